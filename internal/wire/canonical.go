@@ -1,0 +1,129 @@
+package wire
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"unicode/utf8"
+)
+
+// Canonical returns v in RFC 8785 form. It panics on what is not a JSON value:
+// values come from [Parse] or from literals in our code.
+func Canonical(v any) []byte {
+	return appendValue(make([]byte, 0, sizeHint(v)), v)
+}
+
+// sizeHint spares the copies that signatures of 5 KB would otherwise cause.
+func sizeHint(v any) int {
+	n := 256
+	if o, ok := v.(Object); ok {
+		for name, member := range o {
+			s, _ := member.(string)
+			n += len(name) + len(s) + 8
+		}
+	}
+	return n
+}
+
+func appendValue(b []byte, v any) []byte {
+	switch v := v.(type) {
+	case nil:
+		return append(b, "null"...)
+	case bool:
+		return strconv.AppendBool(b, v)
+	case float64:
+		return appendNumber(b, v)
+	case string:
+		return appendString(b, v)
+	case []any:
+		b = append(b, '[')
+		for i, item := range v {
+			if i > 0 {
+				b = append(b, ',')
+			}
+			b = appendValue(b, item)
+		}
+		return append(b, ']')
+	case Object:
+		b = append(b, '{')
+		for i, name := range v.Names() {
+			if i > 0 {
+				b = append(b, ',')
+			}
+			b = appendValue(append(appendString(b, name), ':'), v[name])
+		}
+		return append(b, '}')
+	}
+	panic(fmt.Sprintf("wire: %T is not a JSON value", v))
+}
+
+// Names returns the object's member names in canonical order.
+func (o Object) Names() []string {
+	names := make([]string, 0, len(o))
+	for name := range o {
+		names = append(names, name)
+	}
+	slices.SortFunc(names, CompareUTF16)
+	return names
+}
+
+func appendNumber(b []byte, f float64) []byte {
+	abs := math.Abs(f)
+	switch {
+	case math.IsNaN(f) || math.IsInf(f, 0):
+		panic("wire: JSON has no NaN or infinity")
+	case f == 0:
+		return append(b, '0')
+	case 1e-6 <= abs && abs < 1e21:
+		return strconv.AppendFloat(b, f, 'f', -1, 64)
+	}
+	b = strconv.AppendFloat(b, f, 'e', -1, 64)
+	if n := len(b); b[n-4] == 'e' && b[n-2] == '0' { // Go pads the exponent to two digits
+		return append(b[:n-2], b[n-1])
+	}
+	return b
+}
+
+var escapes = func() (table [256]string) {
+	for c := range 0x20 {
+		table[c] = fmt.Sprintf(`\u%04x`, c)
+	}
+	table['"'], table['\\'] = `\"`, `\\`
+	table['\b'], table['\t'], table['\n'], table['\f'], table['\r'] = `\b`, `\t`, `\n`, `\f`, `\r`
+	return table
+}()
+
+func appendString(b []byte, s string) []byte {
+	b = append(b, '"')
+	start := 0
+	for i := range len(s) {
+		if escape := escapes[s[i]]; escape != "" {
+			b = append(append(b, s[start:i]...), escape...)
+			start = i + 1
+		}
+	}
+	return append(append(b, s[start:]...), '"')
+}
+
+// CompareUTF16 orders strings by their UTF-16 code units, which puts U+1F600
+// before U+E000.
+func CompareUTF16(a, b string) int {
+	for a != "" && b != "" {
+		x, n := utf8.DecodeRuneInString(a)
+		y, m := utf8.DecodeRuneInString(b)
+		if x != y {
+			return cmp.Compare(utf16Rank(x), utf16Rank(y))
+		}
+		a, b = a[n:], b[m:]
+	}
+	return cmp.Compare(len(a), len(b))
+}
+
+func utf16Rank(r rune) rune {
+	if 0xE000 <= r && r <= 0xFFFF {
+		return r + utf8.MaxRune
+	}
+	return r
+}

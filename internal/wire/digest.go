@@ -1,0 +1,71 @@
+package wire
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"strings"
+)
+
+// DigestPrefix starts every digest.
+const DigestPrefix = "sha256:"
+
+// Hash returns the lowercase hex SHA-256 of data.
+func Hash(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}
+
+// DigestBytes returns the digest of a file's bytes.
+func DigestBytes(data []byte) string { return DigestPrefix + Hash(data) }
+
+// Digest returns the digest of a value's canonical JSON.
+func Digest(v any) string { return DigestBytes(Canonical(v)) }
+
+// KeyDigest returns the digest of a public key as written.
+func KeyDigest(key string) string { return DigestBytes([]byte(key)) }
+
+// OperatorID returns the ID of the operator whose first key this is.
+func OperatorID(key string) string { return "op:" + Hash([]byte(key)) }
+
+// LogID returns the ID of the log with this key.
+func LogID(key string) string { return "log:" + Hash([]byte(key)) }
+
+// ObserverID returns the ID of the observer whose first passkey this is.
+func ObserverID(passkey string) string { return "obs:" + Hash([]byte(passkey)) }
+
+// ContentID returns the ID of a signed object, such as a pre-registration:
+// prefix, a colon, and the hash of its payload.
+func ContentID(prefix string, signed Object) string { return prefix + ":" + Hash(Payload(signed)) }
+
+// IsID reports whether s is prefix, a colon and 64 lowercase hex digits.
+func IsID(prefix, s string) bool {
+	name, digits, _ := strings.Cut(s, ":")
+	return name == prefix && IsHex(digits, 64)
+}
+
+// IsDigest reports whether s is a digest.
+func IsDigest(s string) bool { return IsID("sha256", s) }
+
+// Hex returns the digits of an ID or digest.
+func Hex(id string) string { return id[strings.IndexByte(id, ':')+1:] }
+
+var notHex = func() (table [256]byte) {
+	for c := range table {
+		if !strings.ContainsRune("0123456789abcdef", rune(c)) {
+			table[c] = 1
+		}
+	}
+	return table
+}()
+
+// IsHex reports whether s is exactly n lowercase hex digits.
+func IsHex(s string, n int) bool {
+	if len(s) != n {
+		return false
+	}
+	var bad byte
+	for i := range len(s) {
+		bad |= notHex[s[i]]
+	}
+	return bad == 0
+}

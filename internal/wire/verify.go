@@ -1,0 +1,102 @@
+package wire
+
+import (
+	"crypto/ed25519"
+	"crypto/sha256"
+	"encoding/binary"
+	"io"
+
+	"github.com/cloudflare/circl/sign/mldsa/mldsa44"
+	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/hdevalence/ed25519consensus"
+)
+
+const (
+	cachedKeys       = 1024 // an unpacked key takes 22 KB
+	cachedSignatures = 16384
+)
+
+// A Verifier checks hybrid signatures and remembers the recent good ones. That
+// lets a node verify on every core before an append, and have the audit, which
+// runs serially, repeat the check for the price of a hash.
+//
+// It is safe for concurrent use. A nil Verifier works and remembers nothing.
+type Verifier struct {
+	keys *lru.Cache[string, *publicKey]
+	good *lru.Cache[[sha256.Size]byte, struct{}]
+}
+
+// NewVerifier returns a Verifier with empty caches.
+func NewVerifier() *Verifier {
+	keys, _ := lru.New[string, *publicKey](cachedKeys)
+	good, _ := lru.New[[sha256.Size]byte, struct{}](cachedSignatures)
+	return &Verifier{keys: keys, good: good}
+}
+
+// Verify reports whether both halves of sig sign message under key. Malformed
+// input does not verify. Hex of either case does: intake checks [IsSig] too.
+func (v *Verifier) Verify(key string, message []byte, sig string) bool {
+	if v == nil {
+		return unpack(key).verify(message, sig)
+	}
+	id := signatureID(key, message, sig)
+	if v.good.Contains(id) {
+		return true
+	}
+	public, ok := v.keys.Get(key)
+	if !ok {
+		if public = unpack(key); public == nil {
+			return false
+		}
+		v.keys.Add(key, public)
+	}
+	if !public.verify(message, sig) {
+		return false
+	}
+	v.good.Add(id, struct{}{})
+	return true
+}
+
+// VerifyObject reports whether o's "sig" signs the rest of it under key.
+func (v *Verifier) VerifyObject(key string, o Object) bool {
+	return v.Verify(key, Payload(o), o.Str("sig"))
+}
+
+func signatureID(key string, message []byte, sig string) (id [sha256.Size]byte) {
+	h := sha256.New()
+	lengths := binary.AppendUvarint(binary.AppendUvarint(nil, uint64(len(key))), uint64(len(sig)))
+	h.Write(lengths)
+	_, _ = io.WriteString(h, key)
+	_, _ = io.WriteString(h, sig)
+	h.Write(message)
+	h.Sum(id[:0])
+	return id
+}
+
+type publicKey struct {
+	ed ed25519.PublicKey
+	ml mldsa44.PublicKey
+}
+
+func unpack(key string) *publicKey {
+	data, ok := decodeHybrid(key, publicKeySize)
+	if !ok {
+		return nil
+	}
+	public := &publicKey{ed: data[:ed25519.PublicKeySize]}
+	public.ml.Unpack((*[mldsa44.PublicKeySize]byte)(data[ed25519.PublicKeySize:]))
+	return public
+}
+
+func (k *publicKey) verify(message []byte, sig string) bool {
+	data, ok := decodeHybrid(sig, signatureSize)
+	return k != nil && ok &&
+		mldsa44.Verify(&k.ml, message, nil, data[ed25519.SignatureSize:]) &&
+		VerifyEd25519(k.ed, message, data[:ed25519.SignatureSize])
+}
+
+// VerifyEd25519 follows ZIP-215, as the protocol does. The standard library
+// refuses some signatures that other nodes accept.
+func VerifyEd25519(key ed25519.PublicKey, message, sig []byte) bool {
+	return ed25519consensus.Verify(key, message, sig)
+}
