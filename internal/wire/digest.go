@@ -49,6 +49,12 @@ func IsDigest(s string) bool { return IsID("sha256", s) }
 // Hex returns the digits of an ID or digest.
 func Hex(id string) string { return id[strings.IndexByte(id, ':')+1:] }
 
+// Scope returns 16 bytes that stand for a well-formed ID in database keys.
+func Scope(id string) string {
+	raw, _ := hex.DecodeString(Hex(id)[:32])
+	return string(raw)
+}
+
 var notHex = func() (table [256]byte) {
 	for c := range table {
 		if !strings.ContainsRune("0123456789abcdef", rune(c)) {

@@ -27,10 +27,14 @@ type Verifier struct {
 }
 
 // NewVerifier returns a Verifier with empty caches.
-func NewVerifier() *Verifier {
-	keys, _ := lru.New[string, *publicKey](cachedKeys)
-	good, _ := lru.New[[sha256.Size]byte, struct{}](cachedSignatures)
-	return &Verifier{keys: keys, good: good}
+func NewVerifier() *Verifier { return NewVerifierSize(cachedKeys, cachedSignatures) }
+
+// NewVerifierSize is like NewVerifier, with caches of the given positive sizes.
+func NewVerifierSize(keys, signatures int) *Verifier {
+	v := new(Verifier)
+	v.keys, _ = lru.New[string, *publicKey](keys)
+	v.good, _ = lru.New[[sha256.Size]byte, struct{}](signatures)
+	return v
 }
 
 // Verify reports whether both halves of sig sign message under key. Malformed

@@ -1,0 +1,75 @@
+package kv
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestStoresBehaveLikeAMap(t *testing.T) {
+	dir := t.TempDir()
+	open := func() Store {
+		s, err := Open(dir, Options{Sync: true})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return s
+	}
+	stores := []Store{NewMemory(), open()}
+	defer func() { stores[1].Close() }()
+	model := map[string][]byte{}
+	r := rand.New(rand.NewPCG(3, 4))
+	key := func() string { return string([]byte{"ab\xff"[r.IntN(3)], "\x00m\xff"[r.IntN(3)], byte(r.IntN(3))}) }
+	for step := range 200 {
+		if step == 100 {
+			stores[1].Close()
+			stores[1] = open()
+		}
+		outer := NewOverlay(stores[0])
+		inner := NewOverlay(outer)
+		for range 3 {
+			k, v := key(), [][]byte{nil, {}, {byte(step)}}[r.IntN(3)]
+			inner.Set(k, v)
+			if model[k] = v; v == nil {
+				delete(model, k)
+			}
+		}
+		outer.Merge(inner)
+		probe := key()
+		var want []string
+		for _, k := range slices.Sorted(maps.Keys(model)) {
+			if strings.HasPrefix(k, probe[:1]) && k >= probe && len(want) < 4 {
+				want = append(want, fmt.Sprint(k[1:], model[k]))
+			}
+		}
+		same := func(g Getter) {
+			if got, err := g.Get(probe); err != nil || !slices.Equal(got, model[probe]) || (got == nil) != (model[probe] == nil) {
+				t.Fatalf("%T: %q is %#v, %v; want %#v", g, probe, got, err, model[probe])
+			}
+		}
+		same(outer)
+		for _, s := range stores {
+			if err := s.Commit(outer.Writes()); err != nil {
+				t.Fatal(err)
+			}
+			same(s)
+			var got []string
+			err := s.Scan(probe[:1], probe[1:], func(rest string, v []byte) bool {
+				got = append(got, fmt.Sprint(rest, v))
+				return len(got) < 4
+			})
+			if err != nil || !slices.Equal(got, want) {
+				t.Fatalf("%T: scanned %q, %v; want %q", s, got, err, want)
+			}
+		}
+	}
+	for _, s := range stores {
+		err := s.Commit(map[string][]byte{"small": {1}, "large": make([]byte, MaxValue+1)})
+		if got, _ := s.Get("small"); err == nil || got != nil {
+			t.Errorf("%T took part of a commit with an oversized value: %v", s, err)
+		}
+	}
+}
