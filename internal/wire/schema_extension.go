@@ -1,0 +1,18 @@
+package wire
+
+// extensionRows are the entries that federation adds to the protocol. Their
+// types start with "x_", which other tools pass over. The head's signature
+// covers each leaf, so a node's own statement needs no "sig".
+var extensionRows = map[string]entryRow{
+	// The node has audited and stored these logs up to these heads.
+	"x_cross_log": {entry: Members{
+		"heads": Array(Closed(Members{"log": logText, "size": Int(1, MaxInt), "root": HashText}), 1, 1000).Then(Distinct("log")),
+	}},
+	// The operator, by its first key, chose this log as its home.
+	"x_home": {entry: Members{"operator": opText, "log": logText, "sig": SigText}},
+	// An author lodged this commitment with the node.
+	"x_commitment": {entry: Members{"commitment": DigestText}},
+	// The operator's keys and identities on this log are, from here on,
+	// stand-ins for those at its home.
+	"x_adoption": {entry: Members{"operator": opText, "home": logText}},
+}
