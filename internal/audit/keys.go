@@ -41,7 +41,7 @@ func (s *store) nthKey(o operator, n uint64) (key KeyRecord) {
 }
 
 func (s *store) keyAt(o operator, index uint64) (found KeyRecord, ok bool) {
-	// The last row that search finds below the index is the latest such.
+	// search only moves up after a row below the index, so the last one seen is the latest.
 	below := search(o.keys, func(n uint64) bool {
 		key := s.nthKey(o, n)
 		if key.Index < index {

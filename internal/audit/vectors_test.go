@@ -245,7 +245,13 @@ func checkMutations(t *testing.T, random *rand.Rand, log Log, entries []Entry, r
 				m.Signed = mutate(random, e.Signed, spare).(wire.Object)
 				m.Leaf = e.Leaf.With("entry", wire.Detach(m.Signed))
 			}
-			wire.CheckEntry(m.Signed)
+			if wire.CheckEntry(m.Signed) == nil {
+				for _, issue := range wire.CheckLeaf(wire.Object{"entry": wire.Detach(m.Signed)}) {
+					if strings.HasPrefix(string(issue.Path), "/entry") {
+						t.Fatalf("entry %d passes intake, but not in a leaf: %v", i, issue)
+					}
+				}
+			}
 			result := run(t, log, st.clone(), i, []Entry{m})
 			for _, p := range result.Problems {
 				if p.Index != uint64(i) || p.Reason == "" || strings.Contains(p.Reason, "%!") || len(p.Reason) > 5*maxMisfit {
