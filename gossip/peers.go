@@ -1,0 +1,315 @@
+package gossip
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/event"
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/peerstore"
+	ma "github.com/multiformats/go-multiaddr"
+	madns "github.com/multiformats/go-multiaddr-dns"
+)
+
+const (
+	minRedial   = 100 * time.Millisecond
+	maxRedial   = 5 * time.Second
+	dialTimeout = 15 * time.Second
+
+	protectTag = "configured"
+)
+
+// A link is a configured peer. One goroutine, maintain, keeps it connected.
+type link struct {
+	id      peer.ID
+	stop    context.CancelFunc
+	changed signal // a connection came or went
+	redial  signal // forget the backoff
+
+	// Guarded by Host.mu.
+	addrs    []ma.Multiaddr // as configured
+	dialling []ma.Multiaddr // resolved, and empty between dials: all the gater allows
+	conn     network.Conn   // known to be accepted by the other end too
+}
+
+// A signal wakes one goroutine without ever blocking the sender.
+type signal chan struct{}
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// SetPeers replaces the set of configured peers, or on error changes nothing.
+// See [ParseAddr] for the form of an address. A peer may appear under several
+// addresses, and the host's own ID is ignored.
+//
+// The host keeps dialling these peers, at these addresses only, and never
+// prunes its connections to them. A peer that leaves the set stays connected,
+// as any stranger may.
+func (h *Host) SetPeers(addrs []string) error {
+	want := make(map[peer.ID][]ma.Multiaddr)
+	for _, addr := range addrs {
+		id, transport, err := parseAddr(addr)
+		if err != nil {
+			return err
+		}
+		known := want[id]
+		if len(transport) > 0 {
+			known = append(known, transport)
+		}
+		want[id] = known
+	}
+	delete(want, h.host.ID())
+
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.closed {
+		return errClosed
+	}
+	for id, l := range h.links {
+		if _, ok := want[id]; !ok {
+			l.stop()
+			delete(h.links, id)
+			h.host.ConnManager().Unprotect(id, protectTag)
+		}
+	}
+	for id, addrs := range want {
+		if l := h.links[id]; l != nil {
+			l.addrs = addrs
+			l.redial.raise()
+			continue
+		}
+		ctx, stop := context.WithCancel(h.ctx)
+		l := &link{id: id, addrs: addrs, stop: stop, changed: make(signal, 1), redial: make(signal, 1)}
+		h.links[id] = l
+		h.host.ConnManager().Protect(id, protectTag)
+		h.running.Go(func() { h.maintain(ctx, l) })
+	}
+	return nil
+}
+
+// Peers returns the configured peers that are connected now, sorted.
+func (h *Host) Peers() []string {
+	h.mu.RLock()
+	var conns []network.Conn
+	for _, l := range h.links {
+		if l.conn != nil {
+			conns = append(conns, l.conn)
+		}
+	}
+	h.mu.RUnlock()
+	var ids []string
+	for _, c := range conns {
+		if !c.IsClosed() {
+			ids = append(ids, c.RemotePeer().String())
+		}
+	}
+	slices.Sort(ids)
+	return ids
+}
+
+// OnConnect has fn called, on a goroutine of its own, whenever a configured
+// peer becomes connected, and now for each one that already is.
+func (h *Host) OnConnect(fn func(peer string)) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.onConnect = append(h.onConnect, fn)
+	for _, l := range h.links {
+		if l.conn != nil && !h.closed {
+			h.running.Go(func() { fn(l.id.String()) })
+		}
+	}
+}
+
+// Block drops and refuses connections to and from a peer, or with blocked
+// false allows them again and redials at once. A malformed ID names no peer,
+// and is only logged.
+func (h *Host) Block(peerID string, blocked bool) {
+	id, err := peer.Decode(peerID)
+	if err != nil {
+		h.log.Warn("cannot block a malformed peer ID", "peer", peerID, "err", err)
+		return
+	}
+	h.mu.Lock()
+	if blocked {
+		h.blocked[id] = true
+	} else {
+		delete(h.blocked, id)
+		if l := h.links[id]; l != nil {
+			l.redial.raise()
+		}
+	}
+	h.mu.Unlock()
+	if blocked {
+		_ = h.host.Network().ClosePeer(id) // the connection is gone either way
+	}
+}
+
+// standing reports whether a peer is configured, and whether it is blocked.
+func (h *Host) standing(id peer.ID) (configured, blocked bool) {
+	h.mu.RLock()
+	defer h.mu.RUnlock()
+	return h.links[id] != nil, h.blocked[id]
+}
+
+func (h *Host) connected(_ network.Network, c network.Conn) {
+	h.mu.RLock()
+	defer h.mu.RUnlock()
+	if h.blocked[c.RemotePeer()] && !h.closed {
+		// It passed the gater just before Block.
+		h.running.Go(func() { c.Close() })
+	}
+}
+
+// watchAccepted notes the connections on which the identify exchange succeeds.
+// A handshake alone proves too little: it also succeeds with a peer that is
+// about to refuse us.
+func (h *Host) watchAccepted(identified event.Subscription) {
+	defer identified.Close()
+	for {
+		select {
+		case <-h.ctx.Done():
+			return
+		case e := <-identified.Out():
+			c := e.(event.EvtPeerIdentificationCompleted).Conn
+			h.mu.Lock()
+			if !c.IsClosed() { // or disconnected may have run already
+				h.accepted[c] = true
+			}
+			if l := h.links[c.RemotePeer()]; l != nil {
+				l.changed.raise()
+			}
+			h.mu.Unlock()
+		}
+	}
+}
+
+func (h *Host) disconnected(n network.Network, c network.Conn) {
+	id := c.RemotePeer()
+	gone := n.Connectedness(id) != network.Connected
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	delete(h.accepted, c)
+	if gone {
+		delete(h.announced, id)
+	}
+	if l := h.links[id]; l != nil {
+		l.changed.raise()
+	}
+}
+
+// maintain keeps l connected until ctx ends.
+func (h *Host) maintain(ctx context.Context, l *link) {
+	backoff := minRedial
+	retry := time.NewTimer(0)
+	defer retry.Stop()
+	var current network.Conn
+	for {
+		due := false
+		select {
+		case <-ctx.Done():
+			return
+		case <-l.changed:
+		case <-l.redial:
+			due, backoff = true, minRedial
+		case <-retry.C:
+			due = true
+		}
+		if current != nil && !current.IsClosed() {
+			continue
+		}
+		conn := h.acceptedConn(l.id)
+		if conn == nil && due {
+			if err := h.dial(ctx, l); err != nil {
+				h.log.Debug("cannot reach peer", "peer", l.id, "err", err)
+			}
+		}
+		if conn != nil {
+			backoff = minRedial
+		} else if due || current != nil {
+			// Jitter keeps two peers from always dialling each other together.
+			retry.Reset(backoff - rand.N(backoff/4))
+			backoff = min(2*backoff, maxRedial)
+		}
+		if conn != current {
+			current = conn
+			h.setConn(l, conn)
+		}
+	}
+}
+
+// acceptedConn returns a connection that both ends have accepted, or nil.
+func (h *Host) acceptedConn(id peer.ID) network.Conn {
+	for _, c := range h.host.Network().ConnsToPeer(id) {
+		h.mu.RLock()
+		accepted := h.accepted[c] && !h.blocked[id]
+		h.mu.RUnlock()
+		if accepted && !c.IsClosed() {
+			return c
+		}
+		if time.Since(c.Stat().Opened) > dialTimeout {
+			c.Close() // libp2p would not dial again while it is open
+		}
+	}
+	return nil
+}
+
+func (h *Host) setConn(l *link, conn network.Conn) {
+	h.mu.Lock()
+	l.conn = conn
+	callbacks := h.onConnect
+	h.mu.Unlock()
+	if conn == nil {
+		h.log.Info("peer disconnected", "peer", l.id)
+		return
+	}
+	h.log.Info("peer connected", "peer", l.id, "addr", conn.RemoteMultiaddr())
+	for _, fn := range callbacks {
+		h.running.Go(func() { fn(l.id.String()) })
+	}
+}
+
+// dial tries l's addresses once. It resolves names itself, because the gater
+// sees only IP addresses and must know which ones the configuration meant.
+func (h *Host) dial(ctx context.Context, l *link) error {
+	h.mu.RLock()
+	addrs, blocked := l.addrs, h.blocked[l.id]
+	h.mu.RUnlock()
+	if blocked || len(addrs) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+
+	var resolved []ma.Multiaddr
+	var errs []error
+	for _, addr := range addrs {
+		ips, err := madns.Resolve(ctx, addr)
+		if err != nil {
+			errs = append(errs, fmt.Errorf("resolving %s: %w", addr, err))
+		}
+		resolved = append(resolved, ips...)
+	}
+	h.allowDial(l, resolved)
+	defer h.allowDial(l, nil)
+	h.host.Peerstore().AddAddrs(l.id, resolved, peerstore.TempAddrTTL)
+	// A forced dial skips libp2p's own backoff, which grows to minutes.
+	if _, err := h.host.Network().DialPeer(network.WithForceDirectDial(ctx, protectTag), l.id); err != nil {
+		return errors.Join(append(errs, err)...)
+	}
+	return nil
+}
+
+func (h *Host) allowDial(l *link, addrs []ma.Multiaddr) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	l.dialling = addrs
+}
