@@ -253,7 +253,9 @@ func (c *checker) checkPaper(b *Bundle) {
 		issues.Add(root, fmt.Sprintf("line %d is not UTF-8; the file may be Latin-1 or Windows-1252", line), "save it as UTF-8")
 	}
 	p := paper.Parse(data)
-	b.Title, b.MissingSections = p.Title, p.MissingSections()
+	if p.Root != nil {
+		b.Title, b.MissingSections = p.Title, p.MissingSections()
+	}
 	for _, over := range p.OverLimits() {
 		issues.Add(root, fmt.Sprintf("%s has %d tokens, and the limit is %d", over.Part, over.Tokens, over.Limit),
 			"shorten it; each word and each sign is a token, and there is at least one for every four bytes")
@@ -262,12 +264,7 @@ func (c *checker) checkPaper(b *Bundle) {
 }
 
 // Title returns the title of a paper, or "" if it has none or is too large.
-func Title(text []byte) string {
-	if len(text) > MaxPaperBytes {
-		return ""
-	}
-	return paper.Parse(text).Title
-}
+func Title(text []byte) string { return paper.Parse(text).Title }
 
 func (c *checker) checkOptional(b *Bundle, claims *claimSet) {
 	known := map[string]bool{"claim": claims.wellFormed, "prereg": c.lacks(referencesFile)}

@@ -183,7 +183,7 @@ func TestCheck(t *testing.T) {
 
 		"a cycle":         {dice().edit(claimsFile, `"depends_on":[]`, `"depends_on":["C2"]`), []string{`claims.json# "C1" → "C2" → "C1"`}},
 		"no results file": {dice().without("results/R1.json"), []string{`claims.json#/0/evidence/0/result no file "results/R1.json"`}},
-		"NaN in results":  {dice().edit("results/R1.json", "3.50", "NaN"), []string{"results/R1.json#/mean NaN", "claims.json#/0/evidence/0/result fix that file"}},
+		"NaN in results":  {dice().edit("results/R1.json", "3.50", "NaN").with(claimsFile, claimsNaming("R1.mean", "R1.mean")), []string{"results/R1.json#/mean NaN", "claims.json#/0/evidence/0/result fix that file"}},
 		"twins": {
 			dice().edit(claimsFile, "0.9}]", `0.9},{"local_id":"C3","type":"theoretical","core":false,"statement":"Some roll is < 4.","evidence":[],"depends_on":["`+diceC1+`"],"confidence":0.9}]`),
 			[]string{`claims.json#/2 same content as "C2"`},
@@ -214,6 +214,7 @@ func TestCheck(t *testing.T) {
 		"the largest paper":      {dice().with(paperFile, "\ufeff"+strings.Repeat("a", 80_000)), nil},
 		"a paper of one more":    {dice().with(paperFile, strings.Repeat("a", 80_001)), []string{"paper.md# 20001 tokens"}},
 		"a paper never parsed":   {dice().with(paperFile, strings.Repeat(">", 1<<20)), []string{"paper.md# 20000 tokens"}},
+		"a paper of signs":       {dice().with(paperFile, strings.Repeat("a*_", 26_000)), []string{"paper.md# 78000 tokens"}},
 		"a UTF-16 paper":         {dice().with(paperFile, "\xff\xfe#\x00"), []string{"paper.md# UTF-16"}},
 		"UTF-16 without a mark":  {dice().with(paperFile, "#\x00 \x00a\x00"), []string{"paper.md# UTF-16"}},
 		"an oversized manifest":  {dice().with(manifestFile, dice()[manifestFile]+strings.Repeat(" ", MaxManifestBytes)), []string{"manifest.json# 65536 bytes"}},

@@ -102,15 +102,17 @@ func (s *claimSet) bindResults(lacks func(path string) bool, load func(path stri
 	room := MaxDeclaredBytes
 	for _, path := range slices.Sorted(maps.Keys(uses)) {
 		document, loaded := load(path)
-		for _, u := range uses[path] {
+		for i, u := range uses[path] {
 			switch {
 			case loaded:
 				s.bind(u, document, &room)
 			case lacks(path):
 				s.refuse(u.claim, u.at, "the result "+wire.Quote(u.name)+" is not declared: the bundle has no file "+wire.Quote(path),
 					"run the code to write that file, or correct the name")
-			default:
+			case i == 0:
 				s.refuse(u.claim, u.at, "the result "+wire.Quote(u.name)+" cannot be read from "+wire.Quote(path), "fix that file")
+			default: // the file's own problem says it all, and repeats would bury it
+				u.claim.broken = true
 			}
 		}
 	}

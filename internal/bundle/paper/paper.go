@@ -24,6 +24,10 @@ const (
 	// MaxBytes is the size of the largest file that can be within MaxTokens.
 	MaxBytes = bytesPerToken*MaxTokens + 3 // a byte order mark is free
 
+	// A paper that is only somewhat too long is still parsed, so that its
+	// author hears of a long Summary at the same time.
+	maxParsedTokens = MaxTokens * 5 / 4
+
 	bytesPerToken = 4
 	bom           = "\xef\xbb\xbf"
 )
@@ -59,10 +63,14 @@ func sameName(a, b string) bool {
 	return lower.String(a) == lower.String(b)
 }
 
-// Parse reads a paper. Markdown has no syntax errors, but its cost grows
-// faster than its length: the caller refuses more than [MaxBytes] first.
+// Parse reads a paper; Markdown has no syntax errors. Its cost can grow with
+// the square of its length, so a paper that is far over the limits gets only
+// its Text, and a nil Root.
 func Parse(data []byte) *Paper {
 	p := &Paper{Text: strings.TrimPrefix(string(data), bom)}
+	if len(data) > MaxBytes || Tokens(p.Text) > maxParsedTokens {
+		return p
+	}
 	p.Source, p.crlfs = unifyLineEndings(p.Text)
 	p.Root = parseMarkdown(p.Source)
 
