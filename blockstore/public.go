@@ -1,0 +1,196 @@
+package blockstore
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+)
+
+// Public holds the files that any peer may fetch:
+//
+//	files/HASH          a whole file, stored once
+//	dags/HASH           for a file over 1 MiB, its DAG's root
+//	blocks/BLOCK/HASH.N an empty file saying that BLOCK is leaf N of that DAG
+//	tmp/                being written
+//
+// A file is public exactly while it is in files. That directory is flat, so
+// that one sync covers a batch; on ext4, more than about ten million files need
+// the large_dir feature.
+//
+// Its methods are safe for concurrent use.
+type Public struct {
+	files, dags, blocks, tmp string
+
+	// indexMu serialises adding and deleting large files, which may share
+	// directories in blocks. Readers do not need it.
+	indexMu sync.Mutex
+}
+
+// OpenPublic opens the public store in dir, creating it if need be, and clears
+// whatever a crash left half written or half deleted.
+func OpenPublic(dir string) (*Public, error) {
+	p := &Public{
+		files:  filepath.Join(dir, "files"),
+		dags:   filepath.Join(dir, "dags"),
+		blocks: filepath.Join(dir, "blocks"),
+		tmp:    filepath.Join(dir, "tmp"),
+	}
+	if err := p.recover(); err != nil {
+		return nil, fmt.Errorf("opening the public store: %w", err)
+	}
+	return p, nil
+}
+
+func (p *Public) recover() error {
+	if err := os.RemoveAll(p.tmp); err != nil {
+		return err
+	}
+	for _, dir := range []string{p.files, p.dags, p.blocks, p.tmp} {
+		if err := makeDir(dir); err != nil {
+			return err
+		}
+	}
+	indexed, err := listHashes(p.dags)
+	if err != nil {
+		return err
+	}
+	for _, h := range indexed {
+		if _, err = os.Stat(p.path(h)); errors.Is(err, fs.ErrNotExist) {
+			err = p.unindex(h)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Public) path(h hash) string { return filepath.Join(p.files, h.hex()) }
+
+func (p *Public) size(h hash) (size int64, ok bool) {
+	info, err := os.Stat(p.path(h))
+	if err != nil {
+		return 0, false
+	}
+	return info.Size(), true
+}
+
+// sync makes the files added or removed so far durable. A caller that finds its
+// file already there syncs too, since whoever added it may not have yet.
+func (p *Public) sync() error { return syncDir(p.files) }
+
+// Put durably makes the files public. Repeating it is harmless.
+func (p *Public) Put(files ...[]byte) error {
+	err := each(files, func(data []byte) error {
+		if err := checkSize(int64(len(data))); err != nil {
+			return err
+		}
+		h := hash(sha256.Sum256(data))
+		if exists(p.path(h)) {
+			return nil
+		}
+		return p.add(h, bytes.NewReader(data), int64(len(data)), func() error {
+			return writeFile(p.tmp, p.path(h), data)
+		})
+	})
+	if err != nil {
+		return err
+	}
+	return p.sync()
+}
+
+// Publish durably makes every complete file of a holder public, without copying
+// if both stores are on one file system. Repeating it is harmless. It leaves the
+// holder in place, and returns [ErrNotFound] if there is none.
+func (p *Public) Publish(s *Sealed, holder string) error {
+	dir, err := s.holderDir(holder)
+	if err != nil {
+		return err
+	}
+	hashes, err := listHashes(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%w: there is no holder %s", ErrNotFound, holder)
+	} else if err != nil {
+		return err
+	}
+	err = each(hashes, func(h hash) error {
+		src := filepath.Join(dir, h.hex())
+		link := func() error { return linkFile(p.tmp, src, p.path(h)) }
+		if info, err := os.Stat(src); err != nil {
+			return err
+		} else if info.Size() <= blockSize {
+			return link()
+		} else if exists(p.path(h)) {
+			return nil
+		}
+		f, err := openFile(dir, h)
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		return p.add(h, f, f.Size(), link)
+	})
+	if err != nil {
+		return err
+	}
+	return p.sync()
+}
+
+// add has place put a file in files, having indexed content first if it is large.
+func (p *Public) add(h hash, content io.Reader, size int64, place func() error) error {
+	if size <= blockSize {
+		return place()
+	}
+	d, err := chunk(h, content, size)
+	if err != nil {
+		return err
+	}
+	return p.addIndexed(h, d, place)
+}
+
+// Has reports whether a file is public.
+func (p *Public) Has(digest string) bool {
+	h, err := parseDigest(digest)
+	return err == nil && exists(p.path(h))
+}
+
+// Open opens a public file, or returns [ErrNotFound].
+func (p *Public) Open(digest string) (File, error) {
+	h, err := parseDigest(digest)
+	if err != nil {
+		return nil, err
+	}
+	return openFile(p.files, h)
+}
+
+// Delete durably erases a file, if it is there, and all that was derived from
+// it. It keeps no tombstone: a Put, Publish or Fetch of the file that has not
+// yet returned may bring it back. A sealed holder keeps its own copy.
+func (p *Public) Delete(digest string) error {
+	h, err := parseDigest(digest)
+	if err != nil {
+		return err
+	}
+	if err := remove(p.path(h)); err != nil {
+		return err
+	}
+	if !exists(p.dagPath(h)) {
+		return p.sync()
+	}
+	p.indexMu.Lock()
+	defer p.indexMu.Unlock()
+	// It may have been added again, and must not outlive its index.
+	if err := remove(p.path(h)); err != nil {
+		return err
+	}
+	if err := p.sync(); err != nil {
+		return err
+	}
+	return p.unindex(h)
+}
