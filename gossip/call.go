@@ -86,7 +86,7 @@ type turns struct {
 func (srv *server) serve(s network.Stream) error {
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
-	defer s.CloseRead() // releases the watcher
+	defer func() { _ = s.CloseRead() }() // releases the watcher
 
 	if err := s.SetDeadline(time.Now().Add(headerTimeout)); err != nil {
 		return err

@@ -163,6 +163,7 @@ func TestRedialIgnoresLibp2pBackoff(t *testing.T) {
 
 func TestBlock(t *testing.T) {
 	a, b := pair(t)
+	a.Handle("/echo", 0, echo)
 	var connects atomic.Int32
 	b.OnConnect(func(string) { connects.Add(1) })
 	eventually(t, "OnConnect runs", func() bool { return connects.Load() == 1 })
@@ -182,9 +183,10 @@ func TestBlock(t *testing.T) {
 		if b.acceptedConn(l.id) != nil {
 			t.Fatal("a refused connection counts as accepted")
 		}
-		if len(a.host.Network().Conns()) != 0 {
+		if _, err := b.Call(t.Context(), a.ID(), "/echo", nil, 0); err == nil {
 			t.Fatal("a blocked peer got in")
 		}
+		eventually(t, "no connection remains", func() bool { return len(a.host.Network().Conns()) == 0 })
 
 		a.Block(b.ID(), false)
 		waitPeers(t, a, b)

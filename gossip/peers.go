@@ -34,7 +34,7 @@ type link struct {
 	// Guarded by Host.mu.
 	addrs    []ma.Multiaddr // as configured
 	dialling []ma.Multiaddr // resolved, and empty between dials: all the gater allows
-	conn     network.Conn   // known to be accepted by the other end too
+	conn     network.Conn   // the one that OnConnect last reported, until it closes
 }
 
 // A signal wakes one goroutine without ever blocking the sender.
@@ -99,25 +99,20 @@ func (h *Host) SetPeers(addrs []string) error {
 // Peers returns the configured peers that are connected now, sorted.
 func (h *Host) Peers() []string {
 	h.mu.RLock()
-	var conns []network.Conn
-	for _, l := range h.links {
-		if l.conn != nil {
-			conns = append(conns, l.conn)
-		}
-	}
-	h.mu.RUnlock()
+	defer h.mu.RUnlock()
 	var ids []string
-	for _, c := range conns {
-		if !c.IsClosed() {
-			ids = append(ids, c.RemotePeer().String())
+	for c := range h.accepted {
+		if id := c.RemotePeer(); h.links[id] != nil && !h.blocked[id] && !c.IsClosed() {
+			ids = append(ids, id.String())
 		}
 	}
 	slices.Sort(ids)
-	return ids
+	return slices.Compact(ids) // peers that dial each other at once have two connections
 }
 
 // OnConnect has fn called, on a goroutine of its own, whenever a configured
-// peer becomes connected, and now for each one that already is.
+// peer becomes connected, and now for each one that already is. It may also be
+// called when one connection to a peer takes over from another.
 func (h *Host) OnConnect(fn func(peer string)) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -160,12 +155,10 @@ func (h *Host) standing(id peer.ID) (configured, blocked bool) {
 	return h.links[id] != nil, h.blocked[id]
 }
 
+// connected runs before c can carry a stream.
 func (h *Host) connected(_ network.Network, c network.Conn) {
-	h.mu.RLock()
-	defer h.mu.RUnlock()
-	if h.blocked[c.RemotePeer()] && !h.closed {
-		// It passed the gater just before Block.
-		h.running.Go(func() { c.Close() })
+	if _, blocked := h.standing(c.RemotePeer()); blocked {
+		c.Close() // it passed the gater just before Block
 	}
 }
 
