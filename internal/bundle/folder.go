@@ -178,15 +178,13 @@ func (f *Folder) Check(opts Options) (*Bundle, wire.Issues, error) {
 	}
 	c := checker{files: f.Files, read: f.Read, refused: f.refused}
 	c.report("", slices.Clone(f.issues))
-	var inline int64
-	for path, size := range f.Sizes {
-		if size <= MaxInlineFile && path != signatureFile {
-			inline += size
-		}
+	var total int64
+	for _, size := range f.Sizes {
+		total += size
 	}
-	if inline > MaxInlineBytes {
-		c.refuse("", fmt.Sprintf("the files of up to %d bytes travel in one request, and come to %d bytes, over its limit of %d", MaxInlineFile, inline, MaxInlineBytes),
-			"pack some into one larger archive, which is uploaded ahead, or publish them elsewhere and point at them from "+externalFile)
+	if total > MaxUploadBytes {
+		c.refuse("", fmt.Sprintf("the files come to %d bytes, over the %d that an author may send at once", total, int64(MaxUploadBytes)),
+			"publish the largest elsewhere, and point at them from "+externalFile)
 	}
 	return c.run(opts)
 }

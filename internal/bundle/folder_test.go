@@ -133,17 +133,17 @@ func TestTooManyFiles(t *testing.T) {
 	}
 }
 
-func TestInlineLimit(t *testing.T) {
+func TestTotalSizeLimit(t *testing.T) {
 	f, _, _ := checkFolder(t, dice().write(t))
-	f.Sizes = map[string]int64{"data/uploaded": MaxInlineFile + 1, "data/rest": MaxInlineBytes % MaxInlineFile}
-	for i := range MaxInlineBytes / MaxInlineFile {
-		f.Sizes[fmt.Sprint("data/", i)] = MaxInlineFile
+	f.Sizes = map[string]int64{}
+	for i := range MaxUploadBytes / MaxFileBytes {
+		f.Sizes[fmt.Sprint("data/", i)] = MaxFileBytes
 	}
 	_, issues, _ := f.Check(Options{})
 	wantIssues(t, issues)
 	f.Sizes["data/rest"]++
 	_, issues, _ = f.Check(Options{})
-	wantIssues(t, issues, "# 33554433 bytes")
+	wantIssues(t, issues, "# 20000000001 bytes")
 }
 
 func TestRead(t *testing.T) {

@@ -18,7 +18,8 @@ const (
 const (
 	MaxFiles       = 5000 // not counting the signature
 	MaxPathBytes   = 512
-	MaxInlineBytes = 32 << 20 // all the inline files of a submission, decoded
+	MaxInlineBytes = 32 << 20       // all the inline files of a submission, decoded
+	MaxUploadBytes = 20_000_000_000 // all that an operator has uploaded ahead and not yet submitted
 
 	// MaxMapBytes bounds [Files.Map]. A path of quotation marks doubles in JSON.
 	MaxMapBytes   = 1 + MaxFiles*(2*MaxPathBytes+mapEntryBytes)

@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"fmt"
+	"net/url"
 	"regexp"
 	"strings"
 	"time"
@@ -39,3 +41,12 @@ func ParseTime(s string) (time.Time, bool) {
 
 // FormatTime writes a protocol time.
 func FormatTime(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
+
+// NodeURL checks a node's address, and returns it ready to have routes appended.
+func NodeURL(text string) (string, error) {
+	u, err := url.Parse(text)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || strings.ContainsAny(text, "?# ") {
+		return "", fmt.Errorf(`%s is not a node's URL; write it like "https://node.example.org", with http or https and no query`, Quote(text))
+	}
+	return strings.TrimRight(text, "/"), nil
+}

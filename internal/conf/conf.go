@@ -1,0 +1,165 @@
+// Package conf reads the TOML files that people edit: leniently as to how they
+// were saved, and strictly as to what they say.
+package conf
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"reflect"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/pelletier/go-toml/v2"
+)
+
+// MaxFile is the size of the largest file: room for a thousand members.
+const MaxFile = 8 << 20
+
+// Load decodes a file into the struct that v points to, which holds the
+// defaults. Every unknown key is named, with its line.
+func Load(path string, v any) error {
+	data, err := ReadText(path, MaxFile)
+	if err != nil {
+		return err
+	}
+	err = toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(v)
+	var unknown *toml.StrictMissingError
+	var malformed *toml.DecodeError
+	switch {
+	case errors.As(err, &unknown):
+		var all []error
+		for _, e := range unknown.Errors {
+			line, _ := e.Position()
+			all = append(all, fmt.Errorf("%s:%d: unknown key %q; remove it, or use one of: %s",
+				path, line, strings.Join(e.Key(), "."), strings.Join(siblings(reflect.TypeOf(v), e.Key()), ", ")))
+		}
+		return errors.Join(all...)
+	case errors.As(err, &malformed):
+		line, column := malformed.Position()
+		return fmt.Errorf("%s:%d:%d: %s", path, line, column, explain(malformed, reflect.TypeOf(v)))
+	case err != nil:
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
+
+// ReadText reads a UTF-8 file of at most limit bytes, less its byte order mark.
+func ReadText(path string, limit int64) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, limit+1))
+	switch {
+	case err != nil:
+		return nil, err
+	case int64(len(data)) > limit:
+		return nil, fmt.Errorf("%s is larger than %d bytes; check that it is the right file", path, limit)
+	case !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0:
+		return nil, fmt.Errorf("%s is not UTF-8 text; save it as UTF-8", path)
+	}
+	return bytes.TrimPrefix(data, []byte("\xef\xbb\xbf")), nil
+}
+
+// explain words a wrong type without the Go names that the decoder uses.
+func explain(e *toml.DecodeError, root reflect.Type) string {
+	message := strings.TrimPrefix(e.Error(), "toml: ")
+	t, depth := descend(root, e.Key())
+	if depth == 0 || depth < len(e.Key()) || !strings.HasPrefix(message, "cannot ") {
+		return message + "; fix the TOML there"
+	}
+	want := "a whole number, without quotes"
+	switch {
+	case t.Kind() == reflect.String || t == reflect.TypeFor[Duration]():
+		want = "text in double quotes"
+	case t.Kind() == reflect.Bool:
+		want = "true or false, without quotes"
+	case t.Kind() == reflect.Struct:
+		want = "a [table]"
+	case t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Struct:
+		want = "a [[table]], in double brackets"
+	case t.Kind() == reflect.Slice:
+		want = `a list such as ["one", "two"]`
+	}
+	return fmt.Sprintf("%s has the wrong type; write %s", strings.Join(e.Key(), "."), want)
+}
+
+// descend follows a key into a struct type, as far as it leads.
+func descend(t reflect.Type, key []string) (_ reflect.Type, depth int) {
+next:
+	for _, part := range key {
+		for name, field := range keysOf(t) {
+			if strings.EqualFold(name, part) {
+				t, depth = field, depth+1
+				continue next
+			}
+		}
+		break
+	}
+	return t, depth
+}
+
+func siblings(root reflect.Type, key []string) []string {
+	t, _ := descend(root, key)
+	var names []string
+	for name := range keysOf(t) {
+		names = append(names, name)
+	}
+	return names
+}
+
+func keysOf(t reflect.Type) func(yield func(string, reflect.Type) bool) {
+	for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice {
+		t = t.Elem()
+	}
+	return func(yield func(string, reflect.Type) bool) {
+		if t.Kind() != reflect.Struct {
+			return
+		}
+		for field := range t.Fields() {
+			name, _, _ := strings.Cut(field.Tag.Get("toml"), ",")
+			if name != "" && name != "-" && !yield(name, field.Type) {
+				return
+			}
+		}
+	}
+}
+
+// Duration is a time.Duration written as "2s". It is a struct so that a bare
+// number, which has no unit, is refused.
+type Duration struct{ time.Duration }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (d *Duration) UnmarshalText(text []byte) (err error) {
+	if d.Duration, err = time.ParseDuration(string(text)); err != nil {
+		return fmt.Errorf(`%q is not a duration such as "500ms" or "2s"`, text)
+	}
+	return nil
+}
+
+// String returns a value as TOML writes it, for files with comments.
+func String(s string) string {
+	var b strings.Builder
+	for _, r := range s {
+		if r < 0x20 || r == 0x7f || r == '"' || r == '\\' {
+			fmt.Fprintf(&b, `\u%04X`, r)
+		} else {
+			b.WriteRune(r)
+		}
+	}
+	return `"` + b.String() + `"`
+}
+
+// Strings is like [String] for a list.
+func Strings(items []string) string {
+	quoted := make([]string, len(items))
+	for i, s := range items {
+		quoted[i] = String(s)
+	}
+	return "[" + strings.Join(quoted, ", ") + "]"
+}

@@ -1,0 +1,59 @@
+package conf
+
+import (
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+)
+
+type settings struct {
+	Name  string   `toml:"name"`
+	Every Duration `toml:"every"`
+	Peers []struct {
+		Port  int      `toml:"port"`
+		Addrs []string `toml:"addrs"`
+	} `toml:"peer"`
+}
+
+func load(t *testing.T, text string) (s settings, err error) {
+	path := filepath.Join(t.TempDir(), "node.toml")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return s, Load(path, &s)
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	name := "a \"b\"\\\né"
+	clean := "name = " + String(name) + "\nevery = \"2s\"\n[[peer]] # first\nport = 1\naddrs = " + Strings([]string{"x", "y"}) + "\n"
+	want, err := load(t, clean)
+	if err != nil || want.Name != name || want.Every.Duration != 2*time.Second || len(want.Peers[0].Addrs) != 2 {
+		t.Fatalf("%+v, %v", want, err)
+	}
+	for _, text := range []string{"\xef\xbb\xbf" + clean, strings.ReplaceAll(clean, "\n", "\r\n"), strings.TrimSpace(clean)} {
+		if got, err := load(t, text); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%q: %+v, %v", text, got, err)
+		}
+	}
+}
+
+func TestMistakesAreNamed(t *testing.T) {
+	for text, says := range map[string][]string{
+		"nmae = 1\n[[peer]]\nprot = 2": {`node.toml:1: unknown key "nmae"`, "name, every, peer", `node.toml:3: unknown key "peer.prot"`, "port, addrs"},
+		"[[peer]]\nport = \"1\"":       {"node.toml:2:", "peer.port has the wrong type", "whole number"},
+		"[[peer]]\naddrs = \"x\"":      {"peer.addrs has the wrong type", "a list"},
+		"every = 2":                    {`"2s"`},
+		"name = “a”":                   {"node.toml:1:8"},
+		"\xff\xfen\x00":                {"save it as UTF-8"},
+	} {
+		_, err := load(t, text)
+		for _, part := range says {
+			if err == nil || !strings.Contains(err.Error(), part) {
+				t.Errorf("%q: got %v, want %q", text, err, part)
+			}
+		}
+	}
+}
