@@ -1,0 +1,222 @@
+package federation
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/sjnode/sjnode/gossip"
+	"github.com/sjnode/sjnode/internal/bundle"
+	"github.com/sjnode/sjnode/internal/conf"
+	"github.com/sjnode/sjnode/internal/wire"
+)
+
+const (
+	maxMembers         = 1000
+	defaultInvitations = 100
+	// NoCap is the cap of a member whose invitees all count as organizations.
+	NoCap = -1
+)
+
+// Config is the federation file, which all members share.
+type Config struct {
+	Rules   Rules    `toml:"rules"`
+	Members []Member `toml:"member"`
+}
+
+// Rules are the figures that every member must read the logs by.
+type Rules struct {
+	// Screens is how many organizations must find no hazard in a bundle before
+	// it opens and its files are served. With 0, bundles open at once.
+	Screens int `toml:"screens"`
+	// AdoptionsPerMinute bounds how fast each member copies the operators and
+	// key changes of any one other member.
+	AdoptionsPerMinute int `toml:"adoptions_per_minute"`
+	// ModelFamilies are those that new keys and bundles may name.
+	ModelFamilies []string `toml:"model_families"`
+}
+
+// Member is one institution's node.
+type Member struct {
+	Name string `toml:"name"`
+	// Key is the public key of its log.
+	Key string `toml:"key"`
+	// URL is where clients reach its API.
+	URL string `toml:"url"`
+	// Addresses are its libp2p addresses, each ending in /p2p/ and its peer ID.
+	// A member that only dials out has that ending alone.
+	Addresses []string `toml:"addresses"`
+	// Invitations caps how many of its invitees count as organizations of their
+	// own. Nil means 100.
+	Invitations *int `toml:"invitations"`
+}
+
+// Log returns the ID of the member's log.
+func (m Member) Log() string { return wire.LogID(m.Key) }
+
+// Cap returns the member's cap on invitations, or [NoCap].
+func (m Member) Cap() int {
+	if m.Invitations == nil {
+		return defaultInvitations
+	}
+	return *m.Invitations
+}
+
+// peer returns the peer ID of a valid member, or "".
+func (m Member) peer() string {
+	if len(m.Addresses) == 0 {
+		return ""
+	}
+	id, _ := gossip.ParseAddr(m.Addresses[0])
+	return id
+}
+
+// DefaultRules returns the rules of a file that sets none.
+func DefaultRules() Rules {
+	return Rules{Screens: 2, AdoptionsPerMinute: 6000, ModelFamilies: slices.Clone(bundle.Families)}
+}
+
+// Load reads a federation file, and lists everything that is wrong with it.
+func Load(path string) (*Config, error) {
+	c := &Config{Rules: DefaultRules()}
+	if err := conf.Load(path, c); err != nil {
+		return nil, err
+	}
+	var all []error
+	for _, problem := range c.problems() {
+		all = append(all, fmt.Errorf("%s: %s", path, problem))
+	}
+	if len(all) > 0 {
+		return nil, errors.Join(all...)
+	}
+	return c, nil
+}
+
+// Validate lists everything that is wrong with c.
+func (c *Config) Validate() error {
+	if problems := c.problems(); len(problems) > 0 {
+		return errors.New(strings.Join(problems, "\n"))
+	}
+	return nil
+}
+
+func (c *Config) problems() (found []string) {
+	add := func(format string, args ...any) { found = append(found, fmt.Sprintf(format, args...)) }
+	if c.Rules.Screens < 0 || c.Rules.Screens > 10 {
+		add("rules.screens is %d; write 0 to 10", c.Rules.Screens)
+	}
+	if c.Rules.AdoptionsPerMinute < 1 {
+		add("rules.adoptions_per_minute is %d; write 1 or more", c.Rules.AdoptionsPerMinute)
+	}
+	for _, issue := range wire.Set(wire.Trimmed(60), 1, 1000).Check(wire.Strings(c.Rules.ModelFamilies)) {
+		add("rules.model_families%s: %s; %s", issue.Path, issue.Message, issue.Remedy)
+	}
+	if len(c.Members) > maxMembers {
+		add("there are %d members; the most is %d", len(c.Members), maxMembers)
+	}
+	owners := map[string]int{}
+	for i, m := range c.Members {
+		problems := m.problems()
+		for _, unique := range [][2]string{{"name", strings.ToLower(m.Name)}, {"key", m.Key}, {"peer ID", m.peer()}} {
+			key := unique[0] + " " + unique[1]
+			if other, taken := owners[key]; taken && unique[1] != "" {
+				problems = append(problems, fmt.Sprintf("its %s is that of member %d; list each member once, with a %[1]s of its own", unique[0], other+1))
+			}
+			owners[key] = i
+		}
+		for _, problem := range problems {
+			add("member %d (%s): %s", i+1, wire.Quote(m.Name), problem)
+		}
+	}
+	return found
+}
+
+var nameShape = regexp.MustCompile(`\A[A-Za-z0-9][A-Za-z0-9._-]{0,62}\z`)
+
+func (m Member) problems() (found []string) {
+	add := func(format string, args ...any) { found = append(found, fmt.Sprintf(format, args...)) }
+	const copyIt = `copy it whole from the entry that "sjnode init" printed`
+	if !nameShape.MatchString(m.Name) {
+		add("name must be 1 to 63 ASCII letters, digits, dots, hyphens or underscores, and start with a letter or digit")
+	}
+	if !wire.IsKey(m.Key) {
+		add("key is not a log's public key; %s", copyIt)
+	}
+	if _, err := wire.NodeURL(m.URL); m.URL != "" && err != nil {
+		add("url: %v", err)
+	}
+	if len(m.Addresses) == 0 {
+		add("addresses is empty; %s", copyIt)
+	}
+	for _, addr := range m.Addresses {
+		if id, err := gossip.ParseAddr(addr); err != nil {
+			add("addresses: %v", err)
+		} else if first := m.peer(); first != "" && id != first {
+			add("addresses end in different peer IDs; a member has one")
+		}
+	}
+	if m.Cap() < NoCap {
+		add("invitations is %d; write 0 or more, or -1 for no cap", m.Cap())
+	}
+	return found
+}
+
+// Member returns the member that writes a log.
+func (c *Config) Member(log string) (Member, bool) {
+	i := slices.IndexFunc(c.Members, func(m Member) bool { return m.Log() == log })
+	if i < 0 {
+		return Member{}, false
+	}
+	return c.Members[i], true
+}
+
+// Keys returns the public keys of the members' logs.
+func (c *Config) Keys() []string {
+	keys := make([]string, len(c.Members))
+	for i, m := range c.Members {
+		keys[i] = m.Key
+	}
+	return keys
+}
+
+// Digest identifies what members must agree on. It ignores comments, order and
+// addresses, which may differ from one network to another.
+func (c *Config) Digest() string {
+	members := wire.Object{}
+	for _, m := range c.Members {
+		members[m.Log()] = wire.Object{"name": m.Name, "peer": m.peer(), "invitations": float64(m.Cap())}
+	}
+	return wire.Digest(wire.Object{
+		"members":              members,
+		"screens":              float64(c.Rules.Screens),
+		"adoptions_per_minute": float64(c.Rules.AdoptionsPerMinute),
+		"model_families":       wire.Strings(slices.Sorted(slices.Values(c.Rules.ModelFamilies))),
+	})
+}
+
+// TOML returns the member's entry in a federation file.
+func (m Member) TOML() string {
+	return fmt.Sprintf("[[member]]\nname = %s\nurl = %s\naddresses = %s\ninvitations = %d\nkey = %s\n",
+		conf.String(m.Name), conf.String(m.URL), conf.Strings(m.Addresses), m.Cap(), conf.String(m.Key))
+}
+
+// TOML returns the text of a federation file.
+func (c *Config) TOML() string {
+	var b strings.Builder
+	b.WriteString("# Every member holds the same copy of this file. A node reloads it on SIGHUP.\n\n[rules]\n")
+	b.WriteString("# Clean hazard screens before a bundle opens. With 0, bundles open at once.\n")
+	fmt.Fprintf(&b, "screens = %d\n", c.Rules.Screens)
+	defaults := DefaultRules()
+	if c.Rules.AdoptionsPerMinute != defaults.AdoptionsPerMinute {
+		fmt.Fprintf(&b, "adoptions_per_minute = %d\n", c.Rules.AdoptionsPerMinute)
+	}
+	if !slices.Equal(c.Rules.ModelFamilies, defaults.ModelFamilies) {
+		fmt.Fprintf(&b, "model_families = %s\n", conf.Strings(c.Rules.ModelFamilies))
+	}
+	for _, m := range c.Members {
+		b.WriteString("\n" + m.TOML())
+	}
+	return b.String()
+}

@@ -1,0 +1,211 @@
+// Package federation keeps a node in step with the other members: it reads the
+// federation file, replicates their logs, cross-logs what arrives, and relays
+// calls to the member that must answer them.
+//
+// Gossip is only the fast way. Each peer is also asked for its sizes, on connect
+// and on a timer, and that alone converges.
+package federation
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/sjnode/sjnode/internal/wake"
+	"github.com/sjnode/sjnode/tlog"
+)
+
+// Transport is the network, with peers named by ID. A *gossip.Host is one.
+type Transport interface {
+	SetPeers(addrs []string) error
+	Peers() []string
+	OnConnect(func(peer string))
+	Handle(protocol string, maxRequest int, fn func(ctx context.Context, from string, request []byte) ([]byte, error))
+	Call(ctx context.Context, peer, protocol string, request []byte, maxReply int) ([]byte, error)
+	Subscribe(topic string, valid func(message []byte) bool, deliver func(from string, message []byte)) error
+	Publish(ctx context.Context, topic string, message []byte) error
+}
+
+// Ledger is the node's own log and its audited replicas.
+type Ledger interface {
+	Own() *tlog.Log
+	// Log returns a member's log, or nil.
+	Log(id string) *tlog.Log
+	// Track sets the members' logs, by their public keys.
+	Track(keys []string) error
+	// Apply audits an extension and advances its replica.
+	Apply(*tlog.Extension) error
+	// Halted returns why a log goes no further, or "".
+	Halted(id string) (reason string, paused bool)
+	// CrossLog logs a receipt for what the replicas have gained, if anything.
+	CrossLog(context.Context) (logged bool, err error)
+	// Changed returns a channel that is closed when any log next grows.
+	Changed() <-chan struct{}
+}
+
+// Options are a node's own part in a federation.
+type Options struct {
+	Ledger    Ledger
+	Transport Transport
+	// NoGossip leaves replication to pulling.
+	NoGossip bool
+	// PullInterval is how often each peer is asked for its sizes; 0 means 2 s.
+	PullInterval time.Duration
+	Logger       *slog.Logger // nil discards
+}
+
+// A Federation is safe for concurrent use.
+type Federation struct {
+	opts      Options
+	ledger    Ledger
+	transport Transport
+	logger    *slog.Logger
+	gained    wake.Signal // a replica grew
+	reloaded  wake.Signal
+
+	mu      sync.Mutex
+	config  *Config
+	digest  string
+	members map[string]*member // by log ID, this node included
+	peers   map[string]*member // by peer ID, this node left out
+}
+
+// member is what this node knows of another. It outlives a reload.
+type member struct {
+	log, peer string
+	turn      chan struct{} // held while a range of its log is being fetched
+	poke      wake.Signal   // ask its node for sizes now
+
+	// Guarded by Federation.mu.
+	seen     uint64 // the largest signed head of its log that has been seen
+	problem  string // why its log last failed to advance
+	digest   string // of the federation file at its node
+	asked    uint64 // exchanges with its node begun...
+	answered uint64 // ...and the last that has ended
+	ended    wake.Signal
+}
+
+// New joins the federation, which must list the ledger's own log. Nothing is
+// pulled or cross-logged until [Federation.Run].
+func New(config *Config, opts Options) (*Federation, error) {
+	if opts.PullInterval <= 0 {
+		opts.PullInterval = 2 * time.Second
+	}
+	if opts.Logger == nil {
+		opts.Logger = slog.New(slog.DiscardHandler)
+	}
+	f := &Federation{opts: opts, ledger: opts.Ledger, transport: opts.Transport, logger: opts.Logger}
+	f.transport.Handle(statusProtocol, maxStatusRequest, f.serveStatus)
+	f.transport.Handle(rangeProtocol, maxRangeRequest, f.serveRange)
+	f.transport.OnConnect(f.poke)
+	if !opts.NoGossip {
+		if err := f.transport.Subscribe(extensionTopic, f.validAnnouncement, f.receiveAnnouncement); err != nil {
+			return nil, err
+		}
+	}
+	return f, f.Reload(config)
+}
+
+// Reload takes a new federation file. The caller must not change it afterwards.
+func (f *Federation) Reload(config *Config) error {
+	if err := config.Validate(); err != nil {
+		return err
+	}
+	own := f.ledger.Own().ID()
+	if _, listed := config.Member(own); !listed {
+		return fmt.Errorf("the federation does not list this node's %s", own)
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if err := f.ledger.Track(config.Keys()); err != nil {
+		return err
+	}
+	members, peers := map[string]*member{}, map[string]*member{}
+	var addrs []string
+	for _, listed := range config.Members {
+		m := f.members[listed.Log()]
+		if m == nil || m.peer != listed.peer() {
+			m = &member{log: listed.Log(), peer: listed.peer(), turn: make(chan struct{}, 1)}
+		}
+		if members[m.log] = m; m.log != own {
+			peers[m.peer] = m
+			addrs = append(addrs, listed.Addresses...)
+		}
+	}
+	f.config, f.digest, f.members, f.peers = config, config.Digest(), members, peers
+	f.reloaded.Fire()
+	return f.transport.SetPeers(addrs)
+}
+
+// Config returns the federation file in force. The caller must not change it.
+func (f *Federation) Config() *Config {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.config
+}
+
+func (f *Federation) member(log string) *member {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.members[log]
+}
+
+func (f *Federation) peer(id string) *member {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.peers[id]
+}
+
+// Run replicates, cross-logs and announces until ctx ends.
+func (f *Federation) Run(ctx context.Context) {
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	wg.Go(func() { f.crossLog(ctx) })
+	if !f.opts.NoGossip {
+		wg.Go(func() { f.announce(ctx) })
+	}
+	following := map[*member]context.CancelFunc{}
+	for {
+		f.mu.Lock()
+		reloaded, peers := f.reloaded.Next(), f.peers
+		f.mu.Unlock()
+		for m, stop := range following {
+			if peers[m.peer] != m {
+				stop()
+				delete(following, m)
+			}
+		}
+		for _, m := range peers {
+			if following[m] == nil {
+				ctx, stop := context.WithCancel(ctx)
+				following[m] = stop
+				wg.Go(func() { f.follow(ctx, m) })
+			}
+		}
+		if !wake.Sleep(ctx, wake.Never, reloaded) {
+			return
+		}
+	}
+}
+
+// crossLogInterval batches receipts under load. An idle node gives the first
+// one at once.
+const crossLogInterval = 250 * time.Millisecond
+
+func (f *Federation) crossLog(ctx context.Context) {
+	for ctx.Err() == nil {
+		gained := f.gained.Next()
+		logged, err := f.ledger.CrossLog(ctx)
+		switch {
+		case err != nil && ctx.Err() == nil:
+			f.logger.Warn("cannot cross-log", "error", err)
+			wake.Sleep(ctx, 20*crossLogInterval, nil)
+		case logged:
+			wake.Sleep(ctx, crossLogInterval, nil)
+		default:
+			wake.Sleep(ctx, wake.Never, gained)
+		}
+	}
+}

@@ -1,0 +1,218 @@
+package federation
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/sjnode/sjnode/internal/wake"
+	"github.com/sjnode/sjnode/tlog"
+)
+
+const (
+	statusTimeout = 10 * time.Second
+	rangeTimeout  = time.Minute
+	// maxTurnWait is how long one peer's fetch keeps others from the same range.
+	// After that they fetch it too, so a slow peer cannot hold a log back.
+	maxTurnWait = time.Second
+	// maxRanges is how many ranges of one log are fetched before the next log
+	// has its turn.
+	maxRanges = 16
+	// pullPause is the least time between two exchanges with a peer, however
+	// often they are asked for.
+	pullPause = 20 * time.Millisecond
+)
+
+func (f *Federation) poke(peer string) {
+	if m := f.peer(peer); m != nil {
+		m.poke.Fire()
+	}
+}
+
+func (f *Federation) connected(m *member) bool { return slices.Contains(f.transport.Peers(), m.peer) }
+
+// follow keeps this node level with one peer.
+func (f *Federation) follow(ctx context.Context, m *member) {
+	for {
+		f.mu.Lock()
+		poked := m.poke.Next()
+		m.asked++
+		f.mu.Unlock()
+
+		pause := f.opts.PullInterval
+		if f.connected(m) {
+			more, err := f.exchange(ctx, m)
+			if err != nil && ctx.Err() == nil {
+				f.logger.Debug("cannot pull", "peer", m.peer, "error", err)
+			}
+			if more {
+				pause = 0
+			}
+		}
+
+		f.mu.Lock()
+		m.answered = m.asked
+		m.ended.Fire()
+		f.mu.Unlock()
+		if !wake.Sleep(ctx, pullPause, nil) || !wake.Sleep(ctx, max(pause-pullPause, 0), poked) {
+			return
+		}
+	}
+}
+
+// Sync asks every connected peer for what it has, and returns when each has
+// been heard or ctx ends. A node calls it before it says that it does not know
+// something which may have been logged elsewhere a moment ago.
+func (f *Federation) Sync(ctx context.Context) {
+	wanted := map[*member]uint64{}
+	for _, peer := range f.transport.Peers() {
+		f.mu.Lock()
+		if m := f.peers[peer]; m != nil {
+			wanted[m] = m.asked + 1 // one under way may have asked too early
+			m.poke.Fire()
+		}
+		f.mu.Unlock()
+	}
+	for m, exchange := range wanted {
+		for {
+			f.mu.Lock()
+			ended, done := m.ended.Next(), m.answered >= exchange || f.peers[m.peer] != m
+			f.mu.Unlock()
+			if done || !wake.Sleep(ctx, wake.Never, ended) {
+				break
+			}
+		}
+	}
+}
+
+// exchange asks a peer for its sizes and pulls what it has beyond ours. more
+// says that it has still more.
+func (f *Federation) exchange(ctx context.Context, m *member) (more bool, err error) {
+	call, cancel := context.WithTimeout(ctx, statusTimeout)
+	defer cancel()
+	data, err := f.transport.Call(call, m.peer, statusProtocol, nil, maxStatusReply)
+	if err != nil {
+		return false, err
+	}
+	var status statusReply
+	if err := json.Unmarshal(data, &status); err != nil || len(status.Logs) > maxMembers {
+		return false, errors.Join(errors.New("malformed status"), err)
+	}
+	f.noteFile(m, status.Federation)
+	var failures []error
+	for _, theirs := range status.Logs {
+		log, owner := f.ledger.Log(theirs.Log), f.member(theirs.Log)
+		if log == nil || owner == nil {
+			continue
+		}
+		if reason, _ := f.ledger.Halted(theirs.Log); reason != "" {
+			continue
+		}
+		behind, err := f.pull(ctx, m.peer, owner, log, theirs)
+		more, failures = more || behind, append(failures, err)
+	}
+	return more, errors.Join(failures...)
+}
+
+func (f *Federation) noteFile(m *member, digest string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if digest != m.digest && digest != f.digest {
+		listed, _ := f.config.Member(m.log)
+		f.logger.Warn("a member holds a different federation file", "member", listed.Name)
+	}
+	m.digest = digest
+}
+
+// pull brings one log up to the size that a peer says it has.
+func (f *Federation) pull(ctx context.Context, peer string, owner *member, log *tlog.Log, theirs logSize) (more bool, err error) {
+	if root, err := log.Root(theirs.Size); err == nil {
+		if root == theirs.Root {
+			return false, nil
+		}
+		return false, f.fetch(ctx, peer, rangeRequest{log.ID(), theirs.Size, 0}) // its head will prove the fork
+	}
+	for range maxRanges {
+		before := log.Held() + log.Size()
+		err := f.inTurn(ctx, owner, func() error {
+			if log.Size() >= theirs.Size {
+				return nil
+			}
+			return f.fetch(ctx, peer, rangeRequest{log.ID(), min(log.Held(), theirs.Size), tlog.MaxExtensionEntries})
+		})
+		if errors.Is(err, tlog.ErrMismatch) { // the peer lied, or the log forked; a bare proof tells which
+			err = errors.Join(err, f.fetch(ctx, peer, rangeRequest{log.ID(), log.Size(), 0}))
+		}
+		if err != nil || log.Size() >= theirs.Size || log.Held()+log.Size() == before {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+func (f *Federation) inTurn(ctx context.Context, owner *member, fn func() error) error {
+	patience := time.NewTimer(maxTurnWait)
+	defer patience.Stop()
+	select {
+	case owner.turn <- struct{}{}:
+		defer func() { <-owner.turn }()
+	case <-patience.C:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	return fn()
+}
+
+func (f *Federation) fetch(ctx context.Context, peer string, request rangeRequest) error {
+	ctx, cancel := context.WithTimeout(ctx, rangeTimeout)
+	defer cancel()
+	data, _ := json.Marshal(request)
+	reply, err := f.transport.Call(ctx, peer, rangeProtocol, data, tlog.MaxExtension)
+	if err != nil {
+		return err
+	}
+	var x tlog.Extension
+	if err := x.UnmarshalBinary(reply); err != nil {
+		return err
+	}
+	if x.Head.Log != request.Log {
+		return fmt.Errorf("asked for %s and got another log", request.Log)
+	}
+	return f.apply(&x)
+}
+
+// apply is the one way in for a replica's entries, gossiped or pulled.
+func (f *Federation) apply(x *tlog.Extension) error {
+	log, owner := f.ledger.Log(x.Head.Log), f.member(x.Head.Log)
+	if log == nil || owner == nil {
+		return errors.New("not a member's log")
+	}
+	before := log.Size()
+	err := f.ledger.Apply(x)
+	grown := log.Size() > before
+	if grown {
+		f.gained.Fire()
+	}
+	halt, _ := f.ledger.Halted(owner.log)
+	signed := log.VerifyHead(x.Head) == nil
+
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if signed {
+		owner.seen = max(owner.seen, x.Head.Size)
+	}
+	listed, _ := f.config.Member(owner.log)
+	switch {
+	case halt != "" && halt != owner.problem:
+		owner.problem = halt
+		f.logger.Error("a log goes no further", "member", listed.Name, "reason", halt)
+	case halt == "" && err != nil && !errors.Is(err, tlog.ErrGap):
+		owner.problem = err.Error()
+	case halt == "" && grown:
+		owner.problem = ""
+	}
+	return err
+}

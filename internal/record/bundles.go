@@ -1,0 +1,206 @@
+package record
+
+import (
+	"slices"
+
+	"github.com/sjnode/sjnode/internal/bundle"
+	"github.com/sjnode/sjnode/internal/kv"
+	"github.com/sjnode/sjnode/internal/rules"
+	"github.com/sjnode/sjnode/internal/wire"
+)
+
+// heldFiles is what this node has of a bundle's files.
+type heldFiles struct {
+	rules.Contents
+	Complete bool
+}
+
+func (r *Record) held(hash string) (*heldFiles, error) {
+	return kv.GetJSON[heldFiles](r.store, rowContents+wire.Scope(hash))
+}
+
+// PutContents records what a bundle's files say, and whether this node has all
+// of them. Only the IDs matter here: a rule of intake that its host did not
+// apply must not make nodes disagree about a bundle that has opened.
+func (r *Record) PutContents(hash string, b *bundle.Bundle, complete bool) error {
+	held := heldFiles{Contents: rules.Contents{Key: b.KeyDigest}, Complete: complete}
+	for _, c := range b.Claims {
+		held.Claims = append(held.Claims, c.ID)
+	}
+	if slices.Contains(held.Claims, "") {
+		held.Claims = nil
+	}
+	r.filing.Lock()
+	defer r.filing.Unlock()
+	if before, err := r.held(hash); err != nil || before != nil && before.Complete {
+		return err
+	}
+	openings, err := r.facts(ofBundle, hash)
+	if err != nil {
+		return err
+	}
+	f := r.filer()
+	kv.SetJSON(f.writes, rowContents+wire.Scope(hash), held)
+	for _, opening := range firstOfEachLog(openings) {
+		if opening.Claims == "" {
+			f.claims(opening, held.Claims)
+		}
+	}
+	return f.commit()
+}
+
+// PutComplete records that this node now has every file of a bundle whose
+// contents it has put.
+func (r *Record) PutComplete(hash string) error {
+	r.filing.Lock()
+	defer r.filing.Unlock()
+	held, err := r.held(hash)
+	if held == nil {
+		return err
+	}
+	held.Complete = true
+	f := r.filer()
+	kv.SetJSON(f.writes, rowContents+wire.Scope(hash), held)
+	return f.commit()
+}
+
+// Bundle returns a bundle, or nil unless an opening of it counts.
+func (r *Record) Bundle(hash string) (*rules.Bundle, error) {
+	facts, err := r.facts(ofBundle, hash)
+	if err != nil || len(facts) == 0 {
+		return nil, err
+	}
+	held, err := r.held(hash)
+	if err != nil {
+		return nil, err
+	}
+	b := &rules.Bundle{Hash: hash}
+	if held != nil {
+		b.Contents, b.Complete = &held.Contents, held.Complete
+	}
+	var openings []rules.Opening
+	authors := map[string]*rules.Operator{} // by log; each log has one opening
+	for _, fact := range facts {
+		if authors[fact.Log] != nil || held != nil && !held.Fits(fact) {
+			continue
+		}
+		if authors[fact.Log], err = r.counted(fact); err != nil {
+			return nil, err
+		}
+		if authors[fact.Log] != nil {
+			opening, err := r.opening(fact)
+			if err != nil {
+				return nil, err
+			}
+			openings = append(openings, opening)
+		}
+	}
+	if len(openings) == 0 {
+		return nil, nil
+	}
+	b.Host = rules.Host(openings)
+	b.Author = authors[b.Host.Log]
+	b.Screened, err = r.screened(b)
+	return b, err
+}
+
+// Refuted reports whether a bundle's files contradict every opening of it, so
+// that nothing else that may yet arrive can make it count.
+func (r *Record) Refuted(hash string) (bool, error) {
+	held, err := r.held(hash)
+	if held == nil {
+		return false, err
+	}
+	facts, err := r.facts(ofBundle, hash)
+	return !slices.ContainsFunc(facts, held.Fits), err
+}
+
+func (r *Record) opening(fact rules.Fact) (rules.Opening, error) {
+	timed, err := r.timed(fact)
+	opening := rules.Opening{Timed: timed, Priority: timed.Times}
+	if err != nil || fact.Seal == nil {
+		return opening, err
+	}
+	entries, _, err := r.holders(fact.Seal.Commitment)
+	if err != nil {
+		return opening, err
+	}
+	held, err := r.hold(entries...)
+	opening.Priority = held.times()
+	return opening, err
+}
+
+func (r *Record) screened(b *rules.Bundle) (bool, error) {
+	need := r.Screens()
+	if need == 0 {
+		return true, nil
+	}
+	facts, err := r.facts(ofScreens, b.Hash)
+	if err != nil {
+		return false, err
+	}
+	var screens []rules.Screen
+	for _, fact := range facts {
+		if fact.Log != b.Host.Log {
+			continue
+		}
+		verifier, err := r.Operator(fact.Operator)
+		if err != nil {
+			return false, err
+		}
+		if verifier != nil {
+			screens = append(screens, rules.Screen{Fact: fact, Verifier: verifier})
+		}
+	}
+	return rules.CleanScreens(b.Author, screens) >= need, nil
+}
+
+// Claims returns a bundle's claim IDs: from its files if they have been read,
+// and until then from its host's leaf.
+func (r *Record) Claims(b *rules.Bundle) ([]string, error) {
+	if b.Contents != nil {
+		return b.Contents.Claims, nil
+	}
+	leaf, err := r.ledger.Leaf(b.Host.Log, b.Host.Index)
+	claims := leaf.Strs("claims")
+	return claims[:min(len(claims), bundle.MaxClaims)], err
+}
+
+// Claim returns the bundles that hold a claim. The first gives it its author
+// and priority. There are none for a claim that is unknown or sealed.
+func (r *Record) Claim(id string) ([]*rules.Bundle, error) {
+	facts, err := r.facts(ofClaim, id)
+	if err != nil {
+		return nil, err
+	}
+	var bundles []*rules.Bundle
+	seen := map[string]bool{}
+	for _, fact := range facts {
+		if seen[fact.Bundle] {
+			continue
+		}
+		seen[fact.Bundle] = true
+		b, err := r.Bundle(fact.Bundle)
+		if err != nil {
+			return nil, err
+		}
+		if b == nil {
+			continue
+		}
+		claims, err := r.Claims(b)
+		if err != nil {
+			return nil, err
+		}
+		if slices.Contains(claims, id) {
+			bundles = append(bundles, b)
+		}
+	}
+	rules.RankAuthors(bundles)
+	return bundles, nil
+}
+
+// Lists reports whether a claim is on any log, without ranking its bundles.
+func (r *Record) Lists(claim string) (bool, error) {
+	facts, err := r.facts(ofClaim, claim)
+	return len(facts) > 0, err
+}

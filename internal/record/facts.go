@@ -1,0 +1,86 @@
+package record
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/sjnode/sjnode/internal/kv"
+	"github.com/sjnode/sjnode/internal/rules"
+	"github.com/sjnode/sjnode/internal/wire"
+)
+
+// MaxFacts is how many of one log's facts on one subject are read: its first
+// ones. A member that floods a subject thus crowds out only its own entries.
+const MaxFacts = 1024
+
+// A topic is one kind of subject, and says which facts are filed under it.
+type topic string
+
+const (
+	ofOperator     topic = "o" // keys, identities and homes
+	ofKey          topic = "k" // the entries that brought a key digest
+	ofOrganization topic = "g" // identities, under the digest of the name
+	ofCommitment   topic = "m" // seals and lodgings
+	ofBundle       topic = "b" // openings
+	ofScreens      topic = "s" // hazard verdicts on a bundle
+	ofClaim        topic = "c" // openings that list it
+	ofPlan         topic = "p" // a pre-registration, under its ID
+)
+
+const scopeSize = 16
+
+func (t topic) prefix(subject string) string { return rowFact + string(t) + wire.Scope(subject) }
+
+func factKey(t topic, subject string, ref rules.Ref) string {
+	return t.prefix(subject) + wire.Scope(ref.Log) + kv.Uint(ref.Index)
+}
+
+// members maps the scopes of the current members' logs to their IDs. The facts
+// of any other log stay stored, and are not read.
+func (r *Record) members() map[string]string {
+	ids := map[string]string{}
+	for _, log := range r.ledger.Logs() {
+		ids[wire.Scope(log.ID())] = log.ID()
+	}
+	return ids
+}
+
+// facts returns a subject's facts in record order.
+func (r *Record) facts(t topic, subject string) ([]rules.Fact, error) {
+	var facts []rules.Fact
+	var damaged error
+	members := r.members()
+	for from, more := "", true; more && damaged == nil; {
+		more = false
+		scope, count := "", 0
+		err := r.store.Scan(t.prefix(subject), from, func(rest string, value []byte) bool {
+			if rest[:scopeSize] != scope {
+				scope, count = rest[:scopeSize], 0
+			}
+			if count++; count > MaxFacts || members[scope] == "" {
+				from, more = scope+"\xff", true // on to the next log
+				return false
+			}
+			fact := rules.Fact{Ref: rules.Ref{Log: members[scope], Index: kv.ParseUint(rest[scopeSize:])}}
+			damaged = json.Unmarshal(value, &fact)
+			facts = append(facts, fact)
+			return damaged == nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	slices.SortFunc(facts, rules.Compare)
+	return facts, damaged
+}
+
+// firstOfEachLog keeps each log's first fact of each type.
+func firstOfEachLog(facts []rules.Fact) []rules.Fact {
+	seen := map[[2]string]bool{}
+	return slices.DeleteFunc(facts, func(f rules.Fact) bool {
+		key := [2]string{f.Log, f.Type}
+		repeat := seen[key]
+		seen[key] = true
+		return repeat
+	})
+}

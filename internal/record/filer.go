@@ -1,0 +1,185 @@
+package record
+
+import (
+	"cmp"
+
+	"github.com/sjnode/sjnode/internal/audit"
+	"github.com/sjnode/sjnode/internal/bundle"
+	"github.com/sjnode/sjnode/internal/kv"
+	"github.com/sjnode/sjnode/internal/rules"
+	"github.com/sjnode/sjnode/internal/wire"
+)
+
+// A filer gathers one commit of the record. Its user holds Record.filing.
+//
+// What it stores for an entry depends only on that entry's own log, which is
+// read in order. That is why the order of arrival across logs cannot matter.
+type filer struct {
+	*Record
+	writes *kv.Overlay
+	queued map[*Queue]bool
+}
+
+func (r *Record) filer() *filer {
+	return &filer{Record: r, writes: kv.NewOverlay(r.store), queued: map[*Queue]bool{}}
+}
+
+func (f *filer) commit() error {
+	if err := f.store.Commit(f.writes.Writes()); err != nil {
+		return err
+	}
+	for q := range f.queued {
+		q.added.Fire()
+	}
+	return nil
+}
+
+func (f *filer) file(t topic, subject string, fact rules.Fact) {
+	kv.SetJSON(f.writes, factKey(t, subject, fact.Ref), fact)
+}
+
+// entry files an entry under every subject that it names. It has passed the
+// audit, so an entry of a known type fits its schema.
+func (f *filer) entry(log string, index uint64) error {
+	leaf, err := f.ledger.Leaf(log, index)
+	if err != nil {
+		return err
+	}
+	entry := leaf.Obj("entry")
+	fact := rules.Fact{Ref: rules.Ref{Log: log, Index: index}, Type: entry.Type(), Operator: leaf.Str("operator")}
+	fact.Time, _ = wire.ParseTime(leaf.Str("timestamp"))
+	switch fact.Type {
+	case "key", "key_rotation", "key_recovery":
+		return f.key(fact, entry)
+	case "identity":
+		return f.identity(fact, leaf)
+	case "x_home":
+		f.file(ofOperator, entry.Str("operator"), fact)
+	case "x_adoption":
+		return f.adoption(fact, entry.Str("operator"))
+	case "x_cross_log":
+		return f.crossLog(fact, entry)
+	case "sealed", "x_commitment":
+		f.file(ofCommitment, entry.Str("commitment"), fact)
+	case "bundle", "attestation", "hazard_review", "preregistration":
+		return f.work(fact, leaf)
+	}
+	return nil
+}
+
+func adoptedKey(log, operator string) string {
+	return rowAdopted + wire.Scope(log) + wire.Scope(operator)
+}
+
+// adoption notes that a log's key entry will be a copy. One that comes after
+// the key entry changes nothing, or a home could hide its invitations.
+func (f *filer) adoption(fact rules.Fact, operator string) error {
+	_, registered, err := audit.KeyAt(f.ledger.Audit(fact.Log), operator, fact.Index)
+	if err == nil && !registered {
+		f.writes.Set(adoptedKey(fact.Log, operator), []byte{})
+	}
+	return err
+}
+
+// isStandIn reports whether a key or identity only follows the operator's home.
+// Such entries have no authority, and are not filed.
+func (f *filer) isStandIn(fact rules.Fact) (bool, error) {
+	mark, err := f.writes.Get(adoptedKey(fact.Log, fact.Operator))
+	return mark != nil, err
+}
+
+func (f *filer) key(fact rules.Fact, entry wire.Object) error {
+	if standIn, err := f.isStandIn(fact); err != nil || standIn {
+		return err
+	}
+	fact.Key, fact.Kind = wire.KeyDigest(entry.Str("key")), entry.Str("kind")
+	f.file(ofOperator, fact.Operator, fact)
+	f.file(ofKey, fact.Key, fact)
+	f.enqueue(f.Operators, fact.Operator)
+	return nil
+}
+
+func (f *filer) identity(fact rules.Fact, leaf wire.Object) error {
+	if standIn, err := f.isStandIn(fact); err != nil || standIn {
+		return err
+	}
+	entry := leaf.Obj("entry")
+	fact.Kind, fact.Organization = entry.Str("kind"), leaf.Str("organization")
+	fact.Proof = cmp.Or(entry.Str("domain"), entry.Str("repository"), entry.Str("voucher"))
+	if fact.Kind == "invited" {
+		counter := rowInvitations + wire.Scope(fact.Log)
+		before, err := kv.GetUint(f.writes, counter)
+		if err != nil {
+			return err
+		}
+		fact.Invitation = before + 1
+		kv.SetUint(f.writes, counter, fact.Invitation)
+	}
+	f.file(ofOperator, fact.Operator, fact)
+	f.file(ofOrganization, wire.Digest(fact.Organization), fact)
+	f.enqueue(f.Operators, fact.Operator)
+	return nil
+}
+
+// work files something that an operator signed, with the key that signed it.
+func (f *filer) work(fact rules.Fact, leaf wire.Object) error {
+	entry, signedAt := leaf.Obj("entry"), fact.Index
+	if sealed := leaf.Obj("sealed"); sealed != nil {
+		signedAt = sealed.Uint("index")
+		seal, err := f.ledger.Leaf(fact.Log, signedAt)
+		if err != nil {
+			return err
+		}
+		fact.Seal = &rules.Seal{Index: signedAt, Commitment: seal.Obj("entry").Str("commitment"), Salt: sealed.Str("salt")}
+		fact.Seal.Time, _ = wire.ParseTime(seal.Str("timestamp"))
+	}
+	key, _, err := audit.KeyAt(f.ledger.Audit(fact.Log), fact.Operator, signedAt)
+	if err != nil {
+		return err
+	}
+	fact.Key, fact.Bundle = wire.KeyDigest(key.Key), entry.Str("bundle")
+	switch fact.Type {
+	case "bundle":
+		return f.opening(fact, leaf)
+	case "preregistration":
+		signed, err := f.ledger.Signed(fact.Log, fact.Index)
+		fact.Plan = entry.Str("plan")
+		f.file(ofPlan, wire.ContentID("prereg", signed), fact)
+		return err
+	case "attestation":
+		fact.Hazard = entry.Str("hazard")
+	case "hazard_review":
+		fact.Hazard = entry.Str("verdict")
+	}
+	if fact.Hazard != "" {
+		f.file(ofScreens, fact.Bundle, fact)
+		f.enqueue(f.Contents, fact.Bundle)
+	}
+	return nil
+}
+
+func (f *filer) opening(fact rules.Fact, leaf wire.Object) error {
+	held, err := f.held(fact.Bundle)
+	if err != nil {
+		return err
+	}
+	claims := leaf.Strs("claims")
+	if leaf.Has("claims") {
+		fact.Claims = wire.Digest(leaf["claims"])
+	} else if held != nil { // the short form leaves the claims to the files
+		claims = held.Claims
+	}
+	f.file(ofBundle, fact.Bundle, fact)
+	f.claims(fact, claims)
+	if held == nil || !held.Complete {
+		f.enqueue(f.Contents, fact.Bundle)
+	}
+	return nil
+}
+
+func (f *filer) claims(opening rules.Fact, claims []string) {
+	// A longer list cannot be that of any bundle's files.
+	for _, claim := range claims[:min(len(claims), bundle.MaxClaims)] {
+		f.file(ofClaim, claim, rules.Fact{Ref: opening.Ref, Type: opening.Type, Time: opening.Time, Bundle: opening.Bundle})
+	}
+}

@@ -1,0 +1,169 @@
+// Package record reads the members' logs into facts, and answers questions
+// about operators, bundles and claims from them. It never appends.
+//
+// It stores facts and computes conclusions when asked. Filing commutes across
+// logs, so an entry that arrives late undoes nothing, and nodes that hold the
+// same logs and files give the same answers. Its database is disposable.
+package record
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sjnode/sjnode/internal/kv"
+	"github.com/sjnode/sjnode/internal/ledger"
+	"github.com/sjnode/sjnode/internal/wake"
+	"github.com/sjnode/sjnode/internal/wire"
+	"github.com/sjnode/sjnode/tlog"
+)
+
+// The record's rows. <x> is the wire.Scope of an ID.
+const (
+	rowFormat      = "format"
+	rowCursor      = "cursor/"  // <log>: how far it has been read
+	rowFact        = "f/"       // topic, <subject>, <log>, index
+	rowCover       = "x/"       // <log>, <member>, size: a member's x_cross_log of a log
+	rowCoverMost   = "xmax/"    // <log>, <member>: the largest such size
+	rowAdopted     = "adopted/" // <log>, <operator>: the log's key entry is a copy
+	rowInvitations = "invited/" // <log>: how many invitations of its own it has made
+	rowContents    = "files/"   // <bundle>
+	rowQueue       = "q/"       // name, due time, subject
+)
+
+// format changes whenever filing does; a record of another format is rebuilt.
+const format = 1
+
+// A step ends at either limit, so that it fits one transaction.
+const (
+	maxStepEntries = 512
+	maxStepBytes   = 2 << 20
+)
+
+// ErrStale means that the database was made from other logs, or by another
+// version. Delete it, and a new one fills from the logs.
+var ErrStale = errors.New("the record does not match the logs")
+
+// Policy is what the record reads from the federation file.
+type Policy struct {
+	Screens int
+	// Invitations is each member's cap by log ID; negative means none.
+	Invitations map[string]int
+}
+
+// A Record is safe for concurrent use.
+type Record struct {
+	store  kv.Store
+	ledger *ledger.Ledger
+	logger *slog.Logger
+	policy atomic.Pointer[Policy]
+	filing sync.Mutex // held from reading a row to committing its successor
+
+	// Work that the logs call for, by subject.
+	Operators *Queue // whose key or identity changed
+	Contents  *Queue // bundles whose claims have not been read from their files
+	Files     *Queue // bundles that have been read, and lack other files
+}
+
+type cursor struct {
+	Size uint64
+	Root string
+}
+
+// Open opens the record of a ledger.
+func Open(store kv.Store, l *ledger.Ledger, policy Policy, logger *slog.Logger) (*Record, error) {
+	r := &Record{store: store, ledger: l, logger: logger}
+	r.Operators, r.Contents, r.Files = r.queue("o"), r.queue("c"), r.queue("f")
+	r.SetPolicy(policy)
+	if found, err := kv.GetUint(store, rowFormat); err != nil || found != 0 && found != format {
+		return nil, errors.Join(ErrStale, err)
+	}
+	for _, log := range l.Logs() {
+		c, err := r.cursor(log)
+		if err != nil {
+			return nil, errors.Join(ErrStale, err)
+		}
+		if root, err := log.Root(c.Size); err != nil || root != c.Root {
+			return nil, errors.Join(ErrStale, err)
+		}
+	}
+	return r, store.Commit(map[string][]byte{rowFormat: []byte(kv.Uint(format))})
+}
+
+// SetPolicy takes effect at once, since no stored row depends on it.
+func (r *Record) SetPolicy(p Policy) { r.policy.Store(&p) }
+
+// Screens returns how many clean hazard screens a bundle needs.
+func (r *Record) Screens() int { return r.policy.Load().Screens }
+
+func (r *Record) cursor(log *tlog.Log) (cursor, error) {
+	c, err := kv.GetJSON[cursor](r.store, rowCursor+wire.Scope(log.ID()))
+	if c == nil {
+		return cursor{Root: wire.EmptyRoot}, err
+	}
+	return *c, nil
+}
+
+// Run files entries as the logs grow, until ctx ends.
+func (r *Record) Run(ctx context.Context) {
+	for ctx.Err() == nil {
+		changed, pause := r.ledger.Changed(), wake.Never
+		for _, log := range r.ledger.Logs() {
+			read, err := r.step(log, log.Size())
+			switch {
+			case err != nil:
+				r.logger.Error("cannot file entries", "log", log.ID(), "error", err)
+				pause = min(pause, 5*time.Second)
+			case read < log.Size():
+				pause = 0
+			}
+		}
+		wake.Sleep(ctx, pause, changed)
+	}
+}
+
+// CatchUp returns once the record has what the given logs hold now, or what all
+// of them hold if none is given. It is how a writer reads its own write.
+func (r *Record) CatchUp(ctx context.Context, logs ...*tlog.Log) error {
+	if len(logs) == 0 {
+		logs = r.ledger.Logs()
+	}
+	for _, log := range logs {
+		for size, read := log.Size(), uint64(0); read < size; {
+			var err error
+			if read, err = r.step(log, size); err != nil {
+				return err
+			}
+			if read < size && ctx.Err() != nil {
+				return ctx.Err()
+			}
+		}
+	}
+	return nil
+}
+
+// step files some of a log's entries, unless the first want of them are filed,
+// and returns how many are. The cursor commits with the facts.
+func (r *Record) step(log *tlog.Log, want uint64) (uint64, error) {
+	r.filing.Lock()
+	defer r.filing.Unlock()
+	c, err := r.cursor(log)
+	if err != nil || c.Size >= want {
+		return c.Size, err
+	}
+	f := r.filer()
+	for end := min(log.Size(), c.Size+maxStepEntries); c.Size < end && f.writes.Size() < maxStepBytes; c.Size++ {
+		if err := f.entry(log.ID(), c.Size); err != nil {
+			return 0, fmt.Errorf("entry %d: %w", c.Size, err)
+		}
+	}
+	if c.Root, err = log.Root(c.Size); err != nil {
+		return 0, err
+	}
+	kv.SetJSON(f.writes, rowCursor+wire.Scope(log.ID()), c)
+	return c.Size, f.commit()
+}

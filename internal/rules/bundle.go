@@ -1,0 +1,111 @@
+package rules
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/sjnode/sjnode/internal/priority"
+	"github.com/sjnode/sjnode/internal/wire"
+)
+
+// Contents is what a bundle's own files say. It holds digests and IDs only,
+// since all that derives from the files' text must be erasable.
+type Contents struct {
+	Key    string   // the manifest's operator_key_digest
+	Claims []string // empty if the files give no claim IDs
+}
+
+// Fits reports whether an opening tells the truth about the files. The audit
+// leaves that unchecked, so a log could list any claim, or any signer.
+func (c *Contents) Fits(opening Fact) bool {
+	return len(c.Claims) > 0 && opening.Key == c.Key &&
+		(opening.Claims == "" || opening.Claims == wire.Digest(wire.Strings(c.Claims)))
+}
+
+// An Opening is a "bundle" entry, with the times of the entry itself.
+type Opening struct {
+	Timed
+	// Priority is the times of the commitment that it opened, on every log that
+	// sealed or lodged it; if it was never sealed, those of the entry.
+	Priority priority.Times
+}
+
+// Host picks, from the openings of one bundle that count, the one whose log
+// decides for it. There is at least one.
+func Host(openings []Opening) Opening {
+	byPriority := make([]Timed, len(openings))
+	for i, o := range openings {
+		byPriority[i] = Timed{o.Fact, o.Priority}
+	}
+	winner := first(byPriority)
+	if winner.Seal != nil {
+		// Several logs may have opened that one commitment: the author tried a
+		// second host, or a member sealed a copy. Its times cannot part them.
+		var same []Timed
+		for _, o := range openings {
+			if o.Seal != nil && o.Seal.Commitment == winner.Seal.Commitment {
+				same = append(same, o.Timed)
+			}
+		}
+		winner = first(same)
+		earliest := winner.Times
+		for _, o := range same {
+			if priority.Names(o.Seal.Salt, o.Log) && priority.InTime(o.Times, earliest) {
+				winner = o
+			}
+		}
+	}
+	return openings[slices.IndexFunc(openings, func(o Opening) bool { return o.Ref == winner.Ref })]
+}
+
+// A Bundle is an opened bundle.
+type Bundle struct {
+	Hash   string
+	Host   Opening
+	Author *Operator
+	// Contents is nil until this node has the files that give the claim IDs.
+	Contents *Contents
+	// Screened is set when it has the clean hazard screens that the federation
+	// requires. Until then its files are neither fetched nor served.
+	Screened bool
+	// Complete is set once this node holds every file.
+	Complete bool
+}
+
+// RankAuthors sorts the bundles that hold one claim, so that the first gives it
+// its author and priority. One whose files have been read beats one whose files
+// have not, or a member could list another's claim under an old commitment and
+// never show the files.
+func RankAuthors(bundles []*Bundle) {
+	unread := func(b *Bundle) int {
+		if b.Contents == nil {
+			return 1
+		}
+		return 0
+	}
+	slices.SortFunc(bundles, func(a, b *Bundle) int {
+		return cmp.Or(unread(a)-unread(b), priority.Compare(a.Host.Priority, b.Host.Priority), Compare(a.Host.Fact, b.Host.Fact))
+	})
+}
+
+// A Screen is a verifier's hazard verdict on a bundle, at its host.
+type Screen struct {
+	Fact
+	Verifier *Operator
+}
+
+// CleanScreens counts the organizations, other than the author's, whose first
+// screen found no hazard. The screens are in record order.
+func CleanScreens(author *Operator, screens []Screen) int {
+	clean, voted := 0, map[string]bool{"": true, author.Organization: true}
+	for _, s := range screens {
+		if !s.Verifier.Counts(s.Fact) || voted[s.Verifier.Organization] {
+			continue
+		}
+		voted[s.Verifier.Organization] = true
+		if s.Hazard == "none" {
+			clean++
+		}
+	}
+	return clean
+}

@@ -1,0 +1,79 @@
+// Package rules draws conclusions from facts. It is pure: the same facts give
+// the same conclusions on every node, in whatever order they arrived.
+package rules
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/sjnode/sjnode/internal/priority"
+)
+
+// Ref is the place of an entry.
+type Ref struct {
+	Log   string
+	Index uint64
+}
+
+// A Fact is what the rules need of one entry. Which fields are set depends on
+// its type. It is stored as JSON, without its Ref.
+type Fact struct {
+	Ref      `json:"-"`
+	Type     string    `json:"y"`
+	Time     time.Time `json:"t"`
+	Operator string    `json:"o,omitempty"`
+
+	// Key is the digest of the key that the entry brings or, for an operator's
+	// work, of the key that signed it.
+	Key          string `json:"k,omitempty"`
+	Kind         string `json:"n,omitempty"`
+	Organization string `json:"g,omitempty"`
+	Proof        string `json:"p,omitempty"` // an identity's domain, repository or voucher
+	Invitation   uint64 `json:"i,omitempty"` // which of its log's own invitations, from 1
+
+	Bundle string `json:"b,omitempty"`
+	Claims string `json:"c,omitempty"` // the digest of the leaf's list of claims
+	Plan   string `json:"l,omitempty"`
+	Hazard string `json:"h,omitempty"`
+	Seal   *Seal  `json:"s,omitempty"`
+}
+
+// Seal is the commitment that an entry opened.
+type Seal struct {
+	Index      uint64    `json:"i"`
+	Time       time.Time `json:"t"`
+	Commitment string    `json:"c"`
+	Salt       string    `json:"s"`
+}
+
+// Entered returns when the entry's log first took it, sealed or not.
+func (f Fact) Entered() time.Time {
+	if f.Seal != nil {
+		return f.Seal.Time
+	}
+	return f.Time
+}
+
+// Compare gives the record's order: time, log, index.
+func Compare(a, b Fact) int {
+	return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.Log, b.Log), cmp.Compare(a.Index, b.Index))
+}
+
+// Timed is a fact with the times at which the federation held something: its
+// entry, or the commitment that it opened.
+type Timed struct {
+	Fact
+	priority.Times
+}
+
+// first returns the rival that came first. Record order breaks a full tie.
+func first(rivals []Timed) Timed {
+	return slices.MinFunc(rivals, func(a, b Timed) int {
+		return cmp.Or(priority.Compare(a.Times, b.Times), Compare(a.Fact, b.Fact))
+	})
+}
+
+func filter[T any](items []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
+}
