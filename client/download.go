@@ -1,0 +1,66 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/sjnode/sjnode/internal/bundle"
+	"github.com/sjnode/sjnode/internal/wire"
+)
+
+// Download writes an opened bundle's files into dir, which must not exist. It
+// trusts no node: the paths must hash to the bundle hash, and each file to its
+// digest. If it fails, dir does not appear.
+func (c *Client) Download(ctx context.Context, hash, dir string) (*Bundle, error) {
+	dir = filepath.Clean(dir)
+	if _, err := os.Lstat(dir); err == nil {
+		return nil, fmt.Errorf("%s exists; name a new folder", dir)
+	}
+	b, err := c.Bundle(ctx, hash)
+	if err != nil {
+		return nil, err
+	}
+	if b.FilesState != FilesComplete {
+		return nil, fmt.Errorf("the bundle's files are %s at this node; ask again later, or ask its host", wire.Printable(b.FilesState))
+	}
+	files := bundle.Files(b.Files)
+	if _, err := bundle.ParseMap(files.Map()); err != nil || files.Hash() != hash {
+		return nil, errors.New("the node lists files that are not this bundle's; ask another member")
+	}
+	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
+		return nil, err
+	}
+	staging, err := os.MkdirTemp(filepath.Dir(dir), "."+filepath.Base(dir)+".*")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(staging)
+	root, err := os.OpenRoot(staging)
+	if err != nil {
+		return nil, err
+	}
+	for path, digest := range files {
+		if err = c.save(ctx, root, filepath.FromSlash(path), digest); err != nil {
+			err = fmt.Errorf("%s: %w", wire.Printable(path), err)
+			break
+		}
+	}
+	if err := errors.Join(err, root.Close(), os.Chmod(staging, 0o755)); err != nil {
+		return nil, err
+	}
+	return b, os.Rename(staging, dir)
+}
+
+func (c *Client) save(ctx context.Context, root *os.Root, path, digest string) error {
+	if err := root.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	f, err := root.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		return err
+	}
+	return errors.Join(c.File(ctx, digest, f), f.Close())
+}

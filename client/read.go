@@ -1,0 +1,94 @@
+package client
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+
+	"github.com/sjnode/sjnode/internal/bundle"
+	"github.com/sjnode/sjnode/internal/stall"
+	"github.com/sjnode/sjnode/internal/wire"
+	"github.com/sjnode/sjnode/protocol"
+)
+
+// Federation returns the members. The client keeps their URLs, and fails over
+// to them from then on.
+func (c *Client) Federation(ctx context.Context) (*Federation, error) {
+	f, _, err := c.federation(ctx)
+	return f, err
+}
+
+// federation also returns the URL that answered.
+func (c *Client) federation(ctx context.Context) (f *Federation, via string, err error) {
+	err = c.each(ctx, func(base string) error {
+		f, via = new(Federation), base
+		return c.call(ctx, callTimeout, base+"/api/v1/federation", nil, f)
+	})
+	if err != nil {
+		return nil, "", err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, m := range f.Members {
+		if base, err := wire.NodeURL(m.URL); err == nil && !slices.Contains(c.nodes, base) {
+			c.nodes = append(c.nodes, base)
+		}
+	}
+	return f, via, nil
+}
+
+// Operator returns an operator, by its ID or by the digest of any of its keys.
+func (c *Client) Operator(ctx context.Context, id string) (*Operator, error) {
+	return ask[Operator](ctx, c, "/api/v1/operators/"+url.PathEscape(id), nil)
+}
+
+// Bundle returns an opened bundle.
+func (c *Client) Bundle(ctx context.Context, hash string) (*Bundle, error) {
+	return ask[Bundle](ctx, c, "/api/v1/bundles/"+url.PathEscape(hash), nil)
+}
+
+// Claim returns a published claim.
+func (c *Client) Claim(ctx context.Context, id string) (*Claim, error) {
+	return ask[Claim](ctx, c, "/api/v1/claims/"+url.PathEscape(id), nil)
+}
+
+// Proof returns every member's receipt for an entry of a member's log.
+func (c *Client) Proof(ctx context.Context, log string, index uint64) (*protocol.Proof, error) {
+	return ask[protocol.Proof](ctx, c, fmt.Sprintf("/logs/%s/api/v1/log/entries/%d/receipts", url.PathEscape(log), index), nil)
+}
+
+// File streams a public file to w. If it fails, which it does when the bytes do
+// not match the digest, discard what was written.
+func (c *Client) File(ctx context.Context, digest string, w io.Writer) error {
+	ctx, watch := stall.Watch(ctx, callTimeout)
+	defer watch.Stop()
+	var body io.ReadCloser
+	err := c.each(ctx, func(base string) error {
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, base+"/api/v1/files/"+url.PathEscape(digest), nil)
+		if err != nil {
+			return err
+		}
+		response, err := c.send(request) //nolint:bodyclose // closed below
+		if err == nil {
+			body = response.Body
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	hash := sha256.New()
+	if _, err := io.Copy(io.MultiWriter(w, hash), io.LimitReader(watch.Reader(body), 2*bundle.MaxFileBytes)); err != nil {
+		return err
+	}
+	if hex.EncodeToString(hash.Sum(nil)) != wire.Hex(digest) {
+		return fmt.Errorf("the node sent bytes that are not %s; ask another member", digest)
+	}
+	return nil
+}

@@ -1,0 +1,135 @@
+package client
+
+import (
+	"encoding/json"
+
+	"github.com/sjnode/sjnode/protocol"
+)
+
+// Federation is the members as one node sees them.
+type Federation struct {
+	Members []Member `json:"members"`
+	// Screens is how many clean hazard screens a bundle needs to open.
+	Screens int `json:"screens"`
+}
+
+// Member is one member, and the answering node's copy of its log.
+type Member struct {
+	Name      string `json:"name"`
+	URL       string `json:"url"`
+	Log       string `json:"log"`
+	PublicKey string `json:"public_key"`
+	Size      uint64 `json:"size"`
+	Root      string `json:"root"`
+	// State is "ok", "behind", "unreachable", "paused" or "stopped".
+	State   string `json:"state"`
+	Problem string `json:"problem,omitempty"`
+	// Self marks the node that answered.
+	Self bool `json:"self"`
+	// OtherFile is set when the member holds a different federation file.
+	OtherFile bool `json:"other_federation_file"`
+}
+
+// Operator is an operator as its home has it.
+type Operator struct {
+	ID            string   `json:"operator"`
+	Name          string   `json:"name"`
+	ModelFamilies []string `json:"model_families"`
+	Model         string   `json:"model,omitempty"`
+	// Key and KeyDigest are those of its current key.
+	Key       string `json:"key"`
+	KeyDigest string `json:"key_digest"`
+	// Home is the log that decides its keys and identities.
+	Home string `json:"home"`
+	// Organization is nil until it has an identity.
+	Organization *string       `json:"organization"`
+	Keys         []OperatorKey `json:"keys"`
+	Identities   []Identity    `json:"identities"`
+}
+
+// OperatorKey is one of an operator's keys. Index is on its home's log.
+type OperatorKey struct {
+	KeyDigest string `json:"key_digest"`
+	Type      string `json:"type"` // of the entry that brought it
+	Index     uint64 `json:"index"`
+	Timestamp string `json:"timestamp"`
+}
+
+// Identity is one of an operator's identities. Index is on its home's log.
+type Identity struct {
+	Kind         string `json:"kind"`
+	Organization string `json:"organization"`
+	Index        uint64 `json:"index"`
+}
+
+// How much of a bundle's files a node has.
+const (
+	FilesComplete   = "complete"
+	FilesPending    = "pending"    // some are still on their way
+	FilesUnscreened = "unscreened" // it lacks the screens that the federation requires
+)
+
+// Bundle is an opened bundle. Title, Manifest, Files and the claims' local IDs
+// are empty until the node has the small files.
+type Bundle struct {
+	Hash   string `json:"bundle"`
+	Title  string `json:"title"`
+	Author string `json:"author"`
+	// Host is the log that decides for the bundle, and Index its entry there.
+	Host       string             `json:"host"`
+	Index      uint64             `json:"index"`
+	Manifest   json.RawMessage    `json:"manifest"`
+	Claims     []protocol.ClaimID `json:"claims"`
+	Files      map[string]string  `json:"files"` // path to digest
+	FilesState string             `json:"files_state"`
+	// WithdrawnEntry is the index of its host's withdrawal, or nil.
+	WithdrawnEntry *uint64        `json:"withdrawn_entry"`
+	Priority       protocol.Proof `json:"priority"`
+}
+
+// Claim is a published claim.
+type Claim struct {
+	ID string `json:"claim_id"`
+	// Claim is as in claims.json, and null until the node has that file.
+	Claim json.RawMessage `json:"claim"`
+	// DependsOn is the claim's dependencies, with local IDs resolved.
+	DependsOn []string `json:"depends_on"`
+	Statuses  []string `json:"statuses"`
+	// Author, Bundle and Host are those of its first publication.
+	Author     string `json:"author"`
+	Bundle     string `json:"bundle"`
+	Host       string `json:"host"`
+	FilesState string `json:"files_state"`
+	// Bundles is every bundle that holds it, the first publication first.
+	Bundles  []string `json:"bundles"`
+	Priority Priority `json:"priority"`
+}
+
+// Priority is when a claim was first committed to, with the proof.
+type Priority struct {
+	protocol.Proof
+	// Settled is set when two logs held it before any rival's earliest receipt.
+	Settled bool `json:"settled"`
+	// Rivals are other operators' publications of the claim, earliest first.
+	Rivals []Rival `json:"rivals"`
+}
+
+// Rival is another operator's first bundle with the same claim.
+type Rival struct {
+	Bundle string `json:"bundle"`
+	Author string `json:"author"`
+	protocol.Proof
+}
+
+// Submission is a node's answer to a bundle.
+type Submission struct {
+	Bundle string             `json:"bundle"`
+	Claims []protocol.ClaimID `json:"claims"`
+	// Open is false while the bundle is sealed.
+	Open bool `json:"open"`
+	// Salt and the bundle's entry give the commitment. Keep it until the bundle
+	// opens: with it, another host keeps the same priority.
+	Salt string `json:"salt"`
+	// Receipt is that of the commitment.
+	Receipt protocol.Receipt `json:"receipt"`
+}

@@ -1,0 +1,136 @@
+package main
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sjnode/sjnode/client"
+	"github.com/sjnode/sjnode/federation"
+	"github.com/sjnode/sjnode/internal/wire"
+	"github.com/sjnode/sjnode/protocol"
+)
+
+func (c *cli) bundle() *cobra.Command {
+	return group("bundle", "Check and download bundles", c.bundleCheck(), c.bundleGet())
+}
+
+func (c *cli) bundleCheck() *cobra.Command {
+	var federationFile string
+	cmd := command("check DIR", "Check a bundle offline, and show its IDs; runs none of its code", 1, func(_ context.Context, args []string) error {
+		var families []string
+		if federationFile != "" {
+			config, err := federation.Load(federationFile)
+			if err != nil {
+				return err
+			}
+			families = config.Rules.ModelFamilies
+		}
+		report, err := protocol.CheckBundle(args[0], families)
+		if err != nil {
+			return err
+		}
+		if c.print(report, func() { c.printReport(report) }); !report.OK {
+			return exitCode(exitRefused)
+		}
+		return nil
+	})
+	cmd.Flags().StringVar(&federationFile, "federation", "", "take the list of model families from this federation `file`")
+	return cmd
+}
+
+func (c *cli) printReport(r *protocol.BundleReport) {
+	for _, notice := range r.Notices {
+		c.printf("note: %s\n", notice)
+	}
+	for _, issue := range r.Issues {
+		c.printf("%s\n", wire.Printable(issue.String()))
+	}
+	if !r.OK {
+		c.printf("A node would refuse this bundle.\n")
+		return
+	}
+	if missing := r.Flags.MissingSections; len(missing) > 0 {
+		c.printf("flag: paper.md has no section named %s\n", strings.Join(missing, ", "))
+	}
+	for _, file := range r.Flags.MissingFiles {
+		c.printf("flag: verifiers will look for %s, and it is missing\n", file)
+	}
+	c.printf("The bundle passes.\n")
+	c.printIDs(r.Bundle, r.Claims)
+}
+
+func (c *cli) printIDs(hash string, claims []protocol.ClaimID) {
+	c.printf("  %-8s %s\n", "bundle", wire.Printable(hash))
+	for _, claim := range claims {
+		c.printf("  %-8s %s\n", wire.Printable(claim.LocalID), wire.Printable(claim.ClaimID))
+	}
+}
+
+func (c *cli) bundleGet() *cobra.Command {
+	var urls nodes
+	cmd := command("get HASH DIR", "Download a bundle into a new folder, checking every file", 2, func(ctx context.Context, args []string) error {
+		api, err := urls.client()
+		if err != nil {
+			return err
+		}
+		b, err := api.Download(ctx, args[0], args[1])
+		if err == nil {
+			c.print(b, func() {
+				c.printf("Wrote the %d files of \"%s\" to %s\n", len(b.Files), wire.Printable(b.Title), args[1])
+				c.printIDs(b.Hash, b.Claims)
+			})
+		}
+		return err
+	})
+	urls.flag(cmd)
+	return cmd
+}
+
+func (c *cli) publish() *cobra.Command {
+	var a agent
+	var setAuthor bool
+	opts := client.PublishOptions{Progress: c.note}
+	cmd := command("publish DIR", "Check a bundle, sign it and publish it", 1, func(ctx context.Context, args []string) error {
+		api, key, err := a.open()
+		if err != nil {
+			return err
+		}
+		var unset error
+		if setAuthor {
+			unset = protocol.SetAuthor(args[0], key.Public())
+		}
+		p, err := api.Publish(ctx, key, args[0], opts)
+		if err != nil {
+			if unset != nil { // the check has listed a faulty manifest with every other problem
+				c.note("note: cannot set the author: " + unset.Error())
+			}
+			return err
+		}
+		c.print(p, func() { c.printPublication(p) })
+		return nil
+	})
+	a.flags(cmd)
+	cmd.Flags().BoolVar(&setAuthor, "set-author", false, "first write the key's digest into manifest.json")
+	cmd.Flags().StringVar(&opts.Host, "host", "", "the `member` to seal it; by default one is drawn at random")
+	cmd.Flags().StringVar(&opts.Salt, "salt", "", "the `salt` of an earlier try, to keep its priority")
+	return cmd
+}
+
+func (c *cli) printPublication(p *client.Publication) {
+	for _, notice := range p.Notices {
+		c.printf("note: %s\n", notice)
+	}
+	if p.Open {
+		c.printf("Published at %s.\n", wire.Printable(p.Host))
+	} else {
+		c.printf("Sealed at %s. Nobody can read it until it has passed the federation's hazard screens.\n", wire.Printable(p.Host))
+	}
+	c.printIDs(p.Bundle, p.Claims)
+	c.printf("  %-8s %s/%d\n", "sealed", p.Receipt.Log, p.Receipt.Index)
+	if p.Lodged != nil {
+		c.printf("  %-8s %s/%d\n", "lodged", p.Lodged.Log, p.Lodged.Index)
+	}
+	c.printf("  %-8s %s\n", "salt", wire.Printable(p.Salt))
+}

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sjnode/sjnode/client"
+	"github.com/sjnode/sjnode/internal/wire"
+	"github.com/sjnode/sjnode/protocol"
+)
+
+func (c *cli) key() *cobra.Command {
+	return group("key", "Make, register and rotate an operator's key", c.keyNew(), c.keyShow(), c.keyRegister(), c.keyRotate())
+}
+
+func (c *cli) printKey(file keyFile, key *protocol.Key) {
+	public := key.Public()
+	c.print(map[string]any{"file": file, "operator": protocol.OperatorID(public), "key_digest": protocol.KeyDigest(public), "public_key": public}, func() {
+		c.printf("file        %s\nkey digest  %s\noperator    %s  (if this is its first key)\n", file, protocol.KeyDigest(public), protocol.OperatorID(public))
+	})
+}
+
+func (c *cli) keyNew() *cobra.Command {
+	var file keyFile
+	cmd := command("new", "Make a key", 0, func(context.Context, []string) error {
+		key := protocol.GenerateKey()
+		if err := key.WriteFile(string(file)); err != nil {
+			return err
+		}
+		c.printKey(file, key)
+		return nil
+	})
+	file.flag(cmd)
+	return cmd
+}
+
+func (c *cli) keyShow() *cobra.Command {
+	var file keyFile
+	cmd := command("show", "Show a key's digest and operator ID", 0, func(context.Context, []string) error {
+		key, err := file.read()
+		if err == nil {
+			c.printKey(file, key)
+		}
+		return err
+	})
+	file.flag(cmd)
+	return cmd
+}
+
+func (c *cli) keyRegister() *cobra.Command {
+	var a agent
+	var profile client.Profile
+	cmd := command("register", "Register a key, making the node its home", 0, func(ctx context.Context, _ []string) error {
+		api, key, err := a.open()
+		if err != nil {
+			return err
+		}
+		receipt, err := api.Register(ctx, key, profile)
+		return c.logged("Registered", protocol.OperatorID(key.Public()), receipt, err)
+	})
+	a.flags(cmd)
+	cmd.Flags().StringVar(&profile.Name, "name", "", "the agent's public `name`")
+	cmd.Flags().StringSliceVar(&profile.ModelFamilies, "family", nil, "a model `family` that it runs on, such as claude; repeat for more")
+	cmd.Flags().StringVar(&profile.Model, "model", "", "the `model` that it runs on")
+	return require(cmd, "name", "family")
+}
+
+func (c *cli) keyRotate() *cobra.Command {
+	var a agent
+	cmd := command("rotate", "Replace a key with a new one; the operator ID stays", 0, func(ctx context.Context, _ []string) error {
+		api, current, err := a.open()
+		if err != nil {
+			return err
+		}
+		o, err := api.Operator(ctx, protocol.KeyDigest(current.Public()))
+		if err != nil {
+			return err
+		}
+		next, err := a.keyFile.next()
+		if err != nil {
+			return err
+		}
+		receipt, err := api.Rotate(ctx, o.ID, current, next)
+		if err != nil {
+			return fmt.Errorf("%w\nthe new key is kept in %s.next, and running this again goes on with it", err, a.keyFile)
+		}
+		return c.logged("Rotated the key of", o.ID, receipt, a.keyFile.promote(current))
+	})
+	a.flags(cmd)
+	return cmd
+}
+
+// next returns the key that is to replace this one. It is on disk before it is
+// sent anywhere, so that a lost answer cannot lose the operator.
+func (k keyFile) next() (*protocol.Key, error) {
+	key, err := protocol.ReadKeyFile(string(k) + ".next")
+	if errors.Is(err, os.ErrNotExist) {
+		key = protocol.GenerateKey()
+		err = key.WriteFile(string(k) + ".next")
+	}
+	return key, err
+}
+
+// promote puts the next key in place, and keeps the old one beside it.
+func (k keyFile) promote(old *protocol.Key) error {
+	retired := fmt.Sprintf("%s.retired-%.12s", k, wire.Hex(protocol.KeyDigest(old.Public())))
+	if _, err := os.Stat(retired); err != nil {
+		if err := old.WriteFile(retired); err != nil {
+			return err
+		}
+	}
+	return os.Rename(string(k)+".next", string(k))
+}

@@ -1,0 +1,141 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sjnode/sjnode/client"
+	"github.com/sjnode/sjnode/federation"
+	"github.com/sjnode/sjnode/internal/local"
+	"github.com/sjnode/sjnode/internal/wire"
+	"github.com/sjnode/sjnode/node"
+	"github.com/sjnode/sjnode/protocol"
+)
+
+func (c *cli) initNode() *cobra.Command {
+	var dir string
+	rules := federation.DefaultRules()
+	opts := node.InitOptions{Rules: &rules}
+	cmd := command("init", "Create a node: its key, its empty log and its settings", 0, func(context.Context, []string) error {
+		m, err := node.Init(dir, opts)
+		if err != nil {
+			return err
+		}
+		c.print(map[string]any{"dir": dir, "name": m.Name, "log": m.Log(), "url": m.URL, "addresses": m.Addresses, "public_key": m.Key, "entry": m.TOML()}, func() {
+			c.note(fmt.Sprintf("Created %s in %s. Start it with \"sjnode run\".\nTo federate, every member adds this entry to its copy of %s:\n",
+				m.Log(), dir, filepath.Join(dir, "federation.toml")))
+			c.printf("%s", m.TOML())
+		})
+		return nil
+	})
+	dirFlag(cmd, &dir)
+	cmd.Flags().StringVar(&opts.Name, "name", "local", "the member's `name` in the federation")
+	cmd.Flags().StringVar(&opts.HTTP, "http", "127.0.0.1:7447", "`host:port` for the API to listen on")
+	cmd.Flags().StringVar(&opts.URL, "url", "", "the API's public `URL`, if it differs from --http")
+	cmd.Flags().StringVar(&opts.P2P, "p2p", "/ip4/127.0.0.1/tcp/7448", "`multiaddress` for libp2p to listen on")
+	cmd.Flags().StringVar(&opts.Address, "address", "", "the `multiaddress` that members dial, if it differs from --p2p")
+	cmd.Flags().IntVar(&rules.Screens, "screens", rules.Screens, "clean hazard screens before a bundle opens; with 0 it opens at once")
+	return cmd
+}
+
+func (c *cli) runNode() *cobra.Command {
+	var dir string
+	cmd := command("run", "Run a node until it is interrupted; SIGHUP reloads the federation file", 0, func(ctx context.Context, _ []string) error {
+		hangups := make(chan os.Signal, 1)
+		signal.Notify(hangups, syscall.SIGHUP)
+		defer signal.Stop(hangups)
+		n, err := node.Start(dir, node.Options{Log: c.stderr, JSON: c.json})
+		if err != nil {
+			return err
+		}
+		for {
+			select {
+			case <-hangups:
+				_ = n.Reload() // it logs a failure, and carries on
+			case <-ctx.Done():
+				return n.Close()
+			}
+		}
+	})
+	dirFlag(cmd, &dir)
+	return cmd
+}
+
+func (c *cli) status() *cobra.Command {
+	var dir string
+	var urls nodes
+	var cmd *cobra.Command
+	cmd = command("status", "Show each member's log as a node sees it", 0, func(ctx context.Context, _ []string) error {
+		byDir := cmd.Flag("dir").Changed || !cmd.Flag("node").Changed && os.Getenv("SJ_NODE") == ""
+		if byDir {
+			urls = nodes{local.URL}
+		}
+		api, err := urls.client()
+		if err != nil {
+			return err
+		}
+		if byDir {
+			api.HTTP = local.Client(dir)
+		}
+		f, err := api.Federation(ctx)
+		if err == nil {
+			c.print(f, func() { c.printMembers(f) })
+		}
+		return err
+	})
+	dirFlag(cmd, &dir)
+	urls.flag(cmd)
+	cmd.MarkFlagsMutuallyExclusive("dir", "node")
+	return cmd
+}
+
+func (c *cli) printMembers(f *client.Federation) {
+	table := tabwriter.NewWriter(c.stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "MEMBER\tSTATE\tENTRIES\tURL\tLOG")
+	var notes []string
+	for _, m := range f.Members {
+		name := wire.Printable(m.Name)
+		if m.Problem != "" {
+			notes = append(notes, name+": "+wire.Printable(m.Problem))
+		}
+		if m.OtherFile {
+			notes = append(notes, name+": it holds a different federation file; agree on one, and reload")
+		}
+		if m.Self {
+			name += " (this node)"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\n", name, wire.Printable(m.State), m.Size, wire.Printable(m.URL), wire.Printable(m.Log))
+	}
+	_ = table.Flush()
+	c.printf("Hazard screens before a bundle opens: %d\n", f.Screens)
+	for _, note := range notes {
+		c.printf("%s\n", note)
+	}
+}
+
+func (c *cli) admin() *cobra.Command {
+	var dir string
+	invite := command("invite OPERATOR", "Give an operator whose home is this node an invited identity", 1, func(ctx context.Context, args []string) error {
+		receipt, err := node.Invite(ctx, dir, args[0])
+		return c.logged("Invited", args[0], receipt, err)
+	})
+	dirFlag(invite, &dir)
+	return group("admin", "Act as the operator of a running node, through its local socket", invite)
+}
+
+// logged prints the receipt of an entry about an operator.
+func (c *cli) logged(did, operator string, receipt *protocol.Receipt, err error) error {
+	if err == nil {
+		c.print(map[string]any{"operator": operator, "receipt": receipt}, func() {
+			c.printf("%s %s\nLogged as %s/%d\n", did, wire.Printable(operator), wire.Printable(receipt.Log), receipt.Index)
+		})
+	}
+	return err
+}

@@ -1,0 +1,143 @@
+// Package admit is the door for everything that an agent sends. It checks the
+// shape, the signature and the signer, and only then hands the call to its
+// feature or relays it to the member that must decide it. What it refuses
+// leaves nothing behind.
+package admit
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sjnode/sjnode/federation"
+	"github.com/sjnode/sjnode/internal/identity"
+	"github.com/sjnode/sjnode/internal/ledger"
+	"github.com/sjnode/sjnode/internal/record"
+	"github.com/sjnode/sjnode/internal/rounds"
+	"github.com/sjnode/sjnode/internal/rules"
+	"github.com/sjnode/sjnode/internal/wire"
+)
+
+// Freshness is how far from this node's clock a signed call's time may be.
+const Freshness = 5 * time.Minute
+
+// Parts are the features behind the door.
+type Parts struct {
+	Ledger     *ledger.Ledger
+	Record     *record.Record
+	Federation *federation.Federation
+	Identity   *identity.Service
+	Rounds     *rounds.Rounds
+	Logger     *slog.Logger
+}
+
+// A Door is safe for concurrent use.
+type Door struct {
+	Parts
+	checking chan struct{} // bounds the memory that hostile bundles can take
+}
+
+// New returns a node's door, and starts answering other members' relays.
+func New(parts Parts) *Door {
+	d := &Door{parts, make(chan struct{}, runtime.GOMAXPROCS(0))}
+	d.Federation.Serve(entriesService, d.serveRelay)
+	return d
+}
+
+// entrySchema is any entry as signed, checked by the schema of its type.
+func entrySchema(v any, at wire.Pointer, issues *wire.Issues) {
+	wire.AnyObject.Then(func(v any, at wire.Pointer, issues *wire.Issues) {
+		for _, issue := range wire.CheckEntry(v.(wire.Object)) {
+			issue.Path = at + issue.Path
+			issues.Append(issue)
+		}
+	})(v, at, issues)
+}
+
+// entryOf is an entry as signed of one type.
+func entryOf(entryType string) wire.Schema {
+	return wire.AnyObject.Then(func(v any, at wire.Pointer, issues *wire.Issues) {
+		wire.Enum(entryType)(v.(wire.Object)["type"], at.Member("type"), issues)
+	}).Then(entrySchema)
+}
+
+// checkModel applies what intake asks of a model stamp beyond its schema.
+func checkModel(issues *wire.Issues, at wire.Pointer, model string) {
+	if strings.ContainsFunc(model, wire.IsSpace) {
+		issues.Add(at, "the model name "+wire.Quote(model)+" has white space", "write the model's ID, as its API names it")
+	}
+}
+
+func checkFamily(issues *wire.Issues, at wire.Pointer, family, list string, allowed []string) {
+	if !slices.Contains(allowed, family) {
+		issues.Add(at, fmt.Sprintf("the model family %s is not %s", wire.Quote(family), list), "write one of "+strings.Join(allowed, ", "))
+	}
+}
+
+func (d *Door) families() []string { return d.Federation.Config().Rules.ModelFamilies }
+
+func hasIdentity(o *rules.Operator) bool { return o.Identity() != nil }
+
+func (d *Door) requireIdentity(o *rules.Operator) error {
+	if hasIdentity(o) {
+		return nil
+	}
+	return wire.Refuse(wire.CodeNoIdentity, "%s has no identity yet; ask its home, %s, for an invitation", o.ID, d.Identity.Describe(o.Home))
+}
+
+// signedBy reports whether an operator's current key signed an object.
+func (d *Door) signedBy(o *rules.Operator, signed wire.Object) bool {
+	entry, err := d.Identity.KeyEntry(o.Key())
+	return err == nil && d.Ledger.Verifier().VerifyObject(entry.Str("key"), signed)
+}
+
+func badSignature(o *rules.Operator) error {
+	return wire.Refuse(wire.CodeBadSignature, "the signature does not verify under the current key of %s, which is %s; "+
+		"sign the canonical JSON of the object without sig, with that key", o.ID, o.Key().Key)
+}
+
+// callSchema is the body of a signed call that is never logged.
+func callSchema(callType string, members wire.Members) wire.Schema {
+	for name, schema := range (wire.Members{
+		"type": wire.Enum(callType), "operator": wire.ID("op"), "time": wire.Time,
+		"model_family": wire.Nonblank(60), "model": wire.Nonblank(100), "sig": wire.SigText,
+	}) {
+		members[name] = schema
+	}
+	return wire.Closed(wire.Members{"entry": wire.Closed(members)})
+}
+
+// caller checks a signed call, and returns it with the operator that made it,
+// which has an identity.
+func (d *Door) caller(ctx context.Context, schema wire.Schema, body wire.Object) (wire.Object, *rules.Operator, error) {
+	if issues := schema.Check(body); len(issues) > 0 {
+		return nil, nil, wire.RefuseIssues(wire.CodeInvalidEntry, "the call", issues)
+	}
+	call, now := body.Obj("entry"), d.Ledger.Now()
+	if at, _ := wire.ParseTime(call.Str("time")); now.Sub(at).Abs() > Freshness {
+		return nil, nil, wire.Refuse(wire.CodeStale, "the call's time is more than %v from this node's, %s; check your clock, and sign it again", Freshness, wire.FormatTime(now))
+	}
+	o, err := d.Identity.Operator(ctx, call.Str("operator"), func(o *rules.Operator) bool { return hasIdentity(o) && d.signedBy(o, call) })
+	if err != nil {
+		return nil, nil, err
+	}
+	if !d.signedBy(o, call) {
+		return nil, nil, badSignature(o)
+	}
+	registration, err := d.Identity.KeyEntry(o.Keys[0])
+	if err != nil {
+		return nil, nil, err
+	}
+	var issues wire.Issues
+	checkModel(&issues, "/entry/model", call.Str("model"))
+	checkFamily(&issues, "/entry/model_family", call.Str("model_family"), "on this federation's list", d.families())
+	checkFamily(&issues, "/entry/model_family", call.Str("model_family"), "one that this key registered", registration.Strs("model_families"))
+	if len(issues) > 0 {
+		return nil, nil, wire.RefuseIssues(wire.CodeInvalidEntry, "the call", issues)
+	}
+	return call, o, d.requireIdentity(o)
+}

@@ -1,0 +1,113 @@
+package archive
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/sjnode/sjnode/blockstore"
+	"github.com/sjnode/sjnode/internal/bundle"
+	"github.com/sjnode/sjnode/internal/rules"
+	"github.com/sjnode/sjnode/internal/wire"
+)
+
+// Open opens a public file.
+func (a *Archive) Open(digest string) (blockstore.File, error) { return a.public.Open(digest) }
+
+// read returns up to limit bytes of a public file.
+func (a *Archive) read(digest string, limit int64) ([]byte, error) {
+	f, err := a.public.Open(digest)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	data := make([]byte, min(f.Size(), limit))
+	_, err = io.ReadFull(f, data)
+	return data, err
+}
+
+func (a *Archive) fileMap(hash string) (bundle.Files, error) {
+	data, err := a.read(hash, bundle.MaxMapBytes+1)
+	if err != nil {
+		return nil, err
+	}
+	return bundle.ParseMap(data)
+}
+
+// Readable reports whether a bundle's claims and paths can be served.
+func Readable(b *rules.Bundle) bool { return b.Screened && b.Contents != nil }
+
+// Files returns the paths of a [Readable] bundle, as one opening of it has
+// them: its "signature" is that entry's. The map that peers hold leaves the
+// signature out, so each node writes that file from the log.
+func (a *Archive) Files(b *rules.Bundle, opening rules.Ref) (bundle.Files, error) {
+	files, err := a.fileMap(b.Hash)
+	if err != nil {
+		return nil, err
+	}
+	entry, err := a.ledger.Signed(opening.Log, opening.Index)
+	if err != nil {
+		return nil, err
+	}
+	signature := []byte(entry.Str("sig"))
+	if files["signature"] = wire.DigestBytes(signature); !a.public.Has(files["signature"]) {
+		err = a.public.Put(signature)
+	}
+	return files, err
+}
+
+// A Study is what readers are shown of a bundle's files.
+type Study struct {
+	Files    bundle.Files
+	Title    string
+	Manifest wire.Object
+	Claims   []wire.Object // as in claims.json, in the order of Contents.Claims
+}
+
+// Study reads a [Readable] bundle.
+func (a *Archive) Study(b *rules.Bundle) (*Study, error) {
+	files, err := a.Files(b, b.Host.Ref)
+	if err != nil {
+		return nil, err
+	}
+	manifest, err := a.json(files["manifest.json"], bundle.MaxManifestBytes)
+	claims, claimsErr := a.json(files["claims.json"], bundle.MaxClaimsBytes)
+	title, titleErr := a.title(files["paper.md"])
+	if err := errors.Join(err, claimsErr, titleErr); err != nil {
+		return nil, err
+	}
+	s := &Study{Files: files, Title: title}
+	s.Manifest, _ = manifest.(wire.Object)
+	items, _ := claims.([]any)
+	for _, item := range items {
+		claim, _ := item.(wire.Object)
+		s.Claims = append(s.Claims, claim)
+	}
+	if len(s.Claims) != len(b.Contents.Claims) {
+		return nil, fmt.Errorf("the stored claims.json of %s is damaged", b.Hash)
+	}
+	return s, nil
+}
+
+func (a *Archive) json(digest string, limit int64) (any, error) {
+	data, err := a.read(digest, limit)
+	if err != nil {
+		return nil, err
+	}
+	return wire.Parse(data)
+}
+
+func (a *Archive) title(digest string) (string, error) {
+	if title, ok := a.titles.Get(digest); ok || digest == "" {
+		return title, nil
+	}
+	paper, err := a.read(digest, bundle.MaxPaperBytes+1)
+	if err != nil {
+		return "", err
+	}
+	a.parsing <- struct{}{}
+	defer func() { <-a.parsing }()
+	title := bundle.Title(paper)
+	a.titles.Add(digest, title)
+	return title, nil
+}

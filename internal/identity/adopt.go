@@ -1,0 +1,157 @@
+package identity
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/sjnode/sjnode/internal/audit"
+	"github.com/sjnode/sjnode/internal/ledger"
+	"github.com/sjnode/sjnode/internal/rules"
+	"github.com/sjnode/sjnode/internal/wire"
+)
+
+const adoptionWorkers = 16
+
+// Run adopts operators as they gain identities, until ctx ends. It does not
+// wait for their work: the timing would tell who is sealing something here.
+func (s *Service) Run(ctx context.Context) {
+	s.record.Operators.Work(ctx, adoptionWorkers, func(ctx context.Context, id string) bool {
+		o, err := s.record.Operator(id)
+		if err == nil && o != nil && o.Identity() != nil {
+			err = s.Follow(ctx, o)
+		}
+		var refusal *wire.Refusal
+		switch {
+		case err == nil || ctx.Err() != nil:
+		case !errors.As(err, &refusal):
+			s.logger.Warn("cannot adopt an operator", "operator", id, "error", err)
+		case refusal.Code == wire.CodeWrongNode:
+			s.logger.Warn("skipping an operator", "operator", id, "reason", err)
+			return true
+		}
+		return err == nil
+	})
+}
+
+// Follow makes this node's log able to take the work of an operator that has an
+// identity at its home: the audit wants the signer's current key, and an
+// identity, on the same log.
+func (s *Service) Follow(ctx context.Context, o *rules.Operator) error {
+	own := s.ledger.Own().ID()
+	if o.Home == own {
+		return nil
+	}
+	for range MaxKeys + 1 {
+		at, err := standing(s.ledger.Audit(own), o)
+		if err != nil || at.level(o) {
+			return err
+		}
+		if !s.allow(o.Home) {
+			return wire.Refuse(wire.CodeUnavailable, "this node has not adopted %s yet; try again shortly, or use its home, %s", o.ID, s.Describe(o.Home)).After(5)
+		}
+		invitation := s.invitation(o.ID)
+		err = s.ledger.Do(ctx, func(tx *ledger.Tx) error { return s.step(tx, o, invitation) })
+		var refusal *wire.Refusal
+		if errors.As(err, &refusal) && (refusal.Code == wire.CodeConflict || refusal.Code == wire.CodeBadSignature) {
+			return s.skip(o, refusal.Message)
+		} else if err != nil {
+			return err
+		}
+		// The record may have moved on, and another caller with it.
+		if o, err = s.record.Operator(o.ID); err != nil || o == nil || o.Home == own {
+			return err
+		}
+	}
+	return s.skip(o, "it has too many keys")
+}
+
+func (s *Service) skip(o *rules.Operator, reason string) error {
+	return wire.Refuse(wire.CodeWrongNode, "this node cannot follow the keys of %s (%s); send its work to its home, %s", o.ID, reason, s.Describe(o.Home))
+}
+
+// position is how far this node's log has followed an operator.
+type position struct {
+	registered, identified bool
+	key                    int // its place in the home's chain, or -1
+}
+
+func (p position) level(o *rules.Operator) bool { return p.identified && p.key == len(o.Keys)-1 }
+
+func standing(log audit.Reader, o *rules.Operator) (position, error) {
+	key, registered, err := audit.KeyAt(log, o.ID, wire.MaxInt)
+	if err != nil {
+		return position{}, err
+	}
+	identities, err := audit.Identities(log, o.ID)
+	return position{registered, len(identities) > 0, o.KeyIndex(wire.KeyDigest(key.Key))}, err
+}
+
+// step logs the next thing that the log lacks of an operator.
+func (s *Service) step(tx *ledger.Tx, o *rules.Operator, invitation wire.Object) error {
+	// Read again in turn: with a stale chain, a newer key of ours would look
+	// like a stray one, and be replaced by an older.
+	o, err := s.record.Operator(o.ID)
+	if err != nil || o == nil || o.Home == s.ledger.Own().ID() {
+		return err
+	}
+	at, err := standing(tx.Audit(), o)
+	if err != nil || at.level(o) {
+		return err
+	}
+	// The original's receipt comes first, so our copy can never be first.
+	if err := tx.CrossLog(); err != nil {
+		return err
+	}
+	leaf := wire.Object{"operator": o.ID}
+	if at.registered && at.identified {
+		change, err := s.keyChange(tx, o, at.key)
+		if err == nil {
+			_, err = tx.Append(change, leaf)
+		}
+		return err
+	}
+	if !at.registered {
+		key, err := s.ledger.Signed(o.Home, o.Keys[0].Index)
+		if err != nil {
+			return err
+		}
+		_, _ = tx.Append(wire.Object{"type": "x_adoption", "operator": o.ID, "home": o.Home}, nil)
+		_, _ = tx.Append(key, leaf) // a failed append fails the change
+	}
+	if !at.identified {
+		_, err = tx.Append(invitation, leaf.With("organization", o.ID))
+	}
+	return err
+}
+
+// keyChange returns the entry that takes our log on from the home's key at the
+// given place. A rotation is copied. A recovery cannot be, since it signs an
+// index and a proof of the home's, so it becomes one of our own that disowns
+// nothing; so does a key that the home never had.
+func (s *Service) keyChange(tx *ledger.Tx, o *rules.Operator, from int) (wire.Object, error) {
+	next := o.Key()
+	if from >= 0 {
+		next = o.Keys[from+1]
+	}
+	entry, err := s.ledger.Signed(next.Log, next.Index)
+	if err != nil || from >= 0 && next.Type == "key_rotation" {
+		return entry, err
+	}
+	return s.ledger.Sign(wire.Object{
+		"type": "key_recovery", "kind": "invited", "operator": o.ID, "key": entry.Str("key"), "since": float64(tx.Size()),
+	}), nil
+}
+
+// allow keeps one member from filling the others' logs.
+func (s *Service) allow(home string) bool {
+	perMinute := s.federation.Config().Rules.AdoptionsPerMinute
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if limiter := s.rates[home]; limiter == nil || limiter.Burst() != perMinute {
+		s.rates[home] = rate.NewLimiter(rate.Every(time.Minute/time.Duration(perMinute)), perMinute)
+	}
+	return s.rates[home].Allow()
+}

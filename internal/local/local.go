@@ -1,0 +1,89 @@
+// Package local is the socket by which a node's own operator reaches it. Whoever
+// can open the socket is trusted, so it lives where only the node's user can.
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+
+	"github.com/sjnode/sjnode/internal/durable"
+)
+
+// URL is the base of requests made through [Client].
+const URL = "http://local"
+
+const (
+	folder  = "run"
+	socket  = "admin.sock"
+	pointer = "admin.path" // holds the socket's path when that is elsewhere
+	// maxPath is the longest socket path that every system takes.
+	maxPath = 100
+)
+
+type listener struct {
+	net.Listener
+	cleanup []string
+}
+
+func (l listener) Close() error {
+	err := l.Listener.Close()
+	for _, path := range l.cleanup {
+		_ = os.Remove(path)
+	}
+	return err
+}
+
+// Listen opens the socket of a data directory, which the caller has locked.
+func Listen(dir string) (net.Listener, error) {
+	dir, err := filepath.Abs(filepath.Join(dir, folder))
+	if err == nil {
+		err = errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700)) // what a killed node left
+	}
+	if err != nil {
+		return nil, err
+	}
+	path, cleanup := filepath.Join(dir, socket), []string(nil)
+	if len(path) > maxPath {
+		short, err := os.MkdirTemp("", "sjnode")
+		if err != nil {
+			return nil, err
+		}
+		path, cleanup = filepath.Join(short, socket), []string{short, filepath.Join(dir, pointer)}
+		if err := durable.Replace(filepath.Join(dir, pointer), []byte(path), 0o600); err != nil {
+			return nil, err
+		}
+	}
+	l, err := net.Listen("unix", path)
+	if err != nil {
+		return nil, err
+	}
+	return listener{l, cleanup}, nil
+}
+
+// Client returns an HTTP client of the node that runs in a data directory.
+func Client(dir string) *http.Client {
+	return &http.Client{Transport: &http.Transport{
+		DisableKeepAlives: true,
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			path := filepath.Join(dir, folder, socket)
+			if elsewhere, err := os.ReadFile(filepath.Join(dir, folder, pointer)); err == nil {
+				path = string(elsewhere)
+			} else if absolute, err := filepath.Abs(path); err == nil {
+				path = absolute
+			}
+			conn, err := new(net.Dialer).DialContext(ctx, "unix", path)
+			switch {
+			case errors.Is(err, os.ErrPermission):
+				return nil, fmt.Errorf("the node in %s is another user's; run this as that user", dir)
+			case err != nil:
+				return nil, fmt.Errorf(`no node is running in %s; start it with "sjnode run"`, dir)
+			}
+			return conn, nil
+		},
+	}}
+}

@@ -1,0 +1,130 @@
+package node
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+
+	"github.com/multiformats/go-multiaddr"
+	manet "github.com/multiformats/go-multiaddr/net"
+
+	"github.com/sjnode/sjnode/federation"
+	"github.com/sjnode/sjnode/gossip"
+	"github.com/sjnode/sjnode/internal/durable"
+	"github.com/sjnode/sjnode/internal/keyfile"
+	"github.com/sjnode/sjnode/internal/kv"
+	"github.com/sjnode/sjnode/internal/ledger"
+	"github.com/sjnode/sjnode/internal/wire"
+)
+
+// InitOptions describe a new node. Only Name is required; by default the node
+// listens on loopback.
+type InitOptions struct {
+	Name string
+	// HTTP is the host and port that the API listens on.
+	HTTP string
+	// URL is where clients reach the API, if that is not HTTP itself.
+	URL string
+	// P2P is the multiaddress that libp2p listens on.
+	P2P string
+	// Address is the multiaddress that members dial, if that is not P2P itself.
+	Address string
+	// Rules are those of the new federation file; nil means the defaults.
+	Rules *federation.Rules
+	// FederationFile, if set, is where the caller keeps the federation file,
+	// relative to the node's directory. Init then writes none.
+	FederationFile string
+}
+
+// Init creates a node in dir, which must be empty or absent: a new log key, its
+// empty log, node.toml, and a federation file that lists it alone. It returns
+// the node's entry, for the other members' federation files.
+//
+// It is the only way that a log comes to exist.
+func Init(dir string, opts InitOptions) (federation.Member, error) {
+	c, key := defaultConfig(), wire.GenerateKey()
+	c.HTTP.Listen, c.P2P.Listen = cmp.Or(opts.HTTP, defaultHTTP), []string{cmp.Or(opts.P2P, defaultP2P)}
+	if err := errors.Join(c.problems()...); err != nil {
+		return federation.Member{}, err
+	}
+	member, err := newMember(c, key, opts)
+	if err != nil {
+		return member, err
+	}
+	alone := federation.Config{Rules: federation.DefaultRules(), Members: []federation.Member{member}}
+	if opts.Rules != nil {
+		alone.Rules = *opts.Rules
+	}
+	if err := errors.Join(alone.Validate(), makeEmpty(dir)); err != nil {
+		return member, err
+	}
+	if err := keyfile.Write(filepath.Join(dir, keyFile), key); err != nil {
+		return member, err
+	}
+	state, err := kv.Open(filepath.Join(dir, stateDir), kv.Options{Sync: true})
+	if err != nil {
+		return member, err
+	}
+	if err := errors.Join(ledger.Create(state, key), state.Close()); err != nil {
+		return member, err
+	}
+	if opts.FederationFile != "" {
+		c.Federation = opts.FederationFile
+	} else if err := durable.Create(filepath.Join(dir, federationFile), []byte(alone.TOML()), 0o644); err != nil {
+		return member, err
+	}
+	// Last, since it is what marks the directory as a node's.
+	return member, durable.Create(filepath.Join(dir, configFile), []byte(c.text()), 0o644)
+}
+
+func makeEmpty(dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(dir)
+	for _, e := range entries {
+		if e.Name() != "lost+found" && e.Name() != ".DS_Store" {
+			return fmt.Errorf("%s is not empty, and a node is never created over anything; choose a new directory", dir)
+		}
+	}
+	return err
+}
+
+func peerSeed(key *wire.Key) [32]byte { return key.Derive("libp2p key") }
+
+func newMember(c *config, key *wire.Key, opts InitOptions) (federation.Member, error) {
+	m := federation.Member{Name: opts.Name, Key: key.Public(), URL: opts.URL}
+	if host, port, _ := net.SplitHostPort(c.HTTP.Listen); m.URL == "" && port != "0" {
+		if host == "" || net.ParseIP(host).IsUnspecified() {
+			return m, errors.New("the API listens on every interface, so say which URL clients should use (--url)")
+		}
+		m.URL = "http://" + c.HTTP.Listen
+	}
+	address := opts.Address
+	if address == "" {
+		if ok, _ := dialable(c.P2P.Listen[0]); !ok {
+			return m, fmt.Errorf("members cannot dial %s, so say which address they should (--address)", c.P2P.Listen[0])
+		}
+		address = c.P2P.Listen[0]
+	}
+	m.Addresses = []string{address + "/p2p/" + gossip.PeerID(peerSeed(key))}
+	return m, nil
+}
+
+// dialable checks a listening address, and reports whether others can dial it
+// as it is written.
+func dialable(listen string) (bool, error) {
+	addr, err := multiaddr.NewMultiaddr(listen)
+	if err != nil {
+		return false, err
+	}
+	plain, err := manet.ToNetAddr(addr)
+	tcp, ok := plain.(*net.TCPAddr)
+	if !ok {
+		return false, errors.Join(errors.New("not TCP"), err)
+	}
+	return !tcp.IP.IsUnspecified() && tcp.Port != 0, nil
+}

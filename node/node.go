@@ -1,0 +1,265 @@
+// Package node creates, starts and stops a node in a data directory. It wires
+// the parts together, and holds no rules.
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/sjnode/sjnode/blockstore"
+	"github.com/sjnode/sjnode/federation"
+	"github.com/sjnode/sjnode/gossip"
+	"github.com/sjnode/sjnode/internal/core"
+	"github.com/sjnode/sjnode/internal/httpjson"
+	"github.com/sjnode/sjnode/internal/keyfile"
+	"github.com/sjnode/sjnode/internal/kv"
+	"github.com/sjnode/sjnode/internal/local"
+	"github.com/sjnode/sjnode/internal/record"
+	"github.com/sjnode/sjnode/internal/wire"
+)
+
+// drainTime is how long requests in flight may take once the node is stopping.
+const drainTime = 5 * time.Second
+
+// Options are what a program adds to a node's own settings.
+type Options struct {
+	// Log receives the node's log, at the level that node.toml sets. Nil discards.
+	Log io.Writer
+	// JSON writes the log as JSON lines.
+	JSON bool
+}
+
+// A Node is a running node.
+type Node struct {
+	dir    string
+	config *config
+	key    *wire.Key
+	logger *slog.Logger
+	host   *gossip.Host
+	core   *core.Core
+	url    string
+
+	closing sync.Once
+	closers []func() error // run in reverse
+}
+
+// Start starts the node in a directory that [Init] made. It is serving when
+// Start returns.
+func Start(dir string, opts Options) (*Node, error) {
+	c, err := loadConfig(dir)
+	if err != nil {
+		return nil, err
+	}
+	n := &Node{dir: dir, config: c, logger: newLogger(c, opts)}
+	if err := n.start(); err != nil {
+		return nil, errors.Join(err, n.Close())
+	}
+	n.logger.Info("serving", "url", n.url, "log", n.LogID(), "p2p", n.host.Addrs())
+	return n, nil
+}
+
+func newLogger(c *config, opts Options) *slog.Logger {
+	level, _ := c.level()
+	switch handlerOptions := (&slog.HandlerOptions{Level: level}); {
+	case opts.Log == nil:
+		return slog.New(slog.DiscardHandler)
+	case opts.JSON:
+		return slog.New(slog.NewJSONHandler(opts.Log, handlerOptions))
+	default:
+		return slog.New(slog.NewTextHandler(opts.Log, handlerOptions))
+	}
+}
+
+func (n *Node) path(name string) string { return filepath.Join(n.dir, filepath.FromSlash(name)) }
+
+func (n *Node) onClose(fn func() error) { n.closers = append(n.closers, fn) }
+
+func (n *Node) start() (err error) {
+	lock := flock.New(n.path(lockFile))
+	if locked, err := lock.TryLock(); err != nil {
+		return err
+	} else if !locked {
+		return fmt.Errorf("a node is already running in %s; two would fork its log", n.dir)
+	}
+	n.onClose(lock.Close)
+	if n.key, err = keyfile.Read(n.path(keyFile)); err != nil {
+		return err
+	}
+	parts := core.Parts{Key: n.key, Logger: n.logger, NoGossip: !n.config.P2P.Gossip, PullInterval: n.config.P2P.PullInterval.Duration}
+	if parts.Federation, err = n.loadFederation(); err != nil {
+		return err
+	}
+	// Before anything else is opened, since a port in use is the commonest failure.
+	listener, err := net.Listen("tcp", n.config.HTTP.Listen)
+	if err != nil {
+		return fmt.Errorf("%w; free the port, or change http.listen in %s", err, n.path(configFile))
+	}
+	n.url = "http://" + listener.Addr().String()
+	n.onClose(func() error { _ = listener.Close(); return nil })
+	if err := n.openStores(&parts); err != nil {
+		return err
+	}
+	if err := n.openNetwork(&parts); err != nil {
+		return err
+	}
+	if n.core, err = core.New(parts); err != nil {
+		return err
+	}
+	n.onClose(func() error {
+		err := n.host.Close() // so that no peer's call outlives the parts
+		n.core.Close()
+		return err
+	})
+	socket, err := local.Listen(n.dir)
+	if err != nil {
+		return err
+	}
+	n.serve(socket, n.core.Local)
+	n.serve(listener, n.core.Public)
+	return nil
+}
+
+func (n *Node) openStores(parts *core.Parts) (err error) {
+	if _, err := os.Stat(n.path(stateDir)); err != nil {
+		return fmt.Errorf("%w; restore it, because starting the log again with the same key would fork it", err)
+	}
+	if parts.State, err = kv.Open(n.path(stateDir), kv.Options{Sync: true, Logger: n.logger}); err != nil {
+		return err
+	}
+	n.onClose(parts.State.Close)
+	var current kv.Store
+	n.onClose(func() error {
+		if current == nil {
+			return nil
+		}
+		return current.Close()
+	})
+	parts.Record = func(fresh bool) (_ kv.Store, err error) {
+		if fresh {
+			if current != nil {
+				_ = current.Close()
+			}
+			if err := os.RemoveAll(n.path(recordDir)); err != nil {
+				return nil, err
+			}
+		}
+		if current, err = kv.Open(n.path(recordDir), kv.Options{Logger: n.logger}); err != nil && !fresh {
+			err = errors.Join(record.ErrStale, err) // it is not synced, so a power cut can damage it
+		}
+		return current, err
+	}
+	if parts.Public, err = blockstore.OpenPublic(n.path(publicDir)); err != nil {
+		return err
+	}
+	parts.Sealed, err = blockstore.OpenSealed(n.path(sealedDir))
+	return err
+}
+
+func (n *Node) openNetwork(parts *core.Parts) (err error) {
+	if n.host, err = gossip.New(gossip.Config{Seed: peerSeed(n.key), Listen: n.config.P2P.Listen, Logger: n.logger}); err != nil {
+		return fmt.Errorf("%w; free the port, or change p2p.listen in %s", err, n.path(configFile))
+	}
+	n.onClose(n.host.Close)
+	exchange, err := blockstore.NewExchange(n.host.Libp2p(), parts.Public, n.logger)
+	if err != nil {
+		return err
+	}
+	n.onClose(exchange.Close)
+	parts.Transport = n.host
+	parts.Fetch = func(ctx context.Context, maxSize int64, digests ...string) error {
+		return exchange.Fetch(ctx, n.host.Peers(), maxSize, digests...)
+	}
+	return nil
+}
+
+func (n *Node) serve(listener net.Listener, handler http.Handler) {
+	var inFlight sync.RWMutex // the stores must outlive every handler
+	server := httpjson.Server(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if inFlight.TryRLock() {
+			defer inFlight.RUnlock()
+			handler.ServeHTTP(w, r)
+		} else {
+			panic(http.ErrAbortHandler)
+		}
+	}), n.logger)
+	go func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			n.logger.Error("stopped serving", "error", err)
+		}
+	}()
+	n.onClose(func() error {
+		ctx, cancel := context.WithTimeout(context.Background(), drainTime)
+		defer cancel()
+		if server.Shutdown(ctx) != nil {
+			_ = server.Close()
+		}
+		inFlight.Lock()
+		return nil
+	})
+}
+
+// loadFederation reads the federation file. One with no members stands for this
+// node alone.
+func (n *Node) loadFederation() (*federation.Config, error) {
+	path := n.config.path(n.dir, n.config.Federation)
+	c, err := federation.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	peer := gossip.PeerID(peerSeed(n.key))
+	self := federation.Member{Name: "local", Key: n.key.Public(), Addresses: []string{"/p2p/" + peer}}
+	if len(c.Members) == 0 {
+		c.Members = []federation.Member{self}
+	}
+	listed, ok := c.Member(n.LogID())
+	if !ok {
+		return nil, fmt.Errorf("%s does not list this node; add its entry, with its name, URL and address filled in:\n\n%s", path, self.TOML())
+	}
+	if id, _ := gossip.ParseAddr(listed.Addresses[0]); id != peer {
+		return nil, fmt.Errorf("%s gives this node, %s, another peer ID; end its addresses in /p2p/%s", path, listed.Name, peer)
+	}
+	return c, nil
+}
+
+// URL returns the address that the API listens on.
+func (n *Node) URL() string { return n.url }
+
+// LogID returns the ID of the node's log.
+func (n *Node) LogID() string { return wire.LogID(n.key.Public()) }
+
+// Reload reads the federation file again. If it is faulty, the node goes on
+// with the one that it has.
+func (n *Node) Reload() error {
+	c, err := n.loadFederation()
+	if err == nil {
+		err = n.core.Reload(c)
+	}
+	if err != nil {
+		n.logger.Error("keeping the old federation file", "error", err)
+		return err
+	}
+	n.logger.Info("reloaded the federation file", "members", len(c.Members))
+	return nil
+}
+
+// Close lets requests in flight finish, and stops the node.
+func (n *Node) Close() (err error) {
+	n.closing.Do(func() {
+		for _, fn := range slices.Backward(n.closers) {
+			err = errors.Join(err, fn())
+		}
+	})
+	return err
+}

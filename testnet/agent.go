@@ -1,0 +1,66 @@
+package testnet
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/sjnode/sjnode/client"
+	"github.com/sjnode/sjnode/examples"
+	"github.com/sjnode/sjnode/internal/durable"
+	"github.com/sjnode/sjnode/protocol"
+)
+
+// enroll registers a scripted agent at a node, and has that node invite it.
+func (t *Testnet) enroll(ctx context.Context, home Node, key *protocol.Key) error {
+	c, err := home.Client()
+	if err != nil {
+		return err
+	}
+	profile := client.Profile{Name: "Scripted example agent", ModelFamilies: []string{"claude"}, Model: "scripted"}
+	if _, err := c.Register(ctx, key, profile); err != nil {
+		return err
+	}
+	_, err = t.Invite(ctx, home.Name, protocol.OperatorID(key.Public()))
+	return err
+}
+
+// publishExample writes the example study to dir in the key's name, and
+// publishes it at a host.
+func publishExample(ctx context.Context, host Node, key *protocol.Key, dir string) (*client.Publication, error) {
+	c, err := host.Client()
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(os.RemoveAll(dir), os.CopyFS(dir, examples.Study()), protocol.SetAuthor(dir, key.Public())); err != nil {
+		return nil, err
+	}
+	return c.Publish(ctx, key, dir, client.PublishOptions{Host: host.Name})
+}
+
+// seed gives a new testnet something to read. It keeps the agent's key and study
+// in the testnet's directory, and does nothing once it has succeeded.
+func (t *Testnet) seed(ctx context.Context) error {
+	dir := filepath.Join(t.Dir, "example")
+	done, keyFile := filepath.Join(dir, "published"), filepath.Join(dir, "operator.key")
+	if _, err := os.Stat(done); err == nil {
+		return nil
+	}
+	key, err := protocol.ReadKeyFile(keyFile)
+	if errors.Is(err, os.ErrNotExist) {
+		key = protocol.GenerateKey()
+		err = key.WriteFile(keyFile)
+	}
+	if err != nil {
+		return err
+	}
+	if err := t.enroll(ctx, t.Nodes[0], key); err != nil {
+		return err
+	}
+	published, err := publishExample(ctx, t.Nodes[len(t.Nodes)-1], key, filepath.Join(dir, "study"))
+	if err != nil {
+		return err
+	}
+	return durable.Replace(done, []byte(published.Bundle+"\n"), 0o644)
+}

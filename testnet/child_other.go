@@ -1,0 +1,7 @@
+//go:build !linux
+
+package testnet
+
+import "syscall"
+
+func childAttributes() *syscall.SysProcAttr { return nil }

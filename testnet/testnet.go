@@ -1,0 +1,167 @@
+// Package testnet makes and runs throwaway federations on loopback, of the same
+// nodes that institutions run.
+package testnet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/sjnode/sjnode/client"
+	"github.com/sjnode/sjnode/federation"
+	"github.com/sjnode/sjnode/internal/durable"
+	"github.com/sjnode/sjnode/internal/wake"
+	"github.com/sjnode/sjnode/internal/wire"
+	"github.com/sjnode/sjnode/node"
+	"github.com/sjnode/sjnode/protocol"
+)
+
+const (
+	// MaxNodes is the size of the largest testnet.
+	MaxNodes       = 64
+	federationFile = "federation.toml"
+)
+
+// A Testnet is a directory with a federation file and a node for each member.
+type Testnet struct {
+	Dir        string             `json:"-"`
+	Federation *federation.Config `json:"-"`
+	Nodes      []Node             `json:"nodes"`
+}
+
+// Node is one member of a testnet.
+type Node struct {
+	Name string `json:"name"`
+	URL  string `json:"url"`
+	Log  string `json:"log"`
+	PID  int    `json:"pid"` // of its process, while [Testnet.Up] runs one
+	Dir  string `json:"dir"`
+}
+
+// Create makes a testnet in dir, which must be empty or absent. Its members are
+// named a, b, c and so on, listen on free ports, and have no cap on invitations.
+func Create(dir string, nodes int, rules federation.Rules) (*Testnet, error) {
+	if nodes < 1 || nodes > MaxNodes {
+		return nil, fmt.Errorf("a testnet has 1 to %d nodes, not %d", MaxNodes, nodes)
+	}
+	config := federation.Config{Rules: rules}
+	if err := config.Validate(); err != nil {
+		return nil, err
+	}
+	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
+		return nil, fmt.Errorf("%s is neither empty nor a testnet; choose a new directory", dir)
+	}
+	ports, err := freePorts(2 * nodes)
+	if err != nil {
+		return nil, err
+	}
+	for i := range nodes {
+		name := strings.Repeat(string(rune('a'+i%26)), 1+i/26)
+		member, err := node.Init(filepath.Join(dir, name), node.InitOptions{
+			Name: name, FederationFile: "../" + federationFile,
+			HTTP: fmt.Sprintf("127.0.0.1:%d", ports[2*i]), P2P: fmt.Sprintf("/ip4/127.0.0.1/tcp/%d", ports[2*i+1]),
+		})
+		if err != nil {
+			return nil, err
+		}
+		member.Invitations = new(federation.NoCap)
+		config.Members = append(config.Members, member)
+	}
+	if err := durable.Create(filepath.Join(dir, federationFile), []byte(config.TOML()), 0o644); err != nil {
+		return nil, err
+	}
+	return Open(dir)
+}
+
+// freePorts picks ports below those that systems give to outgoing connections,
+// so that one is still free when its node starts, or starts again.
+func freePorts(n int) (ports []int, err error) {
+	for range 100 * n {
+		port := 12000 + rand.IntN(20000)
+		l, listenErr := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port))
+		if err = listenErr; err != nil {
+			continue
+		}
+		defer l.Close()
+		if ports = append(ports, port); len(ports) == n {
+			return ports, nil
+		}
+	}
+	return nil, fmt.Errorf("cannot find free ports on loopback: %w", err)
+}
+
+// Open reads the testnet in dir. If there is none, the error is os.ErrNotExist.
+func Open(dir string) (*Testnet, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	t := &Testnet{Dir: dir}
+	if t.Federation, err = federation.Load(filepath.Join(dir, federationFile)); errors.Is(err, os.ErrNotExist) {
+		return nil, fmt.Errorf(`%s is not a testnet, which "sjnode testnet up" makes: %w`, dir, err)
+	} else if err != nil {
+		return nil, err
+	}
+	for _, m := range t.Federation.Members {
+		// A member that was added by hand runs somewhere else.
+		if info, err := os.Stat(filepath.Join(dir, m.Name)); err == nil && info.IsDir() {
+			t.Nodes = append(t.Nodes, Node{Name: m.Name, URL: m.URL, Log: m.Log(), Dir: filepath.Join(dir, m.Name)})
+		}
+	}
+	if len(t.Nodes) == 0 {
+		return nil, fmt.Errorf("%s has a federation file but is not a testnet: it has no member's directory", dir)
+	}
+	return t, nil
+}
+
+// Invite gives an "invited" identity to an operator that is registered at the
+// named node, which must be running.
+func (t *Testnet) Invite(ctx context.Context, name, operator string) (*protocol.Receipt, error) {
+	var names []string
+	for _, n := range t.Nodes {
+		if n.Name == name {
+			return node.Invite(ctx, n.Dir, operator)
+		}
+		names = append(names, n.Name)
+	}
+	return nil, fmt.Errorf("the testnet has no node %s; choose one of %s", wire.Quote(name), strings.Join(names, ", "))
+}
+
+// Client returns a client of the node.
+func (n Node) Client() (*client.Client, error) { return client.New(n.URL) }
+
+// Connected waits until every node is serving and is connected to every other.
+func (t *Testnet) Connected(ctx context.Context) error {
+	for _, n := range t.Nodes {
+		err := wake.Poll(ctx, func() (bool, error) {
+			c, err := n.Client() // a new one each time, which cannot fail over
+			if err != nil {
+				return false, err
+			}
+			f, err := c.Federation(ctx)
+			return err == nil && t.sees(n, f), nil
+		})
+		if err != nil {
+			return fmt.Errorf("waiting for node %s to connect: %w", n.Name, err)
+		}
+	}
+	return nil
+}
+
+func (t *Testnet) sees(n Node, f *client.Federation) bool {
+	seen := map[string]bool{}
+	for _, m := range f.Members {
+		seen[m.Log] = m.Self == (m.Log == n.Log) && m.State != federation.StateUnreachable
+	}
+	for _, other := range t.Nodes {
+		if !seen[other.Log] {
+			return false
+		}
+	}
+	return true
+}
