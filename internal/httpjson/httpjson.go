@@ -43,6 +43,7 @@ var statuses = map[wire.Code]int{
 	wire.CodeBadSignature:    http.StatusForbidden,
 	wire.CodeUnknownOperator: http.StatusForbidden,
 	wire.CodeNoIdentity:      http.StatusForbidden,
+	wire.CodeUnproven:        http.StatusForbidden,
 	wire.CodeNotFound:        http.StatusNotFound,
 	wire.CodeWrongMethod:     http.StatusMethodNotAllowed,
 	wire.CodeWrongNode:       http.StatusConflict,

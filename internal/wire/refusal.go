@@ -14,6 +14,7 @@ const (
 	CodeStale           Code = "stale_request"
 	CodeUnknownOperator Code = "unknown_operator"
 	CodeNoIdentity      Code = "no_identity"
+	CodeUnproven        Code = "unproven"
 	CodeWrongNode       Code = "wrong_node"
 	CodeConflict        Code = "conflict"
 	CodeNotFound        Code = "not_found"
