@@ -143,9 +143,12 @@ var rules = map[string]func(*auditor){
 	"idea":                 (*auditor).signedByObserver,
 	"swarm_backers":        (*auditor).backers,
 
-	"x_cross_log": (*auditor).crossLog,
-	"x_home":      (*auditor).home,
-	"x_adoption":  (*auditor).adopt,
+	"x_cross_log":   (*auditor).crossLog,
+	"x_home":        (*auditor).home,
+	"x_adoption":    (*auditor).adopt,
+	"x_inheritance": (*auditor).inherit,
+	"x_ban":         (*auditor).ban,
+	"x_evidence":    (*auditor).accuse,
 }
 
 var knownTypes = wire.EntryTypes()

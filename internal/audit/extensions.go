@@ -3,16 +3,20 @@ package audit
 import "github.com/sjnode/sjnode/internal/wire"
 
 // Adopted reports whether the log holds an x_adoption of the operator.
-func Adopted(r Reader, operator string) (bool, error) {
-	s := store{reader: r}
-	_, ok := s.marked(adoptionRows + operator)
-	return ok, s.err
-}
+func Adopted(r Reader, operator string) (bool, error) { return holds(r, adoptionRows+operator) }
 
 // Homed reports whether the log holds the operator's x_home.
-func Homed(r Reader, operator string) (bool, error) {
+func Homed(r Reader, operator string) (bool, error) { return holds(r, homeRows+operator) }
+
+// Inherited reports whether the log holds an x_inheritance of the operator.
+func Inherited(r Reader, operator string) (bool, error) { return holds(r, inheritanceRows+operator) }
+
+// Accused reports whether the log holds x_evidence against another.
+func Accused(r Reader, log string) (bool, error) { return holds(r, evidenceRows+log) }
+
+func holds(r Reader, key string) (bool, error) {
 	s := store{reader: r}
-	_, ok := s.marked(homeRows + operator)
+	_, ok := s.marked(key)
 	return ok, s.err
 }
 
@@ -44,4 +48,23 @@ func (a *auditor) adopt() {
 		a.fail("adoption", "a log cannot adopt an operator whose home it is")
 	}
 	a.once(adoptionRows+a.entry.Str("operator"), "adoption", "the operator was already adopted")
+}
+
+func (a *auditor) inherit() {
+	a.once(inheritanceRows+a.entry.Str("operator"), "inheritance", "the operator was already inherited")
+}
+
+func (a *auditor) ban() {
+	a.once(banRows+a.entry.Str("operator"), "ban", "the operator was already banned")
+}
+
+// accuse checks what needs no copy of the accused log.
+func (a *auditor) accuse() {
+	evidence := wire.ParseEvidence(a.entry)
+	if a.entry.Str("log") != wire.LogID(evidence.Key) {
+		a.fail("evidence", "the key is not that of the accused log")
+	} else if err := evidence.Verify(a.log.Verifier); err != nil {
+		a.fail("evidence", "the evidence proves nothing: %v", err)
+	}
+	a.once(evidenceRows+a.entry.Str("log"), "evidence", "that log was already accused")
 }

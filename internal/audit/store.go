@@ -34,8 +34,11 @@ const (
 	observerRows = "b/" // observer → how many passkeys it holds now
 	passkeyRows  = "p/" // passkey → observer, index, the index of its removal or 0
 
-	homeRows     = "xh/" // operator → index
-	adoptionRows = "xa/" // operator → index
+	homeRows        = "xh/" // operator → index
+	adoptionRows    = "xa/" // operator → index
+	inheritanceRows = "xi/" // operator → index
+	banRows         = "xb/" // operator → index
+	evidenceRows    = "xe/" // log → index
 )
 
 // numbered returns the key of row n under a prefix.

@@ -44,6 +44,7 @@ var statuses = map[wire.Code]int{
 	wire.CodeUnknownOperator: http.StatusForbidden,
 	wire.CodeNoIdentity:      http.StatusForbidden,
 	wire.CodeUnproven:        http.StatusForbidden,
+	wire.CodeBanned:          http.StatusForbidden,
 	wire.CodeNotFound:        http.StatusNotFound,
 	wire.CodeWrongMethod:     http.StatusMethodNotAllowed,
 	wire.CodeWrongNode:       http.StatusConflict,

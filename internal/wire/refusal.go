@@ -15,6 +15,7 @@ const (
 	CodeUnknownOperator Code = "unknown_operator"
 	CodeNoIdentity      Code = "no_identity"
 	CodeUnproven        Code = "unproven"
+	CodeBanned          Code = "banned"
 	CodeWrongNode       Code = "wrong_node"
 	CodeConflict        Code = "conflict"
 	CodeNotFound        Code = "not_found"

@@ -15,4 +15,11 @@ var extensionRows = map[string]entryRow{
 	// The operator's keys and identities on this log are, from here on,
 	// stand-ins for those at its home.
 	"x_adoption": {entry: Members{"operator": opText, "home": logText}},
+	// As the successor of the operator's retired home, the node decides for the
+	// operator from here on.
+	"x_inheritance": {entry: Members{"operator": opText}},
+	// The node, as the operator's home, bans it.
+	"x_ban": {entry: Members{"operator": opText}},
+	// Another log misbehaved.
+	"x_evidence": {entry: evidenceMembers},
 }
