@@ -55,7 +55,7 @@ func withAPI(t *testing.T, handler http.HandlerFunc) func(*Config) {
 
 func withToken(c *Config) { c.GitHubToken = "secret\n" }
 
-func refused(t *testing.T, err error, code wire.Code, phrases ...string) *wire.Refusal {
+func refused(t *testing.T, err error, code wire.Code, phrases ...string) wire.Refusal {
 	t.Helper()
 	var refusal *wire.Refusal
 	if !errors.As(err, &refusal) || refusal.Code != code || (refusal.RetryAfter > 0) != (code == wire.CodeUnavailable) {
@@ -66,7 +66,7 @@ func refused(t *testing.T, err error, code wire.Code, phrases ...string) *wire.R
 			t.Errorf("%q lacks %q", refusal.Message, phrase)
 		}
 	}
-	return refusal
+	return *refusal
 }
 
 func TestConfig(t *testing.T) {
@@ -92,7 +92,7 @@ func TestDomain(t *testing.T) {
 			t.Errorf("%s: got %q, %v", how, organization, err)
 		}
 	}
-	fails := func(code wire.Code, phrases ...string) *wire.Refusal {
+	fails := func(code wire.Code, phrases ...string) wire.Refusal {
 		t.Helper()
 		_, err := w.Domain(t.Context(), domain, digest)
 		return refused(t, err, code, append(phrases, name)...)

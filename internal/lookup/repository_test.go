@@ -20,7 +20,7 @@ func (w *world) proves(t *testing.T, repository string) {
 	}
 }
 
-func (w *world) fails(t *testing.T, code wire.Code, phrases ...string) *wire.Refusal {
+func (w *world) fails(t *testing.T, code wire.Code, phrases ...string) wire.Refusal {
 	t.Helper()
 	_, err := w.Repository(t.Context(), "alice/proof", digest)
 	return refused(t, err, code, phrases...)
@@ -59,7 +59,7 @@ func TestRepositoryStates(t *testing.T) {
 	w.fails(t, wire.CodeUnproven, "is now bob/proof")
 	w.github.MakePrivate("bob/proof")
 	if private := w.fails(t, wire.CodeUnproven); private.Message != missing.Message {
-		t.Errorf("a private repository shows: %s", private)
+		t.Errorf("a private repository shows: %s", private.Message)
 	}
 
 	w.github.SetRepository("alice/proof", 42, longAgo, ourLine)
