@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"maps"
 	"net/http"
+	"net/url"
 	"path"
 	"slices"
 	"strconv"
@@ -60,6 +61,8 @@ func Server(handler http.Handler, logger *slog.Logger) *http.Server {
 	return &http.Server{
 		Handler: handler, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeader,
 		ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
+		// "OPTIONS *" would get an empty body.
+		DisableGeneralOptionsHandler: true,
 	}
 }
 
@@ -98,6 +101,10 @@ func byMethod(methods map[string]Handler) Handler {
 	allowed := strings.Join(slices.Sorted(maps.Keys(methods)), ", ")
 	return func(w http.ResponseWriter, r *http.Request) (any, error) {
 		if handler := methods[r.Method]; handler != nil {
+			// URL.Query drops what it cannot read, and a default would take its place.
+			if _, err := url.ParseQuery(r.URL.RawQuery); err != nil {
+				return nil, wire.Refuse(wire.CodeBadRequest, "the query is malformed; join name=value pairs with &, and percent-encode the values")
+			}
 			return handler(w, r)
 		}
 		w.Header().Set("Allow", allowed)

@@ -205,9 +205,12 @@ func checkpoint(c Call) (any, error) {
 		}
 		size = v[0]
 	}
-	text, err := c.Log.Checkpoint(size)
-	if err != nil {
-		return nil, err
+	var text string
+	if size <= c.Head.Size {
+		var err error
+		if text, err = c.Log.Checkpoint(size); err != nil {
+			return nil, err
+		}
 	}
 	if text == "" {
 		return nil, wire.Refuse(wire.CodeNotFound, "there is no checkpoint of size %d here; ask for the size of a head that this address has served", size)
@@ -248,6 +251,35 @@ func (s Source) file(c Call) (any, error) {
 	header.Set("Cache-Control", "public, max-age=31536000, immutable")
 	header.Set("ETag", `"`+digest+`"`)
 	_ = http.NewResponseController(c.W).SetWriteDeadline(time.Now().Add(httpjson.Patience + time.Duration(f.Size()/minFileRate)*time.Second))
-	http.ServeContent(c.W, c.R, "", time.Time{}, f)
+	http.ServeContent(&jsonErrors{ResponseWriter: c.W}, c.R, "", time.Time{}, f)
 	return nil, nil
+}
+
+// jsonErrors replaces the plain-text errors of http.ServeContent.
+type jsonErrors struct {
+	http.ResponseWriter
+	failed bool
+}
+
+func (w *jsonErrors) WriteHeader(status int) {
+	if w.failed = status >= http.StatusBadRequest; !w.failed {
+		w.ResponseWriter.WriteHeader(status)
+		return
+	}
+	refusal := wire.Refuse(wire.CodeBadRequest, "the file does not fit the request's Range or If- headers; ask without them")
+	if status >= http.StatusInternalServerError {
+		refusal = wire.Refuse(wire.CodeInternal, "the file cannot be read; try again, or use another member")
+	}
+	w.Header().Del("Cache-Control")
+	w.Header().Del("Content-Disposition")
+	w.Header().Set("Content-Type", "application/json")
+	w.ResponseWriter.WriteHeader(status)
+	_ = json.NewEncoder(w.ResponseWriter).Encode(refusal)
+}
+
+func (w *jsonErrors) Write(p []byte) (int, error) {
+	if w.failed {
+		return len(p), nil
+	}
+	return w.ResponseWriter.Write(p)
 }
