@@ -54,6 +54,9 @@ func (p *Proof) Verify(logKeys []string) error {
 		if err := verify("the seal's receipt", p.Seal); err != nil {
 			return err
 		}
+		if _, _, seal := p.Seal.subject(); !p.commits(seal, "sealed") {
+			return errors.New("the seal's receipt is not for this entry's commitment")
+		}
 	}
 	held := map[string]time.Time{}
 	for i := range p.Receipts {
@@ -67,6 +70,9 @@ func (p *Proof) Verify(logKeys []string) error {
 		if !p.isFor(r) {
 			return fmt.Errorf("%s is not for this entry or its commitment", what)
 		}
+		if i > 0 && r.Time().Before(p.Receipts[i-1].Time()) {
+			return fmt.Errorf("%s is earlier than the one before it", what)
+		}
 		held[r.Log] = r.Time()
 	}
 	return p.checkTimes(held)
@@ -79,18 +85,19 @@ func (p *Proof) isFor(r *Receipt) bool {
 	if log == p.Entry.Log && index == p.Entry.Index && wire.Digest(leaf) == wire.Digest(entry) {
 		return true
 	}
-	if !entry.Has("sealed") {
-		return false
-	}
-	commitment := wire.Commitment(entry.Obj("entry"), entry.Obj("sealed").Str("salt"))
-	holds := func(leaf wire.Object, entryType string) bool {
-		return leaf.Obj("entry").Type() == entryType && leaf.Obj("entry").Str("commitment") == commitment
-	}
-	if holds(leaf, "x_commitment") && p.Seal != nil {
+	if p.commits(leaf, "x_commitment") && p.Seal != nil {
 		_, _, seal := p.Seal.subject()
-		return holds(seal, "sealed") && priority.Lodged(stampOf(leaf), stampOf(seal))
+		return priority.Lodged(stampOf(leaf), stampOf(seal))
 	}
-	return holds(leaf, "sealed")
+	return p.commits(leaf, "sealed")
+}
+
+// commits reports whether a leaf is of this type, and holds the commitment that
+// the proof's entry opened.
+func (p *Proof) commits(leaf wire.Object, entryType string) bool {
+	_, _, opened := p.Entry.subject()
+	return opened.Has("sealed") && leaf.Obj("entry").Type() == entryType &&
+		leaf.Obj("entry").Str("commitment") == wire.Commitment(opened.Obj("entry"), opened.Obj("sealed").Str("salt"))
 }
 
 func (p *Proof) checkTimes(held map[string]time.Time) error {
