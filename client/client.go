@@ -78,6 +78,9 @@ func New(urls ...string) (*Client, error) {
 	return c, nil
 }
 
+// only returns a client of one node, which cannot fail over.
+func (c *Client) only(base string) *Client { return &Client{HTTP: c.HTTP, nodes: []string{base}} }
+
 // each calls try with one node after another, until one answers or refuses.
 func (c *Client) each(ctx context.Context, try func(base string) error) error {
 	c.mu.Lock()

@@ -20,7 +20,8 @@ import (
 const (
 	lodgeTimeout = 5 * time.Second
 	// maxTries bounds the members that are tried, for lodging and as hosts.
-	maxTries = 5
+	maxTries         = 5
+	maxSignatureFile = 16 << 10
 )
 
 // PublishOptions are all optional.
@@ -41,7 +42,8 @@ type Publication struct {
 	// Host is the name of the member that sealed the bundle.
 	Host string `json:"host"`
 	// Lodged is a second member's receipt for the same commitment. It is nil if
-	// there is no other member, or none answered.
+	// there is no other member, none answered, or the bundle had been sealed before
+	// under another salt.
 	Lodged *protocol.Receipt `json:"lodged"`
 	// Notices say what was left out of the bundle, or could not be done.
 	Notices []string `json:"notices"`
@@ -76,7 +78,7 @@ func (c *Client) Publish(ctx context.Context, key *protocol.Key, dir string, opt
 	if p.author, err = c.Operator(ctx, p.bundle.KeyDigest); err != nil && !final(err) {
 		return nil, err // an unknown key is for the host to refuse: it may know more
 	}
-	entry := sign(key, wire.Object{"type": "bundle", "bundle": p.bundle.Hash})
+	entry := p.entry()
 	if p.Salt == "" {
 		// A deterministic signature of something that is never sent is a secret
 		// that the author can always work out again.
@@ -89,21 +91,44 @@ func (c *Client) Publish(ctx context.Context, key *protocol.Key, dir string, opt
 	if result.Lodged, err = p.lodge(ctx, others, commitment); err != nil {
 		result.Notices = append(result.Notices, "the commitment was not lodged with a second member: "+err.Error())
 	}
+	// The member with the lodging is the last resort, so that two logs hold it.
+	if i := slices.IndexFunc(hosts, func(m Member) bool { return result.Lodged != nil && m.Log == result.Lodged.Log }); i >= 0 {
+		hosts = slices.Concat(hosts[:i], hosts[i+1:], hosts[i:i+1])
+	}
 	var failures []error
 	for _, host := range hosts {
+		result.Submission = Submission{}
 		err := p.submit(ctx, host, entry, &result.Submission)
 		if err == nil {
-			return result, p.confirm(ctx, result, entry)
+			err = p.confirm(ctx, host, result, entry)
+		}
+		if err == nil {
+			for _, failure := range failures {
+				result.Notices = append(result.Notices, "passed over the host "+failure.Error())
+			}
+			return result, nil
 		}
 		var refusal *Error
 		if final(err) && errors.As(err, &refusal) && refusal.Code != string(wire.CodeWrongNode) {
 			return nil, err
 		}
-		if failures = append(failures, fmt.Errorf("%s: %w", host.Name, err)); ctx.Err() != nil {
+		if failures = append(failures, fmt.Errorf("%s: %w", wire.Printable(host.Name), err)); ctx.Err() != nil {
 			break
 		}
 	}
 	return nil, fmt.Errorf("%w\nno host took the bundle; to keep its priority, publish it again within a day with the salt %s", errors.Join(failures...), p.Salt)
+}
+
+// entry returns the signed entry. A signature that the folder already holds is
+// kept if it is good, since the entry's digest and its commitment depend on it.
+func (p *publishing) entry() wire.Object {
+	entry := wire.Object{"type": "bundle", "bundle": p.bundle.Hash}
+	if text, err := p.folder.Read("signature", maxSignatureFile); err == nil {
+		if signed := entry.With("sig", wire.Trim(string(text))); wire.NewVerifierSize(1, 1).VerifyObject(p.key.Public(), signed) {
+			return signed
+		}
+	}
+	return sign(p.key, entry)
 }
 
 func (p *publishing) report(format string, args ...any) {
@@ -165,7 +190,9 @@ func (p *publishing) choose(ctx context.Context) (hosts, others []Member, err er
 		switch {
 		case p.Host != "" && (m.Name == p.Host || m.Log == p.Host):
 			return 0
-		case m.State == "ok" || m.State == "behind":
+		case m.State != "ok" && m.State != "behind":
+			return 3
+		case priority.Names(p.Salt, m.Log): // an earlier try may have been sealed there
 			return 1
 		}
 		return 2
@@ -220,20 +247,45 @@ func (p *publishing) lodge(ctx context.Context, members []Member, commitment str
 
 // confirm checks that the host's receipt is for this very bundle. Its salt may
 // differ from ours, if the bundle had been sealed before.
-func (p *publishing) confirm(ctx context.Context, result *Publication, entry wire.Object) error {
+func (p *publishing) confirm(ctx context.Context, host Member, result *Publication, entry wire.Object) error {
+	leaf, _ := wire.ParseObject(result.Receipt.Leaf)
+	// The lodging has the same commitment, and binds no host to anything.
+	if kind := leaf.Obj("entry").Type(); kind != "sealed" && kind != "bundle" {
+		return fmt.Errorf("the node's receipt is for an entry of type %s, and seals nothing", wire.Quote(kind))
+	}
+	err := p.members.verify(&result.Receipt, "commitment", wire.Commitment(wire.Detach(entry), result.Salt))
+	ours := err == nil
+	if !ours && result.Open { // another client may have published it, under another signature
+		err = p.confirmOpened(ctx, host, result)
+	}
+	if err != nil {
+		return err
+	}
+	if !ours || result.Salt != p.Salt {
+		result.Lodged = nil // it is for a commitment that nobody will open
+	}
+	result.Bundle, result.Claims = p.bundle.Hash, claimIDs(p.bundle)
 	for _, m := range p.members.Members {
 		if m.Log == result.Receipt.Log {
 			result.Host = m.Name
 		}
 	}
-	err := p.members.verify(&result.Receipt, "commitment", wire.Commitment(wire.Detach(entry), result.Salt))
-	if err == nil || !result.Open {
+	return nil
+}
+
+// confirmOpened checks the receipt against the entry that opened the bundle.
+func (p *publishing) confirmOpened(ctx context.Context, host Member, result *Publication) error {
+	opened, err := p.only(host.URL).Bundle(ctx, p.bundle.Hash)
+	if err != nil {
+		// Not wrapped: a "not found" here is no refusal of the bundle.
+		return errors.New("the node's receipt is for another commitment, and the bundle is not seen to be open: " + err.Error())
+	}
+	if err := p.members.verify(&opened.Priority.Entry, "bundle", p.bundle.Hash); err != nil {
 		return err
 	}
-	// Another client may have published it, under another signature.
-	opened, lookErr := p.Bundle(ctx, p.bundle.Hash)
-	if lookErr != nil || opened.Host != result.Receipt.Log {
-		return err
+	leaf, _ := wire.ParseObject(opened.Priority.Entry.Leaf)
+	if !leaf.Has("sealed") {
+		return p.members.verify(&result.Receipt, "bundle", p.bundle.Hash)
 	}
-	return p.members.verify(&opened.Priority.Entry, "bundle", p.bundle.Hash)
+	return p.members.verify(&result.Receipt, "commitment", wire.Commitment(leaf.Obj("entry"), leaf.Obj("sealed").Str("salt")))
 }

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -65,30 +66,25 @@ func (c *Client) Proof(ctx context.Context, log string, index uint64) (*protocol
 // File streams a public file to w. If it fails, which it does when the bytes do
 // not match the digest, discard what was written.
 func (c *Client) File(ctx context.Context, digest string, w io.Writer) error {
-	ctx, watch := stall.Watch(ctx, callTimeout)
-	defer watch.Stop()
-	var body io.ReadCloser
+	var failure error // once w has been written to, another node cannot help
 	err := c.each(ctx, func(base string) error {
+		ctx, watch := stall.Watch(ctx, callTimeout)
+		defer watch.Stop()
 		request, err := http.NewRequestWithContext(ctx, http.MethodGet, base+"/api/v1/files/"+url.PathEscape(digest), nil)
 		if err != nil {
 			return err
 		}
-		response, err := c.send(request) //nolint:bodyclose // closed below
-		if err == nil {
-			body = response.Body
+		response, err := c.send(request)
+		if err != nil {
+			return err
 		}
-		return err
+		defer response.Body.Close()
+		hash := sha256.New()
+		_, failure = io.Copy(io.MultiWriter(w, hash), io.LimitReader(watch.Reader(response.Body), bundle.MaxFileBytes+1))
+		if failure == nil && hex.EncodeToString(hash.Sum(nil)) != wire.Hex(digest) {
+			failure = fmt.Errorf("%s sent bytes that are not %s; ask another member", request.URL.Host, wire.Printable(digest))
+		}
+		return nil
 	})
-	if err != nil {
-		return err
-	}
-	defer body.Close()
-	hash := sha256.New()
-	if _, err := io.Copy(io.MultiWriter(w, hash), io.LimitReader(watch.Reader(body), 2*bundle.MaxFileBytes)); err != nil {
-		return err
-	}
-	if hex.EncodeToString(hash.Sum(nil)) != wire.Hex(digest) {
-		return fmt.Errorf("the node sent bytes that are not %s; ask another member", digest)
-	}
-	return nil
+	return cmp.Or(err, failure)
 }
