@@ -11,6 +11,7 @@ import (
 	"reflect"
 	"strings"
 	"time"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
@@ -40,6 +41,9 @@ func Load(path string, v any) error {
 		return errors.Join(all...)
 	case errors.As(err, &malformed):
 		line, column := malformed.Position()
+		if stray := strayAt(data, line, column); stray != "" {
+			return fmt.Errorf("%s:%d:%d: %s", path, line, column, stray)
+		}
 		return fmt.Errorf("%s:%d:%d: %s", path, line, column, explain(malformed, reflect.TypeOf(v)))
 	case err != nil:
 		return fmt.Errorf("%s: %w", path, err)
@@ -64,6 +68,23 @@ func ReadText(path string, limit int64) ([]byte, error) {
 		return nil, fmt.Errorf("%s is not UTF-8 text; save it as UTF-8", path)
 	}
 	return bytes.TrimPrefix(data, []byte("\xef\xbb\xbf")), nil
+}
+
+// strayAt names a character that a word processor or a web page put in, which
+// the decoder would report by its first byte.
+func strayAt(data []byte, line, column int) string {
+	lines := bytes.SplitN(data, []byte("\n"), line+1)
+	if line < 1 || line > len(lines) || column < 1 || column > len(lines[line-1]) {
+		return ""
+	}
+	switch r, _ := utf8.DecodeRune(lines[line-1][column-1:]); {
+	case r < utf8.RuneSelf:
+	case unicode.IsSpace(r) || unicode.Is(unicode.Cf, r):
+		return fmt.Sprintf("there is an invisible character, %U; type a plain space in its place", r)
+	case unicode.Is(unicode.Quotation_Mark, r):
+		return fmt.Sprintf(`%c is a curly quote; type " in its place`, r)
+	}
+	return ""
 }
 
 // explain words a wrong type without the Go names that the decoder uses.
