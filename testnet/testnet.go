@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/sjnode/sjnode/client"
@@ -53,7 +54,8 @@ func Create(dir string, nodes int, rules federation.Rules) (*Testnet, error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
-	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
+	entries, _ := os.ReadDir(dir)
+	if slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() != ".DS_Store" && e.Name() != "lost+found" }) {
 		return nil, fmt.Errorf("%s is neither empty nor a testnet; choose a new directory", dir)
 	}
 	ports, err := freePorts(2 * nodes)

@@ -62,7 +62,9 @@ func (t *Testnet) Up(ctx context.Context, opts UpOptions) error {
 	defer failed(nil)
 	for i := range t.Nodes {
 		cmd, err := t.spawn(ctx, opts.Binary, t.Nodes[i])
-		if err != nil {
+		if err != nil && ctx.Err() != nil {
+			return nil // interrupted, which is how a testnet ends
+		} else if err != nil {
 			return err
 		}
 		t.Nodes[i].PID = cmd.Process.Pid

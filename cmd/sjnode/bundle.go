@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -71,6 +72,9 @@ func (c *cli) printIDs(hash string, claims []protocol.ClaimID) {
 func (c *cli) bundleGet() *cobra.Command {
 	var urls nodes
 	cmd := command("get HASH DIR", "Download a bundle into a new folder, checking every file", 2, func(ctx context.Context, args []string) error {
+		if !wire.IsDigest(args[0]) {
+			return usageError{fmt.Errorf(`%s is not a bundle hash; write "sha256:" and 64 lowercase hex digits`, wire.Quote(args[0]))}
+		}
 		api, err := urls.client()
 		if err != nil {
 			return err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -76,9 +77,20 @@ func (c *cli) keyRotate() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		o, err := api.Operator(ctx, protocol.KeyDigest(current.Public()))
+		digest := protocol.KeyDigest(current.Public())
+		o, err := api.Operator(ctx, digest)
+		if refusal, ok := errors.AsType[*client.Error](err); ok && refusal.Code == string(wire.CodeNotFound) {
+			refusal.Message = fmt.Sprintf(`the key in %s is not registered at this node; register it with "sjnode key register"`, a.keyFile)
+		}
 		if err != nil {
 			return err
+		}
+		if a.keyFile, err = a.keyFile.target(); err != nil {
+			return err
+		}
+		// With a next key on disk, this is a rotation whose answer was lost.
+		if _, err := os.Stat(string(a.keyFile) + ".next"); err != nil && o.KeyDigest != digest {
+			return failedCheck{fmt.Errorf("the key in %s is retired; give the current one, %s, with --key", a.keyFile, wire.Printable(o.KeyDigest))}
 		}
 		next, err := a.keyFile.next()
 		if err != nil {
@@ -92,6 +104,16 @@ func (c *cli) keyRotate() *cobra.Command {
 	})
 	a.flags(cmd)
 	return cmd
+}
+
+// target follows a symbolic link, since replacing the link would leave a retired
+// key in the file that its owner keeps and backs up.
+func (k keyFile) target() (keyFile, error) {
+	if info, err := os.Lstat(string(k)); err != nil || info.Mode()&os.ModeSymlink == 0 {
+		return k, err
+	}
+	path, err := filepath.EvalSymlinks(string(k))
+	return keyFile(path), err
 }
 
 // next returns the key that is to replace this one. It is on disk before it is

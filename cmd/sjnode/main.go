@@ -122,13 +122,27 @@ func command(use, short string, arity int, fn func(ctx context.Context, args []s
 	return &cobra.Command{
 		Use: use, Short: short,
 		Args: func(cmd *cobra.Command, args []string) error {
-			if err := errors.Join(cobra.ExactArgs(arity)(cmd, args), cmd.ValidateRequiredFlags()); err != nil {
+			if err := errors.Join(cobra.ExactArgs(arity)(cmd, args), cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups(), noneEmpty(cmd, args)); err != nil {
 				return usage(cmd, err)
 			}
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error { return fn(cmd.Context(), args) },
 	}
+}
+
+// noneEmpty catches a shell variable that was never set, which as a path would
+// mean the current directory.
+func noneEmpty(cmd *cobra.Command, args []string) error {
+	if i := slices.Index(args, ""); i >= 0 {
+		return fmt.Errorf("argument %d is empty", i+1)
+	}
+	for _, name := range []string{"dir", "key", "federation", "out"} {
+		if flag := cmd.Flag(name); flag != nil && flag.Changed && flag.Value.String() == "" {
+			return fmt.Errorf("--%s is empty", name)
+		}
+	}
+	return nil
 }
 
 func require(cmd *cobra.Command, flags ...string) *cobra.Command {

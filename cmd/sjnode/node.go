@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -29,8 +30,8 @@ func (c *cli) initNode() *cobra.Command {
 			return err
 		}
 		c.print(map[string]any{"dir": dir, "name": m.Name, "log": m.Log(), "url": m.URL, "addresses": m.Addresses, "public_key": m.Key, "entry": m.TOML()}, func() {
-			c.note(fmt.Sprintf("Created %s in %s. Start it with \"sjnode run\".\nTo federate, every member adds this entry to its copy of %s:\n",
-				m.Log(), dir, filepath.Join(dir, "federation.toml")))
+			c.note(fmt.Sprintf("Created %s in %s. Start it with: %s\nTo federate, every member adds this entry to its federation file. Yours is %s.\n",
+				m.Log(), dir, local.RunCommand(dir), filepath.Join(dir, "federation.toml")))
 			c.printf("%s", m.TOML())
 		})
 		return nil
@@ -85,6 +86,9 @@ func (c *cli) status() *cobra.Command {
 			api.HTTP = local.Client(dir)
 		}
 		f, err := api.Federation(ctx)
+		if absent, ok := errors.AsType[local.Absent](err); ok {
+			return absent
+		}
 		if err == nil {
 			c.print(f, func() { c.printMembers(f) })
 		}

@@ -5,10 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
 
+	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
 	"github.com/sjnode/sjnode/client"
@@ -27,6 +29,8 @@ type receiptFile struct {
 	Claim    string         `json:"claim_id,omitempty"`
 	Bundle   string         `json:"bundle,omitempty"`
 	Priority protocol.Proof `json:"priority"`
+
+	unchecked []string // the file's other members, which no receipt vouches for
 }
 
 func (c *cli) receipt() *cobra.Command {
@@ -50,6 +54,9 @@ func (c *cli) receiptGet() *cobra.Command {
 			return nil
 		}
 		text, _ := json.MarshalIndent(file, "", "  ")
+		if info, err := os.Stat(out); err == nil && !info.Mode().IsRegular() {
+			return usageError{fmt.Errorf("%s is not a plain file; give --out a file's name, or leave it out to print the receipts", out)}
+		}
 		if err := durable.Replace(out, append(text, '\n'), 0o644); err != nil {
 			return err
 		}
@@ -71,13 +78,13 @@ func fetchReceipts(ctx context.Context, api *client.Client, id string) (*receipt
 		if err != nil {
 			return nil, err
 		}
-		return &receiptFile{id, claim.Bundle, claim.Priority.Proof}, nil
+		return &receiptFile{Claim: id, Bundle: claim.Bundle, Priority: claim.Priority.Proof}, nil
 	case wire.IsDigest(id):
 		b, err := api.Bundle(ctx, id)
 		if err != nil {
 			return nil, err
 		}
-		return &receiptFile{"", id, b.Priority}, nil
+		return &receiptFile{Bundle: id, Priority: b.Priority}, nil
 	case wire.IsID("log", log) && err == nil:
 		proof, err := api.Proof(ctx, log, index)
 		if err != nil {
@@ -95,6 +102,9 @@ func (c *cli) receiptVerify() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if len(config.Members) == 0 {
+			return fmt.Errorf("%s lists no members; give the federation file that the members share", federationFile)
+		}
 		file, err := readReceipts(args[0])
 		if err != nil {
 			return err
@@ -103,6 +113,9 @@ func (c *cli) receiptVerify() *cobra.Command {
 			return failedCheck{fmt.Errorf("%s is not valid: %w", args[0], err)}
 		}
 		c.printVerified(config, file)
+		if len(file.unchecked) > 0 {
+			c.note("note: only the receipts were checked, and not the file's " + wire.Printable(strings.Join(file.unchecked, ", ")))
+		}
 		return nil
 	})
 	cmd.Flags().StringVar(&federationFile, "federation", "", "the federation `file`")
@@ -119,7 +132,9 @@ func readReceipts(path string) (*receiptFile, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
+	file := new(receiptFile)
 	if o.Obj("receipt") != nil {
+		file.unchecked = o.Without("receipt").Names()
 		o = o.Obj("receipt") // it shows a commitment, and nothing of what that hides
 	}
 	switch {
@@ -129,9 +144,10 @@ func readReceipts(path string) (*receiptFile, error) {
 		o = wire.Object{"priority": o}
 	case !o.Has("priority"):
 		return nil, fmt.Errorf(`%s holds no receipt; save some with "sjnode receipt get"`, path)
+	default:
+		file.unchecked = append(file.unchecked, o.Without("priority").Without("claim_id").Without("bundle").Names()...)
 	}
-	file := new(receiptFile)
-	if err := json.Unmarshal(wire.Canonical(o), file); err != nil {
+	if err := file.decode(o); err != nil {
 		return nil, failedCheck{fmt.Errorf("%s is not valid: %w", path, err)}
 	}
 	// A lone receipt states no time but its leaf's, which may have any precision.
@@ -141,6 +157,19 @@ func readReceipts(path string) (*receiptFile, error) {
 		}
 	}
 	return file, nil
+}
+
+// decode matches names exactly, unlike encoding/json, so that what is verified
+// is what any other reader of the file sees.
+func (f *receiptFile) decode(o wire.Object) error {
+	closedHeads := jsonv2.UnmarshalFunc(func(text []byte, head *protocol.TreeHead) error {
+		return jsonv2.Unmarshal(text, (*wire.Head)(head), jsonv2.RejectUnknownMembers(true))
+	})
+	err := jsonv2.Unmarshal(wire.Canonical(o), f, jsonv2.WithUnmarshalers(closedHeads))
+	if wrong, ok := errors.AsType[*jsonv2.SemanticError](err); ok {
+		return fmt.Errorf("at %s: no node writes such a value; fetch the receipts again", wire.Printable(string(wrong.JSONPointer)))
+	}
+	return err
 }
 
 func (f *receiptFile) verify(config *federation.Config) error {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -41,6 +43,11 @@ func (c *cli) testnetUp() *cobra.Command {
 	var cmd *cobra.Command
 	rules := federation.DefaultRules()
 	cmd = command("up", "Run one process for each node until interrupted; on the same directory, it resumes", 0, func(ctx context.Context, _ []string) error {
+		if !signal.Ignored(syscall.SIGHUP) { // a closed terminal stops it in good order, unless under nohup
+			var stop context.CancelFunc
+			ctx, stop = signal.NotifyContext(ctx, syscall.SIGHUP)
+			defer stop()
+		}
 		t, err := testnet.Open(dir)
 		switch {
 		case errors.Is(err, os.ErrNotExist):

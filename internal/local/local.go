@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/sjnode/sjnode/internal/durable"
 )
@@ -65,6 +66,19 @@ func Listen(dir string) (net.Listener, error) {
 	return listener{l, cleanup}, nil
 }
 
+// Absent says why a node's socket cannot be reached.
+type Absent string
+
+func (a Absent) Error() string { return string(a) }
+
+// RunCommand returns the shell command that starts the node in a directory.
+func RunCommand(dir string) string {
+	if strings.ContainsAny(dir, " \t\n'\"$`&|;<>()[]{}*?!#~") {
+		dir = "'" + strings.ReplaceAll(dir, "'", `'\''`) + "'"
+	}
+	return "sjnode run --dir " + dir
+}
+
 // Client returns an HTTP client of the node that runs in a data directory.
 func Client(dir string) *http.Client {
 	return &http.Client{Transport: &http.Transport{
@@ -79,9 +93,9 @@ func Client(dir string) *http.Client {
 			conn, err := new(net.Dialer).DialContext(ctx, "unix", path)
 			switch {
 			case errors.Is(err, os.ErrPermission):
-				return nil, fmt.Errorf("the node in %s is another user's; run this as that user", dir)
+				return nil, Absent(fmt.Sprintf("the node in %s is another user's; run this as that user", dir))
 			case err != nil:
-				return nil, fmt.Errorf(`no node is running in %s; start it with "sjnode run"`, dir)
+				return nil, Absent(fmt.Sprintf("no node is running in %s; start it with: %s", dir, RunCommand(dir)))
 			}
 			return conn, nil
 		},

@@ -1,0 +1,80 @@
+//go:build unix
+
+package main_test
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/sjnode/sjnode/internal/wire"
+)
+
+func TestFoldersAsPeopleHaveThem(t *testing.T) {
+	s := soloNode(t)
+	s.study("clean")
+	s.fails(1, "invalid_bundle", "--set-author", "publish", "clean")
+	clean := s.json(0, "publish", "clean", "--set-author").Str("bundle")
+
+	const dir = "Мои документы/研究 (final) 2/"
+	s.study(dir)
+	junk := []string{".git/HEAD", ".DS_Store", "code/__pycache__/a.pyc", "results/Thumbs.db"}
+	for _, name := range junk {
+		s.write(dir+name, "junk")
+	}
+	report := s.text(0, "publish", dir, "--set-author")
+	s.says(report, clean, "left out .git", "left out .DS_Store", "left out code/__pycache__", "left out results/Thumbs.db")
+	check(os.Symlink(dir, s.path("shortcut")))
+	s.says(s.text(0, "bundle", "check", "shortcut"), clean, "The bundle passes", "left out .git")
+
+	s.study("windows")
+	for _, name := range []string{"manifest.json", "claims.json", "paper.md", "results/R1.json"} {
+		s.write("windows/"+name, asOnWindows(s.read("windows/"+name)))
+	}
+	s.write("windows/data/r\u00e9sum\u00e9 表.csv", "a;b\r\n")
+	published := s.json(0, "publish", "windows", "--set-author")
+	checked := s.json(0, "bundle", "check", "windows")
+	if checked["ok"] != true || checked.Str("bundle") != published.Str("bundle") || wire.Digest(checked["claims"]) != wire.Digest(published["claims"]) ||
+		!wire.IsDigest(checked.Str("verification_inputs")) || checked.Obj("flags") == nil || checked["issues"] == nil {
+		t.Errorf("check gives %v", checked)
+	}
+	s.json(0, "bundle", "get", published.Str("bundle"), "new/copy")
+	for _, name := range []string{"manifest.json", "paper.md", "data/r\u00e9sum\u00e9 表.csv"} {
+		if got := s.read("new/copy/" + name); got != s.read("windows/"+name) || !strings.Contains(got, "\r\n") {
+			t.Errorf("%s did not come back byte for byte", name)
+		}
+	}
+}
+
+func TestEveryProblemIsListedAndNothingIsLogged(t *testing.T) {
+	s := soloNode(t)
+	before := s.getJSON(s.node + "/api/v1/log").Obj("tree_head").Uint("size")
+	s.study("outer/study")
+	check(os.Symlink("../paper.md", s.path("outer/study/code/link")))
+	s.write("outer/study/data/re\u0301sume\u0301.csv", "a\n")
+	s.write("outer/study/notes.txt", "to do\n")
+	s.write("outer/study/manifest.json", strings.Replace(s.read("outer/study/manifest.json"), `"gpu": false`, `"gpu": "no"`, 1))
+	want := map[string]string{
+		"code/link": "symbolic link", "data/re\u0301sume\u0301.csv": "NFC", "notes.txt": "move it", "manifest.json": "/compute/gpu",
+	}
+	for _, args := range [][]string{{"publish", "outer/study", "--set-author"}, {"bundle", "check", "outer/study"}} {
+		text, issues := s.text(1, args...), objects(s.json(1, args...), "issues")
+		if len(issues) != len(want) {
+			t.Fatalf("%q: %v", args, issues)
+		}
+		for _, issue := range issues {
+			says := want[issue.Str("file")]
+			if says == "" || issue.Str("remedy") == "" {
+				t.Errorf("%q: %v", args, issue)
+			}
+			s.says(fmt.Sprint(issue), says)
+			s.says(text, says)
+		}
+	}
+	s.says(s.text(1, "bundle", "check", "outer"), "one level down")
+	s.fails(1, "not_found", "no such bundle", "bundle", "get", wire.DigestBytes(nil), "got")
+	if after := s.getJSON(s.node + "/api/v1/log").Obj("tree_head").Uint("size"); after != before {
+		t.Errorf("the log grew from %d to %d", before, after)
+	}
+}
