@@ -86,6 +86,9 @@ func (c *Client) Replica(logID string) *Client {
 	return &Client{url: c.url + "/logs/" + url.PathEscape(logID), opts: c.opts, slots: c.slots}
 }
 
+// At returns a client of another address, with the same options.
+func (c *Client) At(url string) (*Client, error) { return New(url, c.opts) }
+
 // transient marks a failure that another try may not meet.
 type transient struct{ error }
 

@@ -158,7 +158,16 @@ func (c *Client) signed(ctx context.Context, index uint64) (wire.Object, error) 
 
 // Consistency returns the node's proof that one size of the log extends another.
 func (c *Client) Consistency(ctx context.Context, first, second uint64) ([]string, error) {
-	o, err := c.object(ctx, fmt.Sprintf("/api/v1/log/proofs/consistency?first=%d&second=%d", first, second), maxReply, proofSchema)
+	return c.proof(ctx, fmt.Sprintf("/api/v1/log/proofs/consistency?first=%d&second=%d", first, second))
+}
+
+// Inclusion returns the node's proof that an entry is in the log at a size.
+func (c *Client) Inclusion(ctx context.Context, index, size uint64) ([]string, error) {
+	return c.proof(ctx, fmt.Sprintf("/api/v1/log/proofs/inclusion?index=%d&size=%d", index, size))
+}
+
+func (c *Client) proof(ctx context.Context, path string) ([]string, error) {
+	o, err := c.object(ctx, path, maxReply, proofSchema)
 	if err != nil {
 		return nil, err
 	}
