@@ -105,6 +105,42 @@ func (p *Public) Put(files ...[]byte) error {
 	return p.sync()
 }
 
+// Write durably makes a file of at most maxSize bytes public, from a stream. It
+// stores nothing if the error is [ErrTooLarge] or [ErrMismatch].
+func (p *Public) Write(digest string, maxSize int64, r io.Reader) error {
+	h, err := parseDigest(digest)
+	if err != nil {
+		return err
+	}
+	var size int64
+	maxSize = min(maxSize, MaxFileSize)
+	staged, err := stage(p.tmp, func(f *os.File) (err error) {
+		sum := sha256.New()
+		switch size, err = io.Copy(io.MultiWriter(f, sum), io.LimitReader(r, maxSize+1)); {
+		case err != nil:
+			return err
+		case size > maxSize:
+			return fmt.Errorf("%w: %s has over %d bytes", ErrTooLarge, digest, maxSize)
+		case hash(sum.Sum(nil)) != h:
+			return fmt.Errorf("%w: %s", ErrMismatch, digest)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	defer os.Remove(staged)
+	content, err := os.Open(staged)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	if err := p.add(h, content, size, func() error { return linkFile(p.tmp, staged, p.path(h)) }); err != nil {
+		return err
+	}
+	return p.sync()
+}
+
 // Publish durably makes every complete file of a holder public, without copying
 // if both stores are on one file system. Repeating it is harmless. It leaves the
 // holder in place, and returns [ErrNotFound] if there is none.

@@ -48,7 +48,7 @@ func (e *Error) Error() string {
 // final reports whether another member would only say the same.
 func final(err error) bool {
 	var refusal *Error
-	return errors.As(err, &refusal) && refusal.Status < 500 && refusal.Status != http.StatusTooManyRequests
+	return errors.As(err, &refusal) && refusal.Status < 500 && refusal.Status != http.StatusTooManyRequests && refusal.Code != string(wire.CodeReadOnly)
 }
 
 // A Client calls its nodes in turn until one answers. It is safe for concurrent

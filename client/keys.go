@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/protocol"
@@ -16,30 +17,56 @@ type Profile struct {
 	// ModelFamilies are all those that its signed calls may name.
 	ModelFamilies []string
 	Model         string // optional
+	// Home is the name or log ID of the member that is to decide its keys and
+	// identities. By default it is the node that answers.
+	Home string
 }
 
-// Register logs a key, and makes the node that answers its home. Registering
-// again, at any member, returns the first receipt.
+// Register logs a key at its home. Registering again, at any member, returns the
+// first receipt.
 func (c *Client) Register(ctx context.Context, key *protocol.Key, p Profile) (*protocol.Receipt, error) {
 	entry := wire.Object{"type": "key", "key": key.Public(), "name": p.Name, "model_families": wire.Strings(p.ModelFamilies)}
 	if p.Model != "" {
 		entry["model"] = p.Model
 	}
-	entry = sign(key, entry)
-	receipt := new(protocol.Receipt)
-	err := c.each(ctx, func(base string) error {
-		var own struct{ Log string }
-		if err := c.call(ctx, callTimeout, base+"/api/v1/log", nil, &own); err != nil {
-			return err
-		}
-		home := sign(key, wire.Object{"type": "x_home", "operator": wire.OperatorID(key.Public()), "log": own.Log})
-		return c.call(ctx, callTimeout, base+entriesRoute, wire.Object{"entry": entry, "home": home}, receipt)
-	})
+	f, err := c.Federation(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return receipt, c.verify(ctx, receipt, "key", key.Public())
+	log, err := f.home(p.Home)
+	if err != nil {
+		return nil, err
+	}
+	home := wire.Object{"type": "x_home", "operator": wire.OperatorID(key.Public()), "log": log}
+	receipt, err := ask[protocol.Receipt](ctx, c, entriesRoute, wire.Object{"entry": sign(key, entry), "home": sign(key, home)})
+	if err != nil {
+		return nil, err
+	}
+	return receipt, f.verify(receipt, "key", key.Public())
 }
+
+// home returns the log of the chosen member, or else of the node that answered,
+// or else, as that is a follower, of a member that it can reach.
+func (f *Federation) home(choice string) (log string, err error) {
+	var names []string
+	for _, m := range f.Members {
+		switch {
+		case !m.takesWork():
+			continue
+		case choice == m.Name || choice == m.Log || choice == "" && m.Self:
+			return m.Log, nil
+		case choice == "" && log == "" && m.State == "ok":
+			log = m.Log
+		}
+		names = append(names, m.Name)
+	}
+	if log == "" {
+		err = fmt.Errorf("no member %s can be a home; choose one of: %s", wire.Quote(choice), wire.Printable(strings.Join(names, ", ")))
+	}
+	return log, err
+}
+
+func (m Member) takesWork() bool { return !m.Followed && m.State != "retired" && m.State != "stopped" }
 
 // Rotate replaces an operator's current key with the next. Save the next key
 // first: once this is logged, the current one signs nothing more.
@@ -52,19 +79,15 @@ func (c *Client) Rotate(ctx context.Context, operator string, current, next *pro
 // log sends an entry, and checks that the receipt is for one with the same
 // value of a member.
 func (c *Client) log(ctx context.Context, entry wire.Object, member string) (*protocol.Receipt, error) {
+	f, err := c.Federation(ctx) // first, so that a follower's members are known
+	if err != nil {
+		return nil, err
+	}
 	receipt, err := ask[protocol.Receipt](ctx, c, entriesRoute, wire.Object{"entry": entry})
 	if err != nil {
 		return nil, err
 	}
-	return receipt, c.verify(ctx, receipt, member, entry.Str(member))
-}
-
-func (c *Client) verify(ctx context.Context, receipt *protocol.Receipt, member, value string) error {
-	f, err := c.Federation(ctx)
-	if err != nil {
-		return err
-	}
-	return f.verify(receipt, member, value)
+	return receipt, f.verify(receipt, member, entry.Str(member))
 }
 
 // verify checks that a member's receipt is for an entry that has this value.

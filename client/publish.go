@@ -178,7 +178,7 @@ func (p *publishing) choose(ctx context.Context) (hosts, others []Member, err er
 		if m.Self {
 			m.URL = via // it is known to work from here
 		}
-		if m.URL, err = wire.NodeURL(m.URL); err == nil {
+		if m.URL, err = wire.NodeURL(m.URL); err == nil && m.takesWork() {
 			hosts, names = append(hosts, m), append(names, m.Name)
 		}
 	}

@@ -36,7 +36,7 @@ func (c *Client) federation(ctx context.Context) (f *Federation, via string, err
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, m := range f.Members {
-		if base, err := wire.NodeURL(m.URL); err == nil && !slices.Contains(c.nodes, base) {
+		if base, err := wire.NodeURL(m.URL); err == nil && m.takesWork() && !slices.Contains(c.nodes, base) {
 			c.nodes = append(c.nodes, base)
 		}
 	}

@@ -11,6 +11,8 @@ type Federation struct {
 	Members []Member `json:"members"`
 	// Screens is how many clean hazard screens a bundle needs to open.
 	Screens int `json:"screens"`
+	// Role is the answering node's: "member", "follower" or "second-log".
+	Role string `json:"role"`
 }
 
 // Member is one member, and the answering node's copy of its log.
@@ -21,9 +23,14 @@ type Member struct {
 	PublicKey string `json:"public_key"`
 	Size      uint64 `json:"size"`
 	Root      string `json:"root"`
-	// State is "ok", "behind", "unreachable", "paused" or "stopped".
+	// State is "ok", "behind", "unreachable", "read_only", "paused", "stopped" or "retired".
 	State   string `json:"state"`
 	Problem string `json:"problem,omitempty"`
+	// SuggestedUntil, for a stopped log, is the line that would retire it.
+	SuggestedUntil string `json:"suggested_until,omitempty"`
+	Successor      string `json:"successor,omitempty"`
+	// Followed marks a member that is only read over HTTP, and hosts nothing for us.
+	Followed bool `json:"followed"`
 	// Self marks the node that answered.
 	Self bool `json:"self"`
 	// OtherFile is set when the member holds a different federation file.
@@ -40,25 +47,29 @@ type Operator struct {
 	Key       string `json:"key"`
 	KeyDigest string `json:"key_digest"`
 	// Home is the log that decides its keys and identities.
-	Home string `json:"home"`
+	Home   string `json:"home"`
+	Banned bool   `json:"banned"`
 	// Organization is nil until it has an identity.
 	Organization *string       `json:"organization"`
 	Keys         []OperatorKey `json:"keys"`
 	Identities   []Identity    `json:"identities"`
 }
 
-// OperatorKey is one of an operator's keys. Index is on its home's log.
+// OperatorKey is one of an operator's keys, with the place of its entry.
 type OperatorKey struct {
 	KeyDigest string `json:"key_digest"`
 	Type      string `json:"type"` // of the entry that brought it
+	Log       string `json:"log"`
 	Index     uint64 `json:"index"`
 	Timestamp string `json:"timestamp"`
 }
 
-// Identity is one of an operator's identities. Index is on its home's log.
+// Identity is one of an operator's identities, with the place of its entry.
 type Identity struct {
 	Kind         string `json:"kind"`
 	Organization string `json:"organization"`
+	Proof        string `json:"proof,omitempty"` // the domain, repository or voucher
+	Log          string `json:"log"`
 	Index        uint64 `json:"index"`
 }
 
@@ -66,6 +77,7 @@ type Identity struct {
 const (
 	FilesComplete   = "complete"
 	FilesPending    = "pending"    // some are still on their way
+	FilesWithdrawn  = "withdrawn"  // everywhere, or by this member alone
 	FilesUnscreened = "unscreened" // it lacks the screens that the federation requires
 )
 
@@ -82,6 +94,8 @@ type Bundle struct {
 	Claims     []protocol.ClaimID `json:"claims"`
 	Files      map[string]string  `json:"files"` // path to digest
 	FilesState string             `json:"files_state"`
+	// Withdrawn is the reason, if it is down on every node.
+	Withdrawn string `json:"withdrawn,omitempty"`
 	// WithdrawnEntry is the index of its host's withdrawal, or nil.
 	WithdrawnEntry *uint64        `json:"withdrawn_entry"`
 	Priority       protocol.Proof `json:"priority"`

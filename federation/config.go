@@ -46,11 +46,28 @@ type Member struct {
 	// URL is where clients reach its API.
 	URL string `toml:"url"`
 	// Addresses are its libp2p addresses, each ending in /p2p/ and its peer ID.
-	// A member that only dials out has that ending alone.
+	// A member that only dials out has that ending alone. One with none is
+	// followed: its log and files are copied through the read API at URL.
 	Addresses []string `toml:"addresses"`
 	// Invitations caps how many of its invitees count as organizations of their
 	// own. Nil means 100.
 	Invitations *int `toml:"invitations"`
+	// Until retires the member: its log counts up to this tree, and no further.
+	Until *Until `toml:"until"`
+	// Successor names the member that inherits a retired one's operators and
+	// opened bundles.
+	Successor string `toml:"successor"`
+}
+
+// Until is a tree of a log.
+type Until struct {
+	Size uint64 `toml:"size"`
+	Root string `toml:"root"`
+}
+
+// String returns the line that retires a member at this tree.
+func (u Until) String() string {
+	return fmt.Sprintf("until = { size = %d, root = %s }", u.Size, conf.String(u.Root))
 }
 
 // Log returns the ID of the member's log.
@@ -118,7 +135,7 @@ func (c *Config) problems() (found []string) {
 	}
 	owners := map[string]int{}
 	for i, m := range c.Members {
-		problems := m.problems()
+		problems := append(m.problems(), c.successionProblems(m)...)
 		for _, unique := range [][2]string{{"name", strings.ToLower(m.Name)}, {"key", m.Key}, {"peer ID", m.peer()}} {
 			key := unique[0] + " " + unique[1]
 			if other, taken := owners[key]; taken && unique[1] != "" {
@@ -131,6 +148,35 @@ func (c *Config) problems() (found []string) {
 		}
 	}
 	return found
+}
+
+func (c *Config) successionProblems(m Member) []string {
+	if m.Successor != "" && m.Until == nil {
+		return []string{"it has a successor but is not retired; add an until line, or remove the successor"}
+	}
+	for heir, steps := m, 0; heir.Successor != ""; steps++ {
+		next, ok := c.Named(heir.Successor)
+		switch {
+		case !ok && steps == 0:
+			return []string{"its successor, " + wire.Quote(heir.Successor) + ", is not a member; write a member's name"}
+		case steps == len(c.Members):
+			return []string{"its successors go round in a circle; end them at a member that is not retired"}
+		}
+		heir = next
+	}
+	return nil
+}
+
+// Named returns the member with this name.
+func (c *Config) Named(name string) (Member, bool) {
+	return c.find(func(m Member) bool { return m.Name == name })
+}
+
+func (c *Config) find(is func(Member) bool) (Member, bool) {
+	if i := slices.IndexFunc(c.Members, is); i >= 0 {
+		return c.Members[i], true
+	}
+	return Member{}, false
 }
 
 var nameShape = regexp.MustCompile(`\A[A-Za-z0-9][A-Za-z0-9._-]{0,62}\z`)
@@ -147,8 +193,11 @@ func (m Member) problems() (found []string) {
 	if _, err := wire.NodeURL(m.URL); m.URL != "" && err != nil {
 		add("url: %v", err)
 	}
-	if len(m.Addresses) == 0 {
-		add("addresses is empty; %s", copyIt)
+	if len(m.Addresses) == 0 && m.URL == "" && m.Until == nil {
+		add("it has neither addresses nor a url; %s", copyIt)
+	}
+	if u := m.Until; u != nil && (!wire.IsHex(u.Root, 64) || u.Size > wire.MaxInt || (u.Size == 0) != (u.Root == wire.EmptyRoot)) {
+		add(`until is not a size and its root of 64 lowercase hex digits; copy them from "sjnode status"`)
 	}
 	for _, addr := range m.Addresses {
 		if id, err := gossip.ParseAddr(addr); err != nil {
@@ -165,11 +214,7 @@ func (m Member) problems() (found []string) {
 
 // Member returns the member that writes a log.
 func (c *Config) Member(log string) (Member, bool) {
-	i := slices.IndexFunc(c.Members, func(m Member) bool { return m.Log() == log })
-	if i < 0 {
-		return Member{}, false
-	}
-	return c.Members[i], true
+	return c.find(func(m Member) bool { return m.Log() == log })
 }
 
 // Keys returns the public keys of the members' logs.
@@ -186,7 +231,7 @@ func (c *Config) Keys() []string {
 func (c *Config) Digest() string {
 	members := wire.Object{}
 	for _, m := range c.Members {
-		members[m.Log()] = wire.Object{"name": m.Name, "peer": m.peer(), "invitations": float64(m.Cap())}
+		members[m.Log()] = wire.Object{"name": m.Name, "peer": m.peer(), "invitations": float64(m.Cap()), "until": fmt.Sprint(m.Until), "successor": m.Successor}
 	}
 	return wire.Digest(wire.Object{
 		"members":              members,
@@ -198,8 +243,15 @@ func (c *Config) Digest() string {
 
 // TOML returns the member's entry in a federation file.
 func (m Member) TOML() string {
-	return fmt.Sprintf("[[member]]\nname = %s\nurl = %s\naddresses = %s\ninvitations = %d\nkey = %s\n",
-		conf.String(m.Name), conf.String(m.URL), conf.Strings(m.Addresses), m.Cap(), conf.String(m.Key))
+	text := fmt.Sprintf("[[member]]\nname = %s\nurl = %s\naddresses = %s\ninvitations = %d\n",
+		conf.String(m.Name), conf.String(m.URL), conf.Strings(m.Addresses), m.Cap())
+	if m.Until != nil {
+		text += m.Until.String() + "\n"
+	}
+	if m.Successor != "" {
+		text += "successor = " + conf.String(m.Successor) + "\n"
+	}
+	return text + "key = " + conf.String(m.Key) + "\n"
 }
 
 // TOML returns the text of a federation file.

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sjnode/sjnode/internal/wake"
@@ -28,13 +29,12 @@ type Transport interface {
 	Publish(ctx context.Context, topic string, message []byte) error
 }
 
-// Ledger is the node's own log and its audited replicas.
+// Ledger is the node's own log and its audited replicas. Its owner gives it the
+// members before it gives them to the Federation.
 type Ledger interface {
 	Own() *tlog.Log
 	// Log returns a member's log, or nil.
 	Log(id string) *tlog.Log
-	// Track sets the members' logs, by their public keys.
-	Track(keys []string) error
 	// Apply audits an extension and advances its replica.
 	Apply(*tlog.Extension) error
 	// Halted returns why a log goes no further, or "".
@@ -53,7 +53,10 @@ type Options struct {
 	NoGossip bool
 	// PullInterval is how often each peer is asked for its sizes; 0 means 2 s.
 	PullInterval time.Duration
-	Logger       *slog.Logger // nil discards
+	// FollowInterval is how often a followed member is asked; 0 means 30 s.
+	FollowInterval time.Duration
+	Now            func() time.Time // nil means time.Now
+	Logger         *slog.Logger     // nil discards
 }
 
 // A Federation is safe for concurrent use.
@@ -65,6 +68,10 @@ type Federation struct {
 	gained    wake.Signal // a replica grew
 	reloaded  wake.Signal
 
+	started time.Time
+	median  atomic.Pointer[reading] // of the reachable peers' clocks
+	heard   wake.Signal
+
 	mu      sync.Mutex
 	config  *Config
 	digest  string
@@ -72,31 +79,62 @@ type Federation struct {
 	peers   map[string]*member // by peer ID, this node left out
 }
 
-// member is what this node knows of another. It outlives a reload.
-type member struct {
-	log, peer string
-	turn      chan struct{} // held while a range of its log is being fetched
-	poke      wake.Signal   // ask its node for sizes now
-
-	// Guarded by Federation.mu.
-	seen     uint64 // the largest signed head of its log that has been seen
-	problem  string // why its log last failed to advance
-	digest   string // of the federation file at its node
-	asked    uint64 // exchanges with its node begun...
-	answered uint64 // ...and the last that has ended
-	ended    wake.Signal
+// identity is how a member is reached. If it changes, the member starts afresh.
+type identity struct {
+	log     string
+	peer    string // "" unless it is an active member with addresses
+	url     string // "" unless it is followed
+	retired string
 }
 
-// New joins the federation, which must list the ledger's own log. Nothing is
-// pulled or cross-logged until [Federation.Run].
+func identify(m Member) identity {
+	switch id := (identity{log: m.Log(), retired: fmt.Sprint(m.Until)}); {
+	case len(m.Addresses) == 0:
+		id.url = m.URL
+		return id
+	case m.Until == nil:
+		id.peer = m.peer()
+		return id
+	default:
+		return id
+	}
+}
+
+// member is what this node knows of another. It outlives a reload.
+type member struct {
+	identity
+	until *Until
+	turn  chan struct{} // held while a range of its log is being fetched
+	poke  wake.Signal   // ask its node for sizes now
+
+	// Guarded by Federation.mu.
+	seen      uint64 // the largest signed head of its log that has been seen
+	problem   string // why its log last failed to advance
+	digest    string // of the federation file at its node
+	reached   bool   // whether a followed member last answered
+	unwilling bool   // its node says that it is not signing
+	clock     *reading
+	asked     uint64 // exchanges with its node begun...
+	answered  uint64 // ...and the last that has ended
+	ended     wake.Signal
+}
+
+// New joins the federation. A node that it does not list only follows it. Nothing
+// is pulled or cross-logged until [Federation.Run].
 func New(config *Config, opts Options) (*Federation, error) {
 	if opts.PullInterval <= 0 {
 		opts.PullInterval = 2 * time.Second
 	}
+	if opts.FollowInterval <= 0 {
+		opts.FollowInterval = 30 * time.Second
+	}
+	if opts.Now == nil {
+		opts.Now = time.Now
+	}
 	if opts.Logger == nil {
 		opts.Logger = slog.New(slog.DiscardHandler)
 	}
-	f := &Federation{opts: opts, ledger: opts.Ledger, transport: opts.Transport, logger: opts.Logger}
+	f := &Federation{opts: opts, ledger: opts.Ledger, transport: opts.Transport, logger: opts.Logger, started: time.Now()}
 	f.transport.Handle(statusProtocol, maxStatusRequest, f.serveStatus)
 	f.transport.Handle(rangeProtocol, maxRangeRequest, f.serveRange)
 	f.transport.OnConnect(f.poke)
@@ -114,22 +152,16 @@ func (f *Federation) Reload(config *Config) error {
 		return err
 	}
 	own := f.ledger.Own().ID()
-	if _, listed := config.Member(own); !listed {
-		return fmt.Errorf("the federation does not list this node's %s", own)
-	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if err := f.ledger.Track(config.Keys()); err != nil {
-		return err
-	}
 	members, peers := map[string]*member{}, map[string]*member{}
 	var addrs []string
 	for _, listed := range config.Members {
 		m := f.members[listed.Log()]
-		if m == nil || m.peer != listed.peer() {
-			m = &member{log: listed.Log(), peer: listed.peer(), turn: make(chan struct{}, 1)}
+		if m == nil || m.identity != identify(listed) {
+			m = &member{identity: identify(listed), until: listed.Until, turn: make(chan struct{}, 1)}
 		}
-		if members[m.log] = m; m.log != own {
+		if members[m.log] = m; m.log != own && m.peer != "" {
 			peers[m.peer] = m
 			addrs = append(addrs, listed.Addresses...)
 		}
@@ -162,26 +194,32 @@ func (f *Federation) peer(id string) *member {
 func (f *Federation) Run(ctx context.Context) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
-	wg.Go(func() { f.crossLog(ctx) })
-	if !f.opts.NoGossip {
-		wg.Go(func() { f.announce(ctx) })
+	if own := f.member(f.ledger.Own().ID()); own != nil && own.until == nil {
+		wg.Go(func() { f.crossLog(ctx) })
+		if !f.opts.NoGossip {
+			wg.Go(func() { f.announce(ctx) })
+		}
 	}
 	following := map[*member]context.CancelFunc{}
 	for {
 		f.mu.Lock()
-		reloaded, peers := f.reloaded.Next(), f.peers
+		reloaded, members := f.reloaded.Next(), f.members
 		f.mu.Unlock()
 		for m, stop := range following {
-			if peers[m.peer] != m {
+			if members[m.log] != m {
 				stop()
 				delete(following, m)
 			}
 		}
-		for _, m := range peers {
-			if following[m] == nil {
+		for _, m := range members {
+			follow := f.followPeer
+			if m.url != "" {
+				follow = f.followHTTP
+			}
+			if following[m] == nil && m.peer+m.url != "" && m.log != f.ledger.Own().ID() {
 				ctx, stop := context.WithCancel(ctx)
 				following[m] = stop
-				wg.Go(func() { f.follow(ctx, m) })
+				wg.Go(func() { follow(ctx, m) })
 			}
 		}
 		if !wake.Sleep(ctx, wake.Never, reloaded) {

@@ -34,8 +34,9 @@ func (f *Federation) poke(peer string) {
 
 func (f *Federation) connected(m *member) bool { return slices.Contains(f.transport.Peers(), m.peer) }
 
-// follow keeps this node level with one peer.
-func (f *Federation) follow(ctx context.Context, m *member) {
+// followPeer keeps this node level with one peer.
+func (f *Federation) followPeer(ctx context.Context, m *member) {
+	defer f.noteClock(m, nil)
 	for {
 		f.mu.Lock()
 		poked := m.poke.Next()
@@ -51,6 +52,8 @@ func (f *Federation) follow(ctx context.Context, m *member) {
 			if more {
 				pause = 0
 			}
+		} else {
+			f.noteClock(m, nil)
 		}
 
 		f.mu.Lock()
@@ -95,31 +98,36 @@ func (f *Federation) exchange(ctx context.Context, m *member) (more bool, err er
 	defer cancel()
 	data, err := f.transport.Call(call, m.peer, statusProtocol, nil, maxStatusReply)
 	if err != nil {
+		f.noteClock(m, nil)
 		return false, err
 	}
 	var status statusReply
 	if err := json.Unmarshal(data, &status); err != nil || len(status.Logs) > maxMembers {
 		return false, errors.Join(errors.New("malformed status"), err)
 	}
-	f.noteFile(m, status.Federation)
-	var failures []error
-	for _, theirs := range status.Logs {
-		log, owner := f.ledger.Log(theirs.Log), f.member(theirs.Log)
-		if log == nil || owner == nil {
-			continue
+	clock := &reading{status.Time, time.Now()} // late by the reply's journey, which is small beside the limit
+	f.noteStatus(m, status)
+	pull := func(own bool) {
+		for _, theirs := range status.Logs {
+			log, owner := f.ledger.Log(theirs.Log), f.member(theirs.Log)
+			if halt, _ := f.ledger.Halted(theirs.Log); log != nil && owner != nil && halt == "" && own == (log == f.ledger.Own()) {
+				behind, pullErr := f.pull(ctx, m.peer, owner, log, theirs)
+				more, err = more || behind, errors.Join(err, pullErr)
+			}
 		}
-		if reason, _ := f.ledger.Halted(theirs.Log); reason != "" {
-			continue
-		}
-		behind, err := f.pull(ctx, m.peer, owner, log, theirs)
-		more, failures = more || behind, append(failures, err)
 	}
-	return more, errors.Join(failures...)
+	// The peer counts as heard only once its copy of our own log has been compared.
+	pull(true)
+	f.noteClock(m, clock)
+	pull(false)
+	return more, err
 }
 
-func (f *Federation) noteFile(m *member, digest string) {
+func (f *Federation) noteStatus(m *member, status statusReply) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	digest := status.Federation
+	m.unwilling = status.ReadOnly
 	if digest != m.digest && digest != f.digest {
 		listed, _ := f.config.Member(m.log)
 		f.logger.Warn("a member holds a different federation file", "member", listed.Name)
@@ -129,24 +137,39 @@ func (f *Federation) noteFile(m *member, digest string) {
 
 // pull brings one log up to the size that a peer says it has.
 func (f *Federation) pull(ctx context.Context, peer string, owner *member, log *tlog.Log, theirs logSize) (more bool, err error) {
-	if root, err := log.Root(theirs.Size); err == nil {
-		if root == theirs.Root {
+	goal := theirs.Size
+	if until := owner.until; until != nil {
+		if goal = until.Size; log.Size() >= goal || theirs.Size < goal || log == f.ledger.Own() {
 			return false, nil
 		}
-		return false, f.fetch(ctx, peer, rangeRequest{log.ID(), theirs.Size, 0}) // its head will prove the fork
+		// Only a head that leads to that tree is of any use.
+		if err := f.fetch(ctx, peer, rangeRequest{log.ID(), goal, 0}); err != nil {
+			return false, err
+		}
+	} else if root, err := log.Root(goal); err == nil && root != theirs.Root {
+		return false, f.fetch(ctx, peer, rangeRequest{log.ID(), goal, 0}) // its head will prove the fork
 	}
+	count := tlog.MaxExtensionEntries
 	for range maxRanges {
 		before := log.Held() + log.Size()
+		if log.Size() >= goal {
+			return false, nil
+		}
 		err := f.inTurn(ctx, owner, func() error {
-			if log.Size() >= theirs.Size {
+			if log.Size() >= goal {
 				return nil
 			}
-			return f.fetch(ctx, peer, rangeRequest{log.ID(), min(log.Held(), theirs.Size), tlog.MaxExtensionEntries})
+			return f.fetch(ctx, peer, rangeRequest{log.ID(), min(log.Held(), theirs.Size), count})
 		})
-		if errors.Is(err, tlog.ErrMismatch) { // the peer lied, or the log forked; a bare proof tells which
-			err = errors.Join(err, f.fetch(ctx, peer, rangeRequest{log.ID(), log.Size(), 0}))
-		}
-		if err != nil || log.Size() >= theirs.Size || log.Held()+log.Size() == before {
+		switch {
+		case errors.Is(err, tlog.ErrTooLarge) && count > 1:
+			count /= 4
+		case errors.Is(err, tlog.ErrMismatch): // the peer lied, or the log forked; a bare proof tells which
+			for _, size := range slices.Compact([]uint64{log.Size(), min(log.Held(), theirs.Size)}) {
+				err = errors.Join(err, f.fetch(ctx, peer, rangeRequest{log.ID(), size, 0}))
+			}
+			return false, err
+		case err != nil || log.Held()+log.Size() == before:
 			return false, err
 		}
 	}

@@ -33,7 +33,7 @@ func (f *Federation) Serve(service string, fn func(ctx context.Context, from str
 // Relay calls a service at the member that writes a log.
 func (f *Federation) Relay(ctx context.Context, log, service string, request []byte) ([]byte, error) {
 	m := f.member(log)
-	if m == nil {
+	if m == nil || m.peer == "" {
 		return nil, fmt.Errorf("%w: it has left the federation", ErrUnreachable)
 	}
 	ctx, cancel := context.WithTimeout(ctx, relayTimeout)

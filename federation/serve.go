@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 )
 
 // The stream protocols. Anyone may call them: the logs are public.
@@ -19,6 +20,8 @@ const (
 
 type statusReply struct {
 	Federation string    `json:"federation"` // Config.Digest
+	Time       time.Time `json:"time"`
+	ReadOnly   bool      `json:"read_only"` // it is signing nothing
 	Logs       []logSize `json:"logs"`
 }
 
@@ -37,8 +40,9 @@ type rangeRequest struct {
 
 func (f *Federation) serveStatus(context.Context, string, []byte) ([]byte, error) {
 	f.mu.Lock()
-	reply, members := statusReply{Federation: f.digest}, f.members
+	reply, members := statusReply{Federation: f.digest, Time: f.opts.Now().UTC()}, f.members
 	f.mu.Unlock()
+	reply.ReadOnly = f.unwilling() != ""
 	for id := range members {
 		if log := f.ledger.Log(id); log != nil && log.Size() > 0 {
 			head := log.Head()

@@ -1,6 +1,13 @@
 package federation
 
-import "slices"
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/sjnode/sjnode/internal/ledger"
+)
 
 // The states of a member's log on this node.
 const (
@@ -8,6 +15,8 @@ const (
 	StateBehind      = "behind"      // a larger signed head has been seen
 	StateUnreachable = "unreachable" // no connection; its log may still arrive through others
 	StatePaused      = "paused"      // an entry may need a newer sjnode
+	StateReadOnly    = "read_only"   // its node serves, but signs nothing for now
+	StateRetired     = "retired"     // its until line is met
 	StateStopped     = "stopped"     // it forked or broke a rule; for this node's own log, signing has stopped
 )
 
@@ -31,17 +40,40 @@ func (f *Federation) Status() []Status {
 	for _, listed := range f.config.Members {
 		m := f.members[listed.Log()]
 		s := Status{Member: listed, Self: m.log == f.ledger.Own().ID(), State: StateOK, OtherFile: m.digest != "" && m.digest != f.digest}
+		size := uint64(0)
+		if log := f.ledger.Log(m.log); log != nil {
+			size = log.Size()
+		}
 		switch reason, paused := f.ledger.Halted(m.log); {
+		case m.until != nil && size >= m.until.Size:
+			s.State = StateRetired
+		case m.until != nil:
+			s.State, s.Problem = StateBehind, cmp.Or(m.problem, "no peer has yet given the tree that it is retired at; if none does, check its until line")
 		case paused:
 			s.State, s.Problem = StatePaused, reason
 		case reason != "":
 			s.State, s.Problem = StateStopped, reason
-		case !s.Self && !slices.Contains(connected, m.peer):
+		case m.url != "" && !m.reached:
+			s.State, s.Problem = StateUnreachable, m.problem
+		case m.url == "" && !s.Self && !slices.Contains(connected, m.peer):
 			s.State = StateUnreachable
-		case m.seen > f.ledger.Log(m.log).Size():
+		case s.Self && f.unwilling() != "":
+			s.State, s.Problem = StateReadOnly, f.unwilling()
+		case m.unwilling:
+			s.State = StateReadOnly
+		case m.seen > size:
 			s.State, s.Problem = StateBehind, m.problem
 		}
 		all = append(all, s)
 	}
 	return all
+}
+
+// unwilling returns why this node signs nothing, or "".
+func (f *Federation) unwilling() string {
+	reason, _ := f.ledger.Halted(f.ledger.Own().ID())
+	if ahead := f.ahead(); reason == "" && ahead > ledger.MaxAhead {
+		reason = fmt.Sprintf("its clock is %v ahead of its peers'; set it right", ahead.Round(time.Second))
+	}
+	return reason
 }

@@ -21,6 +21,29 @@ func Invite(ctx context.Context, dir, operator string) (*protocol.Receipt, error
 	return admin(ctx, dir, "invitations", map[string]string{"operator": operator})
 }
 
+// Ban has the node that runs in dir ban an operator whose home it is, for good.
+// Every node erases the operator's bundles.
+func Ban(ctx context.Context, dir, operator string) (*protocol.Receipt, error) {
+	return admin(ctx, dir, "bans", map[string]string{"operator": operator})
+}
+
+// Recover has the node that runs in dir give a new public key to an operator whose
+// only identity is its invitation. The lost key's work is disowned from the index
+// since on; nil disowns nothing.
+func Recover(ctx context.Context, dir, operator, key string, since *uint64) (*protocol.Receipt, error) {
+	body := map[string]any{"operator": operator, "key": key}
+	if since != nil {
+		body["since"] = *since
+	}
+	return admin(ctx, dir, "recoveries", body)
+}
+
+// Withdraw has the node that runs in dir withdraw a bundle. If it is the bundle's
+// host, every node erases the files; otherwise it alone does.
+func Withdraw(ctx context.Context, dir, bundle, reason string) (*protocol.Receipt, error) {
+	return admin(ctx, dir, "withdrawals", map[string]string{"bundle": bundle, "reason": reason})
+}
+
 // admin calls a route that only the node's local socket has.
 func admin(ctx context.Context, dir, route string, body any) (*protocol.Receipt, error) {
 	ctx, cancel := context.WithTimeout(ctx, adminTimeout)

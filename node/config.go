@@ -7,9 +7,12 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/sjnode/sjnode/internal/conf"
+	"github.com/sjnode/sjnode/internal/core"
 )
 
 // What a data directory holds.
@@ -31,6 +34,7 @@ const (
 
 // config is node.toml: what is one node's own business.
 type config struct {
+	Role       string `toml:"role"`
 	Federation string `toml:"federation"`
 	LogLevel   string `toml:"log_level"`
 	HTTP       struct {
@@ -41,10 +45,27 @@ type config struct {
 		Gossip       bool          `toml:"gossip"`
 		PullInterval conf.Duration `toml:"pull_interval"`
 	} `toml:"p2p"`
+	Follow struct {
+		Interval conf.Duration `toml:"interval"`
+	} `toml:"follow"`
+	Identity struct {
+		DNS             string `toml:"dns"`
+		GitHubAPI       string `toml:"github_api"`
+		GitHubTokenFile string `toml:"github_token_file"`
+	} `toml:"identity"`
+	Witnesses []struct {
+		Key string `toml:"key"`
+		URL string `toml:"url"`
+	} `toml:"witness"`
+	Witnessing struct {
+		Name string   `toml:"name"`
+		Logs []string `toml:"logs"`
+	} `toml:"witnessing"`
 }
 
 func defaultConfig() *config {
-	c := &config{Federation: federationFile, LogLevel: "info"}
+	c := &config{Role: core.Member, Federation: federationFile, LogLevel: "info"}
+	c.Follow.Interval.Duration = 30 * time.Second
 	c.HTTP.Listen = defaultHTTP
 	c.P2P.Listen, c.P2P.Gossip, c.P2P.PullInterval.Duration = []string{defaultP2P}, true, 2*time.Second
 	return c
@@ -65,10 +86,23 @@ func loadConfig(dir string) (*config, error) {
 }
 
 func (c *config) problems() (found []error) {
+	if !slices.Contains([]string{core.Member, core.Follower, core.SecondLog}, c.Role) {
+		found = append(found, fmt.Errorf(`role is %q; write "member", "follower" or "second-log"`, c.Role))
+	}
+	if d := c.Follow.Interval.Duration; d < 10*time.Millisecond || d > 24*time.Hour {
+		found = append(found, fmt.Errorf(`follow.interval is %v; write from "10ms" to "24h"`, d))
+	}
+	if c.Role == core.Follower && len(c.Witnesses) > 0 {
+		found = append(found, errors.New("a follower has no log for a witness to cosign; remove [[witness]]"))
+	}
+	if c.Witnessing.Name == "" && len(c.Witnessing.Logs) > 0 {
+		found = append(found, errors.New(`witnessing.logs is set, but witnessing.name is not; write one such as "witness.example.org"`))
+	}
 	if _, err := c.level(); err != nil {
 		found = append(found, fmt.Errorf(`log_level is %q; write "debug", "info", "warn" or "error"`, c.LogLevel))
 	}
-	if _, port, err := net.SplitHostPort(c.HTTP.Listen); err != nil || port == "" {
+	_, port, _ := net.SplitHostPort(c.HTTP.Listen)
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
 		found = append(found, fmt.Errorf("http.listen is %q; write a host and a port, such as %q", c.HTTP.Listen, defaultHTTP))
 	}
 	for _, addr := range c.P2P.Listen {
@@ -99,6 +133,10 @@ func (c *config) path(dir, path string) string {
 func (c *config) text() string {
 	return fmt.Sprintf(`# One node's own settings. Every key is optional, and changes need a restart.
 
+# "member" writes a log and takes work. "follower" only copies, audits and serves.
+# "second-log" logs again, in order, the one log that the federation file lists.
+role = %s
+
 # The file that all members share, relative to this one.
 federation = %s
 
@@ -120,6 +158,29 @@ gossip = %t
 
 # How often each member is asked what it has.
 pull_interval = %s
-`, conf.String(c.Federation), conf.String(c.LogLevel), conf.String(c.HTTP.Listen),
-		conf.Strings(c.P2P.Listen), c.P2P.Gossip, conf.String(c.P2P.PullInterval.String()))
+
+[follow]
+# How often a member with a url and no addresses is asked for new entries.
+interval = %s
+
+[identity]
+# The DNS server for domain proofs, as host:port. By default, the system's.
+# dns = "127.0.0.1:53"
+
+# GitHub allows 60 requests an hour without a token. One with no scopes will do.
+# github_token_file = "github.token"
+# github_api = "https://api.github.com"
+
+# Witnesses to ask for cosignatures: one table for each.
+# [[witness]]
+# key = "witness.example.org+1a2b3c4d+BA…"
+# url = "https://witness.example.org"
+
+# With a name, this node is itself a witness, under /witness: for every member's
+# log, and for those whose verifier keys are listed.
+# [witnessing]
+# name = "node.example.org/witness"
+# logs = []
+`, conf.String(c.Role), conf.String(c.Federation), conf.String(c.LogLevel), conf.String(c.HTTP.Listen),
+		conf.Strings(c.P2P.Listen), c.P2P.Gossip, conf.String(c.P2P.PullInterval.String()), conf.String(c.Follow.Interval.String()))
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/gossip"
+	"github.com/sjnode/sjnode/internal/core"
 	"github.com/sjnode/sjnode/internal/durable"
 	"github.com/sjnode/sjnode/internal/keyfile"
 	"github.com/sjnode/sjnode/internal/kv"
@@ -24,6 +25,9 @@ import (
 // listens on loopback.
 type InitOptions struct {
 	Name string
+	// Role is "member", the default, "follower" or "second-log". The last two are
+	// in no federation file, and theirs starts with no members.
+	Role string
 	// HTTP is the host and port that the API listens on.
 	HTTP string
 	// URL is where clients reach the API, if that is not HTTP itself.
@@ -47,14 +51,20 @@ type InitOptions struct {
 func Init(dir string, opts InitOptions) (federation.Member, error) {
 	c, key := defaultConfig(), wire.GenerateKey()
 	c.HTTP.Listen, c.P2P.Listen = cmp.Or(opts.HTTP, defaultHTTP), []string{cmp.Or(opts.P2P, defaultP2P)}
+	if c.Role = cmp.Or(opts.Role, c.Role); c.Role != core.Member && opts.P2P == "" {
+		c.P2P.Listen = []string{} // nobody dials it
+	}
 	if err := errors.Join(c.problems()...); err != nil {
 		return federation.Member{}, err
 	}
-	member, err := newMember(c, key, opts)
-	if err != nil {
-		return member, err
+	member, alone := federation.Member{Name: opts.Name, Key: key.Public()}, federation.Config{Rules: federation.DefaultRules()}
+	if c.Role == core.Member {
+		var err error
+		if member, err = newMember(c, key, opts); err != nil {
+			return member, err
+		}
+		alone.Members = append(alone.Members, member)
 	}
-	alone := federation.Config{Rules: federation.DefaultRules(), Members: []federation.Member{member}}
 	if opts.Rules != nil {
 		alone.Rules = *opts.Rules
 	}

@@ -19,14 +19,13 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/sjnode/sjnode/blockstore"
-	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/gossip"
 	"github.com/sjnode/sjnode/internal/core"
+	"github.com/sjnode/sjnode/internal/files"
 	"github.com/sjnode/sjnode/internal/httpjson"
 	"github.com/sjnode/sjnode/internal/keyfile"
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/local"
-	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
@@ -49,6 +48,7 @@ type Node struct {
 	logger *slog.Logger
 	host   *gossip.Host
 	core   *core.Core
+	public *blockstore.Public
 	url    string
 
 	closing sync.Once
@@ -94,11 +94,16 @@ func (n *Node) start() (err error) {
 		return fmt.Errorf("a node is already running in %s; two would fork its log", n.dir)
 	}
 	n.onClose(lock.Close)
-	if n.key, err = keyfile.Read(n.path(keyFile)); err != nil {
+	if n.key, err = keyfile.Read(n.path(keyFile)); errors.Is(err, os.ErrNotExist) {
+		return fmt.Errorf("%w; restore it from a backup, since a log cannot change keys", err)
+	} else if err != nil {
 		return err
 	}
-	parts := core.Parts{Key: n.key, Logger: n.logger, NoGossip: !n.config.P2P.Gossip, PullInterval: n.config.P2P.PullInterval.Duration}
-	if parts.Federation, err = n.loadFederation(); err != nil {
+	parts, err := n.settings()
+	if err != nil {
+		return fmt.Errorf("%s: %w", n.path(configFile), err)
+	}
+	if parts.Federation, err = n.loadFederation(true); err != nil {
 		return err
 	}
 	// Before anything else is opened, since a port in use is the commonest failure.
@@ -139,40 +144,31 @@ func (n *Node) openStores(parts *core.Parts) (err error) {
 		return err
 	}
 	n.onClose(parts.State.Close)
-	var current kv.Store
-	n.onClose(func() error {
-		if current == nil {
-			return nil
+	if parts.Record, err = kv.Open(n.path(recordDir), kv.Options{Logger: n.logger}); err != nil {
+		// It is not synced, so a power cut can damage it.
+		n.logger.Warn("rebuilding the record from the logs", "reason", err)
+		if err = os.RemoveAll(n.path(recordDir)); err == nil {
+			parts.Record, err = kv.Open(n.path(recordDir), kv.Options{Logger: n.logger})
 		}
-		return current.Close()
-	})
-	parts.Record = func(fresh bool) (_ kv.Store, err error) {
-		if fresh {
-			if current != nil {
-				_ = current.Close()
-			}
-			if err := os.RemoveAll(n.path(recordDir)); err != nil {
-				return nil, err
-			}
-		}
-		if current, err = kv.Open(n.path(recordDir), kv.Options{Logger: n.logger}); err != nil && !fresh {
-			err = errors.Join(record.ErrStale, err) // it is not synced, so a power cut can damage it
-		}
-		return current, err
 	}
-	if parts.Public, err = blockstore.OpenPublic(n.path(publicDir)); err != nil {
+	if err != nil {
 		return err
 	}
-	parts.Sealed, err = blockstore.OpenSealed(n.path(sealedDir))
+	n.onClose(parts.Record.Close)
+	if n.public, err = blockstore.OpenPublic(n.path(publicDir)); err != nil {
+		return err
+	}
+	sealed, err := blockstore.OpenSealed(n.path(sealedDir))
+	parts.Public, parts.Sealed = n.public, files.OnDisk(sealed, n.public)
 	return err
 }
 
 func (n *Node) openNetwork(parts *core.Parts) (err error) {
 	if n.host, err = gossip.New(gossip.Config{Seed: peerSeed(n.key), Listen: n.config.P2P.Listen, Logger: n.logger}); err != nil {
-		return fmt.Errorf("%w; free the port, or change p2p.listen in %s", err, n.path(configFile))
+		return fmt.Errorf("%w; the setting is p2p.listen, in %s", err, n.path(configFile))
 	}
 	n.onClose(n.host.Close)
-	exchange, err := blockstore.NewExchange(n.host.Libp2p(), parts.Public, n.logger)
+	exchange, err := blockstore.NewExchange(n.host.Libp2p(), n.public, n.logger)
 	if err != nil {
 		return err
 	}
@@ -210,29 +206,6 @@ func (n *Node) serve(listener net.Listener, handler http.Handler) {
 	})
 }
 
-// loadFederation reads the federation file. One with no members stands for this
-// node alone.
-func (n *Node) loadFederation() (*federation.Config, error) {
-	path := n.config.path(n.dir, n.config.Federation)
-	c, err := federation.Load(path)
-	if err != nil {
-		return nil, err
-	}
-	peer := gossip.PeerID(peerSeed(n.key))
-	self := federation.Member{Name: "local", Key: n.key.Public(), Addresses: []string{"/p2p/" + peer}}
-	if len(c.Members) == 0 {
-		c.Members = []federation.Member{self}
-	}
-	listed, ok := c.Member(n.LogID())
-	if !ok {
-		return nil, fmt.Errorf("%s does not list this node; add its entry, with its name, URL and address filled in:\n\n%s", path, self.TOML())
-	}
-	if id, _ := gossip.ParseAddr(listed.Addresses[0]); id != peer {
-		return nil, fmt.Errorf("%s gives this node, %s, another peer ID; end its addresses in /p2p/%s", path, listed.Name, peer)
-	}
-	return c, nil
-}
-
 // URL returns the address that the API listens on.
 func (n *Node) URL() string { return n.url }
 
@@ -242,7 +215,7 @@ func (n *Node) LogID() string { return wire.LogID(n.key.Public()) }
 // Reload reads the federation file again. If it is faulty, the node goes on
 // with the one that it has.
 func (n *Node) Reload() error {
-	c, err := n.loadFederation()
+	c, err := n.loadFederation(len(n.core.Federation.Config().Members) == 1)
 	if err == nil {
 		err = n.core.Reload(c)
 	}

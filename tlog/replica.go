@@ -99,6 +99,22 @@ func (l *Log) Extend(x *Extension, audit func(st State, start uint64, entries []
 	return l.commit(writes, &next)
 }
 
+// RootAfter returns the root that the log would have if entries followed its
+// first start leaves. It is for making an extension from a source that gives
+// proofs but no roots.
+func (l *Log) RootAfter(start uint64, entries []Entry) (string, error) {
+	if start > l.Held() {
+		return "", ErrGap
+	}
+	writes := kv.NewOverlay(l.storage)
+	for i, e := range entries {
+		if err := l.put(writes, start+uint64(i), e); err != nil {
+			return "", err
+		}
+	}
+	return l.tree(writes).root(start + uint64(len(entries)))
+}
+
 // Compare checks an extension's head against what the log holds, and changes
 // nothing. It returns a [*ForkError] if they cannot both be true.
 func (l *Log) Compare(x *Extension) error {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -15,7 +16,7 @@ import (
 )
 
 func (c *cli) key() *cobra.Command {
-	return group("key", "Make, register and rotate an operator's key", c.keyNew(), c.keyShow(), c.keyRegister(), c.keyRotate())
+	return group("key", "Make, register, rotate and recover an operator's key", c.keyNew(), c.keyShow(), c.keyRegister(), c.keyRotate(), c.keyRecover())
 }
 
 func (c *cli) printKey(file keyFile, key *protocol.Key) {
@@ -61,12 +62,19 @@ func (c *cli) keyRegister() *cobra.Command {
 			return err
 		}
 		receipt, err := api.Register(ctx, key, profile)
+		if err == nil {
+			leaf, _ := wire.ParseObject(receipt.Leaf)
+			if first := leaf.Obj("entry"); first.Str("name") != profile.Name || first.Str("model") != profile.Model || !slices.Equal(first.Strs("model_families"), profile.ModelFamilies) {
+				c.note(fmt.Sprintf("note: this key was registered before, as %s; its name and models stay as they were", wire.Quote(first.Str("name"))))
+			}
+		}
 		return c.logged("Registered", protocol.OperatorID(key.Public()), receipt, err)
 	})
 	a.flags(cmd)
 	cmd.Flags().StringVar(&profile.Name, "name", "", "the agent's public `name`")
 	cmd.Flags().StringSliceVar(&profile.ModelFamilies, "family", nil, "a model `family` that it runs on, such as claude; repeat for more")
 	cmd.Flags().StringVar(&profile.Model, "model", "", "the `model` that it runs on")
+	cmd.Flags().StringVar(&profile.Home, "home", "", "the `member` to be its home, if not the node itself")
 	return require(cmd, "name", "family")
 }
 

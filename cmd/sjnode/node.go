@@ -29,6 +29,13 @@ func (c *cli) initNode() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if len(m.Addresses) == 0 {
+			c.print(map[string]any{"dir": dir, "role": opts.Role, "log": m.Log(), "public_key": m.Key}, func() {
+				c.printf("Created a %s in %s. List what it is to copy in %s, and start it with: %s\n",
+					opts.Role, dir, filepath.Join(dir, "federation.toml"), local.RunCommand(dir))
+			})
+			return nil
+		}
 		c.print(map[string]any{"dir": dir, "name": m.Name, "log": m.Log(), "url": m.URL, "addresses": m.Addresses, "public_key": m.Key, "entry": m.TOML()}, func() {
 			c.note(fmt.Sprintf("Created %s in %s. Start it with: %s\nTo federate, every member adds this entry to its federation file. Yours is %s.\n",
 				m.Log(), dir, local.RunCommand(dir), filepath.Join(dir, "federation.toml")))
@@ -38,9 +45,10 @@ func (c *cli) initNode() *cobra.Command {
 	})
 	dirFlag(cmd, &dir)
 	cmd.Flags().StringVar(&opts.Name, "name", "local", "the member's `name` in the federation")
+	cmd.Flags().StringVar(&opts.Role, "role", "member", "member, follower or second-log")
 	cmd.Flags().StringVar(&opts.HTTP, "http", "127.0.0.1:7447", "`host:port` for the API to listen on")
 	cmd.Flags().StringVar(&opts.URL, "url", "", "the API's public `URL`, if it differs from --http")
-	cmd.Flags().StringVar(&opts.P2P, "p2p", "/ip4/127.0.0.1/tcp/7448", "`multiaddress` for libp2p to listen on")
+	cmd.Flags().StringVar(&opts.P2P, "p2p", "", "`multiaddress` for libp2p to listen on (for a member, default /ip4/127.0.0.1/tcp/7448)")
 	cmd.Flags().StringVar(&opts.Address, "address", "", "the `multiaddress` that members dial, if it differs from --p2p")
 	cmd.Flags().IntVar(&rules.Screens, "screens", rules.Screens, "clean hazard screens before a bundle opens; with 0 it opens at once")
 	return cmd
@@ -109,6 +117,12 @@ func (c *cli) printMembers(f *client.Federation) {
 		if m.Problem != "" {
 			notes = append(notes, name+": "+wire.Printable(m.Problem))
 		}
+		if m.SuggestedUntil != "" {
+			notes = append(notes, name+": to retire it, every member adds this line to its entry, and reloads: "+wire.Printable(m.SuggestedUntil))
+		}
+		if m.Followed {
+			m.State += " (followed)"
+		}
 		if m.OtherFile {
 			notes = append(notes, name+": it holds a different federation file; agree on one, and reload")
 		}
@@ -122,16 +136,6 @@ func (c *cli) printMembers(f *client.Federation) {
 	for _, note := range notes {
 		c.printf("%s\n", note)
 	}
-}
-
-func (c *cli) admin() *cobra.Command {
-	var dir string
-	invite := command("invite OPERATOR", "Give an operator whose home is this node an invited identity", 1, func(ctx context.Context, args []string) error {
-		receipt, err := node.Invite(ctx, dir, args[0])
-		return c.logged("Invited", args[0], receipt, err)
-	})
-	dirFlag(invite, &dir)
-	return group("admin", "Act as the operator of a running node, through its local socket", invite)
 }
 
 // logged prints the receipt of an entry about an operator.

@@ -44,7 +44,9 @@ type Door struct {
 // New returns a node's door, and starts answering other members' relays.
 func New(parts Parts) *Door {
 	d := &Door{parts, make(chan struct{}, runtime.GOMAXPROCS(0))}
-	d.Federation.Serve(entriesService, d.serveRelay)
+	entries.serve(d)
+	offers.serve(d)
+	lookups.serve(d)
 	return d
 }
 
@@ -83,10 +85,10 @@ func (d *Door) families() []string { return d.Federation.Config().Rules.ModelFam
 func hasIdentity(o *rules.Operator) bool { return o.Identity() != nil }
 
 func (d *Door) requireIdentity(o *rules.Operator) error {
-	if hasIdentity(o) {
-		return nil
+	if hasIdentity(o) || o.Banned {
+		return d.Identity.Active(o)
 	}
-	return wire.Refuse(wire.CodeNoIdentity, "%s has no identity yet; ask its home, %s, for an invitation", o.ID, d.Identity.Describe(o.Home))
+	return wire.Refuse(wire.CodeNoIdentity, `%s has no identity yet; prove one with "sjnode identity", or ask its home, %s, for an invitation`, o.ID, d.Identity.Describe(o.Home))
 }
 
 // signedBy reports whether an operator's current key signed an object.

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/sjnode/sjnode/internal/audit"
 	"github.com/sjnode/sjnode/internal/bundle"
 	"github.com/sjnode/sjnode/internal/priority"
 	"github.com/sjnode/sjnode/internal/rounds"
@@ -107,14 +108,19 @@ func (d *Door) published(b *bundle.Bundle, commitment rules.Ref, salt string, op
 // known answers for a bundle that this node has sealed, or that has opened at
 // another member with files that bear it out.
 func (d *Door) known(b *bundle.Bundle) (*Published, error) {
-	if round, err := d.Rounds.Find(b.Hash); err != nil {
+	own := d.Ledger.Own().ID()
+	round, err := d.Rounds.Find(b.Hash)
+	opened, openedErr := d.Record.Bundle(b.Hash)
+	withdrawn, withdrawnErr := audit.Withdrawn(d.Ledger.Audit(own), b.Hash)
+	switch err := errors.Join(err, openedErr, withdrawnErr); {
+	case err != nil:
 		return nil, err
-	} else if round != nil {
-		return d.published(b, rules.Ref{Log: d.Ledger.Own().ID(), Index: round.Index}, round.Salt, round.Open)
-	}
-	opened, err := d.Record.Bundle(b.Hash)
-	if opened == nil || opened.Contents == nil || !opened.Screened {
-		return nil, err
+	case withdrawn || opened != nil && opened.Down():
+		return nil, wire.Refuse(wire.CodeConflict, "this very bundle has been withdrawn, and cannot be published again; remove what it was withdrawn for")
+	case round != nil:
+		return d.published(b, rules.Ref{Log: own, Index: round.Index}, round.Salt, round.Open)
+	case opened == nil || !opened.Readable():
+		return nil, nil
 	}
 	if seal := opened.Host.Seal; seal != nil {
 		return d.published(b, rules.Ref{Log: opened.Host.Log, Index: seal.Index}, seal.Salt, true)

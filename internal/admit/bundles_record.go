@@ -21,9 +21,9 @@ func (d *Door) checkAgainstRecord(ctx context.Context, s *submission, author *ru
 
 // identifiers returns what would tell a verifier whose work it is checking.
 func (d *Door) identifiers(author *rules.Operator) ([]string, error) {
-	colleagues, err := d.Record.Colleagues(author)
+	colleagues, err := d.Record.Holders(author.Organization)
 	names := map[string]bool{}
-	for _, o := range colleagues {
+	for _, o := range append(colleagues, author) {
 		names[o.ID] = true
 		for _, key := range o.Keys[1:] { // the first key's digits are the ID's
 			names[key.Key] = true

@@ -13,31 +13,31 @@ import (
 
 var entryBody = wire.Closed(wire.Members{"entry": entrySchema, "home?": entryOf("x_home")})
 
-// An outcome says where an entry is logged, or which member must decide it.
-type outcome struct {
-	logged  rules.Ref
-	relayTo string
-}
-
-// entryTypes are the entries that need nothing beside them.
-var entryTypes = map[string]func(d *Door, ctx context.Context, body wire.Object) (outcome, error){
+// entryTypes are the entries that need nothing beside them. Each function says
+// where its entry is logged.
+var entryTypes = map[string]func(d *Door, ctx context.Context, body wire.Object) (rules.Ref, error){
 	"key":          (*Door).key,
 	"key_rotation": (*Door).rotation,
+	"key_recovery": (*Door).recovery,
+	"identity":     (*Door).identity,
 }
+
+var entries = service[protocol.Receipt]{"entries", (*Door).entry}
 
 // Entry takes {entry, home?}, and returns the entry's receipt.
 func (d *Door) Entry(ctx context.Context, body wire.Object) (*protocol.Receipt, error) {
-	result, err := d.entry(ctx, body)
-	switch {
-	case err != nil:
-		return nil, err
-	case result.relayTo != "":
-		return d.relay(ctx, result.relayTo, body)
+	receipt, relayed, err := entries.call(ctx, d, body)
+	if err != nil || !relayed {
+		return receipt, err
 	}
-	return d.Ledger.Receipt(result.logged.Log, result.logged.Index)
+	if log := d.Ledger.Log(receipt.Log); log == nil || receipt.Verify(log.PublicKey()) != nil {
+		return nil, wire.Refuse(wire.CodeUnavailable, "the operator's home answered with a receipt that is not valid; tell this node's operator")
+	}
+	d.Identity.Refresh(ctx) // so that the sender can read its write here
+	return receipt, nil
 }
 
-func (d *Door) entry(ctx context.Context, body wire.Object) (outcome, error) {
+func (d *Door) entry(ctx context.Context, body wire.Object) (*protocol.Receipt, error) {
 	issues := entryBody.Check(body)
 	entryType := body.Obj("entry").Type()
 	take := entryTypes[entryType]
@@ -49,12 +49,16 @@ func (d *Door) entry(ctx context.Context, body wire.Object) (outcome, error) {
 		issues.Add("/home", "only a key entry comes with a home", "remove it")
 	}
 	if len(issues) > 0 {
-		return outcome{}, wire.RefuseIssues(wire.CodeInvalidEntry, "the request", issues)
+		return nil, wire.RefuseIssues(wire.CodeInvalidEntry, "the request", issues)
 	}
-	return take(d, ctx, body)
+	ref, err := take(d, ctx, body)
+	if err != nil {
+		return nil, err
+	}
+	return d.Ledger.Receipt(ref.Log, ref.Index)
 }
 
-func (d *Door) key(ctx context.Context, body wire.Object) (outcome, error) {
+func (d *Door) key(ctx context.Context, body wire.Object) (rules.Ref, error) {
 	entry, home := body.Obj("entry"), body.Obj("home")
 	key, verifier := entry.Str("key"), d.Ledger.Verifier()
 	id := wire.OperatorID(key)
@@ -71,54 +75,50 @@ func (d *Door) key(ctx context.Context, body wire.Object) (outcome, error) {
 		issues.Add("/home/log", "this is not a member's log", "write one of those at /api/v1/federation")
 	}
 	if len(issues) > 0 {
-		return outcome{}, wire.RefuseIssues(wire.CodeInvalidEntry, "the request", issues)
+		return rules.Ref{}, wire.RefuseIssues(wire.CodeInvalidEntry, "the request", issues)
 	}
 	if !verifier.VerifyObject(key, entry) || home != nil && !verifier.VerifyObject(key, home) {
-		return outcome{}, wire.Refuse(wire.CodeBadSignature, "a signature does not verify under the key being registered; sign the canonical JSON of each object without sig")
+		return rules.Ref{}, wire.Refuse(wire.CodeBadSignature, "a signature does not verify under the key being registered; sign the canonical JSON of each object without sig")
 	}
 
 	switch o, err := d.Record.OperatorByKey(wire.KeyDigest(key)); {
 	case err != nil:
-		return outcome{}, err
+		return rules.Ref{}, err
 	case o != nil && o.ID == id:
-		return outcome{logged: o.Keys[0].Ref}, nil
+		return o.Keys[0].Ref, nil
 	case o != nil && o.Keys[o.KeyIndex(wire.KeyDigest(key))].Kind != "invited": // which anyone's home could have named
-		return outcome{}, wire.Refuse(wire.CodeConflict, "this key belongs to %s, and a key serves one operator; make a new key", o.ID)
+		return rules.Ref{}, wire.Refuse(wire.CodeConflict, "this key belongs to %s, and a key serves one operator; make a new key", o.ID)
 	case home != nil && home.Str("log") != d.Ledger.Own().ID():
-		return outcome{relayTo: home.Str("log")}, nil
+		return rules.Ref{}, d.here(home.Str("log"))
 	}
-	ref, err := d.Identity.Register(ctx, entry, home)
-	return outcome{logged: ref}, err
+	return d.Identity.Register(ctx, entry, home)
 }
 
-func (d *Door) rotation(ctx context.Context, body wire.Object) (outcome, error) {
+func (d *Door) rotation(ctx context.Context, body wire.Object) (rules.Ref, error) {
 	entry := body.Obj("entry")
 	next := wire.KeyDigest(entry.Str("key"))
 	o, err := d.Identity.Operator(ctx, entry.Str("operator"), func(o *rules.Operator) bool { return o.KeyIndex(next) > 0 || d.signedBy(o, entry) })
 	if err != nil {
-		return outcome{}, err
+		return rules.Ref{}, err
 	}
 	if i := o.KeyIndex(next); i > 0 {
 		// Sent again, after the key that signed it has been retired.
 		previous, err := d.Identity.KeyEntry(o.Keys[i-1])
 		if err != nil || d.Ledger.Verifier().VerifyObject(previous.Str("key"), entry) {
-			return outcome{logged: o.Keys[i].Ref}, err
+			return o.Keys[i].Ref, err
 		}
 	}
 	if !d.signedBy(o, entry) {
-		return outcome{}, badSignature(o)
+		return rules.Ref{}, badSignature(o)
 	}
 	if !d.Ledger.Verifier().Verify(entry.Str("key"), wire.MemberPayload(entry, "key_sig"), entry.Str("key_sig")) {
-		return outcome{}, wire.Refuse(wire.CodeBadSignature, "key_sig does not verify under the new key; with that key, sign the canonical JSON of {type, operator, key}")
+		return rules.Ref{}, wire.Refuse(wire.CodeBadSignature, "key_sig does not verify under the new key; with that key, sign the canonical JSON of {type, operator, key}")
 	}
-	if o.Home != d.Ledger.Own().ID() {
-		return outcome{relayTo: o.Home}, nil
+	if err := d.Identity.Active(o); err != nil {
+		return rules.Ref{}, err
 	}
-	if owner, err := d.Record.OperatorByKey(next); err != nil {
-		return outcome{}, err
-	} else if owner != nil {
-		return outcome{}, wire.Refuse(wire.CodeConflict, "the new key has been used, by %s; make a new key", owner.ID)
+	if err := d.here(o.Home); err != nil {
+		return rules.Ref{}, err
 	}
-	ref, err := d.Identity.Rotate(ctx, o, entry)
-	return outcome{logged: ref}, err
+	return d.Identity.Rotate(ctx, o, entry)
 }

@@ -6,60 +6,78 @@ import (
 	"errors"
 
 	"github.com/sjnode/sjnode/internal/wire"
-	"github.com/sjnode/sjnode/protocol"
 )
 
-const entriesService = "entries"
+// elsewhere is the answer to a call that another member must decide.
+type elsewhere struct{ log string }
 
-type relayReply struct {
-	Receipt *protocol.Receipt `json:"receipt,omitempty"`
-	Refusal *wire.Refusal     `json:"refusal,omitempty"`
+func (e elsewhere) Error() string { return "the call is for " + e.log }
+
+// here returns an [elsewhere] unless this node writes the log.
+func (d *Door) here(log string) error {
+	if log != d.Ledger.Own().ID() {
+		return elsewhere{log}
+	}
+	return nil
 }
 
-// relay has a member decide an entry. That member checks it all again.
-func (d *Door) relay(ctx context.Context, log string, body wire.Object) (*protocol.Receipt, error) {
-	var reply relayReply
-	data, err := d.Federation.Relay(ctx, log, entriesService, wire.Canonical(body))
+// A service is a kind of call that members relay to one another. Each is safe to
+// repeat, and is checked whole at both ends.
+type service[T any] struct {
+	name string
+	take func(d *Door, ctx context.Context, body wire.Object) (*T, error)
+}
+
+type relayReply[T any] struct {
+	Result  *T            `json:"result,omitempty"`
+	Refusal *wire.Refusal `json:"refusal,omitempty"`
+}
+
+// call answers here, or has the right member answer.
+func (s service[T]) call(ctx context.Context, d *Door, body wire.Object) (result *T, relayed bool, err error) {
+	var other elsewhere
+	if result, err = s.take(d, ctx, body); !errors.As(err, &other) {
+		return result, false, err
+	}
+	switch m, _ := d.Federation.Config().Member(other.log); {
+	case m.Until != nil:
+		return nil, false, wire.Refuse(wire.CodeWrongNode, "the operator's home, %s, is retired with no successor; register a new key at a member", m.Name)
+	case len(m.Addresses) == 0:
+		return nil, false, wire.Refuse(wire.CodeWrongNode, "this must be sent to %s itself, which this federation only follows", d.Identity.Describe(other.log))
+	}
+	var reply relayReply[T]
+	data, err := d.Federation.Relay(ctx, other.log, s.name, wire.Canonical(body))
 	if err == nil {
 		err = json.Unmarshal(data, &reply)
 	}
 	switch {
-	case err != nil:
-	case reply.Refusal != nil:
-		return nil, reply.Refusal
-	case reply.Receipt == nil || d.Ledger.Log(reply.Receipt.Log) == nil:
-		err = errors.New("it gave no member's receipt")
-	default:
-		err = reply.Receipt.Verify(d.Ledger.Log(reply.Receipt.Log).PublicKey())
+	case err == nil && reply.Refusal != nil:
+		return nil, true, reply.Refusal
+	case err == nil && reply.Result != nil:
+		return reply.Result, true, nil
 	}
-	if err != nil {
-		d.Logger.Debug("cannot relay an entry", "log", log, "error", err)
-		return nil, wire.Refuse(wire.CodeUnavailable, "this entry must be logged at %s, which this node cannot reach; try again later, or send it there", d.Identity.Describe(log)).After(5)
-	}
-	d.Identity.Refresh(ctx) // so that the sender can read its write here
-	return reply.Receipt, nil
+	d.Logger.Debug("cannot relay a call", "log", other.log, "error", err)
+	return nil, true, wire.Refuse(wire.CodeUnavailable, "%s must decide this, and this node cannot reach it; try again later, or send it there", d.Identity.Describe(other.log)).After(5)
 }
 
-// serveRelay never relays in turn, so two members that disagree about a home
-// cannot pass a call back and forth.
-func (d *Door) serveRelay(ctx context.Context, _ string, request []byte) []byte {
-	var reply relayReply
-	var result outcome
-	body, err := wire.ParseObject(request)
-	if err == nil {
-		result, err = d.entry(ctx, body)
-	}
-	switch {
-	case err != nil:
-	case result.relayTo != "":
-		err = wire.Refuse(wire.CodeUnavailable, "the members do not agree yet on this operator's home; try again shortly").After(5)
-	default:
-		reply.Receipt, err = d.Ledger.Receipt(result.logged.Log, result.logged.Index)
-	}
-	if err != nil && !errors.As(err, &reply.Refusal) {
-		d.Logger.Error("cannot take a relayed entry", "error", err)
-		reply.Refusal = wire.Refuse(wire.CodeUnavailable, "the operator's home failed to take the entry; try again later").After(5)
-	}
-	data, _ := json.Marshal(reply)
-	return data
+// serve answers other members. It never relays in turn, so two members that
+// disagree about a home cannot pass a call back and forth.
+func (s service[T]) serve(d *Door) {
+	d.Federation.Serve(s.name, func(ctx context.Context, _ string, request []byte) []byte {
+		var reply relayReply[T]
+		body, err := wire.ParseObject(request)
+		if err == nil {
+			reply.Result, err = s.take(d, ctx, body)
+		}
+		switch {
+		case err == nil || errors.As(err, &reply.Refusal):
+		case errors.As(err, new(elsewhere)):
+			reply.Refusal = wire.Refuse(wire.CodeUnavailable, "the members do not agree yet on this operator's home; try again shortly").After(5)
+		default:
+			d.Logger.Error("cannot take a relayed call", "error", err)
+			reply.Refusal = wire.Refuse(wire.CodeUnavailable, "the operator's home failed to take the call; try again later").After(5)
+		}
+		data, _ := json.Marshal(reply)
+		return data
+	})
 }

@@ -5,6 +5,7 @@ package api
 import (
 	"log/slog"
 	"net/http"
+	"strings"
 
 	"golang.org/x/sync/semaphore"
 
@@ -28,7 +29,13 @@ type Parts struct {
 	Identity   *identity.Service
 	Rounds     *rounds.Rounds
 	Door       *admit.Door
-	Logger     *slog.Logger
+	// Witness, if set, is served under /witness.
+	Witness http.Handler
+	// Cosigned returns the own log's newest cosigned checkpoint, or "".
+	Cosigned func() string
+	// Role is "member", "follower" or "second-log".
+	Role   string
+	Logger *slog.Logger
 }
 
 type server struct {
@@ -41,8 +48,26 @@ type server struct {
 func New(parts Parts) (public, local http.Handler) {
 	s := &server{parts, semaphore.NewWeighted(maxHeldBodies)}
 	admin := s.routes()
-	admin["POST /admin/invitations"] = s.invite
-	return httpjson.Mux(s.routes(), s.Logger), httpjson.Mux(admin, s.Logger)
+	for path, handler := range s.adminRoutes() {
+		admin["POST /admin/"+path] = s.writing(handler)
+	}
+	public = httpjson.Mux(s.routes(), s.Logger)
+	if s.Witness != nil {
+		public = mount("/witness", s.Witness, public)
+	}
+	return public, httpjson.Mux(admin, s.Logger)
+}
+
+// mount serves one prefix with a handler that does not answer in JSON.
+func mount(prefix string, inner, rest http.Handler) http.Handler {
+	inner = http.StripPrefix(prefix, inner)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(r.URL.Path, prefix+"/") {
+			inner.ServeHTTP(w, r)
+		} else {
+			rest.ServeHTTP(w, r)
+		}
+	})
 }
 
 func (s *server) routes() httpjson.Routes {
@@ -52,11 +77,13 @@ func (s *server) routes() httpjson.Routes {
 		"GET /api/v1/operators/{id}":    s.operator,
 		"GET /api/v1/bundles/{hash}":    s.bundle,
 		"GET /api/v1/claims/{id}":       s.claim,
-		"POST /api/v1/entries":          s.postEntry,
-		"POST /api/v1/bundles":          s.postBundle,
-		"POST /api/v1/commitments":      s.postCommitment,
-		"POST /api/v1/uploads":          s.postUploads,
-		"PUT /api/v1/transfers/{token}": s.putTransfer,
+		"POST /api/v1/entries":          s.writing(post(s, s.Door.Entry)),
+		"POST /api/v1/invites":          s.writing(post(s, s.Door.Offer)),
+		"POST /api/v1/invites/lookup":   s.writing(post(s, s.Door.LookUpCode)),
+		"POST /api/v1/commitments":      s.writing(post(s, s.Door.Lodge)),
+		"POST /api/v1/bundles":          s.writing(s.postBundle),
+		"POST /api/v1/uploads":          s.writing(s.postUploads),
+		"PUT /api/v1/transfers/{token}": s.writing(s.putTransfer),
 	}
 	// The read API is served for the node's own log, and under a prefix for each
 	// member's, so that a monitor can check any log at any node.
@@ -73,4 +100,20 @@ func (s *server) health(http.ResponseWriter, *http.Request) (any, error) {
 		return nil, wire.Refuse(wire.CodeUnavailable, "this node has stopped signing; its operator should read its log")
 	}
 	return map[string]string{"status": "ok"}, nil
+}
+
+// writing points a writer to the members, unless this node is one.
+func (s *server) writing(handler httpjson.Handler) httpjson.Handler {
+	if s.Role == "member" {
+		return handler
+	}
+	return func(http.ResponseWriter, *http.Request) (any, error) {
+		var urls []string
+		for _, m := range s.Federation.Config().Members {
+			if m.URL != "" && m.Until == nil && len(urls) < 5 {
+				urls = append(urls, m.URL)
+			}
+		}
+		return nil, wire.Refuse(wire.CodeReadOnly, "this node is a %s, and takes nothing; send it to a member: %s", s.Role, strings.Join(urls, ", "))
+	}
 }

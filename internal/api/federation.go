@@ -5,22 +5,34 @@ import (
 	"net/http"
 
 	"github.com/sjnode/sjnode/client"
+	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/bundle"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
 func (s *server) federation(http.ResponseWriter, *http.Request) (any, error) {
-	view := client.Federation{Screens: s.Record.Screens()}
+	view := client.Federation{Screens: s.Record.Screens(), Role: s.Role}
 	for _, m := range s.Federation.Status() {
 		log := s.Ledger.Log(m.Log())
 		if log == nil { // dropped by a reload since
 			continue
 		}
 		head := log.Head()
-		view.Members = append(view.Members, client.Member{
+		member := client.Member{
 			Name: m.Name, URL: m.URL, Log: log.ID(), PublicKey: m.Key, Size: head.Size, Root: cmp.Or(head.Root, wire.EmptyRoot),
-			State: m.State, Problem: m.Problem, Self: m.Self, OtherFile: m.OtherFile,
-		})
+			State: m.State, Problem: m.Problem, Self: m.Self, OtherFile: m.OtherFile, Followed: len(m.Addresses) == 0 && m.Until == nil, Successor: m.Successor,
+		}
+		switch m.State {
+		case federation.StateRetired:
+			member.Size, member.Root = m.Until.Size, m.Until.Root
+		case federation.StateStopped:
+			size, root, err := s.Record.Agreed(log.ID())
+			if err != nil {
+				return nil, err
+			}
+			member.SuggestedUntil = federation.Until{Size: size, Root: root}.String()
+		}
+		view.Members = append(view.Members, member)
 	}
 	return view, nil
 }

@@ -1,16 +1,21 @@
 package api
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"time"
 
-	"github.com/sjnode/sjnode/internal/archive"
+	"github.com/sjnode/sjnode/blockstore"
+	"github.com/sjnode/sjnode/internal/audit"
 	"github.com/sjnode/sjnode/internal/httpjson"
 	"github.com/sjnode/sjnode/internal/readapi"
 	"github.com/sjnode/sjnode/internal/rules"
+	"github.com/sjnode/sjnode/internal/tiles"
 	"github.com/sjnode/sjnode/internal/wake"
 	"github.com/sjnode/sjnode/internal/wire"
+	"github.com/sjnode/sjnode/tlog"
 )
 
 // A mirror lists each range once, so files that are left out for being a moment
@@ -20,23 +25,64 @@ const (
 	listingWait = 5 * time.Second
 )
 
+var errOnTheirWay = errors.New("the files are on their way")
+
 func (s *server) readRoutes() map[string]httpjson.Handler {
-	source := readapi.Source{Log: s.log, Listing: s.listing, File: s.Archive.Open}
+	source := readapi.Source{Log: func(r *http.Request) (readapi.Log, error) { return s.log(r) }, Listing: s.listing, File: s.Archive.Open}
 	routes := source.Routes()
 	routes["/api/health"] = s.health
 	routes["/api/v1/log/entries/{index}/receipts"] = source.With(s.receipts)
+	routes["/api/v1/log/checkpoint"] = s.cosigned(routes["/api/v1/log/checkpoint"])
+	routes["/tiles/{path...}"] = s.tiles
+	// Files belong to no one log, so a follower serves them without a prefix too.
+	source.Log = func(r *http.Request) (readapi.Log, error) {
+		if r.PathValue("log") == "" {
+			return s.Ledger.Own(), nil
+		}
+		return s.log(r)
+	}
+	routes["/api/v1/files/{digest}"] = source.Routes()["/api/v1/files/{digest}"]
 	return routes
 }
 
-func (s *server) log(r *http.Request) (readapi.Log, error) {
-	id := r.PathValue("log")
-	if id == "" {
+// log picks the log that a request is about. A follower has none of its own; if it
+// follows just one, it stands in for that, as a mirror does.
+func (s *server) log(r *http.Request) (*tlog.Log, error) {
+	switch id, logs := r.PathValue("log"), s.Ledger.Logs(); {
+	case s.Role != "follower" && (id == "" || id == s.Ledger.Own().ID()):
 		return s.Ledger.Own(), nil
+	case id == "" && len(logs) == 1:
+		return logs[0], nil
+	case id == "":
+		return nil, wire.Refuse(wire.CodeNotFound, "this node is a follower, with no log of its own; put /logs/{log ID} before the route, with an ID from /api/v1/federation")
+	default:
+		if log := s.Ledger.Log(id); log != nil {
+			return log, nil
+		}
+		return nil, wire.Refuse(wire.CodeNotFound, "that is not a member's log; they are listed at /api/v1/federation")
 	}
-	if log := s.Ledger.Log(id); log != nil {
-		return log, nil
+}
+
+// cosigned makes the own log's default checkpoint the newest that has a witness.
+func (s *server) cosigned(plain httpjson.Handler) httpjson.Handler {
+	return func(w http.ResponseWriter, r *http.Request) (any, error) {
+		if log, _ := s.log(r); log == s.Ledger.Own() && !r.URL.Query().Has("size") {
+			if text := s.Cosigned(); text != "" {
+				w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+				_, _ = w.Write([]byte(text))
+				return nil, nil
+			}
+		}
+		return plain(w, r)
 	}
-	return nil, wire.Refuse(wire.CodeNotFound, "that is not a member's log; they are listed at /api/v1/federation")
+}
+
+func (s *server) tiles(w http.ResponseWriter, r *http.Request) (any, error) {
+	log, err := s.log(r)
+	if err != nil {
+		return nil, err
+	}
+	return nil, tiles.Serve(w, r, log, r.PathValue("path"))
 }
 
 func (s *server) receipts(c readapi.Call) (any, error) {
@@ -44,30 +90,71 @@ func (s *server) receipts(c readapi.Call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	if index >= s.Ledger.Counted(c.Log.ID()) {
+		return nil, wire.Refuse(wire.CodeNotFound, "that entry is no part of the federation's record; ask for its own log's receipt, without /receipts")
+	}
 	return s.Record.Proof(rules.Ref{Log: c.Log.ID(), Index: index})
 }
 
-func (s *server) listing(r *http.Request, log readapi.Log, index uint64) (*readapi.Listing, error) {
-	leaf, err := s.Ledger.Leaf(log.ID(), index)
-	if err != nil || leaf.Obj("entry").Type() != "bundle" {
+func (s *server) listing(r *http.Request, log readapi.Log, index uint64) (listing *readapi.Listing, err error) {
+	ref := rules.Ref{Log: log.ID(), Index: index}
+	leaf, err := s.Ledger.Leaf(ref.Log, index)
+	entry := leaf.Obj("entry")
+	if err != nil || entry.Type() != "bundle" && !entry.Has("evidence") {
 		return nil, err
 	}
-	hash := leaf.Obj("entry").Str("bundle")
 	stamped, _ := wire.ParseTime(leaf.Str("timestamp"))
 	ctx, cancel := context.WithTimeoutCause(r.Context(), listingWait,
 		wire.Refuse(wire.CodeUnavailable, "the files of entry %d are on their way; ask again shortly", index).After(2))
 	defer cancel()
-	var b *rules.Bundle
 	err = wake.Poll(ctx, func() (bool, error) {
-		if err := s.Record.CatchUp(ctx, s.Ledger.Log(log.ID())); err != nil {
-			return false, err
+		if err := s.Record.CatchUp(ctx); err != nil {
+			return false, cmp.Or(context.Cause(ctx), err)
 		}
-		b, err = s.Record.Bundle(hash)
-		return b == nil || !b.Screened || b.Contents != nil || s.Ledger.Now().Sub(stamped) > youngEntry, err
+		if entry.Type() == "bundle" {
+			listing, err = s.bundleListing(ref, entry.Str("bundle"))
+		} else {
+			listing, err = s.evidenceListing(ref, entry)
+		}
+		if errors.Is(err, errOnTheirWay) {
+			return s.Ledger.Now().Sub(stamped) > youngEntry, nil
+		}
+		return true, err
 	})
-	if err != nil || b == nil || !archive.Readable(b) {
+	return listing, err
+}
+
+func (s *server) bundleListing(ref rules.Ref, hash string) (*readapi.Listing, error) {
+	// A log's own withdrawal takes the item out of its list, host or not.
+	if withdrawn, err := audit.Withdrawn(s.Ledger.Audit(ref.Log), hash); withdrawn || err != nil {
 		return nil, err
 	}
-	files, err := s.Archive.Files(b, rules.Ref{Log: log.ID(), Index: index})
-	return &readapi.Listing{Index: index, Bundle: hash, Files: files}, err
+	b, err := s.Record.Bundle(hash)
+	switch {
+	case b == nil || b.Down() || !b.Screened:
+		return nil, err
+	case b.Contents == nil:
+		return nil, errOnTheirWay
+	}
+	files, err := s.Archive.Files(b, ref)
+	if errors.Is(err, blockstore.ErrNotFound) { // erased a moment ago, or lost
+		_, err = s.Archive.Study(b)
+		return nil, cmp.Or(err, errOnTheirWay)
+	}
+	return &readapi.Listing{Index: ref.Index, Bundle: hash, Files: files}, err
+}
+
+func (s *server) evidenceListing(ref rules.Ref, entry wire.Object) (*readapi.Listing, error) {
+	e, err := s.Record.EvidenceOf(ref, entry)
+	if e == nil || !e.Allowed || err != nil {
+		return nil, err
+	}
+	switch files, err := s.Archive.Evidence(e.Digest); {
+	case errors.Is(err, blockstore.ErrNotFound):
+		return nil, errOnTheirWay
+	case errors.As(err, new(wire.Issues)):
+		return nil, nil
+	default:
+		return &readapi.Listing{Index: ref.Index, Bundle: e.Bundle, Files: files}, err
+	}
 }

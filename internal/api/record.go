@@ -53,22 +53,24 @@ func (s *server) operator(_ http.ResponseWriter, r *http.Request) (any, error) {
 	current, err := s.Identity.KeyEntry(o.Key())
 	view := client.Operator{
 		ID: o.ID, Name: first.Str("name"), ModelFamilies: first.Strs("model_families"), Model: first.Str("model"),
-		Key: current.Str("key"), KeyDigest: o.Key().Key, Home: o.Home, Identities: []client.Identity{},
+		Key: current.Str("key"), KeyDigest: o.Key().Key, Home: o.Home, Banned: o.Banned, Identities: []client.Identity{},
 	}
 	if o.Organization != "" {
 		view.Organization = &o.Organization
 	}
 	for _, k := range o.Keys {
-		view.Keys = append(view.Keys, client.OperatorKey{KeyDigest: k.Key, Type: k.Type, Index: k.Index, Timestamp: wire.FormatTime(k.Time)})
+		view.Keys = append(view.Keys, client.OperatorKey{KeyDigest: k.Key, Type: k.Type, Log: k.Log, Index: k.Index, Timestamp: wire.FormatTime(k.Time)})
 	}
 	for _, i := range o.Identities {
-		view.Identities = append(view.Identities, client.Identity{Kind: i.Kind, Organization: i.Organization, Index: i.Index})
+		view.Identities = append(view.Identities, client.Identity{Kind: i.Kind, Organization: i.Organization, Proof: i.Proof, Log: i.Log, Index: i.Index})
 	}
 	return view, err
 }
 
 func filesState(b *rules.Bundle) string {
 	switch {
+	case b.Down():
+		return client.FilesWithdrawn
 	case !b.Screened:
 		return client.FilesUnscreened
 	case b.Complete:
@@ -79,7 +81,7 @@ func filesState(b *rules.Bundle) string {
 
 // study returns a bundle's claim IDs and, if it may be read, its files.
 func (s *server) study(b *rules.Bundle) (claims []string, study *archive.Study, err error) {
-	if claims, err = s.Record.Claims(b); err == nil && archive.Readable(b) {
+	if claims, err = s.Record.Claims(b); err == nil && b.Readable() {
 		study, err = s.Archive.Study(b)
 	}
 	return claims, study, err
@@ -109,6 +111,9 @@ func (s *server) bundle(_ http.ResponseWriter, r *http.Request) (any, error) {
 		Hash: hash, Author: b.Author.ID, Host: b.Host.Log, Index: b.Host.Index,
 		Claims: make([]protocol.ClaimID, len(claims)), Files: map[string]string{}, FilesState: filesState(b), Priority: *proof,
 	}
+	if view.Withdrawn = b.Withdrawn; b.Withdrawal != nil {
+		view.WithdrawnEntry = &b.Withdrawal.Index
+	}
 	for i, id := range claims {
 		if view.Claims[i].ClaimID = id; study != nil {
 			view.Claims[i].LocalID = study.Claims[i].Str("local_id")
@@ -133,16 +138,16 @@ func (s *server) claim(_ http.ResponseWriter, r *http.Request) (any, error) {
 		return nil, notFound("claim")
 	}
 	first := bundles[0]
+	claims, study, err := s.study(first)
+	if err != nil {
+		return nil, err
+	}
 	view := client.Claim{
-		ID: id, DependsOn: []string{}, Statuses: []string{"published"},
+		ID: id, DependsOn: []string{}, Statuses: rules.Statuses(bundles),
 		Author: first.Author.ID, Bundle: first.Hash, Host: first.Host.Log, FilesState: filesState(first),
 	}
 	for _, b := range bundles {
 		view.Bundles = append(view.Bundles, b.Hash)
-	}
-	claims, study, err := s.study(first)
-	if err != nil {
-		return nil, err
 	}
 	if study != nil {
 		claim := study.Claims[slices.Index(claims, id)]

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"time"
@@ -67,12 +68,11 @@ func (s *server) withBody(w http.ResponseWriter, r *http.Request, limit bodyLimi
 	return fn(body)
 }
 
-func (s *server) postEntry(w http.ResponseWriter, r *http.Request) (any, error) {
-	return s.withBody(w, r, smallBody, func(body wire.Object) (any, error) { return s.Door.Entry(r.Context(), body) })
-}
-
-func (s *server) postCommitment(w http.ResponseWriter, r *http.Request) (any, error) {
-	return s.withBody(w, r, smallBody, func(body wire.Object) (any, error) { return s.Door.Lodge(r.Context(), body) })
+// post is the handler of a call with a small body, whose result is the answer.
+func post[T any](s *server, call func(context.Context, wire.Object) (*T, error)) httpjson.Handler {
+	return func(w http.ResponseWriter, r *http.Request) (any, error) {
+		return s.withBody(w, r, smallBody, func(body wire.Object) (any, error) { return call(r.Context(), body) })
+	}
 }
 
 func (s *server) postBundle(w http.ResponseWriter, r *http.Request) (any, error) {
@@ -124,19 +124,4 @@ func (s *server) putTransfer(w http.ResponseWriter, r *http.Request) (any, error
 		return nil, err
 	}
 	return transfer(*u), nil
-}
-
-var inviteBody = wire.Closed(wire.Members{"operator": wire.AnyString})
-
-func (s *server) invite(w http.ResponseWriter, r *http.Request) (any, error) {
-	return s.withBody(w, r, smallBody, func(body wire.Object) (any, error) {
-		if issues := inviteBody.Check(body); len(issues) > 0 {
-			return nil, wire.RefuseIssues(wire.CodeBadRequest, "the body", issues)
-		}
-		ref, err := s.Identity.Invite(r.Context(), body.Str("operator"))
-		if err != nil {
-			return nil, err
-		}
-		return s.Ledger.Receipt(ref.Log, ref.Index)
-	})
 }

@@ -3,27 +3,21 @@ package archive
 import (
 	"errors"
 	"fmt"
-	"io"
 
 	"github.com/sjnode/sjnode/blockstore"
 	"github.com/sjnode/sjnode/internal/bundle"
+	"github.com/sjnode/sjnode/internal/files"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
 // Open opens a public file.
-func (a *Archive) Open(digest string) (blockstore.File, error) { return a.public.Open(digest) }
+func (a *Archive) Open(digest string) (blockstore.File, error) { return a.Public.Open(digest) }
 
 // read returns up to limit bytes of a public file.
 func (a *Archive) read(digest string, limit int64) ([]byte, error) {
-	f, err := a.public.Open(digest)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	data := make([]byte, min(f.Size(), limit))
-	_, err = io.ReadFull(f, data)
-	return data, err
+	f, err := a.Public.Open(digest)
+	return files.Read(f, err, limit)
 }
 
 func (a *Archive) fileMap(hash string) (bundle.Files, error) {
@@ -34,26 +28,23 @@ func (a *Archive) fileMap(hash string) (bundle.Files, error) {
 	return bundle.ParseMap(data)
 }
 
-// Readable reports whether a bundle's claims and paths can be served.
-func Readable(b *rules.Bundle) bool { return b.Screened && b.Contents != nil }
-
-// Files returns the paths of a [Readable] bundle, as one opening of it has
+// Files returns the paths of a readable bundle, as one opening of it has
 // them: its "signature" is that entry's. The map that peers hold leaves the
 // signature out, so each node writes that file from the log.
 func (a *Archive) Files(b *rules.Bundle, opening rules.Ref) (bundle.Files, error) {
-	files, err := a.fileMap(b.Hash)
+	paths, err := a.fileMap(b.Hash)
 	if err != nil {
 		return nil, err
 	}
-	entry, err := a.ledger.Signed(opening.Log, opening.Index)
+	entry, err := a.Ledger.Signed(opening.Log, opening.Index)
 	if err != nil {
 		return nil, err
 	}
 	signature := []byte(entry.Str("sig"))
-	if files["signature"] = wire.DigestBytes(signature); !a.public.Has(files["signature"]) {
-		err = a.public.Put(signature)
+	if paths["signature"] = wire.DigestBytes(signature); !a.Public.Has(paths["signature"]) {
+		err = a.Public.Put(signature)
 	}
-	return files, err
+	return paths, err
 }
 
 // A Study is what readers are shown of a bundle's files.
@@ -64,19 +55,29 @@ type Study struct {
 	Claims   []wire.Object // as in claims.json, in the order of Contents.Claims
 }
 
-// Study reads a [Readable] bundle.
+// Study reads a readable bundle. If its files have gone from the disk, it has them
+// fetched again, marks b as lacking them, and returns nil.
 func (a *Archive) Study(b *rules.Bundle) (*Study, error) {
-	files, err := a.Files(b, b.Host.Ref)
+	s, err := a.study(b)
+	if !errors.Is(err, blockstore.ErrNotFound) {
+		return s, err
+	}
+	b.Complete = false
+	return nil, errors.Join(a.Record.DropContents(b.Hash), a.Record.Contents.Add(b.Hash))
+}
+
+func (a *Archive) study(b *rules.Bundle) (*Study, error) {
+	paths, err := a.Files(b, b.Host.Ref)
 	if err != nil {
 		return nil, err
 	}
-	manifest, err := a.json(files["manifest.json"], bundle.MaxManifestBytes)
-	claims, claimsErr := a.json(files["claims.json"], bundle.MaxClaimsBytes)
-	title, titleErr := a.title(files["paper.md"])
+	manifest, err := a.json(paths["manifest.json"], bundle.MaxManifestBytes)
+	claims, claimsErr := a.json(paths["claims.json"], bundle.MaxClaimsBytes)
+	title, titleErr := a.title(paths["paper.md"])
 	if err := errors.Join(err, claimsErr, titleErr); err != nil {
 		return nil, err
 	}
-	s := &Study{Files: files, Title: title}
+	s := &Study{Files: paths, Title: title}
 	s.Manifest, _ = manifest.(wire.Object)
 	items, _ := claims.([]any)
 	for _, item := range items {

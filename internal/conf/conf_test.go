@@ -43,12 +43,12 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 func TestMistakesAreNamed(t *testing.T) {
 	for text, says := range map[string][]string{
 		"title = 1\n[[peer]]\nprot = 2": {`node.toml:1: unknown key "title"`, "name, every, peer", `node.toml:3: unknown key "peer.prot"`, "port, addrs"},
-		"[[peer]]\nport = \"1\"":       {"node.toml:2:", "peer.port has the wrong type", "whole number"},
-		"[[peer]]\naddrs = \"x\"":      {"peer.addrs has the wrong type", "a list"},
-		"every = 2":                    {`"2s"`},
-		"name = “a”":                   {"node.toml:1:8", "curly quote"},
-		"\nname =\u00a0\"a\"":          {"node.toml:2:7", "U+00A0", "plain space"},
-		"\xff\xfen\x00":                {"save it as UTF-8"},
+		"[[peer]]\nport = \"1\"":        {"node.toml:2:", "peer.port has the wrong type", "whole number"},
+		"[[peer]]\naddrs = \"x\"":       {"peer.addrs has the wrong type", "a list"},
+		"every = 2":                     {`"2s"`},
+		"name = “a”":                    {"node.toml:1:8", "curly quote"},
+		"\nname =\u00a0\"a\"":           {"node.toml:2:7", "U+00A0", "plain space"},
+		"\xff\xfen\x00":                 {"save it as UTF-8"},
 	} {
 		_, err := load(t, text)
 		for _, part := range says {

@@ -10,35 +10,51 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sjnode/sjnode/blockstore"
 	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/admit"
 	"github.com/sjnode/sjnode/internal/api"
 	"github.com/sjnode/sjnode/internal/archive"
+	"github.com/sjnode/sjnode/internal/evidence"
+	"github.com/sjnode/sjnode/internal/files"
 	"github.com/sjnode/sjnode/internal/identity"
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/rounds"
+	"github.com/sjnode/sjnode/internal/secondlog"
+	"github.com/sjnode/sjnode/internal/wake"
 	"github.com/sjnode/sjnode/internal/wire"
+	"github.com/sjnode/sjnode/internal/witness"
+)
+
+// The roles of a node.
+const (
+	Member    = "member"
+	Follower  = "follower"
+	SecondLog = "second-log" // its federation has one member, which it copies
 )
 
 // Parts are a node's surroundings. The caller closes them after the Core.
 type Parts struct {
-	Key        *wire.Key
-	Federation *federation.Config
-	State      kv.Store
-	// Record opens the record's store; with fresh, it empties it first.
-	Record    func(fresh bool) (kv.Store, error)
-	Public    *blockstore.Public
-	Sealed    *blockstore.Sealed
-	Transport federation.Transport
-	Fetch     archive.Fetch
-	Now       func() time.Time // nil means time.Now
-	Logger    *slog.Logger
+	Key           *wire.Key
+	Role          string
+	Federation    *federation.Config
+	State, Record kv.Store
+	Public        files.Public
+	Sealed        files.Sealed
+	Transport     federation.Transport
+	Fetch         archive.Fetch
+	Resolver      identity.Resolver
+	Now           func() time.Time // nil means time.Now
+	Logger        *slog.Logger
 
-	NoGossip     bool
-	PullInterval time.Duration
+	NoGossip                     bool
+	PullInterval, FollowInterval time.Duration
+
+	Witnesses []witness.Remote
+	// With a WitnessName, the node is a witness for the members and for Witnessed.
+	WitnessName string
+	Witnessed   []wire.NoteKey
 }
 
 // A Core is a running node, less its listeners.
@@ -46,83 +62,128 @@ type Core struct {
 	api.Parts
 	Public, Local http.Handler
 
-	stop    context.CancelFunc
-	workers sync.WaitGroup
+	upstream  string
+	reloading sync.Mutex
+	jobs      []func(context.Context)
+	stop      context.CancelFunc
+	workers   sync.WaitGroup
 }
 
 // New opens the ledger and the record, and starts the workers.
 func New(p Parts) (*Core, error) {
-	l, err := ledger.Open(ledger.Config{Store: p.State, Key: p.Key, Now: p.Now})
-	if err != nil {
+	c := &Core{Parts: api.Parts{Role: p.Role, Logger: p.Logger}}
+	if p.Role == SecondLog {
+		c.upstream = p.Federation.Members[0].Key
+	}
+	var err error
+	if c.Ledger, err = ledger.Open(ledger.Config{Store: p.State, Key: p.Key, Now: p.Now, Upstream: c.upstream}); err != nil {
 		return nil, err
 	}
-	c := &Core{Parts: api.Parts{Ledger: l, Logger: p.Logger}}
 	if err := c.join(p); err != nil {
-		l.Close()
+		c.Ledger.Close()
 		return nil, err
 	}
-	if err := l.Err(); err != nil {
+	if err := c.Ledger.Err(); err != nil {
 		p.Logger.Error("this node only serves what it has", "reason", err)
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	c.stop = stop
-	for _, run := range []func(context.Context){c.Federation.Run, c.Record.Run, c.Archive.Run, c.Identity.Run, c.Rounds.Run} {
-		c.workers.Go(func() { run(ctx) })
+	for _, job := range c.jobs {
+		c.workers.Go(func() { job(ctx) })
 	}
 	return c, nil
 }
 
 func (c *Core) join(p Parts) (err error) {
-	if err := c.Ledger.Track(p.Federation.Keys()); err != nil {
+	if err := c.Ledger.Track(members(p.Federation)); err != nil {
 		return err
 	}
-	if c.Record, err = c.openRecord(p, false); errors.Is(err, record.ErrStale) {
-		p.Logger.Warn("rebuilding the record from the logs", "reason", err)
-		c.Record, err = c.openRecord(p, true)
-	}
-	if err != nil {
+	if c.Record, err = record.Open(p.Record, c.Ledger, policy(p.Federation), p.Logger); err != nil {
 		return err
 	}
+	if err := c.joinWitnesses(p); err != nil {
+		return err
+	}
+	c.Ledger.Guard(c.maySign)
 	c.Federation, err = federation.New(p.Federation, federation.Options{
-		Ledger: c.Ledger, Transport: p.Transport, NoGossip: p.NoGossip, PullInterval: p.PullInterval, Logger: p.Logger,
+		Ledger: c.Ledger, Transport: p.Transport, Now: p.Now, Logger: p.Logger,
+		NoGossip: p.NoGossip, PullInterval: p.PullInterval, FollowInterval: p.FollowInterval,
 	})
 	if err != nil {
 		return err
 	}
-	c.Archive = archive.New(c.Ledger, c.Record, p.Public, p.Fetch, p.Logger)
-	c.Identity = identity.New(c.Ledger, c.Record, c.Federation, p.Logger)
-	c.Rounds = rounds.New(c.Ledger, c.Record, p.Sealed, p.Public, p.Logger)
-	c.Door = admit.New(admit.Parts{
-		Ledger: c.Ledger, Record: c.Record, Federation: c.Federation, Identity: c.Identity, Rounds: c.Rounds, Logger: p.Logger,
+	custody, owners := files.NewCustody(p.State, p.Public), new(wake.Locks)
+	c.Archive = archive.New(archive.Parts{
+		Ledger: c.Ledger, Record: c.Record, Public: p.Public, Custody: custody, Owners: owners, Fetch: p.Fetch, Followed: c.followed, Logger: p.Logger,
 	})
+	c.Identity = identity.New(c.Ledger, c.Record, c.Federation, p.Resolver, p.Logger)
+	c.Rounds = rounds.New(rounds.Parts{Ledger: c.Ledger, Record: c.Record, Sealed: p.Sealed, Custody: custody, Owners: owners, Logger: p.Logger})
+	desk := evidence.Desk{Ledger: c.Ledger, Record: c.Record, Logger: p.Logger}
+	c.jobs = append(c.jobs, c.Federation.Run, c.Record.Run, c.Archive.Run, c.Rounds.Enforce, desk.Weigh)
+	switch p.Role {
+	case Member:
+		c.jobs = append(c.jobs, c.Identity.Run, c.Rounds.Run, desk.Accuse)
+		c.Door = admit.New(admit.Parts{
+			Ledger: c.Ledger, Record: c.Record, Federation: c.Federation, Identity: c.Identity, Rounds: c.Rounds, Logger: p.Logger,
+		})
+	case SecondLog:
+		c.jobs = append(c.jobs, func(ctx context.Context) { secondlog.Run(ctx, c.Ledger, wire.LogID(c.upstream), p.Logger) })
+	}
 	c.Public, c.Local = api.New(c.Parts)
 	return nil
 }
 
-func (c *Core) openRecord(p Parts, fresh bool) (*record.Record, error) {
-	store, err := p.Record(fresh)
-	if err != nil {
-		return nil, err
+// maySign keeps a fast clock off the log, which could never step back from it.
+func (c *Core) maySign(ctx context.Context) error {
+	if c.Role == Follower {
+		return errors.New("a follower signs nothing")
 	}
-	return record.Open(store, c.Ledger, policy(p.Federation), p.Logger)
+	if ahead := c.Federation.Ahead(ctx); ahead > ledger.MaxAhead {
+		return wire.Refuse(wire.CodeUnavailable, "this node's clock is %v ahead of its peers', so it signs nothing until that is set right; use another member", ahead.Round(time.Second)).After(60)
+	}
+	return nil
+}
+
+func (c *Core) followed(log string) string {
+	if m, _ := c.Federation.Config().Member(log); len(m.Addresses) == 0 {
+		return m.URL
+	}
+	return ""
+}
+
+func members(config *federation.Config) []ledger.Member {
+	all := make([]ledger.Member, len(config.Members))
+	for i, m := range config.Members {
+		all[i] = ledger.Member{Key: m.Key, Until: (*ledger.Until)(m.Until)}
+	}
+	return all
 }
 
 func policy(config *federation.Config) record.Policy {
-	p := record.Policy{Screens: config.Rules.Screens, Invitations: map[string]int{}}
+	p := record.Policy{Screens: config.Rules.Screens, Invitations: map[string]int{}, Retired: map[string]string{}, Successors: map[string]string{}}
 	for _, m := range config.Members {
-		p.Invitations[m.Log()] = m.Cap()
+		if p.Invitations[m.Log()] = m.Cap(); m.Until != nil {
+			p.Retired[m.Log()] = m.Until.Root
+		}
+		if heir, ok := config.Named(m.Successor); ok {
+			p.Successors[m.Log()] = heir.Log()
+		}
 	}
 	return p
 }
 
-// Reload takes a new federation file.
+// Reload takes a new federation file, which is valid.
 func (c *Core) Reload(config *federation.Config) error {
-	if err := c.Federation.Reload(config); err != nil {
+	c.reloading.Lock()
+	defer c.reloading.Unlock()
+	if c.upstream != "" && config.Members[0].Key != c.upstream {
+		return errors.New("a second log copies one upstream for good; create a new node for another")
+	}
+	if err := c.Ledger.Track(members(config)); err != nil {
 		return err
 	}
-	c.Record.SetPolicy(policy(config))
-	c.Rounds.Sweep()
-	return nil
+	defer c.Rounds.Sweep()
+	return errors.Join(c.Record.SetPolicy(policy(config)), c.Federation.Reload(config))
 }
 
 // Close stops the workers and the ledger.

@@ -48,6 +48,7 @@ var statuses = map[wire.Code]int{
 	wire.CodeBanned:          http.StatusForbidden,
 	wire.CodeNotFound:        http.StatusNotFound,
 	wire.CodeWrongMethod:     http.StatusMethodNotAllowed,
+	wire.CodeReadOnly:        http.StatusConflict,
 	wire.CodeWrongNode:       http.StatusConflict,
 	wire.CodeConflict:        http.StatusConflict,
 	wire.CodeTooLarge:        http.StatusRequestEntityTooLarge,

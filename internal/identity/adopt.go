@@ -9,6 +9,7 @@ import (
 
 	"github.com/sjnode/sjnode/internal/audit"
 	"github.com/sjnode/sjnode/internal/ledger"
+	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
 )
@@ -18,9 +19,9 @@ const adoptionWorkers = 16
 // Run adopts operators as they gain identities, until ctx ends. It does not
 // wait for their work: the timing would tell who is sealing something here.
 func (s *Service) Run(ctx context.Context) {
-	s.record.Operators.Work(ctx, adoptionWorkers, func(ctx context.Context, id string) bool {
+	s.record.Operators.Work(ctx, adoptionWorkers, func(ctx context.Context, id string) record.Outcome {
 		o, err := s.record.Operator(id)
-		if err == nil && o != nil && o.Identity() != nil {
+		if err == nil && o != nil && o.Identity() != nil && !o.Banned {
 			err = s.Follow(ctx, o)
 		}
 		var refusal *wire.Refusal
@@ -30,26 +31,29 @@ func (s *Service) Run(ctx context.Context) {
 			s.logger.Warn("cannot adopt an operator", "operator", id, "error", err)
 		case refusal.Code == wire.CodeWrongNode:
 			s.logger.Warn("skipping an operator", "operator", id, "reason", err)
-			return true
+			err = nil
 		}
-		return err == nil
+		if err != nil {
+			return record.Soon
+		}
+		return record.Done
 	})
 }
 
-// Follow makes this node's log able to take the work of an operator that has an
-// identity at its home: the audit wants the signer's current key, and an
-// identity, on the same log.
+// Follow brings this node's log level with an operator's home, so that it can take
+// the operator's work: the audit wants the signer's current key, and an identity,
+// on the same log.
 func (s *Service) Follow(ctx context.Context, o *rules.Operator) error {
 	own := s.ledger.Own().ID()
-	if o.Home == own {
+	if o.Keeper == own {
 		return nil
 	}
-	for range MaxKeys + 1 {
+	for range maxKeys + 1 {
 		at, err := standing(s.ledger.Audit(own), o)
 		if err != nil || at.level(o) {
 			return err
 		}
-		if !s.allow(o.Home) {
+		if !s.allow(o.Keeper) {
 			return wire.Refuse(wire.CodeUnavailable, "this node has not adopted %s yet; try again shortly, or use its home, %s", o.ID, s.Describe(o.Home)).After(5)
 		}
 		invitation := s.invitation(o.ID)
@@ -61,7 +65,7 @@ func (s *Service) Follow(ctx context.Context, o *rules.Operator) error {
 			return err
 		}
 		// The record may have moved on, and another caller with it.
-		if o, err = s.record.Operator(o.ID); err != nil || o == nil || o.Home == own {
+		if o, err = s.record.Operator(o.ID); err != nil || o == nil || o.Keeper == own {
 			return err
 		}
 	}
@@ -75,10 +79,13 @@ func (s *Service) skip(o *rules.Operator, reason string) error {
 // position is how far this node's log has followed an operator.
 type position struct {
 	registered, identified bool
-	key                    int // its place in the home's chain, or -1
+	inherited              bool // so it is ahead of the record, if anything
+	key                    int  // its place in the home's chain, or -1
 }
 
-func (p position) level(o *rules.Operator) bool { return p.identified && p.key == len(o.Keys)-1 }
+func (p position) level(o *rules.Operator) bool {
+	return p.inherited || (p.identified || o.Identity() == nil) && p.key == len(o.Keys)-1
+}
 
 func standing(log audit.Reader, o *rules.Operator) (position, error) {
 	key, registered, err := audit.KeyAt(log, o.ID, wire.MaxInt)
@@ -86,7 +93,8 @@ func standing(log audit.Reader, o *rules.Operator) (position, error) {
 		return position{}, err
 	}
 	identities, err := audit.Identities(log, o.ID)
-	return position{registered, len(identities) > 0, o.KeyIndex(wire.KeyDigest(key.Key))}, err
+	inherited, inheritedErr := audit.Inherited(log, o.ID)
+	return position{registered, len(identities) > 0, inherited, o.KeyIndex(wire.KeyDigest(key.Key))}, errors.Join(err, inheritedErr)
 }
 
 // step logs the next thing that the log lacks of an operator.
@@ -94,7 +102,7 @@ func (s *Service) step(tx *ledger.Tx, o *rules.Operator, invitation wire.Object)
 	// Read again in turn: with a stale chain, a newer key of ours would look
 	// like a stray one, and be replaced by an older.
 	o, err := s.record.Operator(o.ID)
-	if err != nil || o == nil || o.Home == s.ledger.Own().ID() {
+	if err != nil || o == nil || o.Keeper == s.ledger.Own().ID() {
 		return err
 	}
 	at, err := standing(tx.Audit(), o)
@@ -106,7 +114,8 @@ func (s *Service) step(tx *ledger.Tx, o *rules.Operator, invitation wire.Object)
 		return err
 	}
 	leaf := wire.Object{"operator": o.ID}
-	if at.registered && at.identified {
+	identify := !at.identified && o.Identity() != nil
+	if at.registered && !identify {
 		change, err := s.keyChange(tx, o, at.key)
 		if err == nil {
 			_, err = tx.Append(change, leaf)
@@ -114,14 +123,14 @@ func (s *Service) step(tx *ledger.Tx, o *rules.Operator, invitation wire.Object)
 		return err
 	}
 	if !at.registered {
-		key, err := s.ledger.Signed(o.Home, o.Keys[0].Index)
+		key, err := s.ledger.Signed(o.Keys[0].Log, o.Keys[0].Index)
 		if err != nil {
 			return err
 		}
-		_, _ = tx.Append(wire.Object{"type": "x_adoption", "operator": o.ID, "home": o.Home}, nil)
+		_, _ = tx.Append(wire.Object{"type": "x_adoption", "operator": o.ID, "home": o.Keys[0].Log}, nil)
 		_, _ = tx.Append(key, leaf) // a failed append fails the change
 	}
-	if !at.identified {
+	if identify {
 		_, err = tx.Append(invitation, leaf.With("organization", o.ID))
 	}
 	return err
@@ -140,9 +149,7 @@ func (s *Service) keyChange(tx *ledger.Tx, o *rules.Operator, from int) (wire.Ob
 	if err != nil || from >= 0 && next.Type == "key_rotation" {
 		return entry, err
 	}
-	return s.ledger.Sign(wire.Object{
-		"type": "key_recovery", "kind": "invited", "operator": o.ID, "key": entry.Str("key"), "since": float64(tx.Size()),
-	}), nil
+	return s.invitedRecovery(o.ID, entry.Str("key"), tx.Size()), nil
 }
 
 // allow keeps one member from filling the others' logs.

@@ -22,6 +22,9 @@ type Tx struct {
 // Do runs fn in its turn, and returns once what it wrote is durable and under a
 // signed head. Verify signatures and sync files first: fn holds up every writer.
 func (l *Ledger) Do(ctx context.Context, fn func(*Tx) error) error {
+	if err := l.guard(ctx); err != nil {
+		return err
+	}
 	err := l.sequencer.Do(ctx, func(inner *tlog.Tx) error {
 		tx := &Tx{ledger: l, tx: inner}
 		if err := fn(tx); err != nil {
@@ -70,7 +73,7 @@ func (tx *Tx) append(index uint64, signed, members wire.Object) error {
 	switch {
 	case err != nil:
 		return err
-	case len(result.Unchecked) > 0:
+	case len(result.Unchecked) > 0 && tx.ledger.upstream == "":
 		return wire.Refuse(wire.CodeInvalidEntry, "the audit does not know entries of type %s, so this node writes none", wire.Quote(signed.Type()))
 	case len(result.Problems) > 0:
 		problem, code := result.Problems[0], wire.CodeConflict
@@ -119,11 +122,15 @@ func (l *Ledger) CrossLog(ctx context.Context) (bool, error) {
 func (l *Ledger) uncovered(rows kv.Getter) ([]tlog.Head, error) {
 	var heads []tlog.Head
 	for _, log := range l.Logs() {
-		if log == l.own {
+		t := l.tracked(log.ID())
+		if t.replica == nil || t.replica == l.own {
 			continue
 		}
-		head, scope := log.Head(), wire.Scope(log.ID())
-		news, err := kv.GetUint(rows, rowNews+scope)
+		head, scope := t.Head(), wire.Scope(log.ID())
+		if t.until != nil {
+			head.Size, head.Root = l.Counted(log.ID()), t.until.Root
+		}
+		news, err := kv.GetUint(t.rows, rowNews+scope)
 		if err != nil {
 			return nil, err
 		}

@@ -4,10 +4,9 @@
 package ledger
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,14 +18,15 @@ import (
 	"github.com/sjnode/sjnode/tlog"
 )
 
-// The ledger's rows in the state database. Each but the first is followed by
-// the wire.Scope of a log.
+// The ledger's rows in the state database. Most are followed by the wire.Scope
+// of a log.
 const (
 	rowOwner   = "ledger/owner" // the ID of the log that this database writes
 	rowAudit   = "a/"           // then the audit's own key
 	rowHalt    = "ledger/halt/"
 	rowNews    = "ledger/news/"    // the size up to its last entry that needs a receipt
 	rowCovered = "ledger/covered/" // the size that we last cross-logged
+	rowRetired = "retired/"        // a root, and then all the rows of a second replica
 )
 
 // Config is what a ledger is opened with.
@@ -34,22 +34,26 @@ type Config struct {
 	Store kv.Store
 	Key   *wire.Key
 	Now   func() time.Time // nil means time.Now
+	// Upstream, for a second log, is the key of the log that it copies. Its own
+	// log is then audited as the reference does, trusting that key.
+	Upstream string
 }
 
 // A Ledger is safe for concurrent use.
 type Ledger struct {
 	store     kv.Store
 	key       *wire.Key
+	upstream  string
 	now       func() time.Time
 	verifier  *wire.Verifier
-	own       *tlog.Log
+	own       *replica
 	sequencer *tlog.Sequencer
 	changed   wake.Signal
-	members   atomic.Pointer[map[string]*tlog.Log] // by ID, own included
+	guard     func(context.Context) error
+	members   atomic.Pointer[map[string]tracked] // by log ID
 
 	mu     sync.Mutex
-	opened map[string]*tlog.Log // one Log for an ID, even if it leaves and returns
-	halts  map[string]*Halt
+	opened map[string]*replica // one for its rows, even if its log leaves and returns
 }
 
 // Create makes an empty store the home of the log with this key. It is a step
@@ -75,23 +79,23 @@ func Open(config Config) (*Ledger, error) {
 	}
 	l := &Ledger{
 		store: config.Store, key: config.Key, now: config.Now, verifier: wire.NewVerifier(),
-		opened: map[string]*tlog.Log{}, halts: map[string]*Halt{},
+		upstream: config.Upstream, opened: map[string]*replica{}, guard: func(context.Context) error { return nil },
 	}
 	if l.now == nil {
 		l.now = time.Now
 	}
 	var err error
-	if l.own, err = l.open(l.key.Public()); err != nil {
+	if l.own, err = l.open(l.key.Public(), ""); err != nil {
 		return nil, err
 	}
-	l.members.Store(&map[string]*tlog.Log{id: l.own})
-	l.sequencer, err = tlog.NewSequencer(l.own, tlog.SequencerConfig{
+	l.members.Store(&map[string]tracked{})
+	l.sequencer, err = tlog.NewSequencer(l.own.Log, tlog.SequencerConfig{
 		Signer: l.key, CheckpointSeed: l.key.Derive("checkpoint key"), Now: l.now, Grown: l.changed.Fire,
 	})
 	if err != nil {
 		return nil, err
 	}
-	if halt := l.halts[id]; halt != nil {
+	if halt := l.own.halt; halt != nil {
 		l.sequencer.Stop(halt)
 	}
 	return l, nil
@@ -100,63 +104,11 @@ func Open(config Config) (*Ledger, error) {
 // Close stops signing, and waits for the commit in progress.
 func (l *Ledger) Close() { l.sequencer.Close() }
 
-// Track sets the members' logs, by their public keys. The node's own is always
-// among them. The replica of a member that is dropped stays on disk.
-func (l *Ledger) Track(keys []string) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	members := map[string]*tlog.Log{l.own.ID(): l.own}
-	for _, key := range keys {
-		log, err := l.open(key)
-		if err != nil {
-			return err
-		}
-		last, err := audit.LastTime(l.Audit(log.ID()))
-		if err != nil {
-			return err
-		}
-		if members[log.ID()] = log; log != l.own {
-			l.sequencer.StampAfter(last)
-		}
-	}
-	l.members.Store(&members)
-	l.changed.Fire()
-	return nil
-}
+// Guard has every change wait for guard, and be refused with its error. Call it
+// before the ledger is shared.
+func (l *Ledger) Guard(guard func(context.Context) error) { l.guard = guard }
 
-func (l *Ledger) open(key string) (*tlog.Log, error) {
-	id := wire.LogID(key)
-	if log := l.opened[id]; log != nil {
-		return log, nil
-	}
-	log, err := tlog.Open(l.store, key)
-	if err != nil {
-		return nil, err
-	}
-	if l.halts[id], err = kv.GetJSON[Halt](l.store, rowHalt+wire.Scope(id)); err != nil {
-		return nil, err
-	}
-	l.opened[id] = log
-	return log, nil
-}
-
-// Own returns the log that this node writes.
-func (l *Ledger) Own() *tlog.Log { return l.own }
-
-// Log returns a member's log, or nil.
-func (l *Ledger) Log(id string) *tlog.Log { return (*l.members.Load())[id] }
-
-// Logs returns the members' logs, in the order of their IDs.
-func (l *Ledger) Logs() []*tlog.Log {
-	members := *l.members.Load()
-	logs := make([]*tlog.Log, 0, len(members))
-	for _, id := range slices.Sorted(maps.Keys(members)) {
-		logs = append(logs, members[id])
-	}
-	return logs
-}
-
-// Changed returns a channel that is closed when any log next grows.
+// Changed returns a channel that is closed when any log next grows or halts.
 func (l *Ledger) Changed() <-chan struct{} { return l.changed.Next() }
 
 // Err returns why the node has stopped signing, or nil.
@@ -172,11 +124,11 @@ func (l *Ledger) Verifier() *wire.Verifier { return l.verifier }
 // State reads what features have committed through [Tx].
 func (l *Ledger) State() kv.Getter { return l.store }
 
-// Audit reads the audit's state of a log.
-func (l *Ledger) Audit(id string) audit.Reader { return auditRows(id, l.store, nil) }
-
-func (l *Ledger) auditor(log *tlog.Log) audit.Log {
-	return audit.Log{Key: log.PublicKey(), Federated: true, Verifier: l.verifier}
+func (l *Ledger) auditor(r *replica) audit.Log {
+	if r == l.own && l.upstream != "" {
+		return audit.Log{Key: r.PublicKey(), Trusted: []string{l.upstream}, Verifier: l.verifier}
+	}
+	return audit.Log{Key: r.PublicKey(), Federated: true, Verifier: l.verifier}
 }
 
 // scoped confines the audit to one log's rows.

@@ -1,19 +1,10 @@
 package ledger
 
 import (
-	"fmt"
-
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/protocol"
 	"github.com/sjnode/sjnode/tlog"
 )
-
-func (l *Ledger) member(id string) (*tlog.Log, error) {
-	if log := l.Log(id); log != nil {
-		return log, nil
-	}
-	return nil, fmt.Errorf("%s is no longer a member's log", id)
-}
 
 // Leaf returns a leaf of a member's log.
 func (l *Ledger) Leaf(id string, index uint64) (wire.Object, error) {
@@ -26,11 +17,11 @@ func (l *Ledger) Signed(id string, index uint64) (wire.Object, error) {
 }
 
 func (l *Ledger) object(id string, index uint64, read func(*tlog.Log, uint64) ([]byte, error)) (wire.Object, error) {
-	log, err := l.member(id)
+	log, err := l.readable(id)
 	if err != nil {
 		return nil, err
 	}
-	text, err := read(log, index)
+	text, err := read(log.Log, index)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +30,7 @@ func (l *Ledger) object(id string, index uint64, read func(*tlog.Log, uint64) ([
 
 // Receipt returns an entry's receipt under its log's current head.
 func (l *Ledger) Receipt(id string, index uint64) (*protocol.Receipt, error) {
-	log, err := l.member(id)
+	log, err := l.readable(id)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +51,7 @@ func (l *Ledger) Receipt(id string, index uint64) (*protocol.Receipt, error) {
 // Covered returns an entry with its proof in the tree of the given size, which
 // another log has cross-logged.
 func (l *Ledger) Covered(id string, index, size uint64) (*protocol.Covered, error) {
-	log, err := l.member(id)
+	log, err := l.readable(id)
 	if err != nil {
 		return nil, err
 	}

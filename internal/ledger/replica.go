@@ -16,61 +16,68 @@ import (
 // applied. Our own stamps follow every applied leaf, and can never step back.
 const MaxAhead = 30 * time.Second
 
-// ErrEarly means that an extension must wait for our clock.
-var ErrEarly = errors.New("a leaf is stamped ahead of this node's clock")
+// earlyError means that an extension must wait for our clock. Its first entries
+// may not have to, and on a busy log the last one always would.
+type earlyError struct{ stamp time.Time }
 
-// Halt is why a log goes no further on this node.
-type Halt struct {
-	Reason string
-	// Paused is set when the log may only be of a newer protocol version. It is
-	// not stored, so that a newer sjnode tries again.
-	Paused bool
+func (e earlyError) Error() string {
+	return fmt.Sprintf("a leaf is stamped %s, over %v ahead of this node's clock; check both clocks", wire.FormatTime(e.stamp), MaxAhead)
 }
 
-func (h *Halt) Error() string { return h.Reason }
-
-// Halted returns why a log goes no further, or "".
-func (l *Ledger) Halted(id string) (reason string, paused bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if h := l.halts[id]; h != nil {
-		return h.Reason, h.Paused
-	}
-	if err := l.Err(); err != nil && id == l.own.ID() {
-		return err.Error(), false
-	}
-	return "", false
-}
+func (earlyError) Unwrap() error { return tlog.ErrTooLarge }
 
 // Apply advances a replica through an extension, if its entries hash to the
-// signed head and pass the audit. A log that has provably misbehaved is halted,
-// and the error is a [*Halt]; any other error says nothing against the log.
+// signed head and pass the audit. A log that has misbehaved is halted, and the
+// error is a [*Halt]; any other error says nothing against the log. After
+// [tlog.ErrTooLarge], try fewer entries.
 func (l *Ledger) Apply(x *tlog.Extension) error {
-	log := l.Log(x.Head.Log)
-	if log == nil {
+	t := l.tracked(x.Head.Log)
+	switch halt := l.haltOf(t); {
+	case t.replica == nil:
 		return fmt.Errorf("%w: %s is not a member's log", tlog.ErrInvalid, wire.Quote(x.Head.Log))
-	}
-	if reason, paused := l.Halted(log.ID()); reason != "" {
-		return &Halt{reason, paused}
-	}
-	if log == l.own {
+	case halt != nil:
+		return halt
+	case t.replica == l.own:
 		return l.checkOwn(x)
+	case t.until != nil:
+		if wanted, err := t.wants(x); !wanted {
+			return err
+		}
 	}
-	before := log.Size()
-	err := log.Extend(x, func(st tlog.State, start uint64, entries []tlog.Entry) error {
-		return l.audit(log, wire.Head(x.Head), st, start, entries)
+	before := t.Size()
+	err := t.Extend(x, func(st tlog.State, start uint64, entries []tlog.Entry) error {
+		return l.audit(t.replica, x, st, start, entries)
 	})
 	var fork *tlog.ForkError
 	var halt *Halt
 	switch {
-	case errors.As(err, &fork):
-		return l.halt(log, &Halt{Reason: fork.Error()})
-	case errors.As(err, &halt):
-		return l.halt(log, halt)
-	case log.Size() > before:
+	case t.Size() > before:
 		l.changed.Fire()
+	case t.until != nil && err != nil:
+		return err // a retired log is past halting
+	case errors.As(err, &fork):
+		return l.halt(t.replica, &Halt{Reason: fork.Error(), Evidence: forkEvidence(t.PublicKey(), fork)})
+	case errors.As(err, &halt):
+		return l.halt(t.replica, halt)
 	}
 	return err
+}
+
+// wants reports whether an extension helps a retired log towards its end. Its head
+// must first have been shown to lead there, by an extension that ends at that size.
+func (t tracked) wants(x *tlog.Extension) (bool, error) {
+	if t.Size() >= t.until.Size {
+		return false, nil
+	}
+	tree := Until{x.Head.Size, x.Head.Root}
+	if tree == *t.until || x.End() == t.until.Size && x.Root == t.until.Root &&
+		wire.VerifyConsistency(t.until.Size, tree.Size, x.Root, tree.Root, x.Proof) && t.VerifyHead(x.Head) == nil {
+		t.heads.Store(tree, true)
+	}
+	if _, ok := t.heads.Load(tree); !ok {
+		return false, errors.New("the peer's copy does not have the tree that the log is retired at; check its until line")
+	}
+	return x.Start <= t.Held(), nil
 }
 
 // checkOwn stops the node for good if a peer holds a head of ours that this
@@ -78,33 +85,26 @@ func (l *Ledger) Apply(x *tlog.Extension) error {
 func (l *Ledger) checkOwn(x *tlog.Extension) error {
 	err := l.own.Compare(x)
 	if errors.As(err, new(*tlog.ForkError)) || err == nil && x.Head.Size > l.own.Size() {
-		halt := &Halt{Reason: fmt.Sprintf("a peer holds a head of size %d that this node's key signed but this database never made; "+
-			"the data directory is a stale copy or the key is in use elsewhere, and signing more would fork the log", x.Head.Size)}
-		l.sequencer.Stop(halt)
-		return l.halt(l.own, halt)
+		return l.halt(l.own, &Halt{Reason: fmt.Sprintf("a peer holds a head of size %d that this node's key signed but this database never made; "+
+			"the data directory is a stale copy or the key is in use elsewhere, and signing more would fork the log", x.Head.Size)})
 	}
 	return err
 }
 
-func (l *Ledger) halt(log *tlog.Log, h *Halt) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.halts[log.ID()] = h
-	if h.Paused {
-		return h
+// audit judges entries that are known to hash to the head of x.
+func (l *Ledger) audit(log *replica, x *tlog.Extension, st tlog.State, start uint64, raw []tlog.Entry) error {
+	guilty := func(reason string) error {
+		evidence := auditEvidence(log.PublicKey(), reason, x, start)
+		if evidence == nil && len(raw) > 1 {
+			return fmt.Errorf("%w: the evidence needs a shorter range", tlog.ErrTooLarge)
+		}
+		return &Halt{Reason: reason, Evidence: evidence}
 	}
-	writes := kv.NewOverlay(l.store)
-	kv.SetJSON(writes, rowHalt+wire.Scope(log.ID()), h)
-	return errors.Join(h, l.store.Commit(writes.Writes()))
-}
-
-// audit judges entries that are known to hash to head.
-func (l *Ledger) audit(log *tlog.Log, head wire.Head, st tlog.State, start uint64, raw []tlog.Entry) error {
-	entries, err := parseEntries(start, raw)
+	entries, err := parseEntries(start, raw, guilty)
 	if err != nil {
 		return err
 	}
-	rows := auditRows(log.ID(), st, st)
+	head, rows := wire.Head(x.Head), auditRows(log.ID(), st, st)
 	result, err := l.auditor(log).Run(rows, start, entries)
 	if err != nil {
 		return err
@@ -115,16 +115,18 @@ func (l *Ledger) audit(log *tlog.Log, head wire.Head, st tlog.State, start uint6
 		if p.Schema {
 			return &Halt{Paused: true, Reason: fmt.Sprintf("entry %d does not fit its schema, and may need a newer sjnode: %s", p.Index, p.Reason)}
 		}
-		return &Halt{Reason: fmt.Sprintf("entry %d fails the audit's %s check: %s", p.Index, p.Check, p.Reason)}
+		return guilty(fmt.Sprintf("entry %d fails the audit's %s check: %s", p.Index, p.Check, p.Reason))
 	}
 	last, err := audit.LastTime(rows)
 	switch {
 	case err != nil:
 		return err
+	case head.Time().Before(last) && len(raw) > 0:
+		return guilty(fmt.Sprintf("the head of size %d is stamped before one of its leaves", head.Size))
 	case head.Time().Before(last) || head.Time().Before(wire.Head(log.Head()).Time()):
 		return &Halt{Reason: fmt.Sprintf("the head of size %d is stamped before a leaf or a head that it follows", head.Size)}
 	case last.After(l.now().Add(MaxAhead)):
-		return fmt.Errorf("%w, at %s", ErrEarly, wire.FormatTime(last))
+		return earlyError{last}
 	}
 	for i, e := range entries {
 		if e.Leaf.Obj("entry").Type() != "x_cross_log" {
@@ -137,13 +139,13 @@ func (l *Ledger) audit(log *tlog.Log, head wire.Head, st tlog.State, start uint6
 
 // parseEntries blames the log for a leaf, which its head signs, and the sender
 // for an entry as signed, which no head does.
-func parseEntries(start uint64, raw []tlog.Entry) ([]audit.Entry, error) {
+func parseEntries(start uint64, raw []tlog.Entry, guilty func(reason string) error) ([]audit.Entry, error) {
 	entries := make([]audit.Entry, len(raw))
 	for i, e := range raw {
 		index := start + uint64(i)
 		leaf, err := wire.ParseObject(e.Leaf)
 		if err != nil || !bytes.Equal(wire.Canonical(leaf), e.Leaf) || leaf.Obj("entry") == nil {
-			return nil, &Halt{Reason: fmt.Sprintf("leaf %d is not a canonical JSON object with an entry", index)}
+			return nil, guilty(fmt.Sprintf("leaf %d is not a canonical JSON object with an entry", index))
 		}
 		signed, err := wire.ParseObject(e.Signed)
 		if err != nil || !bytes.Equal(wire.Canonical(signed), e.Signed) ||

@@ -52,11 +52,13 @@ func (f federationRun) judgeAll(ctx context.Context, r *memberRun) error {
 			return err
 		}
 		f.Evidence = append(f.Evidence, Evidence{r.Log, a.Index, accused, e.Kind, e.Reason, j.verdict})
-		switch j.verdict {
-		case Proven:
+		switch retired := f.runs[accused] != nil && f.runs[accused].member.Until != (Tree{}); {
+		case retired && j.verdict == Proven:
+			f.Note("%s: entry %d proves that %s misbehaved, and it has been retired", r.member.Name, a.Index, accused)
+		case j.verdict == Proven:
 			j.Reason = fmt.Sprintf("%s; the evidence is entry %d of %s", j.Reason, a.Index, r.Log)
 			f.add(j.of(accused))
-		case Unfounded:
+		case j.verdict == Unfounded:
 			f.add(Problemf("evidence", "the entry accuses %s, but %s", accused, j.Reason).At(a.Index).of(r.Log))
 		default:
 			f.Note("%s: entry %d accuses %s, and went unchecked: %s", r.member.Name, a.Index, accused, j.Reason)

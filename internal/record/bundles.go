@@ -1,6 +1,7 @@
 package record
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/sjnode/sjnode/internal/bundle"
@@ -100,19 +101,41 @@ func (r *Record) Bundle(hash string) (*rules.Bundle, error) {
 	}
 	b.Host = rules.Host(openings)
 	b.Author = authors[b.Host.Log]
-	b.Screened, err = r.screened(b)
-	return b, err
+	if b.Screened, err = r.screened(b); err != nil {
+		return nil, err
+	}
+	return b, r.withdrawals(b, len(openings) > 1)
 }
 
-// Refuted reports whether a bundle's files contradict every opening of it, so
-// that nothing else that may yet arrive can make it count.
-func (r *Record) Refuted(hash string) (bool, error) {
-	held, err := r.held(hash)
-	if held == nil {
-		return false, err
+func (r *Record) withdrawals(b *rules.Bundle, rivals bool) error {
+	facts, err := r.facts(ofWithdrawals, b.Hash)
+	hosts := r.policy.Load().lineage(b.Host.Log)
+	b.Withdrawn = b.Author.Sanction(b.Host.Fact)
+	for i, f := range facts {
+		if slices.Contains(hosts, f.Log) && b.Withdrawal == nil {
+			b.Withdrawn, b.Withdrawal = f.Reason, &facts[i]
+		}
+		b.Dropped = b.Dropped || f.Log == r.ledger.Own().ID()
 	}
-	facts, err := r.facts(ofBundle, hash)
-	return !slices.ContainsFunc(facts, held.Fits), err
+	if b.Disputed = rivals && (len(facts) > 0 || b.Down()); b.Down() {
+		b.Contents, b.Complete = nil, false // as it will be once they are erased
+	}
+	return err
+}
+
+// DropContents forgets what an erased bundle's files said.
+func (r *Record) DropContents(hash string) error {
+	r.filing.Lock()
+	defer r.filing.Unlock()
+	return r.store.Commit(map[string][]byte{rowContents + wire.Scope(hash): nil})
+}
+
+// Hopeless reports whether only a new opening could make a bundle count: it has
+// none, or its files contradict them all.
+func (r *Record) Hopeless(hash string) (bool, error) {
+	held, err := r.held(hash)
+	facts, factsErr := r.facts(ofBundle, hash)
+	return !slices.ContainsFunc(facts, func(f rules.Fact) bool { return held == nil || held.Fits(f) }), errors.Join(err, factsErr)
 }
 
 func (r *Record) opening(fact rules.Fact) (rules.Opening, error) {

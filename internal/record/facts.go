@@ -2,6 +2,7 @@ package record
 
 import (
 	"encoding/json"
+	"errors"
 	"slices"
 
 	"github.com/sjnode/sjnode/internal/kv"
@@ -24,6 +25,9 @@ const (
 	ofBundle       topic = "b" // openings
 	ofScreens      topic = "s" // hazard verdicts on a bundle
 	ofClaim        topic = "c" // openings that list it
+	ofAuthor       topic = "a" // an operator's openings
+	ofWithdrawals  topic = "w" // of a bundle
+	ofEvidence     topic = "e" // entries whose evidence is about a bundle or a claim
 	ofPlan         topic = "p" // a pre-registration, under its ID
 )
 
@@ -72,6 +76,20 @@ func (r *Record) facts(t topic, subject string) ([]rules.Fact, error) {
 	}
 	slices.SortFunc(facts, rules.Compare)
 	return facts, damaged
+}
+
+// each visits every place at which a subject is filed, with no limit: it is for
+// erasing, where none may be missed.
+func (r *Record) each(t topic, subject string, visit func(rules.Fact) error) (err error) {
+	members := r.members()
+	scanErr := r.store.Scan(t.prefix(subject), "", func(rest string, value []byte) bool {
+		fact := rules.Fact{Ref: rules.Ref{Log: members[rest[:scopeSize]], Index: kv.ParseUint(rest[scopeSize:])}}
+		if err = json.Unmarshal(value, &fact); err == nil && fact.Log != "" {
+			err = visit(fact)
+		}
+		return err == nil
+	})
+	return errors.Join(err, scanErr)
 }
 
 // firstOfEachLog keeps each log's first fact of each type.

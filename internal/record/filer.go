@@ -2,6 +2,7 @@ package record
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/sjnode/sjnode/internal/audit"
 	"github.com/sjnode/sjnode/internal/bundle"
@@ -48,6 +49,12 @@ func (f *filer) entry(log string, index uint64) error {
 	entry := leaf.Obj("entry")
 	fact := rules.Fact{Ref: rules.Ref{Log: log, Index: index}, Type: entry.Type(), Operator: leaf.Str("operator")}
 	fact.Time, _ = wire.ParseTime(leaf.Str("timestamp"))
+	if slices.Contains(evidenceTypes, fact.Type) {
+		if about := cmp.Or(entry.Str("bundle"), entry.Str("claim")); about != "" {
+			f.file(ofEvidence, about, fact)
+		}
+		f.enqueue(f.Evidence, fact.Ref.String())
+	}
 	switch fact.Type {
 	case "key", "key_rotation", "key_recovery":
 		return f.key(fact, entry)
@@ -55,6 +62,18 @@ func (f *filer) entry(log string, index uint64) error {
 		return f.identity(fact, leaf)
 	case "x_home":
 		f.file(ofOperator, entry.Str("operator"), fact)
+	case "x_ban":
+		f.file(ofOperator, entry.Str("operator"), fact)
+		f.enqueue(f.Sanctions, entry.Str("operator"))
+	case "x_inheritance": // what follows is no longer a stand-in
+		f.file(ofOperator, entry.Str("operator"), fact)
+		f.writes.Set(adoptedKey(log, entry.Str("operator")), nil)
+	case "x_evidence":
+		f.enqueue(f.Accusations, fact.Ref.String())
+	case "withdrawal":
+		fact.Reason = entry.Str("reason")
+		f.file(ofWithdrawals, entry.Str("bundle"), fact)
+		f.enqueue(f.Contents, entry.Str("bundle"))
 	case "x_adoption":
 		return f.adoption(fact, entry.Str("operator"))
 	case "x_cross_log":
@@ -93,6 +112,17 @@ func (f *filer) key(fact rules.Fact, entry wire.Object) error {
 		return err
 	}
 	fact.Key, fact.Kind = wire.KeyDigest(entry.Str("key")), entry.Str("kind")
+	if since := entry.Uint("since"); entry.Has("since") && since < fact.Index {
+		fact.Disowns = &rules.Window{Index: since}
+		if since > 0 {
+			before, err := f.ledger.Leaf(fact.Log, since-1)
+			if err != nil {
+				return err
+			}
+			fact.Disowns.After, _ = wire.ParseTime(before.Str("timestamp"))
+		}
+		f.enqueue(f.Sanctions, fact.Operator)
+	}
 	f.file(ofOperator, fact.Operator, fact)
 	f.file(ofKey, fact.Key, fact)
 	f.enqueue(f.Operators, fact.Operator)
@@ -170,10 +200,9 @@ func (f *filer) opening(fact rules.Fact, leaf wire.Object) error {
 		claims = held.Claims
 	}
 	f.file(ofBundle, fact.Bundle, fact)
+	f.file(ofAuthor, fact.Operator, rules.Fact{Ref: fact.Ref, Bundle: fact.Bundle})
 	f.claims(fact, claims)
-	if held == nil || !held.Complete {
-		f.enqueue(f.Contents, fact.Bundle)
-	}
+	f.enqueue(f.Contents, fact.Bundle)
 	return nil
 }
 

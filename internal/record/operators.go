@@ -17,7 +17,8 @@ func (r *Record) Operator(id string) (*rules.Operator, error) {
 	if err != nil || home == "" {
 		return nil, err
 	}
-	return rules.NewOperator(id, home, facts, r.policy.Load().Invitations[home]), nil
+	policy := r.policy.Load()
+	return rules.NewOperator(id, policy.lineage(home), facts, policy.Invitations), nil
 }
 
 func (r *Record) home(facts []rules.Fact) (string, error) {
@@ -73,27 +74,34 @@ func (r *Record) OperatorByKey(digest string) (*rules.Operator, error) {
 	return nil, nil
 }
 
-// Colleagues returns the operators of o's organization, o first.
-func (r *Record) Colleagues(o *rules.Operator) ([]*rules.Operator, error) {
-	facts, err := r.facts(ofOrganization, wire.Digest(o.Organization))
+// Holders returns the operators whose homes have given them an identity in an
+// organization.
+func (r *Record) Holders(organization string) ([]*rules.Operator, error) {
+	facts, err := r.facts(ofOrganization, wire.Digest(organization))
 	if err != nil {
 		return nil, err
 	}
-	found, seen := []*rules.Operator{o}, map[string]bool{o.ID: true}
+	var found []*rules.Operator
+	seen := map[string]bool{}
 	for _, f := range facts {
 		if seen[f.Operator] {
 			continue
 		}
 		seen[f.Operator] = true
-		other, err := r.Operator(f.Operator)
+		o, err := r.Operator(f.Operator)
 		if err != nil {
 			return nil, err
 		}
-		if other != nil && other.Organization == o.Organization {
-			found = append(found, other)
+		if o != nil && slices.ContainsFunc(o.Identities, func(i rules.Fact) bool { return i.Organization == organization }) {
+			found = append(found, o)
 		}
 	}
 	return found, nil
+}
+
+// EachOpening visits the Ref and Bundle of every opening in an operator's name.
+func (r *Record) EachOpening(operator string, visit func(rules.Fact) error) error {
+	return r.each(ofAuthor, operator, visit)
 }
 
 // counted returns the operator of some work if the work counts, or nil.

@@ -9,12 +9,21 @@ import (
 	"github.com/sjnode/sjnode/internal/wake"
 )
 
-// Waits before a task is tried again. The first is short because a peer's files
-// follow its entry by a few milliseconds.
+// An Outcome says what became of a task.
+type Outcome int
+
+// A task that is not done is tried again, ever less often, for as long as it takes.
 const (
-	firstRetry = 25 * time.Millisecond
-	lastRetry  = time.Minute
+	Done  Outcome = iota
+	Soon          // it failed: at least once a minute
+	Later         // it waits for something that may never be logged: at least once an hour
 )
+
+// The first wait is short because a peer's files follow its entry by a few
+// milliseconds.
+const firstRetry = 25 * time.Millisecond
+
+var lastRetry = map[Outcome]time.Duration{Soon: time.Minute, Later: time.Hour}
 
 // A Queue is durable work that the logs call for. A task commits with the fact
 // that causes it, so none is lost, and a rebuilt record repeats them all: doing
@@ -58,9 +67,8 @@ func (q *Queue) Add(subject string) error {
 }
 
 // Work calls do for each task as it falls due, on up to workers goroutines and
-// never twice at once for a subject, until ctx ends. A task that is not done is
-// tried again, ever less often, for as long as it takes.
-func (q *Queue) Work(ctx context.Context, workers int, do func(ctx context.Context, subject string) (done bool)) {
+// never twice at once for a subject, until ctx ends.
+func (q *Queue) Work(ctx context.Context, workers int, do func(ctx context.Context, subject string) Outcome) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	for {
@@ -68,7 +76,7 @@ func (q *Queue) Work(ctx context.Context, workers int, do func(ctx context.Conte
 		tasks, pause, err := q.take(workers)
 		if err != nil {
 			q.record.logger.Error("cannot read the work queue", "error", err)
-			pause = lastRetry
+			pause = lastRetry[Soon]
 		}
 		for _, t := range tasks {
 			wg.Go(func() {
@@ -98,7 +106,7 @@ func (q *Queue) take(workers int) (tasks []task, pause time.Duration, err error)
 		switch {
 		case len(q.running) >= workers:
 			return false
-		case 0 < wait && wait <= lastRetry: // any longer, and the clock has stepped back
+		case 0 < wait && wait <= lastRetry[Later]: // any longer, and the clock has stepped back
 			pause = wait
 			return false
 		case !q.running[t.subject]:
@@ -110,18 +118,18 @@ func (q *Queue) take(workers int) (tasks []task, pause time.Duration, err error)
 	return tasks, pause, err
 }
 
-func (q *Queue) finish(t task, done, stopping bool) error {
+func (q *Queue) finish(t task, outcome Outcome, stopping bool) error {
 	q.record.filing.Lock()
 	defer q.record.filing.Unlock()
 	delete(q.running, t.subject)
-	if stopping && !done {
+	if stopping && outcome != Done {
 		return nil // it stays due for the next start
 	}
 	f := q.record.filer()
 	f.writes.Set(q.prefix+t.key, nil)
 	f.queued[q] = true
-	if !done {
-		f.schedule(q, t.subject, wake.Backoff(int(t.tries)+1, firstRetry, lastRetry), t.tries+1)
+	if outcome != Done {
+		f.schedule(q, t.subject, wake.Backoff(int(t.tries)+1, firstRetry, lastRetry[outcome]), t.tries+1)
 	}
 	return f.commit()
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/sjnode/sjnode/internal/kv"
@@ -52,7 +53,7 @@ func (r *Record) firstCover(log *tlog.Log, index uint64, member string) (found *
 	tries := 0
 	scanErr := r.store.Scan(rowCover+wire.Scope(log.ID())+wire.Scope(member), kv.Uint(index+1), func(rest string, value []byte) bool {
 		c := &cover{size: kv.ParseUint(rest)}
-		if err = json.Unmarshal(value, c); err != nil || c.size > log.Size() {
+		if err = json.Unmarshal(value, c); err != nil || c.size > r.ledger.Counted(log.ID()) {
 			return false
 		}
 		var root string
@@ -63,6 +64,33 @@ func (r *Record) firstCover(log *tlog.Log, index uint64, member string) (found *
 		return err == nil && found == nil && tries <= maxFalseCovers
 	})
 	return found, errors.Join(err, scanErr)
+}
+
+// Agreed returns the largest size of a log, as this node holds it, that most of
+// the other members have cross-logged. It is where to retire a log that has
+// misbehaved.
+func (r *Record) Agreed(id string) (size uint64, root string, err error) {
+	log := r.ledger.Log(id)
+	if log == nil {
+		return 0, wire.EmptyRoot, nil
+	}
+	sizes := []uint64{}
+	for _, member := range r.ledger.Logs() {
+		if member == log || r.policy.Load().Retired[member.ID()] != "" {
+			continue
+		}
+		// A member that covers an index covers all before it.
+		sizes = append(sizes, uint64(sort.Search(int(log.Size()), func(index int) bool {
+			c, coverErr := r.firstCover(log, uint64(index), member.ID())
+			err = errors.Join(err, coverErr)
+			return c == nil
+		})))
+	}
+	if slices.Sort(sizes); len(sizes) > 0 {
+		size = sizes[(len(sizes)-1)/2]
+	}
+	root, rootErr := log.Root(size)
+	return size, root, errors.Join(err, rootErr)
 }
 
 // A holding is how a log first came to hold something: as an entry of its own,

@@ -7,10 +7,14 @@
 package record
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -24,7 +28,7 @@ import (
 
 // The record's rows. <x> is the wire.Scope of an ID.
 const (
-	rowFormat      = "format"
+	rowBasis       = "basis"    // what it was filed under: the format, and the retired logs
 	rowCursor      = "cursor/"  // <log>: how far it has been read
 	rowFact        = "f/"       // topic, <subject>, <log>, index
 	rowCover       = "x/"       // <log>, <member>, size: a member's x_cross_log of a log
@@ -42,31 +46,44 @@ const format = 1
 const (
 	maxStepEntries = 512
 	maxStepBytes   = 2 << 20
+	maxDeletes     = 10_000
 )
-
-// ErrStale means that the database was made from other logs, or by another
-// version. Delete it, and a new one fills from the logs.
-var ErrStale = errors.New("the record does not match the logs")
 
 // Policy is what the record reads from the federation file.
 type Policy struct {
 	Screens int
 	// Invitations is each member's cap by log ID; negative means none.
 	Invitations map[string]int
+	// Retired has the root that each retired log ends at, and Successors the log
+	// that inherits from it, if any.
+	Retired, Successors map[string]string
+}
+
+// lineage returns a log and its successors, in order.
+func (p *Policy) lineage(log string) []string {
+	logs := []string{log}
+	for next := p.Successors[log]; next != "" && !slices.Contains(logs, next); next = p.Successors[next] {
+		logs = append(logs, next)
+	}
+	return logs
 }
 
 // A Record is safe for concurrent use.
 type Record struct {
-	store  kv.Store
-	ledger *ledger.Ledger
-	logger *slog.Logger
-	policy atomic.Pointer[Policy]
-	filing sync.Mutex // held from reading a row to committing its successor
+	store   kv.Store
+	ledger  *ledger.Ledger
+	logger  *slog.Logger
+	policy  atomic.Pointer[Policy]
+	emptied wake.Signal
+	filing  sync.Mutex // held from reading a row to committing its successor
 
 	// Work that the logs call for, by subject.
-	Operators *Queue // whose key or identity changed
-	Contents  *Queue // bundles whose claims have not been read from their files
-	Files     *Queue // bundles that have been read, and lack other files
+	Operators   *Queue // whose key or identity changed
+	Contents    *Queue // bundles whose claims have not been read from their files
+	Files       *Queue // bundles that have been read, and lack other files
+	Evidence    *Queue // verdicts and challenges, as LOG/INDEX, whose files are to get or erase
+	Sanctions   *Queue // operators that have been banned, or have disowned something
+	Accusations *Queue // x_evidence entries, as LOG/INDEX
 }
 
 type cursor struct {
@@ -78,24 +95,52 @@ type cursor struct {
 func Open(store kv.Store, l *ledger.Ledger, policy Policy, logger *slog.Logger) (*Record, error) {
 	r := &Record{store: store, ledger: l, logger: logger}
 	r.Operators, r.Contents, r.Files = r.queue("o"), r.queue("c"), r.queue("f")
-	r.SetPolicy(policy)
-	if found, err := kv.GetUint(store, rowFormat); err != nil || found != 0 && found != format {
-		return nil, errors.Join(ErrStale, err)
-	}
-	for _, log := range l.Logs() {
-		c, err := r.cursor(log)
-		if err != nil {
-			return nil, errors.Join(ErrStale, err)
-		}
-		if root, err := log.Root(c.Size); err != nil || root != c.Root {
-			return nil, errors.Join(ErrStale, err)
-		}
-	}
-	return r, store.Commit(map[string][]byte{rowFormat: []byte(kv.Uint(format))})
+	r.Evidence, r.Sanctions, r.Accusations = r.queue("e"), r.queue("s"), r.queue("a")
+	return r, r.SetPolicy(policy)
 }
 
-// SetPolicy takes effect at once, since no stored row depends on it.
-func (r *Record) SetPolicy(p Policy) { r.policy.Store(&p) }
+// SetPolicy takes a new policy, after the ledger has taken the new members. If
+// what has been filed no longer holds, the record empties and fills again.
+func (r *Record) SetPolicy(p Policy) error {
+	r.filing.Lock()
+	defer r.filing.Unlock()
+	r.policy.Store(&p)
+	basis, _ := json.Marshal([]any{format, fmt.Sprint(p.Retired), fmt.Sprint(p.Successors)})
+	stored, err := r.store.Get(rowBasis)
+	if err != nil || bytes.Equal(stored, basis) && r.matchesLogs() {
+		return err
+	}
+	if stored != nil {
+		r.logger.Warn("rebuilding the record from the logs")
+	}
+	// The basis goes first and returns last, so that a crash starts this again.
+	for doomed := map[string][]byte{rowBasis: nil}; len(doomed) > 0 && err == nil; {
+		err = r.store.Commit(doomed)
+		last := slices.Max(slices.Collect(maps.Keys(doomed)))
+		if _, first := doomed[rowBasis]; first {
+			last = ""
+		}
+		doomed = map[string][]byte{}
+		err = errors.Join(err, r.store.Scan("", last, func(key string, _ []byte) bool {
+			doomed[key] = nil
+			return len(doomed) < maxDeletes
+		}))
+	}
+	if err != nil {
+		return err
+	}
+	defer r.emptied.Fire()
+	return r.store.Commit(map[string][]byte{rowBasis: basis})
+}
+
+// matchesLogs is false after the state has been restored from a backup.
+func (r *Record) matchesLogs() bool {
+	return !slices.ContainsFunc(r.ledger.Logs(), func(log *tlog.Log) bool {
+		c, err := r.cursor(log)
+		root, rootErr := log.Root(c.Size)
+		return err != nil || rootErr != nil || root != c.Root
+	})
+}
 
 // Screens returns how many clean hazard screens a bundle needs.
 func (r *Record) Screens() int { return r.policy.Load().Screens }
@@ -111,18 +156,26 @@ func (r *Record) cursor(log *tlog.Log) (cursor, error) {
 // Run files entries as the logs grow, until ctx ends.
 func (r *Record) Run(ctx context.Context) {
 	for ctx.Err() == nil {
-		changed, pause := r.ledger.Changed(), wake.Never
+		changed, emptied := r.ledger.Changed(), r.emptied.Next()
+		var again <-chan time.Time
+		behind := false
 		for _, log := range r.ledger.Logs() {
-			read, err := r.step(log, log.Size())
-			switch {
-			case err != nil:
+			size := r.ledger.Counted(log.ID())
+			read, err := r.step(log.ID(), size)
+			if err != nil {
 				r.logger.Error("cannot file entries", "log", log.ID(), "error", err)
-				pause = min(pause, 5*time.Second)
-			case read < log.Size():
-				pause = 0
+				again = time.After(5 * time.Second)
+			}
+			behind = behind || err == nil && read < size
+		}
+		if !behind {
+			select {
+			case <-ctx.Done():
+			case <-changed:
+			case <-emptied:
+			case <-again:
 			}
 		}
-		wake.Sleep(ctx, pause, changed)
 	}
 }
 
@@ -133,12 +186,12 @@ func (r *Record) CatchUp(ctx context.Context, logs ...*tlog.Log) error {
 		logs = r.ledger.Logs()
 	}
 	for _, log := range logs {
-		for size, read := log.Size(), uint64(0); read < size; {
+		for size, read := r.ledger.Counted(log.ID()), uint64(0); read < size; {
 			var err error
-			if read, err = r.step(log, size); err != nil {
+			if read, err = r.step(log.ID(), size); err != nil {
 				return err
 			}
-			if read < size && ctx.Err() != nil {
+			if size = min(size, r.ledger.Counted(log.ID())); read < size && ctx.Err() != nil {
 				return ctx.Err()
 			}
 		}
@@ -148,15 +201,19 @@ func (r *Record) CatchUp(ctx context.Context, logs ...*tlog.Log) error {
 
 // step files some of a log's entries, unless the first want of them are filed,
 // and returns how many are. The cursor commits with the facts.
-func (r *Record) step(log *tlog.Log, want uint64) (uint64, error) {
+func (r *Record) step(id string, want uint64) (uint64, error) {
 	r.filing.Lock()
 	defer r.filing.Unlock()
+	log := r.ledger.Log(id)
+	if log == nil {
+		return want, nil
+	}
 	c, err := r.cursor(log)
 	if err != nil || c.Size >= want {
 		return c.Size, err
 	}
 	f := r.filer()
-	for end := min(log.Size(), c.Size+maxStepEntries); c.Size < end && f.writes.Size() < maxStepBytes; c.Size++ {
+	for end := min(r.ledger.Counted(id), c.Size+maxStepEntries); c.Size < end && f.writes.Size() < maxStepBytes; c.Size++ {
 		if err := f.entry(log.ID(), c.Size); err != nil {
 			return 0, fmt.Errorf("entry %d: %w", c.Size, err)
 		}

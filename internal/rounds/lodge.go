@@ -25,7 +25,7 @@ func (r *Rounds) Lodge(ctx context.Context, operator, commitment string) (index 
 	if limiter, ok := r.lodgers.Get(operator); ok && !limiter.Allow() {
 		return 0, wire.Refuse(wire.CodeRateLimited, "an operator may lodge %d commitments a minute; wait and try again", lodgingBurst).After(1)
 	}
-	err = r.ledger.Do(ctx, func(tx *ledger.Tx) error {
+	err = r.Ledger.Do(ctx, func(tx *ledger.Tx) error {
 		row := rowLodged + wire.Hex(commitment)
 		value, err := tx.Get(row)
 		if index = kv.ParseUint(value); err != nil || value != nil {

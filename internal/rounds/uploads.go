@@ -29,13 +29,13 @@ type Upload struct {
 // token differs by operator, so that no upload tells whether somebody else has
 // sent the same file.
 func (r *Rounds) token(operator, digest string) string {
-	return r.ledger.Secret("upload " + operator + " " + digest)
+	return r.Ledger.Secret("upload " + operator + " " + digest)
 }
 
 // upload returns the upload with this token, or nil if there is none in force.
 func (r *Rounds) upload(token string) (*Upload, error) {
-	u, err := kv.GetJSON[Upload](r.ledger.State(), rowUpload+token)
-	if u == nil || r.ledger.Now().After(u.Expires) {
+	u, err := kv.GetJSON[Upload](r.Ledger.State(), rowUpload+token)
+	if u == nil || r.Ledger.Now().After(u.Expires) {
 		return nil, err
 	}
 	return u, nil
@@ -54,7 +54,7 @@ func (r *Rounds) allowance(tx *ledger.Tx, operator string, change func(map[strin
 		before = &map[string]use{}
 	}
 	for token, u := range *before {
-		if expires := time.Unix(u.Expires, 0); !r.ledger.Now().After(expires) {
+		if expires := time.Unix(u.Expires, 0); !r.Ledger.Now().After(expires) {
 			uploads[token] = Upload{Size: u.Size, Expires: expires}
 		}
 	}
@@ -78,11 +78,11 @@ func (r *Rounds) allowance(tx *ledger.Tx, operator string, change func(map[strin
 // Reserve makes room for an operator's files, each given by Digest and Size, and
 // fills in the rest. Asking again renews them and says how much has arrived.
 func (r *Rounds) Reserve(ctx context.Context, operator string, files []Upload) error {
-	expires := r.ledger.Now().Add(uploadLifetime).Truncate(time.Second)
+	expires := r.Ledger.Now().Add(uploadLifetime).Truncate(time.Second)
 	for i := range files {
 		files[i].Token, files[i].Expires = r.token(operator, files[i].Digest), expires
 	}
-	err := r.ledger.Do(ctx, func(tx *ledger.Tx) error {
+	err := r.Ledger.Do(ctx, func(tx *ledger.Tx) error {
 		return r.allowance(tx, operator, func(uploads map[string]Upload) {
 			for _, u := range files {
 				// What has arrived stays counted, even if less is asked for now.
@@ -92,8 +92,11 @@ func (r *Rounds) Reserve(ctx context.Context, operator string, files []Upload) e
 		})
 	})
 	for i := 0; i < len(files) && err == nil; i++ {
-		unlock := r.lock(files[i].Token) // waits out a sweep that found it lapsed
-		files[i].Held, _, err = r.sealed.Progress(holderUpload+files[i].Token, files[i].Digest)
+		unlock, lockErr := r.locks.Lock(ctx, files[i].Token) // waits out a sweep that found it lapsed
+		if lockErr != nil {
+			return lockErr
+		}
+		files[i].Held, _, err = r.Sealed.Progress(holderUpload+files[i].Token, files[i].Digest)
 		unlock()
 	}
 	return err
@@ -125,7 +128,7 @@ func (r *Rounds) Receive(token string, offset int64, body io.Reader) (*Upload, e
 		return nil, wire.Refuse(wire.CodeNotFound, "there is no such upload, or it has lapsed; ask for it again at /api/v1/uploads")
 	}
 	u.Token = token
-	u.Held, err = r.sealed.Append(holderUpload+token, u.Digest, u.Size, offset, body)
+	u.Held, err = r.Sealed.Append(holderUpload+token, u.Digest, u.Size, offset, body)
 	switch {
 	case errors.Is(err, blockstore.ErrOffset) || errors.Is(err, blockstore.ErrBusy):
 		err = wire.Refuse(wire.CodeConflict, "this upload cannot go on from offset %d now; ask at /api/v1/uploads how much is held, and send the rest", offset)
@@ -143,7 +146,7 @@ func (r *Rounds) OpenUpload(operator, digest string) (blockstore.File, error) {
 	if u, err := r.upload(token); u == nil {
 		return nil, err
 	}
-	f, err := r.sealed.Open(holderUpload+token, digest)
+	f, err := r.Sealed.Open(holderUpload+token, digest)
 	if errors.Is(err, blockstore.ErrNotFound) {
 		return nil, nil
 	}

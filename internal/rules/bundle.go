@@ -70,6 +70,30 @@ type Bundle struct {
 	Screened bool
 	// Complete is set once this node holds every file.
 	Complete bool
+
+	// Withdrawn is why it is down on every node, or "": its host's withdrawal,
+	// which is then Withdrawal, or what its author's home has decided.
+	Withdrawn  string
+	Withdrawal *Fact
+	// Dropped is set when this node has withdrawn it, which binds no other.
+	Dropped bool
+	// Disputed is set when several logs opened it and one of them withdrew it, so
+	// that a late receipt could bring it down or back.
+	Disputed bool
+}
+
+// Down reports whether this node must not hold the bundle's files.
+func (b *Bundle) Down() bool { return b.Withdrawn != "" || b.Dropped }
+
+// Readable reports whether its claims and paths can be served.
+func (b *Bundle) Readable() bool { return b.Screened && b.Contents != nil && !b.Down() }
+
+// Statuses returns those of a claim, given the bundles that hold it.
+func Statuses(bundles []*Bundle) []string {
+	if slices.ContainsFunc(bundles, func(b *Bundle) bool { return b.Withdrawn == "" }) {
+		return []string{"published"}
+	}
+	return []string{"published", "unavailable"}
 }
 
 // RankAuthors sorts the bundles that hold one claim, so that the first gives it

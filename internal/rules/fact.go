@@ -4,7 +4,10 @@ package rules
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/sjnode/sjnode/internal/priority"
@@ -14,6 +17,15 @@ import (
 type Ref struct {
 	Log   string
 	Index uint64
+}
+
+func (r Ref) String() string { return fmt.Sprintf("%s/%d", r.Log, r.Index) }
+
+// ParseRef reads what String wrote.
+func ParseRef(s string) Ref {
+	log, digits, _ := strings.Cut(s, "/")
+	index, _ := strconv.ParseUint(digits, 10, 64)
+	return Ref{log, index}
 }
 
 // A Fact is what the rules need of one entry. Which fields are set depends on
@@ -32,10 +44,13 @@ type Fact struct {
 	Proof        string `json:"p,omitempty"` // an identity's domain, repository or voucher
 	Invitation   uint64 `json:"i,omitempty"` // which of its log's own invitations, from 1
 
+	Disowns *Window `json:"d,omitempty"` // a recovery's
+
 	Bundle string `json:"b,omitempty"`
 	Claims string `json:"c,omitempty"` // the digest of the leaf's list of claims
 	Plan   string `json:"l,omitempty"`
 	Hazard string `json:"h,omitempty"`
+	Reason string `json:"r,omitempty"` // a withdrawal's
 	Seal   *Seal  `json:"s,omitempty"`
 }
 
@@ -45,6 +60,21 @@ type Seal struct {
 	Time       time.Time `json:"t"`
 	Commitment string    `json:"c"`
 	Salt       string    `json:"s"`
+}
+
+// Window is where a recovery starts to disown: at an index on its own log, and on
+// any other after the time of the leaf before that.
+type Window struct {
+	Index uint64    `json:"i"`
+	After time.Time `json:"t"`
+}
+
+// Signed returns the index at which the entry's log first took it.
+func (f Fact) Signed() uint64 {
+	if f.Seal != nil {
+		return f.Seal.Index
+	}
+	return f.Index
 }
 
 // Entered returns when the entry's log first took it, sealed or not.

@@ -12,11 +12,20 @@ import (
 // other members need a moment to learn of the change.
 const KeyGrace = time.Minute
 
+// MaxDisown is how far back a recovery can disown.
+const MaxDisown = 30 * 24 * time.Hour
+
 // An Operator is an operator as its home has it. What other logs say of its
 // keys and identities has no authority.
 type Operator struct {
-	ID   string
+	ID string
+	// Home decides for it: the log that it registered at, or the last successor.
 	Home string
+	// Keeper is the log whose entries now end its chain. That is Home, except at
+	// a successor which has not had to act for it yet.
+	Keeper string
+	Banned bool
+	Ban    Ref
 	// Keys are its key, key_rotation and key_recovery entries, oldest first.
 	Keys       []Fact
 	Identities []Fact
@@ -38,26 +47,32 @@ func Home(keys, choices []Timed) string {
 	return earliest.Log
 }
 
-// NewOperator builds an operator from its facts, in record order. invitations
-// is the home's cap, or negative for none.
-func NewOperator(id, home string, facts []Fact, invitations int) *Operator {
-	o := &Operator{ID: id, Home: home}
-	for _, f := range facts {
-		if f.Log != home {
-			continue
-		}
-		switch f.Type {
-		case "key", "key_rotation", "key_recovery":
-			o.Keys = append(o.Keys, f)
-		case "identity":
-			o.Identities = append(o.Identities, f)
+// NewOperator builds an operator from its facts, in record order. lineage is the
+// log that it registered at and that log's successors. invitations gives each
+// log's cap, which is negative for none.
+func NewOperator(id string, lineage []string, facts []Fact, invitations map[string]int) *Operator {
+	o := &Operator{ID: id, Home: lineage[len(lineage)-1], Keeper: lineage[0]}
+	for _, log := range lineage {
+		for _, f := range facts {
+			switch {
+			case f.Log != log:
+			case f.Type == "x_inheritance":
+				o.Keeper = log
+			case log != o.Keeper: // from before it inherited
+			case f.Type == "key" && len(o.Keys) == 0, len(o.Keys) > 0 && (f.Type == "key_rotation" || f.Type == "key_recovery"):
+				o.Keys = append(o.Keys, f)
+			case f.Type == "identity":
+				o.Identities = append(o.Identities, f)
+			case f.Type == "x_ban":
+				o.Banned, o.Ban = true, f.Ref
+			}
 		}
 	}
 	if strongest := o.Identity(); strongest != nil {
 		o.Organization = strongest.Organization
 		// Otherwise a member could mint as many organizations as it liked.
-		if strongest.Kind == "invited" && invitations >= 0 && strongest.Invitation > uint64(invitations) {
-			o.Organization = home
+		if most := invitations[strongest.Log]; strongest.Kind == "invited" && most >= 0 && strongest.Invitation > uint64(most) {
+			o.Organization = strongest.Log
 		}
 	}
 	return o
@@ -73,6 +88,14 @@ func (o *Operator) Identity() (strongest *Fact) {
 	return strongest
 }
 
+// IdentityOf returns the operator's identity of one kind, or nil.
+func (o *Operator) IdentityOf(kind string) *Fact {
+	if i := slices.IndexFunc(o.Identities, func(f Fact) bool { return f.Kind == kind }); i >= 0 {
+		return &o.Identities[i]
+	}
+	return nil
+}
+
 // Key returns the entry that brought the operator's current key.
 func (o *Operator) Key() Fact { return o.Keys[len(o.Keys)-1] }
 
@@ -86,4 +109,30 @@ func (o *Operator) KeyIndex(digest string) int {
 func (o *Operator) Counts(work Fact) bool {
 	i := o.KeyIndex(work.Key)
 	return i >= 0 && (i == len(o.Keys)-1 || !work.Entered().After(o.Keys[i+1].Time.Add(KeyGrace)))
+}
+
+// Disowned reports whether a recovery has disowned some work.
+func (o *Operator) Disowned(work Fact) bool {
+	return slices.ContainsFunc(o.Keys[o.KeyIndex(work.Key)+1:], func(recovery Fact) bool {
+		switch window := recovery.Disowns; {
+		case window == nil || work.Entered().Before(recovery.Time.Add(-MaxDisown)):
+			return false
+		case work.Log == recovery.Log:
+			return work.Signed() >= window.Index
+		default:
+			return work.Entered().After(window.After)
+		}
+	})
+}
+
+// Sanction returns the reason for which the operator's bundle must be withdrawn,
+// or "".
+func (o *Operator) Sanction(work Fact) string {
+	switch {
+	case o.Disowned(work):
+		return "disowned"
+	case o.Banned:
+		return "banned"
+	}
+	return ""
 }

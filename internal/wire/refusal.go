@@ -16,6 +16,7 @@ const (
 	CodeNoIdentity      Code = "no_identity"
 	CodeUnproven        Code = "unproven"
 	CodeBanned          Code = "banned"
+	CodeReadOnly        Code = "read_only"
 	CodeWrongNode       Code = "wrong_node"
 	CodeConflict        Code = "conflict"
 	CodeNotFound        Code = "not_found"

@@ -1,0 +1,141 @@
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/base32"
+	"errors"
+	"fmt"
+	"sort"
+	"strings"
+	"time"
+
+	"github.com/sjnode/sjnode/internal/wire"
+	"github.com/sjnode/sjnode/protocol"
+)
+
+// Prove gives an operator a "domain" or "github" identity. proof is the domain or
+// the repository, where the key's digest must have been published; if it has not,
+// the refusal says exactly what to publish.
+func (c *Client) Prove(ctx context.Context, key *protocol.Key, kind, proof string) (*protocol.Receipt, error) {
+	o, err := c.operatorOf(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	return c.log(ctx, sign(key, proving(wire.Object{"type": "identity", "operator": o.ID}, kind, proof)), "operator")
+}
+
+func proving(entry wire.Object, kind, proof string) wire.Object {
+	if kind == "github" {
+		return entry.With("kind", kind).With("repository", proof)
+	}
+	return entry.With("kind", kind).With("domain", proof)
+}
+
+func (c *Client) operatorOf(ctx context.Context, key *protocol.Key) (*Operator, error) {
+	o, err := c.Operator(ctx, wire.KeyDigest(key.Public()))
+	var refusal *Error
+	if errors.As(err, &refusal) && refusal.Code == string(wire.CodeNotFound) {
+		return nil, &Error{Code: string(wire.CodeUnknownOperator), Message: `this key is not registered; register it with "sjnode key register"`}
+	}
+	return o, err
+}
+
+// Invite is a code that makes one new operator part of its sponsor's organization.
+// Whoever has it can use it.
+type Invite struct {
+	Sponsor string    `json:"sponsor"`
+	Code    string    `json:"code"`
+	Expires time.Time `json:"expires_at"`
+	// Home is the sponsor's, at which the invitee must register.
+	Home string `json:"home"`
+}
+
+// Sponsor makes an invite code. The key's operator must have proved a domain or a
+// GitHub account.
+func (c *Client) Sponsor(ctx context.Context, key *protocol.Key) (*Invite, error) {
+	o, err := c.operatorOf(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := c.Federation(ctx); err != nil { // so that a follower's members are known
+		return nil, err
+	}
+	secret := make([]byte, 20)
+	rand.Read(secret)
+	code := "invite:" + strings.ToLower(base32.StdEncoding.EncodeToString(secret))
+	invite, err := ask[Invite](ctx, c, "/api/v1/invites", wire.Object{"entry": sign(key, wire.Object{"type": "invite", "sponsor": o.ID, "code": code})})
+	if err != nil {
+		return nil, err
+	}
+	return &Invite{Sponsor: o.ID, Code: code, Expires: invite.Expires, Home: o.Home}, nil
+}
+
+// Redeem gives an operator a "sponsored" identity. It must have registered at its
+// sponsor's home.
+func (c *Client) Redeem(ctx context.Context, key *protocol.Key, sponsor, code string) (*protocol.Receipt, error) {
+	o, err := c.operatorOf(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	for _, identity := range o.Identities {
+		if identity.Kind == "sponsored" { // its code is used up, so it cannot be sent again
+			return ask[protocol.Receipt](ctx, c, fmt.Sprintf("/logs/%s/api/v1/log/entries/%d", identity.Log, identity.Index), nil)
+		}
+	}
+	if _, err := c.Federation(ctx); err != nil {
+		return nil, err
+	}
+	offer, err := ask[struct{ Sig string }](ctx, c, "/api/v1/invites/lookup", wire.Object{"sponsor": sponsor, "code": code})
+	if err != nil {
+		return nil, err
+	}
+	entry := wire.Object{"type": "identity", "kind": "sponsored", "operator": o.ID, "sponsor": sponsor, "code": code, "sponsor_sig": offer.Sig}
+	return c.log(ctx, sign(key, entry), "operator")
+}
+
+// Strongest returns the identity that gives the operator its organization, and
+// that alone can recover it, or nil.
+func (o *Operator) Strongest() *Identity {
+	for _, kind := range []string{"domain", "github", "vouched", "sponsored", "invited"} {
+		for i := range o.Identities {
+			if o.Identities[i].Kind == kind {
+				return &o.Identities[i]
+			}
+		}
+	}
+	return nil
+}
+
+// Recover gives an operator a new key, whose digest must have been published at
+// its domain or repository. The lost key's work is disowned from the index since
+// of its home's log on, which [Client.IndexAt] finds.
+func (c *Client) Recover(ctx context.Context, o *Operator, next *protocol.Key, since uint64) (*protocol.Receipt, error) {
+	identity := o.Strongest()
+	if identity == nil || identity.Kind != "domain" && identity.Kind != "github" {
+		return nil, &Error{Code: string(wire.CodeNoIdentity), Message: "only a domain or a GitHub account can recover an operator without its home's help"}
+	}
+	entry := wire.Object{"type": "key_recovery", "operator": o.ID, "key": next.Public(), "since": float64(since)}
+	return c.log(ctx, sign(next, proving(entry, identity.Kind, identity.Proof)), "key")
+}
+
+// IndexAt returns the index of a member's first entry at or after t, or the size
+// of its log if there is none. With the zero time it returns the size.
+func (c *Client) IndexAt(ctx context.Context, log string, t time.Time) (uint64, error) {
+	base := "/logs/" + log + "/api/v1/log"
+	own, err := ask[struct {
+		Head protocol.TreeHead `json:"tree_head"`
+	}](ctx, c, base, nil)
+	if err != nil {
+		return 0, err
+	}
+	if t.IsZero() {
+		return own.Head.Size, nil
+	}
+	index := sort.Search(int(own.Head.Size), func(i int) bool {
+		receipt, askErr := ask[protocol.Receipt](ctx, c, fmt.Sprintf("%s/entries/%d", base, i), nil)
+		err = errors.Join(err, askErr)
+		return err != nil || !receipt.Time().Before(t)
+	})
+	return uint64(index), err
+}

@@ -1,0 +1,50 @@
+package api
+
+import (
+	"context"
+
+	"github.com/sjnode/sjnode/internal/httpjson"
+	"github.com/sjnode/sjnode/internal/rules"
+	"github.com/sjnode/sjnode/internal/wire"
+	"github.com/sjnode/sjnode/protocol"
+)
+
+// adminRoutes are what the node's own operator may do, through the local socket.
+func (s *server) adminRoutes() map[string]httpjson.Handler {
+	operator := wire.Members{"operator": wire.AnyString}
+	return map[string]httpjson.Handler{
+		"invitations": s.admin(operator, func(ctx context.Context, body wire.Object) (rules.Ref, error) {
+			return s.Identity.Invite(ctx, body.Str("operator"))
+		}),
+		"bans": s.admin(operator, func(ctx context.Context, body wire.Object) (rules.Ref, error) {
+			return s.Identity.Ban(ctx, body.Str("operator"))
+		}),
+		"recoveries": s.admin(wire.Members{"operator": wire.AnyString, "key": wire.KeyText, "since?": wire.Uint},
+			func(ctx context.Context, body wire.Object) (rules.Ref, error) {
+				var since *uint64
+				if body.Has("since") {
+					since = new(body.Uint("since"))
+				}
+				return s.Identity.Reinvite(ctx, body.Str("operator"), body.Str("key"), since)
+			}),
+		"withdrawals": s.admin(wire.Members{"bundle": wire.DigestText, "reason": wire.Enum("hazard", "copyright", "personal_data", "private_data", "unlawful", "rights")},
+			func(ctx context.Context, body wire.Object) (rules.Ref, error) {
+				return s.Rounds.Withdraw(ctx, body.Str("bundle"), body.Str("reason"))
+			}),
+	}
+}
+
+// admin answers with the receipt of what act logged.
+func (s *server) admin(members wire.Members, act func(context.Context, wire.Object) (rules.Ref, error)) httpjson.Handler {
+	schema := wire.Closed(members)
+	return post(s, func(ctx context.Context, body wire.Object) (*protocol.Receipt, error) {
+		if issues := schema.Check(body); len(issues) > 0 {
+			return nil, wire.RefuseIssues(wire.CodeBadRequest, "the request", issues)
+		}
+		ref, err := act(ctx, body)
+		if err != nil {
+			return nil, err
+		}
+		return s.Ledger.Receipt(ref.Log, ref.Index)
+	})
+}

@@ -1,0 +1,75 @@
+package archive
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/sjnode/sjnode/internal/bundle"
+	"github.com/sjnode/sjnode/internal/rules"
+	"github.com/sjnode/sjnode/internal/wire"
+)
+
+// Limits of the files of one verdict or challenge.
+const (
+	maxEvidenceFiles = 1000
+	maxEvidenceFile  = 10 << 20
+)
+
+var evidenceMap = wire.Map(wire.Text(bundle.MaxPathBytes), wire.DigestText, 0, maxEvidenceFiles)
+
+// reviewEvidence gets or erases the files that one entry names as its evidence.
+func (a *Archive) reviewEvidence(ctx context.Context, subject string) error {
+	ref := rules.ParseRef(subject)
+	if ref.Index >= a.Ledger.Counted(ref.Log) {
+		return errUndecided // its log has left the federation
+	}
+	leaf, err := a.Ledger.Leaf(ref.Log, ref.Index)
+	if err != nil {
+		return err
+	}
+	e, err := a.Record.EvidenceOf(ref, leaf.Obj("entry"))
+	owner := wire.DigestBytes([]byte(subject))
+	switch {
+	case e == nil || err != nil:
+		return err
+	case e.Down:
+		return a.Custody.Erase(owner)
+	case !e.Allowed:
+		return nil // its bundle will queue it again
+	}
+	if err := a.getMap(ctx, owner, ref, e.Digest); err != nil {
+		return err
+	}
+	paths, err := a.Evidence(e.Digest)
+	if errors.As(err, new(wire.Issues)) {
+		return a.Custody.Erase(owner) // the digest is of something else
+	} else if err != nil {
+		return err
+	}
+	return a.get(ctx, owner, ref.Log, maxEvidenceFile, slices.Collect(maps.Values(paths))...)
+}
+
+// Evidence returns the paths of a body of evidence.
+func (a *Archive) Evidence(digest string) (bundle.Files, error) {
+	data, err := a.read(digest, bundle.MaxMapBytes)
+	if err != nil {
+		return nil, err
+	}
+	o, err := wire.ParseObject(data)
+	if err != nil {
+		return nil, err
+	}
+	if issues := append(evidenceMap.Check(o), bundle.CheckPortable(o.Names())...); len(issues) > 0 {
+		return nil, issues
+	}
+	paths := bundle.Files{}
+	for path := range o {
+		paths[path] = o.Str(path)
+	}
+	if paths.Evidence() != digest {
+		return nil, wire.Issues{{Message: "the map is not canonical"}}
+	}
+	return paths, nil
+}

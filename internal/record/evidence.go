@@ -1,0 +1,57 @@
+package record
+
+import (
+	"slices"
+
+	"github.com/sjnode/sjnode/internal/audit"
+	"github.com/sjnode/sjnode/internal/rules"
+	"github.com/sjnode/sjnode/internal/wire"
+)
+
+// evidenceTypes are the entries that name files by an "evidence" digest.
+var evidenceTypes = []string{"attestation", "challenge", "challenge_review", "citation_check", "duplicate_check", "goal_check"}
+
+// EvidenceFiles is the standing of the files that a verdict or a challenge names.
+// They stand and fall with the bundle that they are about.
+type EvidenceFiles struct {
+	Digest string
+	Bundle string // "" if they are about none
+	// Allowed is set when this node may hold them, and Down when it must not.
+	Allowed, Down bool
+}
+
+// EvidenceOf returns the standing of an entry's evidence, or nil if it has none.
+func (r *Record) EvidenceOf(ref rules.Ref, entry wire.Object) (*EvidenceFiles, error) {
+	if !slices.Contains(evidenceTypes, entry.Type()) {
+		return nil, nil
+	}
+	e := &EvidenceFiles{Digest: entry.Str("evidence"), Bundle: entry.Str("bundle")}
+	var about *rules.Bundle
+	var err error
+	if claim := entry.Str("claim"); claim != "" {
+		var bundles []*rules.Bundle
+		if bundles, err = r.Claim(claim); len(bundles) > 0 {
+			about = bundles[max(0, slices.IndexFunc(bundles, func(b *rules.Bundle) bool { return !b.Down() }))]
+			e.Bundle = about.Hash
+		}
+	} else if e.Bundle != "" {
+		about, err = r.Bundle(e.Bundle)
+	}
+	if err == nil && e.Bundle != "" { // a log may withdraw a bundle that never opened
+		e.Down, err = audit.Withdrawn(r.ledger.Audit(ref.Log), e.Bundle)
+	}
+	e.Down = e.Down || about != nil && about.Down()
+	e.Allowed = !e.Down && (r.Screens() == 0 || about != nil && about.Screened)
+	return e, err
+}
+
+// ReviewEvidence queues the evidence about some bundles or claims, whose standing
+// has changed.
+func (r *Record) ReviewEvidence(subjects ...string) error {
+	for _, subject := range subjects {
+		if err := r.each(ofEvidence, subject, func(f rules.Fact) error { return r.Evidence.Add(f.Ref.String()) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
