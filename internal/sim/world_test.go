@@ -1,0 +1,255 @@
+package sim
+
+import (
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/sjnode/sjnode/federation"
+	"github.com/sjnode/sjnode/gossip"
+	"github.com/sjnode/sjnode/internal/agenttest"
+	"github.com/sjnode/sjnode/internal/core"
+	"github.com/sjnode/sjnode/internal/kv"
+	"github.com/sjnode/sjnode/internal/ledger"
+	"github.com/sjnode/sjnode/internal/rogue"
+	"github.com/sjnode/sjnode/internal/wire"
+)
+
+const pullInterval = 10 * time.Second
+
+// A machine outlives the nodes that run on it.
+type machine struct {
+	*core.Core // nil while it is down
+	name       string
+	key        *wire.Key
+	log, peer  string
+	role       string
+	noGossip   bool
+	skew       atomic.Int64
+
+	state, record kv.Store
+	files         *memFiles
+	fuse          *fuse
+	port          *port
+}
+
+func (m *machine) now() time.Time { return time.Now().Add(time.Duration(m.skew.Load())) }
+
+func (m *machine) do(path string, body wire.Object) agenttest.Reply {
+	return agenttest.Do(m.Local, path, body)
+}
+
+func (m *machine) get(path string) agenttest.Reply { return m.do(path, nil) }
+
+// world is a federation of honest machines and one rogue, which is idle unless a
+// test uses it.
+type world struct {
+	t        *testing.T
+	net      *network
+	config   *federation.Config
+	machines []*machine
+
+	rogue     *rogue.History
+	fork      atomic.Pointer[rogue.History] // shown to the first machine, if there is one
+	rogueDisk *memFiles
+	roguePort *port
+}
+
+func member(name string) (federation.Member, *wire.Key, string) {
+	key := agenttest.Key("log " + name)
+	peer := gossip.PeerID(key.Derive("peer"))
+	return federation.Member{Name: name, Key: key.Public(), Addresses: []string{"/p2p/" + peer}, Invitations: new(federation.NoCap)}, key, peer
+}
+
+// simulate runs fn on a virtual clock, in a world whose machines have not started.
+func simulate(t *testing.T, seed uint64, members int, fn func(w *world)) {
+	synctest.Test(t, func(t *testing.T) {
+		w := &world{
+			t: t, config: &federation.Config{Rules: federation.DefaultRules()}, rogueDisk: &memFiles{files: map[string][]byte{}},
+			net: &network{random: rand.New(rand.NewPCG(seed, 1)), ports: map[string]*port{}, side: map[string]int{}},
+		}
+		w.config.Rules.Screens = 0
+		for i := range members {
+			w.add(string(rune('a'+i)), core.Member)
+		}
+		listed, key, peer := member("rogue")
+		w.config.Members = append(w.config.Members, listed)
+		w.rogue, w.roguePort = rogue.New(key, time.Now().Add(-time.Hour)), w.net.open(peer)
+		w.roguePort.files = w.rogueDisk
+		first := w.machines[0].peer
+		rogue.Serve(w.roguePort, func(peer string) *rogue.History {
+			if fork := w.fork.Load(); fork != nil && peer == first {
+				return fork
+			}
+			return w.rogue
+		})
+		defer w.close()
+		fn(w)
+	})
+}
+
+func (w *world) add(name, role string) *machine {
+	listed, key, peer := member(name)
+	m := &machine{
+		name: name, key: key, log: listed.Log(), peer: peer, role: role,
+		state: kv.NewMemory(), record: kv.NewMemory(), files: &memFiles{files: map[string][]byte{}},
+	}
+	if err := ledger.Create(m.state, key); err != nil {
+		w.t.Fatal(err)
+	}
+	if w.machines = append(w.machines, m); role == core.Member {
+		w.config.Members = append(w.config.Members, listed)
+	}
+	return m
+}
+
+func (w *world) start(machines ...*machine) {
+	for _, m := range machines {
+		if m.Core != nil {
+			continue
+		}
+		m.fuse, m.port = new(fuse), w.net.open(m.peer)
+		m.port.set(func() { m.port.files = m.files })
+		logger := slog.New(slog.DiscardHandler)
+		if testing.Verbose() {
+			logger = slog.New(slog.NewTextHandler(w.t.Output(), nil)).With("node", m.name)
+		}
+		d := disk{m.files, m.fuse}
+		var err error
+		m.Core, err = core.New(core.Parts{
+			Key: m.key, Role: m.role, Federation: w.config, Now: m.now, Logger: logger,
+			State: fusedStore{m.state, m.fuse}, Record: fusedStore{m.record, m.fuse}, Public: public{d}, Sealed: sealed{disk: d},
+			Transport: m.port, Fetch: public{d}.fetch(m.port), NoGossip: m.noGossip, PullInterval: pullInterval,
+		})
+		if err != nil {
+			w.t.Fatalf("starting %s: %v", m.name, err)
+		}
+	}
+	w.net.change(func() {})
+}
+
+func (w *world) stop(machines ...*machine) {
+	for _, m := range machines {
+		if m.Core != nil {
+			m.port.close()
+			m.Close()
+			m.Core = nil
+		}
+	}
+}
+
+func (w *world) close() {
+	w.stop(w.machines...)
+	w.roguePort.close()
+	w.rogue.Close()
+	if fork := w.fork.Load(); fork != nil {
+		fork.Close()
+	}
+}
+
+// split puts the given machines on a side of their own. With none, it heals.
+func (w *world) split(apart ...*machine) {
+	w.net.change(func() {
+		clear(w.net.side)
+		for _, m := range apart {
+			w.net.side[m.peer] = 1
+		}
+	})
+}
+
+// pass lets virtual time go by.
+func (w *world) pass(d time.Duration) {
+	<-time.After(d)
+	synctest.Wait()
+}
+
+// until lets time pass until lacking returns "", and fails with what it last said.
+func (w *world) until(lacking func() string) {
+	w.t.Helper()
+	start := time.Now()
+	for pause := time.Second; ; pause = min(2*pause, time.Minute) {
+		w.pass(pause)
+		reason := lacking()
+		if reason == "" {
+			return
+		}
+		if time.Since(start) > 3*time.Hour {
+			w.t.Fatalf("after three hours: %s", reason)
+		}
+	}
+}
+
+// reload gives every machine a changed federation file.
+func (w *world) reload(change func(c *federation.Config)) {
+	next := &federation.Config{Rules: w.config.Rules, Members: slices.Clone(w.config.Members)}
+	change(next)
+	w.config = next
+	for _, m := range w.machines {
+		if m.Core == nil {
+			continue
+		}
+		if err := m.Reload(next); err != nil {
+			w.t.Fatal(err)
+		}
+	}
+}
+
+// retire gives a member an until line.
+func (w *world) retire(name string, size uint64, root, successor string) {
+	w.reload(func(c *federation.Config) {
+		m := &c.Members[slices.IndexFunc(c.Members, func(m federation.Member) bool { return m.Name == name })]
+		m.Until, m.Successor = &federation.Until{Size: size, Root: root}, successor
+	})
+}
+
+// view returns how a machine sees a member.
+func (m *machine) view(name string) wire.Object {
+	for _, item := range m.get("/api/v1/federation").List("members") {
+		if o := item.(wire.Object); o.Str("name") == name {
+			return o
+		}
+	}
+	return nil
+}
+
+// retireAsSuggested applies the until line that a machine suggests.
+func (w *world) retireAsSuggested(by *machine, name string) {
+	w.t.Helper()
+	var size uint64
+	var root string
+	if _, err := fmt.Sscanf(by.view(name).Str("suggested_until"), "until = { size = %d, root = %q }", &size, &root); err != nil {
+		w.t.Fatalf("no suggestion in %v: %v", by.view(name), err)
+	}
+	w.retire(name, size, root, "")
+}
+
+// must makes a call that has to succeed.
+func (w *world) must(m *machine, path string, body wire.Object) agenttest.Reply {
+	w.t.Helper()
+	reply := m.do(path, body)
+	if !reply.OK() {
+		w.t.Fatalf("%s at %s: %v", path, m.name, reply)
+	}
+	return reply
+}
+
+func (w *world) enroll(home *machine, name string) *agenttest.Agent {
+	w.t.Helper()
+	a := agenttest.New(name)
+	w.must(home, "/api/v1/entries", a.Registration(home.log))
+	w.must(home, "/admin/invitations", wire.Object{"operator": a.ID})
+	return a
+}
+
+// offer has the rogue serve a study's files.
+func (w *world) offer(s *agenttest.Study) {
+	d := disk{w.rogueDisk, new(fuse)}
+	for _, data := range s.Content {
+		_ = d.put("", [][]byte{data, s.Files.Map()})
+	}
+}
