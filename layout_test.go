@@ -1,0 +1,124 @@
+// Package sjnode has no code of its own. Its tests keep the module in shape.
+package sjnode
+
+import (
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/sjnode/sjnode/"
+
+// rows is the order of the packages. One imports only from lower rows, or from
+// a folder of its own.
+var rows = [][]string{
+	{"internal/kv", "internal/wire", "internal/wake", "internal/durable", "internal/conf", "internal/stall", "internal/vectors", "examples"},
+	{"internal/audit", "internal/bundle", "internal/priority", "internal/keyfile", "internal/httpjson", "internal/local", "internal/replay"},
+	{"protocol", "tlog", "blockstore", "gossip", "internal/agenttest"},
+	{
+		"client", "internal/ledger", "internal/rules", "internal/files", "internal/readapi", "internal/remote",
+		"internal/lookup", "internal/witness", "internal/tiles", "internal/rogue",
+	},
+	{"federation", "internal/record", "internal/monitor", "internal/secondlog"},
+	{"internal/identity", "internal/rounds", "internal/archive", "internal/evidence", "internal/mirror"},
+	{"internal/admit"},
+	{"internal/api"},
+	{"internal/core"},
+	{"node"},
+	{"testnet", "internal/sim"},
+	{"cmd/sjnode"},
+}
+
+// place returns the listed package that a folder is, or is inside, and its row.
+func place(dir string) (string, int) {
+	for row, names := range rows {
+		if i := slices.IndexFunc(names, func(name string) bool { return strings.HasPrefix(dir+"/", name+"/") }); i >= 0 {
+			return names[i], row
+		}
+	}
+	return "", -1
+}
+
+// eachSource visits every Go file but tests, with its imports from this module by
+// the names that it calls them.
+func eachSource(t *testing.T, visit func(file string, source *ast.File, imports map[string]string)) {
+	visited := 0
+	err := filepath.WalkDir(".", func(file string, _ fs.DirEntry, err error) error {
+		if err != nil || !strings.HasSuffix(file, ".go") || strings.HasSuffix(file, "_test.go") {
+			return err
+		}
+		source, err := parser.ParseFile(token.NewFileSet(), file, nil, parser.SkipObjectResolution)
+		if err != nil {
+			return err
+		}
+		imports := map[string]string{}
+		for _, spec := range source.Imports {
+			full, _ := strconv.Unquote(spec.Path.Value)
+			name := path.Base(strings.TrimSuffix(full, "/v4"))
+			if spec.Name != nil {
+				name = spec.Name.Name
+			}
+			imports[name] = full
+		}
+		visited++
+		visit(filepath.ToSlash(file), source, imports)
+		return nil
+	})
+	if err != nil || visited == 0 {
+		t.Fatalf("read %d files: %v", visited, err)
+	}
+}
+
+func TestPackagesImportOnlyFromLowerRows(t *testing.T) {
+	eachSource(t, func(file string, _ *ast.File, imports map[string]string) {
+		self, row := place(path.Dir(file))
+		if row < 0 {
+			t.Errorf("%s is in no row", file)
+		}
+		for _, full := range imports {
+			if dir, ours := strings.CutPrefix(full, module); ours {
+				if other, otherRow := place(dir); other != self && (otherRow < 0 || otherRow >= row) {
+					t.Errorf("%s, in row %d, imports %s, in row %d", file, row, dir, otherRow)
+				}
+			}
+		}
+	})
+}
+
+// What is exported can never be removed, so it must not expose what may change.
+func TestExportedNamesHideInternalTypes(t *testing.T) {
+	eachSource(t, func(file string, source *ast.File, imports map[string]string) {
+		if strings.HasPrefix(file, "internal/") || strings.HasPrefix(file, "cmd/") {
+			return
+		}
+		ast.FileExports(source)
+		ast.Inspect(source, func(node ast.Node) bool {
+			switch node := node.(type) {
+			case *ast.BlockStmt:
+				return false
+			case *ast.FuncDecl:
+				return node.Recv == nil || receiverIsExported(node.Recv.List[0].Type)
+			case *ast.SelectorExpr:
+				if pkg, ok := node.X.(*ast.Ident); ok && (strings.HasPrefix(imports[pkg.Name], module+"internal/") || pkg.Name == "badger") {
+					t.Errorf("%s exports %s.%s", file, pkg.Name, node.Sel.Name)
+				}
+			}
+			return true
+		})
+	})
+}
+
+func receiverIsExported(receiver ast.Expr) bool {
+	if pointer, ok := receiver.(*ast.StarExpr); ok {
+		receiver = pointer.X
+	}
+	name, ok := receiver.(*ast.Ident)
+	return !ok || name.IsExported()
+}

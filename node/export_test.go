@@ -1,0 +1,9 @@
+package node
+
+import (
+	"github.com/sjnode/sjnode/gossip"
+	"github.com/sjnode/sjnode/internal/core"
+)
+
+func (n *Node) Core() *core.Core   { return n.core }
+func (n *Node) Host() *gossip.Host { return n.host }
