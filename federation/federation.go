@@ -114,6 +114,7 @@ type member struct {
 	reached   bool   // whether a followed member last answered
 	unwilling bool   // its node says that it is not signing
 	clock     *reading
+	level     bool   // an exchange has left nothing to pull
 	asked     uint64 // exchanges with its node begun...
 	answered  uint64 // ...and the last that has ended
 	ended     wake.Signal

@@ -14,6 +14,7 @@ import (
 
 const (
 	statusTimeout = 10 * time.Second
+	maxLevelWait  = 10 * time.Minute
 	rangeTimeout  = time.Minute
 	// maxTurnWait is how long one peer's fetch keeps others from the same range.
 	// After that they fetch it too, so a slow peer cannot hold a log back.
@@ -43,13 +44,13 @@ func (f *Federation) followPeer(ctx context.Context, m *member) {
 		m.asked++
 		f.mu.Unlock()
 
-		pause := f.opts.PullInterval
+		pause, level := f.opts.PullInterval, false
 		if f.connected(m) {
 			more, err := f.exchange(ctx, m)
 			if err != nil && ctx.Err() == nil {
 				f.logger.Debug("cannot pull", "peer", m.peer, "error", err)
 			}
-			if more {
+			if level = err == nil && !more; more {
 				pause = 0
 			}
 		} else {
@@ -57,7 +58,7 @@ func (f *Federation) followPeer(ctx context.Context, m *member) {
 		}
 
 		f.mu.Lock()
-		m.answered = m.asked
+		m.answered, m.level = m.asked, m.level || level
 		m.ended.Fire()
 		f.mu.Unlock()
 		if !wake.Sleep(ctx, pullPause, nil) || !wake.Sleep(ctx, max(pause-pullPause, 0), poked) {
@@ -89,6 +90,20 @@ func (f *Federation) Sync(ctx context.Context) {
 			}
 		}
 	}
+}
+
+// Level returns once this node, since it started, has caught up with each peer that
+// is connected. A peer that never lets it delays that by maxLevelWait at most.
+func (f *Federation) Level(ctx context.Context) {
+	f.Ahead(ctx) // gives the peers time to connect
+	ctx, cancel := context.WithTimeout(ctx, maxLevelWait)
+	defer cancel()
+	_ = wake.Poll(ctx, func() (bool, error) {
+		connected := f.transport.Peers()
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		return !slices.ContainsFunc(connected, func(peer string) bool { return f.peers[peer] != nil && !f.peers[peer].level }), nil
+	})
 }
 
 // exchange asks a peer for its sizes and pulls what it has beyond ours. more

@@ -18,6 +18,7 @@ import (
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/wake"
+	"github.com/sjnode/sjnode/internal/wire"
 )
 
 // Each stage has workers of its own, so that large files in transit never keep
@@ -80,7 +81,7 @@ func (a *Archive) task(do func(context.Context, string) error) func(context.Cont
 			return record.Done
 		case errors.Is(err, errUndecided):
 			return record.Later
-		case errors.Is(err, blockstore.ErrNotFound) || errors.Is(err, context.Canceled):
+		case errors.Is(err, blockstore.ErrNotFound) || errors.Is(err, context.Canceled) || errors.As(err, new(*wire.Refusal)):
 			level = slog.LevelDebug
 		}
 		a.Logger.Log(ctx, level, "some files must wait", "of", subject, "error", err)

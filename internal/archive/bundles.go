@@ -25,6 +25,8 @@ func (a *Archive) reviewBundle(ctx context.Context, hash string) error {
 			return errors.Join(err, a.Record.ReviewEvidence(hash))
 		}
 		return errUndecided
+	case b.Doubtful:
+		return errUndecided
 	case b.Down():
 		err = a.erase(ctx, hash)
 	case !b.Screened:

@@ -19,6 +19,9 @@ const adoptionWorkers = 16
 // Run adopts operators as they gain identities, until ctx ends. It does not
 // wait for their work: the timing would tell who is sealing something here.
 func (s *Service) Run(ctx context.Context) {
+	// A node that has only some of the logs may take a copy of a key for its home,
+	// and what it then adopts cannot be unlogged.
+	s.federation.Level(ctx)
 	s.record.Operators.Work(ctx, adoptionWorkers, func(ctx context.Context, id string) record.Outcome {
 		o, err := s.record.Operator(id)
 		if err == nil && o != nil && o.Identity() != nil && !o.Banned {

@@ -67,6 +67,10 @@ func (r *Record) PutComplete(hash string) error {
 
 // Bundle returns a bundle, or nil unless an opening of it counts.
 func (r *Record) Bundle(hash string) (*rules.Bundle, error) {
+	return whole(r, func() (*rules.Bundle, error) { return r.bundle(hash) })
+}
+
+func (r *Record) bundle(hash string) (*rules.Bundle, error) {
 	facts, err := r.facts(ofBundle, hash)
 	if err != nil || len(facts) == 0 {
 		return nil, err
@@ -104,23 +108,7 @@ func (r *Record) Bundle(hash string) (*rules.Bundle, error) {
 	if b.Screened, err = r.screened(b); err != nil {
 		return nil, err
 	}
-	return b, r.withdrawals(b, len(openings) > 1)
-}
-
-func (r *Record) withdrawals(b *rules.Bundle, rivals bool) error {
-	facts, err := r.facts(ofWithdrawals, b.Hash)
-	hosts := r.policy.Load().lineage(b.Host.Log)
-	b.Withdrawn = b.Author.Sanction(b.Host.Fact)
-	for i, f := range facts {
-		if slices.Contains(hosts, f.Log) && b.Withdrawal == nil {
-			b.Withdrawn, b.Withdrawal = f.Reason, &facts[i]
-		}
-		b.Dropped = b.Dropped || f.Log == r.ledger.Own().ID()
-	}
-	if b.Disputed = rivals && (len(facts) > 0 || b.Down()); b.Down() {
-		b.Contents, b.Complete = nil, false // as it will be once they are erased
-	}
-	return err
+	return b, r.withdrawals(b, openings)
 }
 
 // DropContents forgets what an erased bundle's files said.
@@ -133,9 +121,11 @@ func (r *Record) DropContents(hash string) error {
 // Hopeless reports whether only a new opening could make a bundle count: it has
 // none, or its files contradict them all.
 func (r *Record) Hopeless(hash string) (bool, error) {
-	held, err := r.held(hash)
-	facts, factsErr := r.facts(ofBundle, hash)
-	return !slices.ContainsFunc(facts, func(f rules.Fact) bool { return held == nil || held.Fits(f) }), errors.Join(err, factsErr)
+	return whole(r, func() (bool, error) {
+		held, err := r.held(hash)
+		facts, factsErr := r.facts(ofBundle, hash)
+		return !slices.ContainsFunc(facts, func(f rules.Fact) bool { return held == nil || held.Fits(f) }), errors.Join(err, factsErr)
+	})
 }
 
 func (r *Record) opening(fact rules.Fact) (rules.Opening, error) {
@@ -192,6 +182,10 @@ func (r *Record) Claims(b *rules.Bundle) ([]string, error) {
 // Claim returns the bundles that hold a claim. The first gives it its author
 // and priority. There are none for a claim that is unknown or sealed.
 func (r *Record) Claim(id string) ([]*rules.Bundle, error) {
+	return whole(r, func() ([]*rules.Bundle, error) { return r.claim(id) })
+}
+
+func (r *Record) claim(id string) ([]*rules.Bundle, error) {
 	facts, err := r.facts(ofClaim, id)
 	if err != nil {
 		return nil, err

@@ -40,8 +40,8 @@ func (r *Record) EvidenceOf(ref rules.Ref, entry wire.Object) (*EvidenceFiles, e
 	if err == nil && e.Bundle != "" { // a log may withdraw a bundle that never opened
 		e.Down, err = audit.Withdrawn(r.ledger.Audit(ref.Log), e.Bundle)
 	}
-	e.Down = e.Down || about != nil && about.Down()
-	e.Allowed = !e.Down && (r.Screens() == 0 || about != nil && about.Screened)
+	e.Down = e.Down || about != nil && about.Down() && !about.Doubtful
+	e.Allowed = !e.Down && (about == nil || !about.Down()) && (r.Screens() == 0 || about != nil && about.Screened)
 	return e, err
 }
 

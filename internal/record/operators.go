@@ -9,6 +9,10 @@ import (
 
 // Operator returns an operator as its home has it, or nil.
 func (r *Record) Operator(id string) (*rules.Operator, error) {
+	return whole(r, func() (*rules.Operator, error) { return r.operator(id) })
+}
+
+func (r *Record) operator(id string) (*rules.Operator, error) {
 	facts, err := r.facts(ofOperator, id)
 	if err != nil {
 		return nil, err

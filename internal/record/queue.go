@@ -2,6 +2,7 @@ package record
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -74,13 +75,20 @@ func (q *Queue) Work(ctx context.Context, workers int, do func(ctx context.Conte
 	for {
 		added := q.added.Next()
 		tasks, pause, err := q.take(workers)
-		if err != nil {
+		if len(tasks) > 0 { // so that no task acts on less than this node holds
+			err = errors.Join(err, q.record.CatchUp(ctx))
+		}
+		if err != nil && ctx.Err() == nil {
 			q.record.logger.Error("cannot read the work queue", "error", err)
 			pause = lastRetry[Soon]
 		}
 		for _, t := range tasks {
 			wg.Go(func() {
-				if err := q.finish(t, do(ctx, t.subject), ctx.Err() != nil); err != nil {
+				outcome := Soon
+				if err == nil {
+					outcome = do(ctx, t.subject)
+				}
+				if err := q.finish(t, outcome, ctx.Err() != nil); err != nil {
 					q.record.logger.Error("cannot update the work queue", "error", err)
 				}
 			})

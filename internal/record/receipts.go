@@ -163,6 +163,10 @@ func (r *Record) holders(commitment string) (entries []rules.Fact, seal rules.Fa
 // Proof returns every member's receipt for an entry or, if the entry opened a
 // commitment, for that.
 func (r *Record) Proof(ref rules.Ref) (*protocol.Proof, error) {
+	return whole(r, func() (*protocol.Proof, error) { return r.proof(ref) })
+}
+
+func (r *Record) proof(ref rules.Ref) (*protocol.Proof, error) {
 	receipt, err := r.ledger.Receipt(ref.Log, ref.Index)
 	if err != nil {
 		return nil, err

@@ -7,13 +7,9 @@
 package record
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -39,15 +35,13 @@ const (
 	rowQueue       = "q/"       // name, due time, subject
 )
 
-// format changes whenever filing does; a record of another format is rebuilt.
-const format = 1
-
 // A step ends at either limit, so that it fits one transaction.
 const (
 	maxStepEntries = 512
 	maxStepBytes   = 2 << 20
-	maxDeletes     = 10_000
 )
+
+const retry = 5 * time.Second
 
 // Policy is what the record reads from the federation file.
 type Policy struct {
@@ -74,6 +68,7 @@ type Record struct {
 	ledger  *ledger.Ledger
 	logger  *slog.Logger
 	policy  atomic.Pointer[Policy]
+	epoch   atomic.Uint64 // odd while the record is being rebuilt
 	emptied wake.Signal
 	filing  sync.Mutex // held from reading a row to committing its successor
 
@@ -99,49 +94,6 @@ func Open(store kv.Store, l *ledger.Ledger, policy Policy, logger *slog.Logger) 
 	return r, r.SetPolicy(policy)
 }
 
-// SetPolicy takes a new policy, after the ledger has taken the new members. If
-// what has been filed no longer holds, the record empties and fills again.
-func (r *Record) SetPolicy(p Policy) error {
-	r.filing.Lock()
-	defer r.filing.Unlock()
-	r.policy.Store(&p)
-	basis, _ := json.Marshal([]any{format, fmt.Sprint(p.Retired), fmt.Sprint(p.Successors)})
-	stored, err := r.store.Get(rowBasis)
-	if err != nil || bytes.Equal(stored, basis) && r.matchesLogs() {
-		return err
-	}
-	if stored != nil {
-		r.logger.Warn("rebuilding the record from the logs")
-	}
-	// The basis goes first and returns last, so that a crash starts this again.
-	for doomed := map[string][]byte{rowBasis: nil}; len(doomed) > 0 && err == nil; {
-		err = r.store.Commit(doomed)
-		last := slices.Max(slices.Collect(maps.Keys(doomed)))
-		if _, first := doomed[rowBasis]; first {
-			last = ""
-		}
-		doomed = map[string][]byte{}
-		err = errors.Join(err, r.store.Scan("", last, func(key string, _ []byte) bool {
-			doomed[key] = nil
-			return len(doomed) < maxDeletes
-		}))
-	}
-	if err != nil {
-		return err
-	}
-	defer r.emptied.Fire()
-	return r.store.Commit(map[string][]byte{rowBasis: basis})
-}
-
-// matchesLogs is false after the state has been restored from a backup.
-func (r *Record) matchesLogs() bool {
-	return !slices.ContainsFunc(r.ledger.Logs(), func(log *tlog.Log) bool {
-		c, err := r.cursor(log)
-		root, rootErr := log.Root(c.Size)
-		return err != nil || rootErr != nil || root != c.Root
-	})
-}
-
 // Screens returns how many clean hazard screens a bundle needs.
 func (r *Record) Screens() int { return r.policy.Load().Screens }
 
@@ -158,13 +110,17 @@ func (r *Record) Run(ctx context.Context) {
 	for ctx.Err() == nil {
 		changed, emptied := r.ledger.Changed(), r.emptied.Next()
 		var again <-chan time.Time
+		if err := r.fill(ctx); err != nil && ctx.Err() == nil {
+			r.logger.Error("cannot rebuild the record", "error", err)
+			again = time.After(retry)
+		}
 		behind := false
 		for _, log := range r.ledger.Logs() {
 			size := r.ledger.Counted(log.ID())
 			read, err := r.step(log.ID(), size)
 			if err != nil {
 				r.logger.Error("cannot file entries", "log", log.ID(), "error", err)
-				again = time.After(5 * time.Second)
+				again = time.After(retry)
 			}
 			behind = behind || err == nil && read < size
 		}

@@ -80,6 +80,9 @@ type Bundle struct {
 	// Disputed is set when several logs opened it and one of them withdrew it, so
 	// that a late receipt could bring it down or back.
 	Disputed bool
+	// Doubtful is set while such a receipt is still to be expected. Its files are
+	// then kept, since they may be the only copy of a rightful host's bundle.
+	Doubtful bool
 }
 
 // Down reports whether this node must not hold the bundle's files.

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -287,12 +288,14 @@ func (s *story) end() {
 	s.start(s.machines...)
 	s.until(func() string {
 		for _, m := range s.machines {
-			switch view := m.view("rogue"); {
-			case view.Str("state") == "stopped":
+			if m.view("rogue").Str("state") == "stopped" {
 				s.retireAsSuggested(m, "rogue")
 				return ""
-			case view.Uint("size") < s.rogue.Size() || view.Str("root") != s.machines[0].view("rogue").Str("root"):
-				return fmt.Sprintf("%s has neither all of the rogue's log nor stopped it: %v", m.name, view.Without("public_key"))
+			}
+		}
+		for _, m := range s.machines {
+			if view := m.view("rogue"); view.Str("root") != cmp.Or(s.rogue.Head().Root, wire.EmptyRoot) {
+				return fmt.Sprintf("%s lacks some of the rogue's log, and nobody has stopped it: %v", m.name, view.Without("public_key"))
 			}
 		}
 		return ""

@@ -1,0 +1,99 @@
+package record
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/sjnode/sjnode/internal/wire"
+	"github.com/sjnode/sjnode/tlog"
+)
+
+// format changes whenever filing does; a record of another format is rebuilt.
+const format = 1
+
+const (
+	maxDeletes = 10_000 // in one transaction
+	// quickRebuild is how long a start or a reload waits for the record, so that
+	// only a long rebuild is ever seen from outside.
+	quickRebuild = 2 * time.Second
+)
+
+// SetPolicy takes a new policy, after the ledger has taken the new members. If
+// what has been filed no longer holds, the record empties and fills again.
+func (r *Record) SetPolicy(p Policy) error {
+	if err := r.rebase(p); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), quickRebuild)
+	defer cancel()
+	_ = r.fill(ctx) // Run goes on with it, and reports its errors
+	return nil
+}
+
+func (r *Record) rebase(p Policy) error {
+	r.filing.Lock()
+	defer r.filing.Unlock()
+	defer r.emptied.Fire()
+	// A member that returns has a log to catch up with too.
+	r.epoch.Store((r.epoch.Load() | 1) + 2)
+	r.policy.Store(&p)
+	basis, _ := json.Marshal([]any{format, fmt.Sprint(p.Retired), fmt.Sprint(p.Successors)})
+	stored, err := r.store.Get(rowBasis)
+	if err != nil || bytes.Equal(stored, basis) && r.matchesLogs() {
+		return err
+	}
+	if stored != nil {
+		r.logger.Warn("rebuilding the record from the logs")
+	}
+	// The basis goes first and returns last, so that a crash starts this again.
+	for doomed, from := (map[string][]byte{rowBasis: nil}), ""; len(doomed) > 0 && err == nil; {
+		err, doomed = r.store.Commit(doomed), map[string][]byte{}
+		err = errors.Join(err, r.store.Scan("", from, func(key string, _ []byte) bool {
+			doomed[key], from = nil, key
+			return len(doomed) < maxDeletes
+		}))
+	}
+	if err != nil {
+		return err
+	}
+	return r.store.Commit(map[string][]byte{rowBasis: basis})
+}
+
+// matchesLogs is false after the state has been restored from a backup.
+func (r *Record) matchesLogs() bool {
+	return !slices.ContainsFunc(r.ledger.Logs(), func(log *tlog.Log) bool {
+		c, err := r.cursor(log)
+		root, rootErr := log.Root(c.Size)
+		return err != nil || rootErr != nil || root != c.Root
+	})
+}
+
+// fill ends a rebuild, by filing all that the logs hold.
+func (r *Record) fill(ctx context.Context) error {
+	epoch := r.epoch.Load()
+	if epoch%2 == 0 {
+		return nil
+	}
+	err := r.CatchUp(ctx)
+	if err == nil {
+		r.epoch.CompareAndSwap(epoch, epoch+1)
+	}
+	return err
+}
+
+// whole runs a read unless the record is being rebuilt. Half of the facts can
+// give another conclusion, such as that a backdated copy came first and its
+// withdrawal stands, and what is erased or logged on that cannot be undone.
+func whole[T any](r *Record, read func() (T, error)) (result T, err error) {
+	if epoch := r.epoch.Load(); epoch%2 == 0 {
+		if result, err := read(); r.epoch.Load() == epoch {
+			return result, err
+		}
+	}
+	return result, wire.Refuse(wire.CodeUnavailable, "this node is rebuilding its record; try again shortly, or use another member").After(5)
+}
