@@ -348,6 +348,30 @@ var scripts = map[string]func(s *script){
 		s.add(adoption(strangerKey, id("log")), "adoption")
 		s.add(adoption(alice, thisLog), "adoption")
 	},
+	"x_ban and x_inheritance": func(s *script) {
+		for kind, check := range map[string]string{"x_ban": "ban", "x_inheritance": "inheritance"} {
+			s.add(entry(object{"type": kind, "operator": op(alice)}))
+			s.add(entry(object{"type": kind, "operator": op(alice)}), check)
+		}
+	},
+	"x_evidence": func(s *script) {
+		fork := func(accused, signer *wire.Key, kind string, leaves ...string) object {
+			e := wire.Evidence{Key: accused.Public(), Kind: kind, Reason: "It forked"}
+			for _, leaf := range leaves {
+				root := wire.LeafHash([]byte(leaf))
+				head, _ := wire.ParseHead(signer.Signed(object{"type": "tree_head", "log": wire.LogID(e.Key), "size": 1.0, "root": root, "timestamp": stamp(0)}))
+				e.Extensions = append(e.Extensions, wire.Exhibit{Head: head, Start: 1, Root: root})
+			}
+			return e.Entry()
+		}
+		proved := fork(alice, alice, wire.EvidenceFork, "one", "two")
+		s.add(entry(proved))
+		s.add(entry(proved), "evidence")
+		s.add(entry(proved.With("log", farLog)), "evidence")
+		s.add(entry(fork(bob, alice, wire.EvidenceFork, "one", "two")), "evidence")
+		s.add(entry(fork(carol, carol, wire.EvidenceFork, "one", "one")), "evidence")
+		s.add(entry(fork(bob2, bob2, wire.EvidenceAudit, "one")), "evidence")
+	},
 	"x_ entries keep time": func(s *script) {
 		unknown := entry(object{"type": "x_new"})
 		s.add(with(crossLog(farLog), "timestamp", stamp(0)), "timestamp")

@@ -80,7 +80,7 @@ func (tx *Tx) append(index uint64, signed, members wire.Object) error {
 		if problem.Check == "signature" {
 			code = wire.CodeBadSignature
 		}
-		return wire.Refuse(code, "the log cannot take this %s entry: %s", signed.Type(), problem.Reason)
+		return wire.Refuse(code, "the log cannot take this %s entry; %s", signed.Type(), problem.Reason)
 	}
 	return tx.tx.Append(tlog.Entry{Leaf: wire.Canonical(leaf), Signed: wire.Canonical(signed)})
 }

@@ -1,0 +1,46 @@
+package sjnode
+
+import (
+	"go/ast"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/sjnode/sjnode/internal/wire"
+)
+
+// neverLogged are the typed objects that are not entries.
+var neverLogged = []string{"tree_head", "checkpoint_keys", "invite", "lodge_request", "upload_request"}
+
+// standIn matches the packages that only tests use.
+var standIn = regexp.MustCompile(`^internal/(replay|agenttest|lookup/lookuptest)/`)
+
+// The ledger refuses such an entry too, but only once something tries to write it.
+func TestAuditKnowsEveryTypeThatTheSourceWrites(t *testing.T) {
+	text := func(e ast.Expr) (s string) {
+		if literal, ok := e.(*ast.BasicLit); ok {
+			s, _ = strconv.Unquote(literal.Value)
+		}
+		return s
+	}
+	var written []string
+	eachSource(t, func(file string, source *ast.File, _ map[string]string) {
+		ast.Inspect(source, func(node ast.Node) bool {
+			if pair, ok := node.(*ast.KeyValueExpr); ok && text(pair.Key) == "type" && text(pair.Value) != "" && !standIn.MatchString(file) {
+				if name := text(pair.Value); slices.Contains(wire.EntryTypes(), name) {
+					written = append(written, name)
+				} else if !slices.Contains(neverLogged, name) {
+					t.Errorf("%s makes a %q, which the audit does not know", file, name)
+				}
+			}
+			return true
+		})
+	})
+	for _, name := range wire.EntryTypes() {
+		if strings.HasPrefix(name, "x_") && !slices.Contains(written, name) {
+			t.Errorf("nothing is seen to write %s", name)
+		}
+	}
+}
