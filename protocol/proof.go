@@ -39,7 +39,7 @@ func (p *Proof) Verify(logKeys []string) error {
 		if err := r.Verify(keys[r.Log]); err != nil {
 			return fmt.Errorf("%s: %w", what, err)
 		}
-		if r.Time().IsZero() {
+		if leaf, _ := wire.ParseObject(r.Leaf); len(wire.Time.Check(leaf["timestamp"])) > 0 {
 			return fmt.Errorf("%s has no time", what)
 		}
 		return nil

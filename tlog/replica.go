@@ -50,7 +50,8 @@ func (l *Log) Held() uint64 { return l.state.Load().Held }
 
 // Extend advances a replica by those entries of x that it lacks, if they hash
 // to x's head and audit accepts them. What audit writes commits with them. If
-// anything fails, nothing changes.
+// anything fails, the log does not change. Before audit runs, x's checkpoint is
+// cut down to the log's own lines.
 func (l *Log) Extend(x *Extension, audit func(st State, start uint64, entries []Entry) error) error {
 	if err := l.verify(x); err != nil {
 		return err
@@ -73,6 +74,7 @@ func (l *Log) Extend(x *Extension, audit func(st State, start uint64, entries []
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
+	x.Checkpoint = checkpoint
 	start := next.Held
 	fresh := x.Entries[min(start, x.End())-x.Start:]
 	for _, e := range fresh {

@@ -22,11 +22,12 @@ import (
 )
 
 // Each stage has workers of its own, so that large files in transit never keep
-// another bundle's claims from being read.
+// another bundle's claims from being read, nor a slow peer its files from going.
 const (
 	contentsWorkers = 16
 	filesWorkers    = 8
 	evidenceWorkers = 4
+	erasureWorkers  = 4
 	cachedTitles    = 4096
 )
 
@@ -66,6 +67,7 @@ func New(parts Parts) *Archive {
 func (a *Archive) Run(ctx context.Context) {
 	var wg sync.WaitGroup
 	wg.Go(func() { a.Record.Contents.Work(ctx, contentsWorkers, a.task(a.reviewBundle)) })
+	wg.Go(func() { a.Record.Erasures.Work(ctx, erasureWorkers, a.task(a.reviewErasure)) })
 	wg.Go(func() { a.Record.Files.Work(ctx, filesWorkers, a.task(a.completeBundle)) })
 	wg.Go(func() { a.Record.Evidence.Work(ctx, evidenceWorkers, a.task(a.reviewEvidence)) })
 	wg.Wait()

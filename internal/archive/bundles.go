@@ -1,8 +1,10 @@
 package archive
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -12,98 +14,118 @@ import (
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
-// reviewBundle erases a bundle that is down, and gets the small files of one that
-// may be served. It runs whenever a log says something new of the bundle.
+// smallFile is the size up to which files are fetched together. Larger ones come
+// one at a time, so that their sum can be bounded.
+const smallFile = 1 << 20
+
+// reviewBundle gets the small files of a bundle that may be served. It runs whenever
+// a log says something new of the bundle.
 func (a *Archive) reviewBundle(ctx context.Context, hash string) error {
 	b, err := a.Record.Bundle(hash)
 	switch {
 	case err != nil:
 		return err
 	case b == nil:
-		// Its author's key may be on a log that has not arrived.
-		if hopeless, err := a.Record.Hopeless(hash); hopeless || err != nil {
-			return errors.Join(err, a.Record.ReviewEvidence(hash))
-		}
-		return errUndecided
-	case b.Doubtful:
-		return errUndecided
+		return a.reviewLimbo(ctx, hash)
+	case b.Unsure:
+		return a.settleUnsure(ctx, hash)
 	case b.Down():
-		err = a.erase(ctx, hash)
+		return a.Record.Erasures.Add(hash)
 	case !b.Screened:
-		return errUndecided // and so may its screeners' keys
+		return errUndecided // its screeners' keys may be on a log that has not arrived
 	case b.Contents == nil:
-		err = a.readContents(ctx, b)
+		if err := a.readContents(ctx, hash); err != nil {
+			return err
+		}
+		return a.Record.Contents.Add(hash) // the files may have changed its host
+	case !b.Complete:
+		if err := a.Record.Files.Add(hash); err != nil {
+			return err
+		}
 	}
-	if err == nil && !b.Down() && !b.Complete {
-		err = a.Record.Files.Add(hash)
-	}
-	if err != nil {
-		return err
-	}
-	claims, err := a.Record.Claims(b)
-	if err := errors.Join(err, a.Record.ReviewEvidence(append([]string{hash}, claims...)...)); err != nil || !b.Disputed {
-		return err
-	}
-	return errUndecided
+	return a.reviewed(b)
 }
 
-func (a *Archive) erase(ctx context.Context, hash string) error {
-	// A download that starts after this finds the bundle down.
-	if cancel, ok := a.downloads.Load(hash); ok {
-		cancel.(context.CancelFunc)()
+// settleUnsure reads a withdrawn bundle's files to learn whose withdrawal counts.
+func (a *Archive) settleUnsure(ctx context.Context, hash string) error {
+	err := a.readContents(ctx, hash)
+	if err != nil && !errors.Is(err, blockstore.ErrNotFound) && !errors.Is(err, errUndecided) {
+		return err
 	}
+	b, err := a.Record.Bundle(hash)
+	switch {
+	case err != nil:
+		return err
+	case b == nil || !b.Down():
+		return a.Record.Contents.Add(hash)
+	case !b.Doubtful:
+		// Erased here, and not by a new task: unless another member vouches, it is
+		// unsure again afterwards, and only this task's growing pauses bound that.
+		err = errors.Join(a.erase(ctx, hash), a.reviewed(b))
+	}
+	return cmp.Or(err, errUndecided)
+}
+
+// readContents gets the map, and the files that give the claim IDs.
+func (a *Archive) readContents(ctx context.Context, hash string) error {
 	unlock, err := a.Owners.Lock(ctx, hash)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	// Forgotten first: the record must never promise files that are gone.
-	if err := a.Record.DropContents(hash); err != nil {
-		return err
-	}
-	return a.Custody.Erase(hash)
-}
-
-// readContents gets the map, and the files that give the claim IDs.
-func (a *Archive) readContents(ctx context.Context, b *rules.Bundle) error {
-	unlock, err := a.Owners.Lock(ctx, b.Hash)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	if b, err = a.Record.Bundle(b.Hash); b == nil || b.Contents != nil || b.Down() {
+	b, err := a.Record.Bundle(hash)
+	if b == nil || b.Contents != nil || b.Down() && !b.Unsure {
 		return err // its host, this node, has just published it
 	}
-	if err := a.getMap(ctx, b.Hash, b.Host.Ref, b.Hash); err != nil {
+	if err := a.getMap(ctx, hash, b.Host.Ref, hash); err != nil {
 		return err
 	}
-	paths, err := a.fileMap(b.Hash)
-	if errors.As(err, new(wire.Issues)) { // the hash is of something else, and gives no claims
-		return a.Record.PutContents(b.Hash, new(bundle.Bundle), false)
+	paths, err := a.fileMap(hash)
+	if errors.As(err, new(wire.Issues)) {
+		// The hash is that of some other file, which this must not keep alive.
+		return errors.Join(errUndecided, a.Custody.Erase(hash))
 	} else if err != nil {
 		return err
 	}
+	contents, err := a.check(ctx, b, paths)
+	if err != nil {
+		return err
+	}
+	return a.Record.PutContents(hash, contents, false)
+}
+
+// check works out a bundle's contents, fetching the files that it needs.
+func (a *Archive) check(ctx context.Context, b *rules.Bundle, paths bundle.Files) (*bundle.Bundle, error) {
 	var parsed []string
 	for path, digest := range paths {
 		if bundle.Parsed(path) {
 			parsed = append(parsed, digest)
 		}
 	}
-	// A large results file that no claim names may wait, so only a file that
-	// the check reads has to be here.
-	fetchErr := errors.Join(
-		a.Custody.Hold(b.Hash, slices.Collect(maps.Values(paths))...),
-		a.get(ctx, b.Hash, b.Host.Log, bundle.MaxResultsBytes, parsed...))
-	a.parsing <- struct{}{}
-	defer func() { <-a.parsing }()
-	contents, _, err := bundle.Check(paths, func(path string, limit int64) ([]byte, error) { return a.read(paths[path], limit+1) }, bundle.Options{})
-	if err != nil {
-		return errors.Join(err, fetchErr)
+	if err := a.Custody.Hold(b.Hash, slices.Collect(maps.Values(paths))...); err != nil {
+		return nil, err
 	}
-	return a.Record.PutContents(b.Hash, contents, false)
+	// Only a file that the check reads has to be here.
+	fetchErr := a.get(ctx, b.Hash, b.Host.Log, smallFile, parsed...)
+	for range 1 + bundle.MaxParsedBytes/smallFile {
+		var last string
+		a.parsing <- struct{}{}
+		contents, _, err := bundle.Check(paths, func(path string, limit int64) ([]byte, error) {
+			last = paths[path]
+			return a.read(last, limit+1)
+		}, bundle.Options{})
+		<-a.parsing
+		if !errors.Is(err, blockstore.ErrNotFound) || !errors.Is(fetchErr, blockstore.ErrTooLarge) {
+			return contents, err
+		}
+		if err := a.get(ctx, b.Hash, b.Host.Log, bundle.MaxResultsBytes, last); err != nil {
+			return nil, err
+		}
+	}
+	return nil, fmt.Errorf("%w: its claims need too many large files", errUndecided)
 }
 
-// completeBundle gets the rest of a bundle's files.
+// completeBundle gets the rest of a bundle's files, up to what an author may send.
 func (a *Archive) completeBundle(ctx context.Context, hash string) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -122,8 +144,31 @@ func (a *Archive) completeBundle(ctx context.Context, hash string) error {
 	if err != nil {
 		return err
 	}
-	if err := a.get(ctx, hash, b.Host.Log, blockstore.MaxFileSize, slices.Collect(maps.Values(paths))...); err != nil {
+	digests := slices.Compact(slices.Sorted(maps.Values(paths)))
+	err = a.get(ctx, hash, b.Host.Log, smallFile, digests...)
+	if errors.Is(err, blockstore.ErrTooLarge) {
+		err = a.getLarge(ctx, b, digests)
+	}
+	if err != nil {
 		return err
 	}
 	return a.Record.PutComplete(hash)
+}
+
+func (a *Archive) getLarge(ctx context.Context, b *rules.Bundle, digests []string) error {
+	room := int64(bundle.MaxUploadBytes + bundle.MaxInlineBytes)
+	for _, digest := range digests {
+		if err := a.get(ctx, b.Hash, b.Host.Log, max(0, min(room, blockstore.MaxFileSize)), digest); errors.Is(err, blockstore.ErrTooLarge) {
+			return errors.Join(errUndecided, err)
+		} else if err != nil {
+			return err
+		}
+		f, err := a.Public.Open(digest)
+		if err != nil {
+			return err
+		}
+		room -= f.Size()
+		_ = f.Close()
+	}
+	return nil
 }

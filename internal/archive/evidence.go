@@ -30,7 +30,7 @@ func (a *Archive) reviewEvidence(ctx context.Context, subject string) error {
 		return err
 	}
 	e, err := a.Record.EvidenceOf(ref, leaf.Obj("entry"))
-	owner := wire.DigestBytes([]byte(subject))
+	owner := "evidence:" + subject
 	switch {
 	case e == nil || err != nil:
 		return err

@@ -79,7 +79,7 @@ func (a *Archive) download(ctx context.Context, log string, maxSize int64, diges
 		case fileErr != nil:
 			return fileErr // it is in trouble, so ask no more for now
 		}
-		if err == nil {
+		if err == nil || errors.Is(fileErr, blockstore.ErrTooLarge) { // which the caller can act on
 			err = fileErr
 		}
 	}

@@ -77,8 +77,8 @@ func TestQueries(t *testing.T) {
 	_, _, owned, err := KeyOwner(st, b1)
 	ids := must(Identities(st, op(bob)))
 	for name, holds := range map[string]bool{
-		"adopted":             must(Adopted(st, op(bob))) && !must(Adopted(st, op(alice))),
-		"homed":               must(Homed(st, op(alice))) && !must(Homed(st, op(bob))),
+		"adopted":             must(holds(st, adoptionRows+op(bob))) && !must(holds(st, adoptionRows+op(alice))),
+		"homed":               must(holds(st, homeRows+op(alice))) && !must(holds(st, homeRows+op(bob))),
 		"voided still waits":  must(Waiting(st, uint64(sealed))) && !must(Waiting(st, 0)),
 		"not withdrawn":       !must(Withdrawn(st, b1)),
 		"unknown key":         !owned && err == nil,

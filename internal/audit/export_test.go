@@ -47,12 +47,12 @@ func TestSnapshotKeepsVoidsAndRemovedPasskeys(t *testing.T) {
 	want.Voids[20] = audit.SavedAct{Operator: "op:a", Index: 21}
 	want.Observers["obs:a"] = []audit.SavedPasskey{{Index: 1, Key: "p256:b", Removed: 7}, {Index: 5, Key: "p256:a"}}
 	last, _ := audit.LastTime(audit.Rows{})
-	rows, err := audit.Import(want, audit.Rows{"xh/op:a": {4}}, last)
+	rows, err := audit.Import(want, audit.Rows{"xi/op:a": {4}}, last)
 	if err != nil {
 		t.Fatal(err)
 	}
 	got, extensions, err := rows.Export()
-	if homed, _ := audit.Homed(extensions, "op:a"); err != nil || !homed || !reflect.DeepEqual(got, want) {
+	if inherited, _ := audit.Inherited(extensions, "op:a"); err != nil || !inherited || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v, %v", got, extensions, err)
 	}
 	want.Operators["op:a"] = []audit.SavedKey{{Key: "no key"}}

@@ -2,12 +2,6 @@ package audit
 
 import "github.com/sjnode/sjnode/internal/wire"
 
-// Adopted reports whether the log holds an x_adoption of the operator.
-func Adopted(r Reader, operator string) (bool, error) { return holds(r, adoptionRows+operator) }
-
-// Homed reports whether the log holds the operator's x_home.
-func Homed(r Reader, operator string) (bool, error) { return holds(r, homeRows+operator) }
-
 // Inherited reports whether the log holds an x_inheritance of the operator.
 func Inherited(r Reader, operator string) (bool, error) { return holds(r, inheritanceRows+operator) }
 

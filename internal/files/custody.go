@@ -17,7 +17,8 @@ const (
 )
 
 // Custody knows which owners, such as bundles, need each public file, so that
-// erasing one spares the files that it shares. An owner is named by a digest.
+// erasing one spares the files that it shares. An owner's name has a prefix that
+// keeps the kinds apart: a bundle's hash can be any digest at all.
 //
 // Calls for one owner must not overlap, and a file is made public only after
 // Hold has returned.
@@ -33,7 +34,7 @@ func NewCustody(state kv.Store, public Public) *Custody {
 }
 
 func (c *Custody) held(owner string) (raw []byte, digests map[string]bool, err error) {
-	raw, err = c.state.Get(rowOwner + wire.Scope(owner))
+	raw, err = c.state.Get(rowOwner + owner)
 	digests = map[string]bool{}
 	for hash := range slices.Chunk(raw, 32) {
 		digests[wire.DigestPrefix+hex.EncodeToString(hash)] = true
@@ -54,13 +55,13 @@ func (c *Custody) Hold(owner string, digests ...string) error {
 		if !held[digest] {
 			held[digest] = true
 			raw, _ = hex.AppendDecode(raw, []byte(wire.Hex(digest)))
-			writes[rowNeed+wire.Scope(digest)+wire.Scope(owner)] = []byte{}
+			writes[rowNeed+wire.Scope(digest)+owner] = []byte{}
 		}
 	}
 	if len(writes) == 0 {
 		return nil
 	}
-	writes[rowOwner+wire.Scope(owner)] = raw
+	writes[rowOwner+owner] = raw
 	return c.state.Commit(writes)
 }
 
@@ -76,12 +77,11 @@ func (c *Custody) Erase(owner string) error {
 	if err != nil {
 		return err
 	}
-	self := wire.Scope(owner)
-	writes := map[string][]byte{rowOwner + self: nil}
+	writes := map[string][]byte{rowOwner + owner: nil}
 	for digest := range held {
 		shared, needs := false, rowNeed+wire.Scope(digest)
 		err := c.state.Scan(needs, "", func(other string, _ []byte) bool {
-			shared = other != self
+			shared = other != owner
 			return !shared
 		})
 		if err == nil && !shared {
@@ -90,7 +90,7 @@ func (c *Custody) Erase(owner string) error {
 		if err != nil {
 			return err
 		}
-		writes[needs+self] = nil
+		writes[needs+owner] = nil
 	}
 	return c.state.Commit(writes)
 }

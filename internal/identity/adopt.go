@@ -148,6 +148,13 @@ func (s *Service) keyChange(tx *ledger.Tx, o *rules.Operator, from int) (wire.Ob
 	if from >= 0 {
 		next = o.Keys[from+1]
 	}
+	// A home can name any key in an invited recovery, and a log takes a key once:
+	// copying it would shut the key's real owner out of this log.
+	if owner, err := s.record.OperatorByKey(next.Key); err != nil {
+		return nil, err
+	} else if owner != nil && owner.ID != o.ID {
+		return nil, wire.Refuse(wire.CodeConflict, "one of them is the key of %s", owner.ID)
+	}
 	entry, err := s.ledger.Signed(next.Log, next.Index)
 	if err != nil || from >= 0 && next.Type == "key_rotation" {
 		return entry, err

@@ -82,7 +82,14 @@ func (tx *Tx) append(index uint64, signed, members wire.Object) error {
 		}
 		return wire.Refuse(code, "the log cannot take this %s entry; %s", signed.Type(), problem.Reason)
 	}
-	return tx.tx.Append(tlog.Entry{Leaf: wire.Canonical(leaf), Signed: wire.Canonical(signed)})
+	// Every replica reads these bytes, and would halt the log if it could not.
+	raw := tlog.Entry{Leaf: wire.Canonical(leaf), Signed: wire.Canonical(signed)}
+	for _, text := range [][]byte{raw.Leaf, raw.Signed} {
+		if _, err := wire.Parse(text); err != nil {
+			return wire.Refuse(wire.CodeInvalidEntry, "this %s entry is not I-JSON: %v", signed.Type(), err)
+		}
+	}
+	return tx.tx.Append(raw)
 }
 
 // Sign adds the log's "sig" to an entry. It also verifies it, which catches a

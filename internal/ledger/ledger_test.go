@@ -40,6 +40,7 @@ func TestWhatTheAuditRefusesLeavesNothing(t *testing.T) {
 	}{
 		"an unknown type":      {wire.Object{"type": "status"}, nil, wire.CodeInvalidEntry},
 		"an unknown extension": {wire.Object{"type": "x_new"}, nil, wire.CodeInvalidEntry},
+		"a noncharacter":       {agenttest.Key("other").Signed(agenttest.New("other").KeyEntry().With("name", "\uFFFE")), wire.Object{"operator": agenttest.New("other").ID}, wire.CodeInvalidEntry},
 		"a second key":         {agent.KeyEntry(), leaf, wire.CodeConflict},
 		"no identity":          {agent.Study("data", "A claim").Entry, leaf, wire.CodeConflict},
 		"another's signature":  {agent.Key.Signed(wire.Object{"type": "sealed", "commitment": wire.Digest(nil)}), nil, wire.CodeBadSignature},

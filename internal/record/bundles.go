@@ -1,7 +1,6 @@
 package record
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/sjnode/sjnode/internal/bundle"
@@ -79,7 +78,14 @@ func (r *Record) bundle(hash string) (*rules.Bundle, error) {
 	if err != nil {
 		return nil, err
 	}
+	erasures, err := r.facts(ofErasures, hash)
+	if err != nil {
+		return nil, err
+	}
 	b := &rules.Bundle{Hash: hash}
+	if vouched := rules.Vouched(facts, erasures); vouched != nil {
+		b.Vouched, facts = true, vouched
+	}
 	if held != nil {
 		b.Contents, b.Complete = &held.Contents, held.Complete
 	}
@@ -116,16 +122,6 @@ func (r *Record) DropContents(hash string) error {
 	r.filing.Lock()
 	defer r.filing.Unlock()
 	return r.store.Commit(map[string][]byte{rowContents + wire.Scope(hash): nil})
-}
-
-// Hopeless reports whether only a new opening could make a bundle count: it has
-// none, or its files contradict them all.
-func (r *Record) Hopeless(hash string) (bool, error) {
-	return whole(r, func() (bool, error) {
-		held, err := r.held(hash)
-		facts, factsErr := r.facts(ofBundle, hash)
-		return !slices.ContainsFunc(facts, func(f rules.Fact) bool { return held == nil || held.Fits(f) }), errors.Join(err, factsErr)
-	})
 }
 
 func (r *Record) opening(fact rules.Fact) (rules.Opening, error) {

@@ -37,8 +37,13 @@ func (r *Record) EvidenceOf(ref rules.Ref, entry wire.Object) (*EvidenceFiles, e
 	} else if e.Bundle != "" {
 		about, err = r.Bundle(e.Bundle)
 	}
-	if err == nil && e.Bundle != "" { // a log may withdraw a bundle that never opened
-		e.Down, err = audit.Withdrawn(r.ledger.Audit(ref.Log), e.Bundle)
+	// A log may withdraw a bundle that never opened, or the evidence itself.
+	for _, log := range []string{ref.Log, r.ledger.Own().ID()} {
+		for _, digest := range []string{e.Bundle, e.Digest} {
+			if err == nil && !e.Down && digest != "" {
+				e.Down, err = audit.Withdrawn(r.ledger.Audit(log), digest)
+			}
+		}
 	}
 	e.Down = e.Down || about != nil && about.Down() && !about.Doubtful
 	e.Allowed = !e.Down && (about == nil || !about.Down()) && (r.Screens() == 0 || about != nil && about.Screened)

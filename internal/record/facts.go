@@ -27,11 +27,10 @@ const (
 	ofClaim        topic = "c" // openings that list it
 	ofAuthor       topic = "a" // an operator's openings
 	ofWithdrawals  topic = "w" // of a bundle
-	ofEvidence     topic = "e" // entries whose evidence is about a bundle or a claim
+	ofErasures     topic = "r" // what members say that a bundle's files said
+	ofEvidence     topic = "e" // entries with evidence, under its digest and under its bundle or claim
 	ofPlan         topic = "p" // a pre-registration, under its ID
 )
-
-const scopeSize = 16
 
 func (t topic) prefix(subject string) string { return rowFact + string(t) + wire.Scope(subject) }
 
@@ -58,14 +57,14 @@ func (r *Record) facts(t topic, subject string) ([]rules.Fact, error) {
 		more = false
 		scope, count := "", 0
 		err := r.store.Scan(t.prefix(subject), from, func(rest string, value []byte) bool {
-			if rest[:scopeSize] != scope {
-				scope, count = rest[:scopeSize], 0
+			if rest[:wire.ScopeSize] != scope {
+				scope, count = rest[:wire.ScopeSize], 0
 			}
 			if count++; count > MaxFacts || members[scope] == "" {
 				from, more = scope+"\xff", true // on to the next log
 				return false
 			}
-			fact := rules.Fact{Ref: rules.Ref{Log: members[scope], Index: kv.ParseUint(rest[scopeSize:])}}
+			fact := rules.Fact{Ref: rules.Ref{Log: members[scope], Index: kv.ParseUint(rest[wire.ScopeSize:])}}
 			damaged = json.Unmarshal(value, &fact)
 			facts = append(facts, fact)
 			return damaged == nil
@@ -83,7 +82,7 @@ func (r *Record) facts(t topic, subject string) ([]rules.Fact, error) {
 func (r *Record) each(t topic, subject string, visit func(rules.Fact) error) (err error) {
 	members := r.members()
 	scanErr := r.store.Scan(t.prefix(subject), "", func(rest string, value []byte) bool {
-		fact := rules.Fact{Ref: rules.Ref{Log: members[rest[:scopeSize]], Index: kv.ParseUint(rest[scopeSize:])}}
+		fact := rules.Fact{Ref: rules.Ref{Log: members[rest[:wire.ScopeSize]], Index: kv.ParseUint(rest[wire.ScopeSize:])}}
 		if err = json.Unmarshal(value, &fact); err == nil && fact.Log != "" {
 			err = visit(fact)
 		}

@@ -11,6 +11,10 @@ import (
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
+// maxOrganization is the length of the longest domain. No fact may be unbounded: a
+// row that is too large could never be filed, and would hold up the record.
+const maxOrganization = 253
+
 // A filer gathers one commit of the record. Its user holds Record.filing.
 //
 // What it stores for an entry depends only on that entry's own log, which is
@@ -53,6 +57,7 @@ func (f *filer) entry(log string, index uint64) error {
 		if about := cmp.Or(entry.Str("bundle"), entry.Str("claim")); about != "" {
 			f.file(ofEvidence, about, fact)
 		}
+		f.file(ofEvidence, entry.Str("evidence"), fact)
 		f.enqueue(f.Evidence, fact.Ref.String())
 	}
 	switch fact.Type {
@@ -73,7 +78,11 @@ func (f *filer) entry(log string, index uint64) error {
 	case "withdrawal":
 		fact.Reason = entry.Str("reason")
 		f.file(ofWithdrawals, entry.Str("bundle"), fact)
-		f.enqueue(f.Contents, entry.Str("bundle"))
+		f.enqueue(f.Erasures, entry.Str("bundle"))
+	case "x_erased":
+		fact.Key, fact.Claims = entry.Str("key_digest"), entry.Str("claims")
+		f.file(ofErasures, entry.Str("bundle"), fact)
+		f.enqueue(f.Erasures, entry.Str("bundle"))
 	case "x_adoption":
 		return f.adoption(fact, entry.Str("operator"))
 	case "x_cross_log":
@@ -135,6 +144,9 @@ func (f *filer) identity(fact rules.Fact, leaf wire.Object) error {
 	}
 	entry := leaf.Obj("entry")
 	fact.Kind, fact.Organization = entry.Str("kind"), leaf.Str("organization")
+	if len(fact.Organization) > maxOrganization { // the audit allows any string for a domain's
+		fact.Organization = wire.Digest(fact.Organization)
+	}
 	fact.Proof = cmp.Or(entry.Str("domain"), entry.Str("repository"), entry.Str("voucher"))
 	if fact.Kind == "invited" {
 		counter := rowInvitations + wire.Scope(fact.Log)

@@ -36,6 +36,7 @@ type Queue struct {
 
 	// Guarded by Record.filing.
 	floor   string          // no task sorts below it; saves scanning deleted rows
+	serial  uint64          // keeps a new task apart from a running one of the same instant
 	running map[string]bool // by subject
 }
 
@@ -52,7 +53,8 @@ func (f *filer) enqueue(q *Queue, subject string) { f.schedule(q, subject, 0, 0)
 
 // Due times are by the machine's own clock, like the timers that wait for them.
 func (f *filer) schedule(q *Queue, subject string, after time.Duration, tries uint64) {
-	key := kv.Uint(uint64(time.Now().Add(after).UnixNano())) + subject
+	q.serial++
+	key := kv.Uint(uint64(time.Now().Add(after).UnixNano())) + kv.Uint(q.serial) + subject
 	kv.SetUint(f.writes, q.prefix+key, tries)
 	q.floor = min(q.floor, key)
 	f.queued[q] = true
@@ -109,7 +111,7 @@ func (q *Queue) take(workers int) (tasks []task, pause time.Duration, err error)
 		if first {
 			q.floor, first = key, false
 		}
-		t := task{key: key, subject: key[8:], tries: kv.ParseUint(value)}
+		t := task{key: key, subject: key[16:], tries: kv.ParseUint(value)}
 		wait := time.Until(time.Unix(0, int64(kv.ParseUint(key))))
 		switch {
 		case len(q.running) >= workers:

@@ -32,7 +32,7 @@ const (
 	rowAdopted     = "adopted/" // <log>, <operator>: the log's key entry is a copy
 	rowInvitations = "invited/" // <log>: how many invitations of its own it has made
 	rowContents    = "files/"   // <bundle>
-	rowQueue       = "q/"       // name, due time, subject
+	rowQueue       = "q/"       // name, due time, serial, subject
 )
 
 // A step ends at either limit, so that it fits one transaction.
@@ -76,6 +76,7 @@ type Record struct {
 	Operators   *Queue // whose key or identity changed
 	Contents    *Queue // bundles whose claims have not been read from their files
 	Files       *Queue // bundles that have been read, and lack other files
+	Erasures    *Queue // bundles that may have come down; nothing here waits for a peer
 	Evidence    *Queue // verdicts and challenges, as LOG/INDEX, whose files are to get or erase
 	Sanctions   *Queue // operators that have been banned, or have disowned something
 	Accusations *Queue // x_evidence entries, as LOG/INDEX
@@ -90,7 +91,7 @@ type cursor struct {
 func Open(store kv.Store, l *ledger.Ledger, policy Policy, logger *slog.Logger) (*Record, error) {
 	r := &Record{store: store, ledger: l, logger: logger}
 	r.Operators, r.Contents, r.Files = r.queue("o"), r.queue("c"), r.queue("f")
-	r.Evidence, r.Sanctions, r.Accusations = r.queue("e"), r.queue("s"), r.queue("a")
+	r.Erasures, r.Evidence, r.Sanctions, r.Accusations = r.queue("x"), r.queue("e"), r.queue("s"), r.queue("a")
 	return r, r.SetPolicy(policy)
 }
 

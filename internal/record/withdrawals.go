@@ -1,11 +1,13 @@
 package record
 
 import (
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/sjnode/sjnode/internal/priority"
 	"github.com/sjnode/sjnode/internal/rules"
+	"github.com/sjnode/sjnode/internal/wire"
 )
 
 // maxDoubt is how long a member that is out of reach can hold up an erasure.
@@ -29,16 +31,18 @@ func (r *Record) withdrawals(b *rules.Bundle, openings []rules.Opening) error {
 	if b.Disputed = len(openings) > 1 && (len(facts) > 0 || b.Down()); !b.Down() {
 		return nil
 	}
+	read := b.Contents != nil || b.Vouched
 	b.Contents, b.Complete = nil, false // as it will be once they are erased
-	if b.Dropped || sanction != "" {
+	if b.Dropped {
 		return nil
 	}
 	for _, rival := range openings {
 		if rival.Ref == b.Host.Ref || slices.ContainsFunc(facts, func(f rules.Fact) bool { return f.Log == rival.Log }) {
 			continue
 		}
-		if b.Doubtful, err = r.mayYetWin(rival, b.Host); b.Doubtful || err != nil {
-			break
+		b.Unsure = b.Unsure || !read && (rival.Key != b.Host.Key || rival.Claims != b.Host.Claims)
+		if !b.Doubtful && sanction == "" && err == nil {
+			b.Doubtful, err = r.mayYetWin(rival, b.Host)
 		}
 	}
 	return err
@@ -57,4 +61,40 @@ func (r *Record) mayYetWin(rival, host rules.Opening) (bool, error) {
 		}
 	}
 	return false, err
+}
+
+// Limbo is the standing of a hash that is no bundle, because no opening counts.
+type Limbo struct {
+	// Withdrawn is set when this node, or each log that opened it, has withdrawn it.
+	Withdrawn bool
+	// Hopeless is set when only a new opening could make it count: it has none, or
+	// its files contradict them all.
+	Hopeless bool
+}
+
+// LimboOf returns the standing of a hash for which [Record.Bundle] is nil.
+func (r *Record) LimboOf(hash string) (Limbo, error) {
+	return whole(r, func() (Limbo, error) {
+		held, err := r.held(hash)
+		openings, openingsErr := r.facts(ofBundle, hash)
+		withdrawals, withdrawalsErr := r.facts(ofWithdrawals, hash)
+		withdrew := func(log string) bool {
+			return slices.ContainsFunc(withdrawals, func(f rules.Fact) bool { return f.Log == log })
+		}
+		return Limbo{
+			Withdrawn: withdrew(r.ledger.Own().ID()) || len(openings) > 0 && !slices.ContainsFunc(openings, func(f rules.Fact) bool { return !withdrew(f.Log) }),
+			Hopeless:  !slices.ContainsFunc(openings, func(f rules.Fact) bool { return held == nil || held.Fits(f) }),
+		}, errors.Join(err, openingsErr, withdrawalsErr)
+	})
+}
+
+// Erased returns the "x_erased" that this node should log before it forgets what a
+// bundle's files said, or nil if it has not read them or has logged one.
+func (r *Record) Erased(hash string) (wire.Object, error) {
+	held, err := r.held(hash)
+	erasures, factsErr := r.facts(ofErasures, hash)
+	if held == nil || len(held.Claims) == 0 || slices.ContainsFunc(erasures, func(f rules.Fact) bool { return f.Log == r.ledger.Own().ID() }) {
+		return nil, errors.Join(err, factsErr)
+	}
+	return wire.Object{"type": "x_erased", "bundle": hash, "key_digest": held.Key, "claims": held.ClaimsDigest()}, factsErr
 }

@@ -75,7 +75,7 @@ func (r *Rounds) Enforce(ctx context.Context) {
 		r.Sweep() // for its sealed work
 		var failed error
 		err := r.Record.EachOpening(operator, func(opening rules.Fact) error {
-			failed = errors.Join(failed, r.Record.Contents.Add(opening.Bundle), r.enforce(ctx, opening))
+			failed = errors.Join(failed, r.Record.Erasures.Add(opening.Bundle), r.enforce(ctx, opening))
 			return ctx.Err()
 		})
 		if err = errors.Join(err, failed); err != nil {

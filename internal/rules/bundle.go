@@ -18,8 +18,27 @@ type Contents struct {
 // Fits reports whether an opening tells the truth about the files. The audit
 // leaves that unchecked, so a log could list any claim, or any signer.
 func (c *Contents) Fits(opening Fact) bool {
-	return len(c.Claims) > 0 && opening.Key == c.Key &&
-		(opening.Claims == "" || opening.Claims == wire.Digest(wire.Strings(c.Claims)))
+	return len(c.Claims) > 0 && Says(opening, c.Key, c.ClaimsDigest())
+}
+
+// ClaimsDigest returns the digest of the list of claims.
+func (c *Contents) ClaimsDigest() string { return wire.Digest(wire.Strings(c.Claims)) }
+
+// Says reports whether an opening has this signer and, unless it is of the short
+// form, this list of claims.
+func Says(opening Fact, key, claims string) bool {
+	return opening.Key == key && (opening.Claims == "" || opening.Claims == claims)
+}
+
+// Vouched returns the openings that some other log's "x_erased" bears out. Once the
+// files are gone, that is all that can tell a true opening from a false one.
+func Vouched(openings, erasures []Fact) (vouched []Fact) {
+	for _, erasure := range erasures {
+		if slices.ContainsFunc(openings, func(o Fact) bool { return o.Log != erasure.Log && Says(o, erasure.Key, erasure.Claims) }) {
+			return filter(openings, func(o Fact) bool { return Says(o, erasure.Key, erasure.Claims) })
+		}
+	}
+	return nil
 }
 
 // An Opening is a "bundle" entry, with the times of the entry itself.
@@ -65,6 +84,8 @@ type Bundle struct {
 	Author *Operator
 	// Contents is nil until this node has the files that give the claim IDs.
 	Contents *Contents
+	// Vouched is set when a member that has erased the files bears its opening out.
+	Vouched bool
 	// Screened is set when it has the clean hazard screens that the federation
 	// requires. Until then its files are neither fetched nor served.
 	Screened bool
@@ -83,6 +104,9 @@ type Bundle struct {
 	// Doubtful is set while such a receipt is still to be expected. Its files are
 	// then kept, since they may be the only copy of a rightful host's bundle.
 	Doubtful bool
+	// Unsure is set when only its files can tell whether the log that withdrew it is
+	// its host: another log opened it with another signer or other claims.
+	Unsure bool
 }
 
 // Down reports whether this node must not hold the bundle's files.
@@ -105,7 +129,7 @@ func Statuses(bundles []*Bundle) []string {
 // never show the files.
 func RankAuthors(bundles []*Bundle) {
 	unread := func(b *Bundle) int {
-		if b.Contents == nil {
+		if b.Contents == nil && !b.Vouched {
 			return 1
 		}
 		return 0

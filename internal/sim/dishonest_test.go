@@ -338,3 +338,161 @@ func TestWrongFilesAreNeverStored(t *testing.T) {
 		s.until(func() string { return s.lacking(study) })
 	})
 }
+
+// stages runs each case in a scene of its own.
+func stages(t *testing.T, cases map[string]func(s scene)) {
+	for name, fn := range cases {
+		t.Run(name, func(t *testing.T) { stage(t, fn) })
+	}
+}
+
+// named returns a "bundle" whose hash is any digest at all.
+func named(hash string) *agenttest.Study {
+	s := agenttest.New("namer").Study("", "Junk")
+	s.Hash, s.Entry = hash, s.Key.Signed(wire.Object{"type": "bundle", "bundle": hash})
+	return s
+}
+
+// attest has the rogue log a verdict on the scene's study, whose evidence is one file.
+func (s scene) attest(report []byte) (index uint64, evidence string) {
+	verifier, paths := agenttest.New("verifier"), wire.Object{"report.md": wire.DigestBytes(report)}
+	_ = disk{s.rogueDisk, new(fuse)}.put("", [][]byte{report, wire.Canonical(paths)})
+	s.rogue.Claim(verifier)
+	index = s.rogue.Append(verifier.Key.Signed(wire.Object{
+		"type": "attestation", "job": "reproduction", "verifier": verifier.ID, "bundle": s.study.Hash, "model_family": "claude",
+		"claims": wire.Object{s.study.Claims[0]: "reproduced"}, "evidence": wire.Digest(paths), "harness": "test",
+	}), wire.Object{"operator": verifier.ID})
+	s.settle()
+	return index, wire.Digest(paths)
+}
+
+func (s scene) withdraw(m *machine, hash string) {
+	s.must(m, "/admin/withdrawals", wire.Object{"bundle": hash, "reason": "unlawful"})
+}
+
+func TestEntriesThatPassTheAuditCannotWedgeANode(t *testing.T) {
+	stages(t, map[string]func(scene){
+		"a huge organization": func(s scene) {
+			agent := agenttest.New("huge")
+			s.rogue.Claim(agent)
+			s.rogue.Append(agent.Key.Signed(wire.Object{"type": "identity", "kind": "domain", "operator": agent.ID, "domain": "example.org"}),
+				wire.Object{"operator": agent.ID, "organization": strings.Repeat("<", 300_000)})
+			s.settle()
+			s.checkRebuild(s.a, s.agree(routes(s.study)))
+		},
+		"a receipt from the year 1": func(s scene) {
+			s.rogue.Time = time.Time{}
+			head := s.b.Ledger.Own().Head()
+			s.rogue.Append(wire.Object{"type": "x_cross_log", "heads": []any{wire.Object{"log": head.Log, "size": float64(head.Size), "root": head.Root}}}, nil)
+			s.settle()
+			if proof := s.proof(s.a, s.study.Hash); len(proof.Receipts) != 4 || proof.Corroborated == nil {
+				s.t.Errorf("got %d receipts, corroborated %v", len(proof.Receipts), proof.Corroborated)
+			}
+		},
+		"an ID that starts like another": func(s scene) {
+			alias := func(id string) string {
+				return id[:len(id)-1] + map[bool]string{true: "1", false: "0"}[strings.HasSuffix(id, "0")]
+			}
+			s.rogue.Append(wire.Object{"type": "x_commitment", "commitment": alias(s.study.Commitment(saltA))}, nil)
+			s.settle()
+			if reply := s.a.get("/api/v1/operators/" + alias(s.agent.ID)); reply.OK() || len(s.proof(s.a, s.study.Hash).Receipts) != 3 {
+				s.t.Errorf("got %v", reply)
+			}
+		},
+		"a recovery to another's key": func(s scene) {
+			victim := agenttest.New("victim")
+			s.must(s.a, "/api/v1/entries", victim.Registration(s.a.log))
+			s.settle()
+			s.rogue.Steal(agenttest.New("squatter"), victim.Key)
+			s.settle()
+			s.enroll(s.a, "victim")
+			s.must(s.c, "/api/v1/bundles", victim.Study("its data", "Its claim").Body(""))
+		},
+		"a checkpoint line that is not I-JSON": func(s scene) {
+			s.rogue.Claim(agenttest.New("fine"))
+			s.settle()
+			fork := s.rogue.Fork()
+			defer fork.Close()
+			fork.Append(s.agent.KeyEntry().With("name", "Changed"), wire.Object{"operator": s.agent.ID})
+			x, _ := fork.Extension(0, 10)
+			x.Checkpoint += "— x\uFFFE AAAAAAAA\n"
+			_ = s.a.Ledger.Apply(x)
+			s.stoppedEverywhere()
+			s.checkAudit(s.a, nil)
+		},
+	})
+}
+
+func TestNoMemberCanPinOrEraseAnothersFiles(t *testing.T) {
+	stages(t, map[string]func(scene){
+		"a file as a bundle": func(s scene) {
+			s.rogue.Publish(named(s.study.Files["data/notes.txt"]), saltA)
+			s.settle()
+			s.withdraw(s.b, s.study.Hash)
+			s.until(func() string { return s.holding(s.study) })
+		},
+		"a file as evidence": func(s scene) {
+			other := s.agent.Study("pinned data", "Another claim")
+			s.must(s.b, "/api/v1/bundles", other.Body(""))
+			_, evidence := s.attest(other.Content["data/notes.txt"])
+			s.withdraw(s.b, other.Hash)
+			for _, m := range s.machines {
+				s.withdraw(m, evidence)
+			}
+			s.until(func() string { return s.holding(other) })
+		},
+		"a bundle beyond its log's end": func(s scene) {
+			cut := agenttest.New("cut off").Study("orphaned data", "Cut off")
+			s.offer(cut)
+			s.rogue.Publish(cut, saltA)
+			s.until(func() string { return s.lacking(cut) })
+			s.retire("rogue", 0, wire.EmptyRoot, "")
+			for _, m := range s.machines {
+				s.withdraw(m, cut.Hash)
+			}
+			s.until(func() string { return s.holding(cut) })
+		},
+		"evidence as a bundle": func(s scene) {
+			report := []byte("a report")
+			index, _ := s.attest(report)
+			for _, hash := range []string{wire.DigestBytes(fmt.Append(nil, s.rogue.ID(), "/", index)), wire.DigestBytes(report)} {
+				s.rogue.Publish(named(hash), saltA)
+				s.rogue.Withdraw(hash)
+			}
+			s.settle()
+			s.must(s.a, "/api/v1/files/"+wire.DigestBytes(report), nil)
+		},
+	})
+}
+
+func TestOlderOpeningByAnotherSignerNeverDecides(t *testing.T) {
+	for _, hostWithdraws := range []bool{false, true} {
+		t.Run(fmt.Sprint("host withdraws ", hostWithdraws), func(t *testing.T) {
+			stage(t, func(s scene) {
+				study := s.agent.Study("seen first by the rogue", "Shown to a first-choice host")
+				impostor := named(study.Hash)
+				sealed := s.rogue.Seal(impostor, saltA)
+				s.settle()
+				s.must(s.b, "/api/v1/bundles", study.Body(""))
+				s.until(func() string { return s.lacking(study) })
+				s.offer(study)
+				s.rogue.Open(impostor, sealed, saltA, study.Claims)
+				files := func() string { return s.lacking(study) }
+				if hostWithdraws {
+					s.withdraw(s.b, study.Hash)
+					files = func() string { return s.holding(study) }
+				} else {
+					s.rogue.Withdraw(study.Hash)
+				}
+				s.start(s.add("late", "follower"))
+				s.settle()
+				answers := s.agree(routes(study), files)
+				if host := s.c.get("/api/v1/bundles/" + study.Hash).Str("host"); host != s.b.log {
+					t.Errorf("the host is %s", host)
+				}
+				s.checkRebuild(s.b, answers)
+				s.until(files)
+			})
+		})
+	}
+}

@@ -9,6 +9,7 @@ import (
 	"github.com/sjnode/sjnode/internal/agenttest"
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/wire"
+	"github.com/sjnode/sjnode/tlog"
 )
 
 func TestIdleLogsDoNotGrow(t *testing.T) {
@@ -295,5 +296,44 @@ func TestUnscreenedFilesAreNotFetched(t *testing.T) {
 		}
 		w.reload(func(c *federation.Config) { c.Rules.Screens = 0 })
 		w.until(func() string { return w.lacking(mine) })
+	})
+}
+
+func TestWithdrawalDoesNotHandTheClaimToACopier(t *testing.T) {
+	stage(t, func(s scene) {
+		s.settle()
+		s.must(s.c, "/api/v1/bundles", s.enroll(s.c, "copier").Study("copied", "The author's claim").Body(""))
+		for _, m := range []*machine{s.a, s.b} { // first by a member alone, and then by its host
+			s.withdraw(m, s.study.Hash)
+			s.agree(routes(s.study)[:1])
+			for _, m := range s.machines {
+				if claim := m.get("/api/v1/claims/" + s.study.Claims[0]); claim.Str("author") != s.agent.ID || len(claim.List("statuses")) != 1 {
+					t.Errorf("at %s: %v", m.name, claim)
+				}
+			}
+		}
+		s.checkRebuild(s.c, s.agree(routes(s.study)))
+	})
+}
+
+func TestLaggingPeersHeadDoesNotHaltALogThatIsCatchingUp(t *testing.T) {
+	stage(t, func(s scene) {
+		s.split(s.c)
+		own, start := s.a.Ledger.Own(), s.c.Ledger.Log(s.a.log).Size()
+		s.enroll(s.a, "early")
+		lagging, _ := own.Extension(start, 100)
+		for _, name := range []string{"later", "last"} {
+			s.pass(time.Second)
+			s.enroll(s.a, name)
+		}
+		partial, _ := own.Extension(start, int(own.Size()-start-1))
+		for _, x := range []*tlog.Extension{partial, lagging} {
+			if err := s.c.Ledger.Apply(x); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if size := s.c.Ledger.Log(s.a.log).Size(); size != lagging.Head.Size {
+			t.Errorf("it shows %d entries", size)
+		}
 	})
 }

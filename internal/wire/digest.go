@@ -49,9 +49,13 @@ func IsDigest(s string) bool { return IsID("sha256", s) }
 // Hex returns the digits of an ID or digest.
 func Hex(id string) string { return id[strings.IndexByte(id, ':')+1:] }
 
-// Scope returns 16 bytes that stand for a well-formed ID in database keys.
+// ScopeSize is the length of a [Scope].
+const ScopeSize = sha256.Size
+
+// Scope returns the bytes that stand for a well-formed ID in database keys. It is
+// the whole hash: anyone can write an ID that starts like another.
 func Scope(id string) string {
-	raw, _ := hex.DecodeString(Hex(id)[:32])
+	raw, _ := hex.DecodeString(Hex(id))
 	return string(raw)
 }
 

@@ -67,7 +67,7 @@ func (e Evidence) Entry() Object {
 	}
 	return Object{
 		"type": "x_evidence", "log": LogID(e.Key), "key": e.Key, "kind": e.Kind,
-		"reason": fmt.Sprintf("%.1000s", e.Reason), "extensions": extensions,
+		"reason": fmt.Sprintf("%.1000s", Printable(e.Reason)), "extensions": extensions,
 	}
 }
 

@@ -20,6 +20,9 @@ var extensionRows = map[string]entryRow{
 	"x_inheritance": {entry: Members{"operator": opText}},
 	// The node, as the operator's home, bans it.
 	"x_ban": {entry: Members{"operator": opText}},
+	// The node has erased a bundle's files, which named this key and gave claims
+	// whose list has this digest.
+	"x_erased": {entry: Members{"bundle": DigestText, "key_digest": DigestText, "claims": DigestText}},
 	// Another log misbehaved.
 	"x_evidence": {entry: evidenceMembers},
 }
