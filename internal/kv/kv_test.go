@@ -42,7 +42,7 @@ func TestStoresBehaveLikeAMap(t *testing.T) {
 		var want []string
 		for _, k := range slices.Sorted(maps.Keys(model)) {
 			if strings.HasPrefix(k, probe[:1]) && k >= probe && len(want) < 4 {
-				want = append(want, fmt.Sprint(k[1:], model[k]))
+				want = append(want, fmt.Sprintf("%s %x", k[1:], model[k]))
 			}
 		}
 		same := func(g Getter) {
@@ -58,7 +58,7 @@ func TestStoresBehaveLikeAMap(t *testing.T) {
 			same(s)
 			var got []string
 			err := s.Scan(probe[:1], probe[1:], func(rest string, v []byte) bool {
-				got = append(got, fmt.Sprint(rest, v))
+				got = append(got, fmt.Sprintf("%s %x", rest, v))
 				return len(got) < 4
 			})
 			if err != nil || !slices.Equal(got, want) {

@@ -58,7 +58,7 @@ func (f *filer) entry(log string, index uint64) error {
 			f.file(ofEvidence, about, fact)
 		}
 		f.file(ofEvidence, entry.Str("evidence"), fact)
-		f.enqueue(f.Evidence, fact.Ref.String())
+		f.enqueue(f.Evidence, fact.Place())
 	}
 	switch fact.Type {
 	case "key", "key_rotation", "key_recovery":
@@ -74,7 +74,7 @@ func (f *filer) entry(log string, index uint64) error {
 		f.file(ofOperator, entry.Str("operator"), fact)
 		f.writes.Set(adoptedKey(log, entry.Str("operator")), nil)
 	case "x_evidence":
-		f.enqueue(f.Accusations, fact.Ref.String())
+		f.enqueue(f.Accusations, fact.Place())
 	case "withdrawal":
 		fact.Reason = entry.Str("reason")
 		f.file(ofWithdrawals, entry.Str("bundle"), fact)

@@ -19,9 +19,10 @@ type Ref struct {
 	Index uint64
 }
 
-func (r Ref) String() string { return fmt.Sprintf("%s/%d", r.Log, r.Index) }
+// Place returns the entry as LOG/INDEX.
+func (r Ref) Place() string { return fmt.Sprintf("%s/%d", r.Log, r.Index) }
 
-// ParseRef reads what String wrote.
+// ParseRef reads what Place wrote.
 func ParseRef(s string) Ref {
 	log, digits, _ := strings.Cut(s, "/")
 	index, _ := strconv.ParseUint(digits, 10, 64)

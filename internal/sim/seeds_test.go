@@ -300,6 +300,20 @@ func (s *story) end() {
 		}
 		return ""
 	})
+	// A member that withdrew a bundle and lost it to a second host rightly differs
+	// from the rest, until that host withdraws it too.
+	for _, p := range s.published {
+		for _, m := range s.machines {
+			if p.doubt && p.host == nil && m.role == core.Member {
+				s.until(func() string {
+					if reply := m.do("/admin/withdrawals", wire.Object{"bundle": p.Hash, "reason": "unlawful"}); reply.Status == 503 {
+						return reply.String()
+					}
+					return ""
+				})
+			}
+		}
+	}
 	answers := s.agree(routes(s.studies...), s.filesAreRight)
 	verifier := wire.NewVerifier()
 	for _, m := range s.machines {
