@@ -83,19 +83,32 @@ func (c *Client) only(base string) *Client { return &Client{HTTP: c.HTTP, nodes:
 
 // each calls try with one node after another, until one answers or refuses.
 func (c *Client) each(ctx context.Context, try func(base string) error) error {
+	return c.eachUntil(ctx, "", try)
+}
+
+// eachUntil is each for a call that members relay to the node at decider. That
+// node is tried second, and any refusal of its own is final: a failed look-up
+// would otherwise be repeated once for every member.
+func (c *Client) eachUntil(ctx context.Context, decider string, try func(base string) error) error {
 	c.mu.Lock()
 	nodes := slices.Clone(c.nodes)
 	c.mu.Unlock()
+	if i := slices.Index(nodes, decider); i > 1 {
+		nodes[1], nodes[i] = nodes[i], nodes[1]
+	}
 	var failures []error
 	for _, base := range nodes {
 		err := try(base)
-		if err == nil || final(err) {
+		if err == nil || final(err) || base == decider && errors.As(err, new(*Error)) {
 			c.mu.Lock()
 			c.nodes = slices.Insert(slices.DeleteFunc(c.nodes, func(n string) bool { return n == base }), 0, base)
 			c.mu.Unlock()
 			return err
 		}
-		if failures = append(failures, err); ctx.Err() != nil {
+		if !slices.ContainsFunc(failures, func(earlier error) bool { return earlier.Error() == err.Error() }) {
+			failures = append(failures, err)
+		}
+		if ctx.Err() != nil {
 			break
 		}
 	}
@@ -157,8 +170,12 @@ func (c *Client) call(ctx context.Context, timeout time.Duration, address string
 }
 
 // ask is call at the first node that answers.
-func ask[T any](ctx context.Context, c *Client, path string, body wire.Object) (reply *T, err error) {
-	err = c.each(ctx, func(base string) error {
+func ask[T any](ctx context.Context, c *Client, path string, body wire.Object) (*T, error) {
+	return askUntil[T](ctx, c, "", path, body)
+}
+
+func askUntil[T any](ctx context.Context, c *Client, decider, path string, body wire.Object) (reply *T, err error) {
+	err = c.eachUntil(ctx, decider, func(base string) error {
 		reply = new(T)
 		return c.call(ctx, callTimeout, base+path, body, reply)
 	})

@@ -38,6 +38,12 @@ func (c *Client) download(ctx context.Context, hash, dir string) (*Bundle, error
 	if err != nil {
 		return nil, err
 	}
+	if b.Withdrawn != "" {
+		return nil, &Error{Code: string(wire.CodeNotFound), Message: "the bundle was withdrawn (" + b.Withdrawn + "), and every member has erased its files; only its receipts remain"}
+	}
+	if b.FilesState == FilesWithdrawn {
+		return nil, errors.New("this member has withdrawn its own copy of the bundle; ask another")
+	}
 	if b.FilesState != FilesComplete {
 		return nil, fmt.Errorf("the bundle's files are %s at this node; ask again later, or ask its host", wire.Printable(b.FilesState))
 	}

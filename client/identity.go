@@ -22,7 +22,7 @@ func (c *Client) Prove(ctx context.Context, key *protocol.Key, kind, proof strin
 	if err != nil {
 		return nil, err
 	}
-	return c.log(ctx, sign(key, proving(wire.Object{"type": "identity", "operator": o.ID}, kind, proof)), "operator")
+	return c.log(ctx, o.Home, sign(key, proving(wire.Object{"type": "identity", "operator": o.ID}, kind, proof)), "operator")
 }
 
 func proving(entry wire.Object, kind, proof string) wire.Object {
@@ -32,13 +32,22 @@ func proving(entry wire.Object, kind, proof string) wire.Object {
 	return entry.With("kind", kind).With("domain", proof)
 }
 
+// operatorOf returns the operator whose current key this is.
 func (c *Client) operatorOf(ctx context.Context, key *protocol.Key) (*Operator, error) {
-	o, err := c.Operator(ctx, wire.KeyDigest(key.Public()))
-	var refusal *Error
-	if errors.As(err, &refusal) && refusal.Code == string(wire.CodeNotFound) {
+	digest := wire.KeyDigest(key.Public())
+	o, err := c.Operator(ctx, digest)
+	switch {
+	case refused(err, wire.CodeNotFound):
 		return nil, &Error{Code: string(wire.CodeUnknownOperator), Message: `this key is not registered; register it with "sjnode key register"`}
+	case err == nil && o.KeyDigest != digest:
+		return nil, &Error{Code: string(wire.CodeBadSignature), Message: fmt.Sprintf("this key is retired; use the current key of %s, whose digest is %s", o.ID, o.KeyDigest)}
 	}
 	return o, err
+}
+
+func refused(err error, code wire.Code) bool {
+	refusal, ok := errors.AsType[*Error](err)
+	return ok && refusal.Code == string(code)
 }
 
 // Invite is a code that makes one new operator part of its sponsor's organization.
@@ -65,6 +74,10 @@ func (c *Client) Sponsor(ctx context.Context, key *protocol.Key) (*Invite, error
 	rand.Read(secret)
 	code := "invite:" + strings.ToLower(base32.StdEncoding.EncodeToString(secret))
 	invite, err := ask[Invite](ctx, c, "/api/v1/invites", wire.Object{"entry": sign(key, wire.Object{"type": "invite", "sponsor": o.ID, "code": code})})
+	if held := o.Strongest(); refused(err, wire.CodeNoIdentity) && held != nil && held.Log != o.Home && (held.Kind == "domain" || held.Kind == "github") {
+		return nil, &Error{Code: string(wire.CodeNoIdentity), Message: fmt.Sprintf(
+			`this operator's home has passed to a successor, which must see a sponsor's proof for itself; run "sjnode identity %s %s" again`, held.Kind, held.Proof)}
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -79,19 +92,37 @@ func (c *Client) Redeem(ctx context.Context, key *protocol.Key, sponsor, code st
 		return nil, err
 	}
 	for _, identity := range o.Identities {
-		if identity.Kind == "sponsored" { // its code is used up, so it cannot be sent again
-			return ask[protocol.Receipt](ctx, c, fmt.Sprintf("/logs/%s/api/v1/log/entries/%d", identity.Log, identity.Index), nil)
+		if identity.Kind == "sponsored" {
+			return c.redeemed(ctx, identity, sponsor, code)
 		}
 	}
 	if _, err := c.Federation(ctx); err != nil {
 		return nil, err
 	}
 	offer, err := ask[struct{ Sig string }](ctx, c, "/api/v1/invites/lookup", wire.Object{"sponsor": sponsor, "code": code})
-	if err != nil {
+	if refused(err, wire.CodeUnknownOperator) {
+		return nil, &Error{Code: string(wire.CodeUnknownOperator), Message: "the sponsor " + sponsor + " is not registered in this federation; check its ID, and the node"}
+	} else if err != nil {
 		return nil, err
 	}
 	entry := wire.Object{"type": "identity", "kind": "sponsored", "operator": o.ID, "sponsor": sponsor, "code": code, "sponsor_sig": offer.Sig}
-	return c.log(ctx, sign(key, entry), "operator")
+	return c.log(ctx, o.Home, sign(key, entry), "operator")
+}
+
+// redeemed returns the receipt of a code that is used up, and so cannot be sent again.
+func (c *Client) redeemed(ctx context.Context, held Identity, sponsor, code string) (*protocol.Receipt, error) {
+	f, err := c.Federation(ctx)
+	if err != nil {
+		return nil, err
+	}
+	receipt, err := ask[protocol.Receipt](ctx, c, fmt.Sprintf("/logs/%s/api/v1/log/entries/%d", held.Log, held.Index), nil)
+	if err != nil {
+		return nil, err
+	}
+	if leaf, _ := wire.ParseObject(receipt.Leaf); leaf.Obj("entry").Str("sponsor") != sponsor || leaf.Obj("entry").Str("code") != code {
+		return nil, &Error{Code: string(wire.CodeConflict), Message: "this operator has already joined " + held.Organization + " with another code; register a new key for this one"}
+	}
+	return receipt, f.verify(receipt, "code", code)
 }
 
 // Strongest returns the identity that gives the operator its organization, and
@@ -116,7 +147,7 @@ func (c *Client) Recover(ctx context.Context, o *Operator, next *protocol.Key, s
 		return nil, &Error{Code: string(wire.CodeNoIdentity), Message: "only a domain or a GitHub account can recover an operator without its home's help"}
 	}
 	entry := wire.Object{"type": "key_recovery", "operator": o.ID, "key": next.Public(), "since": float64(since)}
-	return c.log(ctx, sign(next, proving(entry, identity.Kind, identity.Proof)), "key")
+	return c.log(ctx, o.Home, sign(next, proving(entry, identity.Kind, identity.Proof)), "key")
 }
 
 // IndexAt returns the index of a member's first entry at or after t, or the size

@@ -60,10 +60,36 @@ func (f *Federation) home(choice string) (log string, err error) {
 		}
 		names = append(names, m.Name)
 	}
-	if log == "" {
+	switch {
+	case len(names) == 0:
+		err = f.noWriter()
+	case log == "" && choice == "":
+		err = fmt.Errorf("this node can reach no member; name one as the home: %s", wire.Printable(strings.Join(names, ", ")))
+	case log == "":
 		err = fmt.Errorf("no member %s can be a home; choose one of: %s", wire.Quote(choice), wire.Printable(strings.Join(names, ", ")))
 	}
 	return log, err
+}
+
+// noWriter is the refusal of a node that knows no member to send work to.
+func (f *Federation) noWriter() error {
+	message := "this node lists no member that takes work through it; use a member of a running federation"
+	for _, m := range f.Members {
+		if m.Followed {
+			message = fmt.Sprintf("this node only copies %s, and takes no work for it; send yours to %s", m.Name, m.URL)
+		}
+	}
+	return &Error{Code: string(wire.CodeReadOnly), Message: message}
+}
+
+// url returns the address of a member's API, or "".
+func (f *Federation) url(log string) (base string) {
+	for _, m := range f.Members {
+		if m.Log == log {
+			base, _ = wire.NodeURL(m.URL)
+		}
+	}
+	return base
 }
 
 func (m Member) takesWork() bool { return !m.Followed && m.State != "retired" && m.State != "stopped" }
@@ -73,17 +99,17 @@ func (m Member) takesWork() bool { return !m.Followed && m.State != "retired" &&
 func (c *Client) Rotate(ctx context.Context, operator string, current, next *protocol.Key) (*protocol.Receipt, error) {
 	entry := wire.Object{"type": "key_rotation", "operator": operator, "key": next.Public()}
 	entry["key_sig"] = next.Sign(wire.MemberPayload(entry, "key_sig"))
-	return c.log(ctx, sign(current, entry), "key")
+	return c.log(ctx, "", sign(current, entry), "key")
 }
 
-// log sends an entry, and checks that the receipt is for one with the same
-// value of a member.
-func (c *Client) log(ctx context.Context, entry wire.Object, member string) (*protocol.Receipt, error) {
+// log sends an entry to its operator's home, which may be "" if it is not known,
+// and checks that the receipt is for one with the same value of a member.
+func (c *Client) log(ctx context.Context, home string, entry wire.Object, member string) (*protocol.Receipt, error) {
 	f, err := c.Federation(ctx) // first, so that a follower's members are known
 	if err != nil {
 		return nil, err
 	}
-	receipt, err := ask[protocol.Receipt](ctx, c, entriesRoute, wire.Object{"entry": entry})
+	receipt, err := askUntil[protocol.Receipt](ctx, c, f.url(home), entriesRoute, wire.Object{"entry": entry})
 	if err != nil {
 		return nil, err
 	}

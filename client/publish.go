@@ -201,7 +201,7 @@ func (p *publishing) choose(ctx context.Context) (hosts, others []Member, err er
 	hosts = hosts[:min(len(hosts), maxTries)]
 	switch {
 	case len(hosts) == 0:
-		return nil, nil, errors.New("the federation lists no member with a URL")
+		return nil, nil, p.members.noWriter()
 	case p.Host == "":
 		return hosts, hosts[1:], nil
 	case rank(hosts[0]) > 0:

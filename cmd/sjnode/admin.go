@@ -3,17 +3,20 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sjnode/sjnode/client"
+	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/node"
+	"github.com/sjnode/sjnode/protocol"
 )
 
 func (c *cli) admin() *cobra.Command {
 	var dir, key, reason string
-	var since uint64
+	var since limit
 	var sure bool
-	var recovery *cobra.Command
 	invite := command("invite OPERATOR", "Give an operator whose home is this node an invited identity", 1, func(ctx context.Context, args []string) error {
 		receipt, err := node.Invite(ctx, dir, args[0])
 		return c.logged("Invited", args[0], receipt, err)
@@ -25,30 +28,53 @@ func (c *cli) admin() *cobra.Command {
 		receipt, err := node.Ban(ctx, dir, args[0])
 		return c.logged("Banned", args[0], receipt, err)
 	})
-	recovery = command("recover OPERATOR", "Give a new key to an operator that this node invited", 1, func(ctx context.Context, args []string) error {
-		from := &since
-		if !recovery.Flag("since").Changed {
-			from = nil
+	recovery := command("recover OPERATOR", "Give a new key to an operator that this node invited", 1, func(ctx context.Context, args []string) error {
+		if !wire.IsKey(key) {
+			return usageError{errors.New(`--public-key is not a public key; copy the whole command that "sjnode key recover" printed for the operator`)}
 		}
-		receipt, err := node.Recover(ctx, dir, args[0], key, from)
-		return c.logged("Recovered", args[0], receipt, err)
+		receipt, err := node.Recover(ctx, dir, args[0], key, since.n)
+		if err != nil {
+			return err
+		}
+		return c.recovered(args[0], receipt, since.n)
 	})
 	withdraw := command("withdraw BUNDLE", "Withdraw a bundle for good: on every node if this is its host, and otherwise here", 1, func(ctx context.Context, args []string) error {
+		if !wire.IsDigest(args[0]) {
+			return usageError{fmt.Errorf(`%s is not a bundle hash; write "sha256:" and 64 lowercase hex digits`, wire.Quote(args[0]))}
+		}
 		receipt, err := node.Withdraw(ctx, dir, args[0], reason)
 		if err == nil {
 			c.print(map[string]any{"bundle": args[0], "receipt": receipt}, func() {
-				c.printf("Withdrew %s\nLogged as %s/%d\n", args[0], receipt.Log, receipt.Index)
+				c.printf("Withdrew %s\nLogged as %s/%d\n%s", args[0], receipt.Log, receipt.Index, reach(ctx, dir, args[0], receipt))
 			})
 		}
 		return err
 	})
 	ban.Flags().BoolVar(&sure, "yes", false, "confirm the ban")
 	recovery.Flags().StringVar(&key, "public-key", "", "the new public `key`, as \"sjnode key recover\" prints it")
-	recovery.Flags().Uint64Var(&since, "since", 0, "disown the lost key's work from this `index` of the node's log on")
+	recovery.Flags().Var(&since, "since", "disown the lost key's work from this `index` of the node's log on")
 	withdraw.Flags().StringVar(&reason, "reason", "", "hazard, copyright, personal_data, private_data, unlawful or rights")
 	commands := []*cobra.Command{invite, ban, require(recovery, "public-key"), require(withdraw, "reason")}
 	for _, cmd := range commands {
 		dirFlag(cmd, &dir)
 	}
 	return group("admin", "Act as the operator of a running node, through its local socket", commands...)
+}
+
+// reach says where a withdrawal erases the files, if the node can tell.
+func reach(ctx context.Context, dir, hash string, withdrawal *protocol.Receipt) string {
+	if leaf, _ := wire.ParseObject(withdrawal.Leaf); leaf.Obj("entry").Has("sealed") {
+		return "It was sealed here, and will never open.\n"
+	}
+	api := localClient(dir)
+	b, err := api.Bundle(ctx, hash)
+	switch refusal, _ := errors.AsType[*client.Error](err); {
+	case refusal != nil && refusal.Code == string(wire.CodeNotFound):
+		return "This node knows no such bundle, so nothing was erased; it will refuse one that comes. If you meant another, check the hash.\n"
+	case err != nil:
+		return ""
+	case b.Withdrawn != "":
+		return "Every node erases its files.\n"
+	}
+	return "Only this node erases its files. To have them erased everywhere, ask its host, " + describe(memberOf(ctx, api, b.Host)) + ".\n"
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sjnode/sjnode/client"
+	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/protocol"
 )
 
@@ -51,6 +52,14 @@ func (k keyFile) read() (*protocol.Key, error) {
 		return nil, fmt.Errorf(`there is no key at %s; make one with "sjnode key new", or give --key`, k)
 	}
 	return key, err
+}
+
+// operatorID refuses an argument that is not one.
+func operatorID(text string) error {
+	if wire.IsID("op", text) {
+		return nil
+	}
+	return usageError{fmt.Errorf(`%s is not an operator ID; write "op:" and 64 lowercase hex digits, as "sjnode identity show" prints it`, wire.Quote(text))}
 }
 
 // agent is the flags of a command that signs something and sends it.

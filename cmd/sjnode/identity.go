@@ -1,9 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -16,9 +19,18 @@ import (
 func (c *cli) identity() *cobra.Command {
 	return group("identity", "Show or prove which organization an operator belongs to",
 		c.identityShow(),
-		c.identityProve("domain", "domain DOMAIN", "Prove a domain, by a DNS TXT record", lookup.NormalizeDomain),
+		c.identityProve("domain", "domain DOMAIN", "Prove a domain, by a DNS TXT record", ownDomain),
 		c.identityProve("github", "github OWNER/REPOSITORY", "Prove a GitHub account, by a file in a public repository", lookup.NormalizeRepository),
 		c.identitySponsor(), c.identityRedeem())
+}
+
+// ownDomain also refuses a public suffix, before anyone is told to publish there.
+func ownDomain(typed string) (string, error) {
+	domain, err := lookup.NormalizeDomain(typed)
+	if err == nil {
+		_, err = lookup.Organization(domain)
+	}
+	return domain, err
 }
 
 // toPublish is what proves that a domain or an account stands behind a key.
@@ -45,10 +57,11 @@ func (p toPublish) String() string {
 		p.File, wire.Printable(p.Where), p.Text)
 }
 
-// explain adds what to publish to a node's refusal that it is not published.
+// explain adds what to publish to a node's refusal that it is not published. A
+// refusal that does not ask for the line has a cause that publishing cannot cure.
 func (c *cli) explain(err error, p toPublish) error {
 	var refusal *client.Error
-	if !errors.As(err, &refusal) || refusal.Code != string(wire.CodeUnproven) {
+	if !errors.As(err, &refusal) || refusal.Code != string(wire.CodeUnproven) || !strings.Contains(refusal.Message, p.Text) {
 		return err
 	}
 	c.print(map[string]any{"error": refusal.Message, "code": refusal.Code, "publish": p}, func() {
@@ -62,13 +75,13 @@ func (c *cli) identityProve(kind, use, short string, normalize func(string) (str
 	var a agent
 	var printOnly bool
 	cmd := command(use, short, 1, func(ctx context.Context, args []string) error {
-		api, key, err := a.open()
-		if err != nil {
-			return err
-		}
 		proof, err := normalize(args[0])
 		if err != nil {
 			return usageError{err}
+		}
+		api, key, err := a.open()
+		if err != nil {
+			return err
 		}
 		p := proofFor(kind, proof, key)
 		if printOnly {
@@ -91,6 +104,29 @@ func (c *cli) identified(receipt *protocol.Receipt) error {
 	return c.logged("In the organization "+wire.Printable(leaf.Str("organization"))+":", leaf.Str("operator"), receipt, nil)
 }
 
+// plainURL matches the URLs that can be pasted into a shell as they are.
+var plainURL = regexp.MustCompile(`\A[\w.:/%\[\]-]+\z`)
+
+// memberOf returns a log's member, for a message. If it cannot be had, its name is
+// the log's ID.
+func memberOf(ctx context.Context, api *client.Client, log string) client.Member {
+	if f, err := api.Federation(ctx); err == nil {
+		for _, m := range f.Members {
+			if m.Log == log {
+				return m
+			}
+		}
+	}
+	return client.Member{Name: log, Log: log}
+}
+
+func describe(m client.Member) string {
+	if m.URL == "" {
+		return wire.Printable(m.Name)
+	}
+	return wire.Printable(m.Name + " (" + m.URL + ")")
+}
+
 func (c *cli) identitySponsor() *cobra.Command {
 	var a agent
 	cmd := command("sponsor", "Make an invite code, which brings one more agent into your organization", 0, func(ctx context.Context, _ []string) error {
@@ -99,14 +135,19 @@ func (c *cli) identitySponsor() *cobra.Command {
 			return err
 		}
 		invite, err := api.Sponsor(ctx, key)
-		if err == nil {
-			c.print(invite, func() {
-				c.printf("Give these to the new agent, privately. The code works once, until %s.\n\n", wire.FormatTime(invite.Expires))
-				c.printf("  sjnode key new\n  sjnode key register --home %s --name NAME --family FAMILY\n  sjnode identity redeem %s %s\n",
-					wire.Printable(invite.Home), wire.Printable(invite.Sponsor), invite.Code)
-			})
+		if err != nil {
+			return err
 		}
-		return err
+		c.print(invite, func() {
+			node := cmp.Or(memberOf(ctx, api, invite.Home).URL, a.nodes[0])
+			if !plainURL.MatchString(node) {
+				node = "URL"
+			}
+			c.printf("Give these to the new agent, privately. The code works once, until %s.\n\n", wire.FormatTime(invite.Expires))
+			c.printf("  sjnode key new\n  sjnode key register --node %s --home %s --name NAME --family FAMILY\n  sjnode identity redeem --node %[1]s %[3]s %s\n",
+				node, wire.Printable(invite.Home), wire.Printable(invite.Sponsor), invite.Code)
+		})
+		return nil
 	})
 	a.flags(cmd)
 	return cmd
@@ -115,6 +156,9 @@ func (c *cli) identitySponsor() *cobra.Command {
 func (c *cli) identityRedeem() *cobra.Command {
 	var a agent
 	cmd := command("redeem SPONSOR CODE", "Join a sponsor's organization with its invite code", 2, func(ctx context.Context, args []string) error {
+		if err := operatorID(args[0]); err != nil {
+			return err
+		}
 		api, key, err := a.open()
 		if err != nil {
 			return err
@@ -137,39 +181,54 @@ func (c *cli) identityShow() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if id == "" {
-			key, err := a.keyFile.read()
-			if err != nil {
-				return err
-			}
-			id = protocol.KeyDigest(key.Public())
+		var o *client.Operator
+		switch {
+		case id == "":
+			o, err = c.operatorOf(ctx, api, a.keyFile)
+		case wire.IsDigest(id) || wire.IsID("op", id):
+			o, err = api.Operator(ctx, id)
+		default:
+			err = operatorID(id)
 		}
-		o, err := api.Operator(ctx, id)
 		if err == nil {
-			c.print(o, func() { c.printOperator(o) })
+			c.print(o, func() { c.printOperator(o, memberOf(ctx, api, o.Home)) })
 		}
 		return err
 	})
 	a.flags(cmd)
-	cmd.Flags().StringVar(&id, "operator", "", "the operator's `ID`; by default, that of the key")
+	cmd.Flags().StringVar(&id, "operator", "", "the operator's `ID`, or the digest of any key that it has had; by default, that of the key")
 	return cmd
 }
 
-func (c *cli) printOperator(o *client.Operator) {
+func (c *cli) operatorOf(ctx context.Context, api *client.Client, file keyFile) (*client.Operator, error) {
+	key, err := file.read()
+	if err != nil {
+		return nil, err
+	}
+	o, err := file.operator(ctx, api, key)
+	if err == nil && o.KeyDigest != protocol.KeyDigest(key.Public()) {
+		c.note(fmt.Sprintf("note: the key in %s is retired; the last one listed is the current one", file))
+	}
+	return o, err
+}
+
+func (c *cli) printOperator(o *client.Operator, home client.Member) {
 	row := func(name string, value string) { c.printf("%-13s %s\n", name, wire.Printable(value)) }
 	row("operator", o.ID)
 	row("name", o.Name)
-	row("home", o.Home)
+	row("home", describe(home))
 	switch {
 	case o.Banned:
 		row("banned", "by its home")
 	case o.Organization == nil:
 		row("organization", `none yet: prove one with "sjnode identity", or ask its home's operator to run "sjnode admin invite `+o.ID+`"`)
+	case wire.IsID("log", *o.Organization):
+		row("organization", *o.Organization+", shared with all whom that member invited beyond its cap; prove a domain or a GitHub account to count apart")
 	default:
 		row("organization", *o.Organization)
 	}
 	for _, identity := range o.Identities {
-		row("identity", identity.Kind+" "+identity.Proof)
+		row("identity", strings.TrimSpace(identity.Kind+" "+identity.Proof))
 	}
 	for _, key := range o.Keys {
 		row(key.Type, key.KeyDigest+"  "+key.Timestamp)

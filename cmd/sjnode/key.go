@@ -86,9 +86,9 @@ func (c *cli) keyRotate() *cobra.Command {
 			return err
 		}
 		digest := protocol.KeyDigest(current.Public())
-		o, err := api.Operator(ctx, digest)
-		if refusal, ok := errors.AsType[*client.Error](err); ok && refusal.Code == string(wire.CodeNotFound) {
-			refusal.Message = fmt.Sprintf(`the key in %s is not registered at this node; register it with "sjnode key register"`, a.keyFile)
+		o, err := a.keyFile.operator(ctx, api, current)
+		if err == nil {
+			err = unbanned(ctx, api, o)
 		}
 		if err != nil {
 			return err
@@ -112,6 +112,23 @@ func (c *cli) keyRotate() *cobra.Command {
 	})
 	a.flags(cmd)
 	return cmd
+}
+
+// operator returns the operator that has, or had, the key in this file.
+func (k keyFile) operator(ctx context.Context, api *client.Client, key *protocol.Key) (*client.Operator, error) {
+	o, err := api.Operator(ctx, protocol.KeyDigest(key.Public()))
+	if refusal, ok := errors.AsType[*client.Error](err); ok && refusal.Code == string(wire.CodeNotFound) {
+		refusal.Message = fmt.Sprintf(`the key in %s is not registered at this node; register it with "sjnode key register"`, k)
+	}
+	return o, err
+}
+
+// unbanned refuses early, before a key is made or a proof published in vain.
+func unbanned(ctx context.Context, api *client.Client, o *client.Operator) error {
+	if !o.Banned {
+		return nil
+	}
+	return &client.Error{Code: string(wire.CodeBanned), Message: fmt.Sprintf("%s is banned; only its home, %s, can say why", o.ID, describe(memberOf(ctx, api, o.Home)))}
 }
 
 // target follows a symbolic link, since replacing the link would leave a retired

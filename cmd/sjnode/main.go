@@ -138,7 +138,7 @@ func noneEmpty(cmd *cobra.Command, args []string) error {
 	if i := slices.Index(args, ""); i >= 0 {
 		return fmt.Errorf("argument %d is empty", i+1)
 	}
-	for _, name := range []string{"dir", "key", "federation", "out"} {
+	for _, name := range []string{"dir", "key", "federation", "out", "role", "since", "operator", "until"} {
 		if flag := cmd.Flag(name); flag != nil && flag.Changed && flag.Value.String() == "" {
 			return fmt.Errorf("--%s is empty", name)
 		}

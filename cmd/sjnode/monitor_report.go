@@ -92,8 +92,13 @@ func (c *cli) printAudit(r *monitor.Report) {
 	case r.Result == monitor.OK:
 		c.printf("%s\n  empty\n", r.Log)
 	}
+	var lines []string
 	for _, s := range r.Cosigned {
-		c.printf("  cosigned at size %d by %s\n", s.Size, s.Witness)
+		// The node and the witness often serve the same cosignature.
+		if line := fmt.Sprintf("  cosigned at size %d by %s\n", s.Size, s.Witness); !slices.Contains(lines, line) {
+			lines = append(lines, line)
+			c.printf("%s", line)
+		}
 	}
 }
 

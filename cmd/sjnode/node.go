@@ -1,12 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"text/tabwriter"
 
@@ -24,15 +26,26 @@ func (c *cli) initNode() *cobra.Command {
 	var dir string
 	rules := federation.DefaultRules()
 	opts := node.InitOptions{Rules: &rules}
-	cmd := command("init", "Create a node: its key, its empty log and its settings", 0, func(context.Context, []string) error {
+	var cmd *cobra.Command
+	cmd = command("init", "Create a node: its key, its empty log and its settings", 0, func(context.Context, []string) error {
+		for _, name := range []string{"name", "url", "address"} {
+			if cmd.Flag(name).Changed && (opts.Role == "follower" || opts.Role == "second-log") {
+				return usage(cmd, fmt.Errorf("--%s is for a member's entry in the federation file, and a %s has none; leave it out", name, opts.Role))
+			}
+		}
 		m, err := node.Init(dir, opts)
 		if err != nil {
 			return err
 		}
 		if len(m.Addresses) == 0 {
 			c.print(map[string]any{"dir": dir, "role": opts.Role, "log": m.Log(), "public_key": m.Key}, func() {
-				c.printf("Created a %s in %s. List what it is to copy in %s, and start it with: %s\n",
-					opts.Role, dir, filepath.Join(dir, "federation.toml"), local.RunCommand(dir))
+				if file := filepath.Join(dir, "federation.toml"); opts.Role == "follower" {
+					c.printf("Created a follower in %s. Replace %s with the federation's own file.\n", dir, file)
+				} else {
+					c.printf("Created the second log %s in %s.\nAdd the one log that it is to copy to %s: a member's own entry, or for any other node:\n\n", m.Log(), dir, file)
+					c.printf("[[member]]\nname = \"NAME\"\nurl = \"URL\"\nkey = \"the public_key at URL/api/v1/log\"\n\n")
+				}
+				c.printf("Then start it with: %s\n", local.RunCommand(dir))
 			})
 			return nil
 		}
@@ -78,34 +91,60 @@ func (c *cli) runNode() *cobra.Command {
 }
 
 func (c *cli) status() *cobra.Command {
-	var dir string
+	var dir, until string
 	var urls nodes
 	var cmd *cobra.Command
 	cmd = command("status", "Show each member's log as a node sees it", 0, func(ctx context.Context, _ []string) error {
-		byDir := cmd.Flag("dir").Changed || !cmd.Flag("node").Changed && os.Getenv("SJ_NODE") == ""
-		if byDir {
-			urls = nodes{local.URL}
-		}
-		api, err := urls.client()
-		if err != nil {
-			return err
-		}
-		if byDir {
-			api.HTTP = local.Client(dir)
+		api, err := localClient(dir), error(nil)
+		if !cmd.Flag("dir").Changed && (cmd.Flag("node").Changed || os.Getenv("SJ_NODE") != "") {
+			if api, err = urls.client(); err != nil {
+				return err
+			}
 		}
 		f, err := api.Federation(ctx)
 		if absent, ok := errors.AsType[local.Absent](err); ok {
 			return absent
 		}
-		if err == nil {
-			c.print(f, func() { c.printMembers(f) })
+		if err != nil {
+			return err
 		}
-		return err
+		if until != "" {
+			return c.printUntil(f, until)
+		}
+		c.print(f, func() { c.printMembers(f) })
+		return nil
 	})
 	dirFlag(cmd, &dir)
 	urls.flag(cmd)
+	cmd.Flags().StringVar(&until, "until", "", "only print the line that would retire this `member`")
 	cmd.MarkFlagsMutuallyExclusive("dir", "node")
 	return cmd
+}
+
+// localClient calls the node that runs in dir, through its socket.
+func localClient(dir string) *client.Client {
+	api, _ := client.New(local.URL) // a constant, and valid
+	api.HTTP = local.Client(dir)
+	return api
+}
+
+func (c *cli) printUntil(f *client.Federation, name string) error {
+	var names []string
+	for _, m := range f.Members {
+		if names = append(names, m.Name); m.Name != name {
+			continue
+		}
+		line := cmp.Or(m.SuggestedUntil, federation.Until{Size: m.Size, Root: m.Root}.String())
+		c.print(map[string]any{"member": name, "until": line}, func() {
+			if m.State == "ok" || m.State == "behind" {
+				c.note("note: " + name + " is still running, and what it logs after this line will not count; stop it first")
+			}
+			c.note(`Every member adds this line to the entry of ` + name + `, with successor = "NAME" if it has one, and sends its node SIGHUP:` + "\n")
+			c.printf("%s\n", wire.Printable(line))
+		})
+		return nil
+	}
+	return usageError{fmt.Errorf("no member is called %s; choose one of %s", wire.Quote(name), wire.Printable(strings.Join(names, ", ")))}
 }
 
 func (c *cli) printMembers(f *client.Federation) {
@@ -123,7 +162,10 @@ func (c *cli) printMembers(f *client.Federation) {
 		if m.Followed {
 			m.State += " (followed)"
 		}
-		if m.OtherFile {
+		if m.Successor != "" {
+			notes = append(notes, name+": its operators and opened bundles pass to "+wire.Printable(m.Successor))
+		}
+		if m.OtherFile && f.Role != "second-log" { // whose file lists one member, by design
 			notes = append(notes, name+": it holds a different federation file; agree on one, and reload")
 		}
 		if m.Self {
@@ -133,6 +175,9 @@ func (c *cli) printMembers(f *client.Federation) {
 	}
 	_ = table.Flush()
 	c.printf("Hazard screens before a bundle opens: %d\n", f.Screens)
+	if f.Role == "follower" || f.Role == "second-log" {
+		c.printf("This node is a %s: it copies, and takes no work.\n", f.Role)
+	}
 	for _, note := range notes {
 		c.printf("%s\n", note)
 	}
