@@ -56,7 +56,7 @@ func TestAdministratorsFormAFederation(t *testing.T) {
 	s.fails(2, "failed", "never created over anything", "init", "--dir", "a")
 
 	settings := s.read("a/node.toml")
-	s.write("a/node.toml", "loglevel = \"info\"\n"+settings+"gosip = false\n")
+	s.write("a/node.toml", "loglevel = \"info\"\n"+strings.Replace(settings, "gossip =", "gosip =", 1))
 	s.says(s.text(2, "run", "--dir", "a"), `node.toml:1: unknown key "loglevel"`, `unknown key "p2p.gosip"`)
 	s.write("a/node.toml", asOnWindows(settings))
 	nodeA, nodeB := s.runNode("a"), s.start("run", "--dir", "b", "--json").await(`"msg":"serving"`, 1)
