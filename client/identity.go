@@ -22,7 +22,8 @@ func (c *Client) Prove(ctx context.Context, key *protocol.Key, kind, proof strin
 	if err != nil {
 		return nil, err
 	}
-	return c.log(ctx, o.Home, sign(key, proving(wire.Object{"type": "identity", "operator": o.ID}, kind, proof)), "operator")
+	entry := proving(wire.Object{"type": "identity", "operator": o.ID}, kind, proof)
+	return c.log(ctx, o.Home, wire.Object{"entry": sign(key, entry)}, "operator")
 }
 
 func proving(entry wire.Object, kind, proof string) wire.Object {
@@ -106,7 +107,7 @@ func (c *Client) Redeem(ctx context.Context, key *protocol.Key, sponsor, code st
 		return nil, err
 	}
 	entry := wire.Object{"type": "identity", "kind": "sponsored", "operator": o.ID, "sponsor": sponsor, "code": code, "sponsor_sig": offer.Sig}
-	return c.log(ctx, o.Home, sign(key, entry), "operator")
+	return c.log(ctx, o.Home, wire.Object{"entry": sign(key, entry)}, "operator")
 }
 
 // redeemed returns the receipt of a code that is used up, and so cannot be sent again.
@@ -140,14 +141,19 @@ func (o *Operator) Strongest() *Identity {
 
 // Recover gives an operator a new key, whose digest must have been published at
 // its domain or repository. The lost key's work is disowned from the index since
-// of its home's log on, which [Client.IndexAt] finds.
-func (c *Client) Recover(ctx context.Context, o *Operator, next *protocol.Key, since uint64) (*protocol.Receipt, error) {
+// of its home's log on, which [Client.IndexAt] finds. On other logs it is disowned
+// from that entry's time or, unless it is zero, from the time that IndexAt was given.
+func (c *Client) Recover(ctx context.Context, o *Operator, next *protocol.Key, since uint64, from time.Time) (*protocol.Receipt, error) {
 	identity := o.Strongest()
 	if identity == nil || identity.Kind != "domain" && identity.Kind != "github" {
 		return nil, &Error{Code: string(wire.CodeNoIdentity), Message: "only a domain or a GitHub account can recover an operator without its home's help"}
 	}
 	entry := wire.Object{"type": "key_recovery", "operator": o.ID, "key": next.Public(), "since": float64(since)}
-	return c.log(ctx, o.Home, sign(next, proving(entry, identity.Kind, identity.Proof)), "key")
+	body := wire.Object{"entry": sign(next, proving(entry, identity.Kind, identity.Proof))}
+	if !from.IsZero() {
+		body["from"] = wire.FormatTime(from)
+	}
+	return c.log(ctx, o.Home, body, "key")
 }
 
 // IndexAt returns the index of a member's first entry at or after t, or the size

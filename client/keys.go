@@ -99,21 +99,21 @@ func (m Member) takesWork() bool { return !m.Followed && m.State != "retired" &&
 func (c *Client) Rotate(ctx context.Context, operator string, current, next *protocol.Key) (*protocol.Receipt, error) {
 	entry := wire.Object{"type": "key_rotation", "operator": operator, "key": next.Public()}
 	entry["key_sig"] = next.Sign(wire.MemberPayload(entry, "key_sig"))
-	return c.log(ctx, "", sign(current, entry), "key")
+	return c.log(ctx, "", wire.Object{"entry": sign(current, entry)}, "key")
 }
 
 // log sends an entry to its operator's home, which may be "" if it is not known,
 // and checks that the receipt is for one with the same value of a member.
-func (c *Client) log(ctx context.Context, home string, entry wire.Object, member string) (*protocol.Receipt, error) {
+func (c *Client) log(ctx context.Context, home string, body wire.Object, member string) (*protocol.Receipt, error) {
 	f, err := c.Federation(ctx) // first, so that a follower's members are known
 	if err != nil {
 		return nil, err
 	}
-	receipt, err := askUntil[protocol.Receipt](ctx, c, f.url(home), entriesRoute, wire.Object{"entry": entry})
+	receipt, err := askUntil[protocol.Receipt](ctx, c, f.url(home), entriesRoute, body)
 	if err != nil {
 		return nil, err
 	}
-	return receipt, f.verify(receipt, member, entry.Str(member))
+	return receipt, f.verify(receipt, member, body.Obj("entry").Str(member))
 }
 
 // verify checks that a member's receipt is for an entry that has this value.

@@ -239,6 +239,10 @@ func (f *Federation) crossLog(ctx context.Context) {
 		logged, err := f.ledger.CrossLog(ctx)
 		switch {
 		case err != nil && ctx.Err() == nil:
+			if halt, _ := f.ledger.Halted(f.ledger.Own().ID()); halt != "" {
+				f.logger.Error("this node signs no more", "reason", halt)
+				return
+			}
 			f.logger.Warn("cannot cross-log", "error", err)
 			wake.Sleep(ctx, 20*crossLogInterval, nil)
 		case logged:

@@ -143,7 +143,8 @@ func (f *Federation) noteStatus(m *member, status statusReply) {
 	defer f.mu.Unlock()
 	digest := status.Federation
 	m.unwilling = status.ReadOnly
-	if digest != m.digest && digest != f.digest {
+	// A node that is no member may rightly list only some of them.
+	if digest != m.digest && digest != f.digest && f.members[f.ledger.Own().ID()] != nil {
 		listed, _ := f.config.Member(m.log)
 		f.logger.Warn("a member holds a different federation file", "member", listed.Name)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/local"
+	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/protocol"
 )
 
@@ -29,11 +30,14 @@ func Ban(ctx context.Context, dir, operator string) (*protocol.Receipt, error) {
 
 // Recover has the node that runs in dir give a new public key to an operator whose
 // only identity is its invitation. The lost key's work is disowned from the index
-// since on; nil disowns nothing.
-func Recover(ctx context.Context, dir, operator, key string, since *uint64) (*protocol.Receipt, error) {
+// since on; nil disowns nothing. from is as for [client.Client.Recover].
+func Recover(ctx context.Context, dir, operator, key string, since *uint64, from time.Time) (*protocol.Receipt, error) {
 	body := map[string]any{"operator": operator, "key": key}
 	if since != nil {
 		body["since"] = *since
+	}
+	if !from.IsZero() {
+		body["from"] = wire.FormatTime(from)
 	}
 	return admin(ctx, dir, "recoveries", body)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -16,6 +17,7 @@ import (
 func (c *cli) admin() *cobra.Command {
 	var dir, key, reason string
 	var since limit
+	var from time.Time
 	var sure bool
 	invite := command("invite OPERATOR", "Give an operator whose home is this node an invited identity", 1, func(ctx context.Context, args []string) error {
 		receipt, err := node.Invite(ctx, dir, args[0])
@@ -32,7 +34,7 @@ func (c *cli) admin() *cobra.Command {
 		if !wire.IsKey(key) {
 			return usageError{errors.New(`--public-key is not a public key; copy the whole command that "sjnode key recover" printed for the operator`)}
 		}
-		receipt, err := node.Recover(ctx, dir, args[0], key, since.n)
+		receipt, err := node.Recover(ctx, dir, args[0], key, since.n, from)
 		if err != nil {
 			return err
 		}
@@ -52,6 +54,7 @@ func (c *cli) admin() *cobra.Command {
 	})
 	ban.Flags().BoolVar(&sure, "yes", false, "confirm the ban")
 	recovery.Flags().StringVar(&key, "public-key", "", "the new public `key`, as \"sjnode key recover\" prints it")
+	recovery.Flags().TimeVar(&from, "from", time.Time{}, []string{time.RFC3339}, "with --since, the `time` between that entry and the one before at which to cut on other members' logs")
 	recovery.Flags().Var(&since, "since", "disown the lost key's work from this `index` of the node's log on")
 	withdraw.Flags().StringVar(&reason, "reason", "", "hazard, copyright, personal_data, private_data, unlawful or rights")
 	commands := []*cobra.Command{invite, ban, require(recovery, "public-key"), require(withdraw, "reason")}

@@ -34,7 +34,7 @@ func (c *cli) keyRecover() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		index, err := disownFrom(ctx, api, o.Home, since)
+		index, from, err := disownFrom(ctx, api, o.Home, since)
 		if err != nil {
 			return err
 		}
@@ -55,14 +55,14 @@ func (c *cli) keyRecover() *cobra.Command {
 		case identity == nil || identity.Kind == "sponsored" || identity.Kind == "vouched":
 			return failedCheck{fmt.Errorf("%s has no domain, GitHub account or invitation that can recover it; register a new key", wire.Printable(o.ID))}
 		case identity.Kind == "invited":
-			return c.askHome(args[0], memberOf(ctx, api, o.Home), next.Public(), disown, printOnly)
+			return c.askHome(args[0], memberOf(ctx, api, o.Home), next.Public(), disown, from, printOnly)
 		}
 		p := proofFor(identity.Kind, identity.Proof, next)
 		if printOnly {
 			c.print(map[string]any{"publish": p}, func() { c.printf("%s\nThen run this command without --print.\n", p) })
 			return nil
 		}
-		receipt, err := api.Recover(ctx, o, next, index)
+		receipt, err := api.Recover(ctx, o, next, index, from)
 		if err != nil {
 			return c.explain(err, p)
 		}
@@ -75,19 +75,20 @@ func (c *cli) keyRecover() *cobra.Command {
 }
 
 // disownFrom reads --since. Without it, nothing that is logged is disowned.
-func disownFrom(ctx context.Context, api *client.Client, home, since string) (uint64, error) {
+func disownFrom(ctx context.Context, api *client.Client, home, since string) (uint64, time.Time, error) {
 	if index, err := strconv.ParseUint(since, 10, 53); err == nil {
-		return index, nil
+		return index, time.Time{}, nil
 	}
 	t, err := time.Parse(time.RFC3339, since)
 	switch {
 	case since == "":
 	case err != nil || t.IsZero():
-		return 0, usageError{fmt.Errorf("--since is %s; write a time with its zone, such as 2026-10-03T12:00:00Z, or a log index", wire.Quote(since))}
+		return 0, t, usageError{fmt.Errorf("--since is %s; write a time with its zone, such as 2026-10-03T12:00:00Z, or a log index", wire.Quote(since))}
 	case t.After(time.Now()):
-		return 0, usageError{fmt.Errorf("--since is in the future, and would disown nothing; check its zone, as it is now %s", wire.FormatTime(time.Now()))}
+		return 0, t, usageError{fmt.Errorf("--since is in the future, and would disown nothing; check its zone, as it is now %s", wire.FormatTime(time.Now()))}
 	}
-	return api.IndexAt(ctx, home, t)
+	index, err := api.IndexAt(ctx, home, t)
+	return index, t, err
 }
 
 // recoveredBefore returns the receipt of the recovery that made this key the
@@ -134,10 +135,13 @@ func (c *cli) recovered(operator string, receipt *protocol.Receipt, disown *uint
 }
 
 // askHome prints what an invited operator's home must run: only it can recover one.
-func (c *cli) askHome(operator string, home client.Member, key string, disown *uint64, printOnly bool) error {
+func (c *cli) askHome(operator string, home client.Member, key string, disown *uint64, from time.Time, printOnly bool) error {
 	line := "sjnode admin recover " + operator
 	if disown != nil {
 		line += fmt.Sprint(" --since ", *disown)
+	}
+	if !from.IsZero() {
+		line += " --from " + wire.FormatTime(from)
 	}
 	line += " --public-key " + key
 	message := "only its home can recover an operator that was invited; ask whoever runs " + describe(home) + " to run this"

@@ -156,7 +156,6 @@ func TestRecoveryDisowns(t *testing.T) {
 		l.served(w, l.members...)
 	}
 	// A recovery names a place in the home's log, which must know of the work by then.
-	l.eventually("a has cross-logged the early work", func() bool { return l.crossLogged(kept[1], "a") })
 	theft := time.Now().Format(time.RFC3339Nano)
 	stolen := []work{l.publish("lost", "late abroad", "--host", "c"), l.publish("lost", "late at home", "--host", "a")}
 	for _, w := range stolen {

@@ -11,7 +11,7 @@ import (
 	"github.com/sjnode/sjnode/protocol"
 )
 
-var entryBody = wire.Closed(wire.Members{"entry": entrySchema, "home?": entryOf("x_home")})
+var entryBody = wire.Closed(wire.Members{"entry": entrySchema, "home?": entryOf("x_home"), "from?": wire.Time})
 
 // entryTypes are the entries that need nothing beside them. Each function says
 // where its entry is logged.
@@ -24,7 +24,7 @@ var entryTypes = map[string]func(d *Door, ctx context.Context, body wire.Object)
 
 var entries = service[protocol.Receipt]{"entries", (*Door).entry}
 
-// Entry takes {entry, home?}, and returns the entry's receipt.
+// Entry takes {entry, home?, from?}, and returns the entry's receipt.
 func (d *Door) Entry(ctx context.Context, body wire.Object) (*protocol.Receipt, error) {
 	receipt, relayed, err := entries.call(ctx, d, body)
 	if err != nil || !relayed {
@@ -45,8 +45,10 @@ func (d *Door) entry(ctx context.Context, body wire.Object) (*protocol.Receipt, 
 		issues.Add("/entry/type", "this route takes no "+entryType+" entry",
 			"send one of "+strings.Join(slices.Sorted(maps.Keys(entryTypes)), ", ")+"; a bundle goes to /api/v1/bundles")
 	}
-	if body.Has("home") && entryType != "key" {
-		issues.Add("/home", "only a key entry comes with a home", "remove it")
+	for _, only := range [][2]string{{"home", "key"}, {"from", "key_recovery"}} {
+		if body.Has(only[0]) && entryType != only[1] {
+			issues.Add(wire.Pointer("").Member(only[0]), "only a "+only[1]+" entry comes with this", "remove it")
+		}
 	}
 	if len(issues) > 0 {
 		return nil, wire.RefuseIssues(wire.CodeInvalidEntry, "the request", issues)

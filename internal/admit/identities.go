@@ -70,7 +70,7 @@ func (d *Door) recovery(ctx context.Context, body wire.Object) (rules.Ref, error
 	if err := d.here(o.Home); err != nil {
 		return rules.Ref{}, err
 	}
-	return d.Identity.Recover(ctx, o, entry)
+	return d.Identity.Recover(ctx, o, entry, body.Str("from"))
 }
 
 var (

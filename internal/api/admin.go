@@ -19,13 +19,13 @@ func (s *server) adminRoutes() map[string]httpjson.Handler {
 		"bans": s.admin(operator, func(ctx context.Context, body wire.Object) (rules.Ref, error) {
 			return s.Identity.Ban(ctx, body.Str("operator"))
 		}),
-		"recoveries": s.admin(wire.Members{"operator": wire.AnyString, "key": wire.KeyText, "since?": wire.Uint},
+		"recoveries": s.admin(wire.Members{"operator": wire.AnyString, "key": wire.KeyText, "since?": wire.Uint, "from?": wire.Time},
 			func(ctx context.Context, body wire.Object) (rules.Ref, error) {
 				var since *uint64
 				if body.Has("since") {
 					since = new(body.Uint("since"))
 				}
-				return s.Identity.Reinvite(ctx, body.Str("operator"), body.Str("key"), since)
+				return s.Identity.Reinvite(ctx, body.Str("operator"), body.Str("key"), since, body.Str("from"))
 			}),
 		"withdrawals": s.admin(wire.Members{"bundle": wire.DigestText, "reason": wire.Enum("hazard", "copyright", "personal_data", "private_data", "unlawful", "rights")},
 			func(ctx context.Context, body wire.Object) (rules.Ref, error) {

@@ -97,7 +97,7 @@ func (s *server) routes() httpjson.Routes {
 
 func (s *server) health(http.ResponseWriter, *http.Request) (any, error) {
 	if s.Ledger.Err() != nil {
-		return nil, wire.Refuse(wire.CodeUnavailable, "this node has stopped signing; its operator should read its log")
+		return nil, wire.Refuse(wire.CodeUnavailable, `this node has stopped signing or is retired; "sjnode status" says why`)
 	}
 	return map[string]string{"status": "ok"}, nil
 }

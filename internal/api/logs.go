@@ -33,7 +33,7 @@ func (s *server) readRoutes() map[string]httpjson.Handler {
 	routes["/api/health"] = s.health
 	routes["/api/v1/log/entries/{index}/receipts"] = source.With(s.receipts)
 	routes["/api/v1/log/checkpoint"] = s.cosigned(routes["/api/v1/log/checkpoint"])
-	routes["/tiles/{path...}"] = s.tiles
+	routes["/tiles/{path...}"], routes["/tiles"] = s.tiles, s.tiles // or the mux would redirect to the slash
 	// Files belong to no one log, so a follower serves them without a prefix too.
 	source.Log = func(r *http.Request) (readapi.Log, error) {
 		if r.PathValue("log") == "" {

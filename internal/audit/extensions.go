@@ -1,6 +1,10 @@
 package audit
 
-import "github.com/sjnode/sjnode/internal/wire"
+import (
+	"slices"
+
+	"github.com/sjnode/sjnode/internal/wire"
+)
 
 // Inherited reports whether the log holds an x_inheritance of the operator.
 func Inherited(r Reader, operator string) (bool, error) { return holds(r, inheritanceRows+operator) }
@@ -23,9 +27,10 @@ func (a *auditor) crossLog() {
 	}
 }
 
-// home checks against the operator's first key, which its ID fixes on every log.
+// home checks against the operator's first key, which its ID fixes on every log. A
+// second log copies the choice of the log that it trusts.
 func (a *auditor) home() {
-	if named, self := a.entry.Str("log"), wire.LogID(a.log.Key); named != self {
+	if named, self := a.entry.Str("log"), wire.LogID(a.log.Key); named != self && !slices.ContainsFunc(a.log.Trusted, func(key string) bool { return wire.LogID(key) == named }) {
 		a.fail("home", "the operator chose %s as its home, and this is %s", named, self)
 	}
 	o := a.loadOperator(a.entry.Str("operator"))

@@ -333,7 +333,8 @@ var scripts = map[string]func(s *script){
 		s.add(home(alice, alice, thisLog), "home")
 		s.add(rotation(bob, bob, bob2, bob2))
 		s.add(home(bob, bob2, thisLog), "signature")
-		s.add(home(carol, carol, farLog), "home")
+		s.add(home(carol, carol, id("log")), "home")
+		s.add(home(bob2, bob2, farLog), "signer") // a second log copies the choice of the log that it trusts
 		s.add(home(strangerKey, strangerKey, thisLog), "signer")
 	},
 	"x_commitment": func(s *script) {

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -17,7 +18,7 @@ func (c *Core) joinWitnesses(p Parts) error {
 			Log: c.Ledger.Own(), Witnesses: p.Witnesses, Store: p.State, Changed: c.Ledger.Changed, Logger: p.Logger,
 		})
 		if err != nil {
-			return err
+			return fmt.Errorf("[[witness]] in node.toml: %w", err)
 		}
 		c.Cosigned, c.jobs = collector.Cosigned, append(c.jobs, collector.Run)
 	}
@@ -27,7 +28,7 @@ func (c *Core) joinWitnesses(p Parts) error {
 	seed := p.Key.Derive("witness key " + p.WitnessName) // a cosignature does not sign its name
 	vkey, err := witness.VerifierKey(p.WitnessName, seed)
 	if err != nil {
-		return err
+		return fmt.Errorf("witnessing.name in node.toml: %w", err)
 	}
 	w, err := witness.New(witness.Config{
 		Name: p.WitnessName, Seed: seed, Store: p.State, Now: p.Now, Logger: p.Logger,

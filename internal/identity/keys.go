@@ -1,7 +1,9 @@
 package identity
 
 import (
+	"cmp"
 	"context"
+	"time"
 
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/rules"
@@ -37,7 +39,7 @@ func (s *Service) Rotate(ctx context.Context, o *rules.Operator, rotation wire.O
 }
 
 // checkRecovery applies the rules that every kind of recovery shares.
-func (s *Service) checkRecovery(o *rules.Operator, entry wire.Object) error {
+func (s *Service) checkRecovery(o *rules.Operator, entry wire.Object, from string) error {
 	switch strongest := o.Identity(); {
 	case strongest == nil || strongest.Kind == "sponsored":
 		return wire.Refuse(wire.CodeNoIdentity, "%s has no identity that can recover it; register a new key", o.ID)
@@ -48,22 +50,51 @@ func (s *Service) checkRecovery(o *rules.Operator, entry wire.Object) error {
 	if since > own.Size() {
 		return wire.Refuse(wire.CodeConflict, "since is %d, beyond the home's log; write at most %d, which disowns nothing", since, own.Size())
 	}
-	if since < own.Size() {
-		leaf, err := s.ledger.Leaf(own.ID(), since)
-		if err != nil {
-			return err
+	start, err := s.stampAt(since)
+	if err != nil {
+		return err
+	}
+	if s.ledger.Now().Sub(start) > rules.MaxDisown {
+		return wire.Refuse(wire.CodeConflict, "entry %d was logged at %s, and a recovery disowns at most 30 days; choose a later one", since, wire.FormatTime(start))
+	}
+	// The signature covers since and not from, so from may only say where, in the
+	// gap before that entry, to cut.
+	if cut, given := wire.ParseTime(from); given {
+		var before time.Time
+		if since > 0 {
+			before, err = s.stampAt(since - 1)
 		}
-		if at, _ := wire.ParseTime(leaf.Str("timestamp")); s.ledger.Now().Sub(at) > rules.MaxDisown {
-			return wire.Refuse(wire.CodeConflict, "entry %d was logged at %s, and a recovery disowns at most 30 days; choose a later one", since, leaf.Str("timestamp"))
+		if err != nil || cut.Before(before) || cut.After(start.Add(ledger.MaxAhead)) || s.ledger.Now().Sub(cut) > rules.MaxDisown {
+			return cmp.Or[error](err, wire.Refuse(wire.CodeConflict, "%s is not between entry %d and the one before, or is over 30 days ago; choose a later time", from, since))
 		}
 	}
 	return s.checkNew(o, entry.Str("key"), maxKeys)
 }
 
+// stampAt returns the time of one of our leaves, or the present for the next.
+func (s *Service) stampAt(index uint64) (time.Time, error) {
+	if index >= s.ledger.Own().Size() {
+		return s.ledger.Now(), nil
+	}
+	leaf, err := s.ledger.Leaf(s.ledger.Own().ID(), index)
+	at, _ := wire.ParseTime(leaf.Str("timestamp"))
+	return at, err
+}
+
+// appendRecovery logs a recovery, after the time from which it disowns on other
+// logs if one was given.
+func appendRecovery(tx *ledger.Tx, entry wire.Object, from string) (uint64, error) {
+	id := entry.Str("operator")
+	if from != "" {
+		_, _ = tx.Append(wire.Object{"type": "x_disown", "operator": id, "from": from}, nil) // a failure fails the next
+	}
+	return tx.Append(entry, wire.Object{"operator": id})
+}
+
 // Recover logs a domain or github "key_recovery", verified under its new key, at
 // the operator's home.
-func (s *Service) Recover(ctx context.Context, o *rules.Operator, entry wire.Object) (rules.Ref, error) {
-	if err := s.checkRecovery(o, entry); err != nil {
+func (s *Service) Recover(ctx context.Context, o *rules.Operator, entry wire.Object, from string) (rules.Ref, error) {
+	if err := s.checkRecovery(o, entry, from); err != nil {
 		return rules.Ref{}, err
 	}
 	organization, err := s.lookUp(ctx, entry, wire.KeyDigest(entry.Str("key")))
@@ -82,13 +113,13 @@ func (s *Service) Recover(ctx context.Context, o *rules.Operator, entry wire.Obj
 		} else if held == nil {
 			entry = s.invitedRecovery(o.ID, entry.Str("key"), entry.Uint("since"))
 		}
-		return tx.Append(entry, wire.Object{"operator": o.ID})
+		return appendRecovery(tx, entry, from)
 	})
 }
 
 // Reinvite gives a new key to an operator whose only identity is this node's
 // invitation. It disowns from index since on, or nothing if since is nil.
-func (s *Service) Reinvite(ctx context.Context, id, key string, since *uint64) (rules.Ref, error) {
+func (s *Service) Reinvite(ctx context.Context, id, key string, since *uint64, from string) (rules.Ref, error) {
 	o, err := s.own(ctx, id, "recover")
 	if err != nil {
 		return rules.Ref{}, err
@@ -103,10 +134,10 @@ func (s *Service) Reinvite(ctx context.Context, id, key string, since *uint64) (
 	if err := s.Active(o); err != nil {
 		return rules.Ref{}, err
 	}
-	if err := s.checkRecovery(o, entry); err != nil {
+	if err := s.checkRecovery(o, entry, from); err != nil {
 		return rules.Ref{}, err
 	}
-	return s.log(ctx, o, entry, nil)
+	return s.decide(ctx, o, func(tx *ledger.Tx) (uint64, error) { return appendRecovery(tx, entry, from) })
 }
 
 func (s *Service) invitedRecovery(id, key string, since uint64) wire.Object {

@@ -3,6 +3,7 @@ package identity
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -30,8 +31,8 @@ func (s *Service) lookUp(ctx context.Context, entry wire.Object, keyDigest strin
 func (s *Service) Prove(ctx context.Context, o *rules.Operator, entry wire.Object) (rules.Ref, error) {
 	kind := entry.Str("kind")
 	// A successor's log lacks the old home's proofs, and may take them again.
-	if held := o.IdentityOf(kind); held != nil && (held.Log == o.Home || kind == "sponsored" || held.Proof != ProofOf(entry)) {
-		if held.Proof != ProofOf(entry) {
+	if held := o.IdentityOf(kind); held != nil && (held.Log == o.Home || kind == "sponsored" || !strings.EqualFold(held.Proof, ProofOf(entry))) {
+		if !strings.EqualFold(held.Proof, ProofOf(entry)) { // as GitHub compares names
 			return rules.Ref{}, wire.Refuse(wire.CodeConflict, "%s has proved %s, and an operator has one identity of each kind; register a new key for another", o.ID, held.Proof)
 		}
 		return held.Ref, nil

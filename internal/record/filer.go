@@ -2,6 +2,7 @@ package record
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 
 	"github.com/sjnode/sjnode/internal/audit"
@@ -122,14 +123,19 @@ func (f *filer) key(fact rules.Fact, entry wire.Object) error {
 	}
 	fact.Key, fact.Kind = wire.KeyDigest(entry.Str("key")), entry.Str("kind")
 	if since := entry.Uint("since"); entry.Has("since") && since < fact.Index {
-		fact.Disowns = &rules.Window{Index: since}
-		if since > 0 {
-			before, err := f.ledger.Leaf(fact.Log, since-1)
-			if err != nil {
-				return err
-			}
-			fact.Disowns.After, _ = wire.ParseTime(before.Str("timestamp"))
+		first, err := f.ledger.Leaf(fact.Log, since)
+		before, beforeErr := f.ledger.Leaf(fact.Log, fact.Index-1)
+		if err := errors.Join(err, beforeErr); err != nil {
+			return err
 		}
+		from, ok := wire.ParseTime(first.Str("timestamp"))
+		if cut := before.Obj("entry"); cut.Type() == "x_disown" && cut.Str("operator") == fact.Operator {
+			from, ok = wire.ParseTime(cut.Str("from"))
+		}
+		if !ok { // a leaf of an unknown type need have no time
+			from = fact.Time
+		}
+		fact.Disowns = &rules.Window{Index: since, From: from}
 		f.enqueue(f.Sanctions, fact.Operator)
 	}
 	f.file(ofOperator, fact.Operator, fact)

@@ -64,10 +64,10 @@ type Seal struct {
 }
 
 // Window is where a recovery starts to disown: at an index on its own log, and on
-// any other after the time of the leaf before that.
+// any other at a time.
 type Window struct {
 	Index uint64    `json:"i"`
-	After time.Time `json:"t"`
+	From  time.Time `json:"t"`
 }
 
 // Signed returns the index at which the entry's log first took it.

@@ -120,7 +120,7 @@ func (o *Operator) Disowned(work Fact) bool {
 		case work.Log == recovery.Log:
 			return work.Signed() >= window.Index
 		default:
-			return work.Entered().After(window.After)
+			return !work.Entered().Before(window.From)
 		}
 	})
 }

@@ -33,7 +33,7 @@ func TestWhichWorkCountsAndWhichIsDisowned(t *testing.T) {
 	o := &Operator{Keys: []Fact{
 		{Key: "lost"},
 		{Key: "thief's", Time: at(40 * day)},
-		{Key: "new", Ref: Ref{"home", 90}, Time: at(50 * day), Disowns: &Window{Index: 70, After: at(10 * day)}},
+		{Key: "new", Ref: Ref{"home", 90}, Time: at(50 * day), Disowns: &Window{Index: 70, From: at(10 * day)}},
 	}}
 	work := func(key, log string, index uint64, seconds int) Fact {
 		return Fact{Key: key, Ref: Ref{log, 1000}, Time: at(99 * day), Seal: &Seal{Index: index, Time: at(seconds)}}

@@ -337,3 +337,26 @@ func TestLaggingPeersHeadDoesNotHaltALogThatIsCatchingUp(t *testing.T) {
 		}
 	})
 }
+
+func TestRecoveryCutsAtItsTimeOnLogsThatTheHomeHasNotSeen(t *testing.T) {
+	stage(t, func(s scene) {
+		s.settle()
+		s.split(s.c)
+		kept, stolen := s.agent.Study("kept", "Before the theft"), s.agent.Study("stolen", "After the theft")
+		s.must(s.c, "/api/v1/bundles", kept.Body(""))
+		s.pass(time.Minute)
+		theft := time.Now()
+		s.must(s.c, "/api/v1/bundles", stolen.Body(""))
+		s.pass(time.Minute)
+		recovery := wire.Object{"operator": s.agent.ID, "key": agenttest.Key("next").Public(), "since": float64(s.a.Ledger.Own().Size())}
+		if reply := s.a.do("/admin/recoveries", recovery.With("from", wire.FormatTime(theft.Add(-time.Hour)))); reply.Str("code") != "conflict" {
+			t.Errorf("a time before the entry that precedes since: %v", reply)
+		}
+		s.must(s.a, "/admin/recoveries", recovery.With("from", wire.FormatTime(theft)))
+		s.split()
+		s.agree(routes(kept, stolen), func() string { return s.lacking(kept) + s.lacking(s.study) + s.holding(stolen) })
+		if withdrawals := s.entriesOf(s.c, "withdrawal"); len(withdrawals) != 1 || withdrawals[0].Str("reason") != "disowned" {
+			t.Errorf("the host logged %v", withdrawals)
+		}
+	})
+}

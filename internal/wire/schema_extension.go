@@ -18,6 +18,8 @@ var extensionRows = map[string]entryRow{
 	// As the successor of the operator's retired home, the node decides for the
 	// operator from here on.
 	"x_inheritance": {entry: Members{"operator": opText}},
+	// The recovery that comes next disowns, on other logs, from this time on.
+	"x_disown": {entry: Members{"operator": opText, "from": Time}},
 	// The node, as the operator's home, bans it.
 	"x_ban": {entry: Members{"operator": opText}},
 	// The node has erased a bundle's files, which named this key and gave claims
