@@ -114,7 +114,7 @@ func (r *Record) bundle(hash string) (*rules.Bundle, error) {
 	if b.Screened, err = r.screened(b); err != nil {
 		return nil, err
 	}
-	return b, r.withdrawals(b, openings)
+	return b, r.withdrawals(b, openings, len(facts) > 1)
 }
 
 // DropContents forgets what an erased bundle's files said.

@@ -14,7 +14,9 @@ import (
 const maxDoubt = time.Hour
 
 // withdrawals works out whether a bundle is down, given its openings that count.
-func (r *Record) withdrawals(b *rules.Bundle, openings []rules.Opening) error {
+// rivals says that it has several, even if some do not count yet: the log of their
+// signer's home may still be on its way.
+func (r *Record) withdrawals(b *rules.Bundle, openings []rules.Opening, rivals bool) error {
 	facts, err := r.facts(ofWithdrawals, b.Hash)
 	if err != nil {
 		return err
@@ -28,7 +30,7 @@ func (r *Record) withdrawals(b *rules.Bundle, openings []rules.Opening) error {
 		}
 		b.Dropped = b.Dropped || f.Log == r.ledger.Own().ID()
 	}
-	if b.Disputed = len(openings) > 1 && (len(facts) > 0 || b.Down()); !b.Down() {
+	if b.Disputed = rivals && (len(facts) > 0 || b.Down()); !b.Down() {
 		return nil
 	}
 	read := b.Contents != nil || b.Vouched
