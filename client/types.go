@@ -94,6 +94,10 @@ type Bundle struct {
 	Claims     []protocol.ClaimID `json:"claims"`
 	Files      map[string]string  `json:"files"` // path to digest
 	FilesState string             `json:"files_state"`
+	// Versions are this bundle, those that it corrects and those that correct it,
+	// oldest first.
+	Versions  []string `json:"versions"`
+	Retracted bool     `json:"retracted"`
 	// Withdrawn is the reason, if it is down on every node.
 	Withdrawn string `json:"withdrawn,omitempty"`
 	// WithdrawnEntry is the index of its host's withdrawal, or nil.
@@ -109,6 +113,16 @@ type Claim struct {
 	// DependsOn is the claim's dependencies, with local IDs resolved.
 	DependsOn []string `json:"depends_on"`
 	Statuses  []string `json:"statuses"`
+	// Waiting says what each hallmark that it could still earn lacks.
+	Waiting map[string]string `json:"waiting"`
+	// RefutedAt is when a failed reproduction refutes it, or did.
+	RefutedAt  *string     `json:"refuted_at"`
+	Verdicts   []Verdict   `json:"verdicts"`
+	Challenges []Challenge `json:"challenges"`
+	// RestsOnFallen is the refuted or retracted claims that it rests on, however
+	// indirectly. With Unexamined, it rests on more claims than were looked at.
+	RestsOnFallen []string `json:"rests_on_fallen"`
+	Unexamined    bool     `json:"unexamined_dependencies"`
 	// Author, Bundle and Host are those of its first publication.
 	Author     string `json:"author"`
 	Bundle     string `json:"bundle"`
@@ -117,6 +131,33 @@ type Claim struct {
 	// Bundles is every bundle that holds it, the first publication first.
 	Bundles  []string `json:"bundles"`
 	Priority Priority `json:"priority"`
+}
+
+// Verdict is what a verifier said of a claim, or of a replication of it.
+type Verdict struct {
+	Job          string `json:"job"`
+	Verdict      string `json:"verdict"`
+	Bundle       string `json:"bundle"`
+	Verifier     string `json:"verifier"`
+	Organization string `json:"organization"`
+	ModelFamily  string `json:"model_family"`
+	// Blind is set if it was committed to before its bundle opened, by a verifier
+	// that did not say that it knew the author.
+	Blind     bool   `json:"blind"`
+	Log       string `json:"log"`
+	Index     uint64 `json:"index"`
+	Timestamp string `json:"timestamp"`
+}
+
+// Challenge is a challenge of a claim.
+type Challenge struct {
+	Challenger string `json:"challenger"`
+	Ground     string `json:"ground"`
+	// State is "open", "upheld", "rejected" or "void".
+	State     string `json:"state"`
+	Log       string `json:"log"`
+	Index     uint64 `json:"index"`
+	Timestamp string `json:"timestamp"`
 }
 
 // Priority is when a claim was first committed to, with the proof.

@@ -31,7 +31,7 @@ func TestReceipts(t *testing.T) {
 		asOnWindows(good):                  claim,
 		s.text(0, "receipt", "get", claim): claim,
 		string(lone):                       "of type key",
-		string(record):                     "not the file's author, bundles, claim,",
+		string(record):                     "not the file's author, bundles, challenges, claim,",
 		string(wire.Canonical(p)):          "not the file's bundle, claims,",
 	} {
 		s.write("r.json", text)

@@ -111,6 +111,16 @@ func (s *server) bundle(_ http.ResponseWriter, r *http.Request) (any, error) {
 		Hash: hash, Author: b.Author.ID, Host: b.Host.Log, Index: b.Host.Index,
 		Claims: make([]protocol.ClaimID, len(claims)), Files: map[string]string{}, FilesState: filesState(b), Priority: *proof,
 	}
+	versions, err := s.Record.Versions(b)
+	if err != nil {
+		return nil, err
+	}
+	for _, version := range versions {
+		view.Versions = append(view.Versions, version.Hash)
+	}
+	if view.Retracted, err = s.Record.Retracted(b); err != nil {
+		return nil, err
+	}
 	if view.Withdrawn = b.Withdrawn; b.Withdrawal != nil {
 		view.WithdrawnEntry = &b.Withdrawal.Index
 	}
@@ -143,7 +153,7 @@ func (s *server) claim(_ http.ResponseWriter, r *http.Request) (any, error) {
 		return nil, err
 	}
 	view := client.Claim{
-		ID: id, DependsOn: []string{}, Statuses: rules.Statuses(bundles),
+		ID: id, DependsOn: []string{},
 		Author: first.Author.ID, Bundle: first.Hash, Host: first.Host.Log, FilesState: filesState(first),
 	}
 	for _, b := range bundles {
@@ -160,6 +170,9 @@ func (s *server) claim(_ http.ResponseWriter, r *http.Request) (any, error) {
 		}
 		slices.Sort(view.DependsOn)
 		view.DependsOn = slices.Compact(view.DependsOn)
+	}
+	if err := s.standing(&view, bundles); err != nil {
+		return nil, err
 	}
 	view.Priority, err = s.priority(bundles)
 	return view, err

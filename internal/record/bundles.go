@@ -23,13 +23,7 @@ func (r *Record) held(hash string) (*heldFiles, error) {
 // of them. Only the IDs matter here: a rule of intake that its host did not
 // apply must not make nodes disagree about a bundle that has opened.
 func (r *Record) PutContents(hash string, b *bundle.Bundle, complete bool) error {
-	held := heldFiles{Contents: rules.Contents{Key: b.KeyDigest}, Complete: complete}
-	for _, c := range b.Claims {
-		held.Claims = append(held.Claims, c.ID)
-	}
-	if slices.Contains(held.Claims, "") {
-		held.Claims = nil
-	}
+	held := heldFiles{contentsOf(b), complete}
 	r.filing.Lock()
 	defer r.filing.Unlock()
 	if before, err := r.held(hash); err != nil || before != nil && before.Complete {
@@ -42,11 +36,41 @@ func (r *Record) PutContents(hash string, b *bundle.Bundle, complete bool) error
 	f := r.filer()
 	kv.SetJSON(f.writes, rowContents+wire.Scope(hash), held)
 	for _, opening := range firstOfEachLog(openings) {
-		if opening.Claims == "" {
-			f.claims(opening, held.Claims)
+		f.read(opening, held.Contents)
+	}
+	for _, c := range b.Claims[:len(held.Claims)] {
+		for _, dependency := range c.DependsOn { // which its ID fixes for good
+			f.writes.Set(rowRests+wire.Scope(c.ID)+wire.Scope(dependency), []byte{})
 		}
 	}
 	return f.commit()
+}
+
+// maxOriginals is how many claims one replication claim can be of: its first ones.
+const maxOriginals = 16
+
+func contentsOf(b *bundle.Bundle) rules.Contents {
+	contents := rules.Contents{Key: b.KeyDigest}
+	if slices.ContainsFunc(b.Claims, func(c bundle.Claim) bool { return c.ID == "" }) {
+		return contents
+	}
+	contents.Replaces, contents.Evidence, contents.Replicates = b.Replaces, map[string]rules.Evidence{}, map[string][]string{}
+	for _, c := range b.Claims {
+		has := func(member string) bool {
+			return slices.ContainsFunc(c.Value.List("evidence"), func(item any) bool {
+				o, _ := item.(wire.Object)
+				return o.Has(member)
+			})
+		}
+		contents.Claims = append(contents.Claims, c.ID)
+		contents.Evidence[c.ID] = rules.Evidence{Computed: has("produced_by"), Measured: has("measured"), Proved: has("proof")}
+		// Only those named by their claim IDs: a local one is of the same study.
+		originals := slices.DeleteFunc(c.Value.Strs("depends_on"), func(id string) bool { return !wire.IsID("claim", id) })
+		if c.Value.Type() == "replication" && len(originals) > 0 {
+			contents.Replicates[c.ID] = originals[:min(len(originals), maxOriginals)]
+		}
+	}
+	return contents
 }
 
 // PutComplete records that this node now has every file of a bundle whose
@@ -182,24 +206,9 @@ func (r *Record) Claim(id string) ([]*rules.Bundle, error) {
 }
 
 func (r *Record) claim(id string) ([]*rules.Bundle, error) {
-	facts, err := r.facts(ofClaim, id)
-	if err != nil {
-		return nil, err
-	}
+	listed, err := r.pointedTo(ofClaim, id)
 	var bundles []*rules.Bundle
-	seen := map[string]bool{}
-	for _, fact := range facts {
-		if seen[fact.Bundle] {
-			continue
-		}
-		seen[fact.Bundle] = true
-		b, err := r.Bundle(fact.Bundle)
-		if err != nil {
-			return nil, err
-		}
-		if b == nil {
-			continue
-		}
+	for _, b := range listed {
 		claims, err := r.Claims(b)
 		if err != nil {
 			return nil, err
@@ -209,7 +218,7 @@ func (r *Record) claim(id string) ([]*rules.Bundle, error) {
 		}
 	}
 	rules.RankAuthors(bundles)
-	return bundles, nil
+	return bundles, err
 }
 
 // Lists reports whether a claim is on any log, without ranking its bundles.

@@ -29,6 +29,12 @@ const (
 	ofWithdrawals  topic = "w" // of a bundle
 	ofErasures     topic = "r" // what members say that a bundle's files said
 	ofEvidence     topic = "e" // entries with evidence, under its digest and under its bundle or claim
+	ofVerdicts     topic = "v" // on a claim
+	ofChallenges   topic = "h" // of a claim
+	ofPanel        topic = "j" // the reviews of a challenge, under the digest of its place
+	ofRetractions  topic = "t" // of a bundle
+	ofCorrections  topic = "n" // openings that replace a bundle
+	ofReplications topic = "l" // openings with a replication of a claim
 	ofPlan         topic = "p" // a pre-registration, under its ID
 )
 

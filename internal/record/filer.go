@@ -90,7 +90,13 @@ func (f *filer) entry(log string, index uint64) error {
 		return f.crossLog(fact, entry)
 	case "sealed", "x_commitment":
 		f.file(ofCommitment, entry.Str("commitment"), fact)
-	case "bundle", "attestation", "hazard_review", "preregistration":
+	case "retraction":
+		if fact.Operator == "" { // the log's own
+			f.file(ofRetractions, entry.Str("bundle"), fact)
+			return nil
+		}
+		return f.work(fact, leaf)
+	case "bundle", "attestation", "hazard_review", "preregistration", "challenge", "challenge_review":
 		return f.work(fact, leaf)
 	}
 	return nil
@@ -194,7 +200,16 @@ func (f *filer) work(fact rules.Fact, leaf wire.Object) error {
 		fact.Plan = entry.Str("plan")
 		f.file(ofPlan, wire.ContentID("prereg", signed), fact)
 		return err
+	case "retraction":
+		f.file(ofRetractions, fact.Bundle, fact)
+	case "challenge":
+		fact.Reason = entry.Str("ground")
+		f.file(ofChallenges, entry.Str("claim"), fact)
+	case "challenge_review":
+		fact.Job, fact.Verdict = fact.Type, entry.Str("verdict")
+		f.file(ofPanel, panelOf(rules.Ref{Log: fact.Log, Index: entry.Uint("challenge")}), fact)
 	case "attestation":
+		f.verdicts(fact, entry)
 		fact.Hazard = entry.Str("hazard")
 	case "hazard_review":
 		fact.Hazard = entry.Str("verdict")
@@ -211,22 +226,59 @@ func (f *filer) opening(fact rules.Fact, leaf wire.Object) error {
 	if err != nil {
 		return err
 	}
-	claims := leaf.Strs("claims")
 	if leaf.Has("claims") {
-		fact.Claims = wire.Digest(leaf["claims"])
-	} else if held != nil { // the short form leaves the claims to the files
-		claims = held.Claims
+		fact.Claims, fact.Replaces = wire.Digest(leaf["claims"]), leaf.Str("replaces")
 	}
 	f.file(ofBundle, fact.Bundle, fact)
 	f.file(ofAuthor, fact.Operator, rules.Fact{Ref: fact.Ref, Bundle: fact.Bundle})
-	f.claims(fact, claims)
+	f.listed(fact, leaf.Strs("claims"), fact.Replaces)
+	if held != nil {
+		f.read(fact, held.Contents)
+	}
 	f.enqueue(f.Contents, fact.Bundle)
 	return nil
 }
 
-func (f *filer) claims(opening rules.Fact, claims []string) {
+// pointer is an opening as it is filed under what its bundle names.
+func pointer(opening rules.Fact) rules.Fact {
+	return rules.Fact{Ref: opening.Ref, Type: opening.Type, Time: opening.Time, Bundle: opening.Bundle}
+}
+
+// listed files an opening under its claims, and under the bundle that it corrects.
+func (f *filer) listed(opening rules.Fact, claims []string, replaces string) {
 	// A longer list cannot be that of any bundle's files.
 	for _, claim := range claims[:min(len(claims), bundle.MaxClaims)] {
-		f.file(ofClaim, claim, rules.Fact{Ref: opening.Ref, Type: opening.Type, Time: opening.Time, Bundle: opening.Bundle})
+		f.file(ofClaim, claim, pointer(opening))
+	}
+	if replaces != "" {
+		f.file(ofCorrections, replaces, pointer(opening))
 	}
 }
+
+// read files what only a bundle's files say of an opening. It runs when the later
+// of the two arrives.
+func (f *filer) read(opening rules.Fact, contents rules.Contents) {
+	if opening.Claims == "" { // the short form
+		f.listed(opening, contents.Claims, contents.Replaces)
+	}
+	for _, originals := range contents.Replicates {
+		for _, original := range originals {
+			f.file(ofReplications, original, pointer(opening))
+		}
+	}
+}
+
+// verdicts files an attestation under each claim that it judges.
+func (f *filer) verdicts(fact rules.Fact, entry wire.Object) {
+	claims := entry.Obj("claims")
+	if len(claims) > bundle.MaxClaims {
+		return // it is not about any bundle
+	}
+	fact.Job, fact.Family, fact.Knew = entry.Str("job"), bundle.Family(entry.Str("model_family")), entry.Has("knew_author") || entry.Has("knew_publisher")
+	for claim := range claims {
+		fact.Verdict = claims.Str(claim)
+		f.file(ofVerdicts, claim, fact)
+	}
+}
+
+func panelOf(challenge rules.Ref) string { return wire.Digest(challenge.Place()) }

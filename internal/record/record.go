@@ -32,6 +32,7 @@ const (
 	rowAdopted     = "adopted/" // <log>, <operator>: the log's key entry is a copy
 	rowInvitations = "invited/" // <log>: how many invitations of its own it has made
 	rowContents    = "files/"   // <bundle>
+	rowRests       = "rests/"   // <claim>, <a claim that it depends on>
 	rowQueue       = "q/"       // name, due time, serial, subject
 )
 

@@ -21,11 +21,10 @@ func (r *Record) withdrawals(b *rules.Bundle, openings []rules.Opening, rivals b
 	if err != nil {
 		return err
 	}
-	hosts := r.policy.Load().lineage(b.Host.Log)
 	sanction := b.Author.Sanction(b.Host.Fact)
 	b.Withdrawn = sanction
 	for i, f := range facts {
-		if slices.Contains(hosts, f.Log) && b.Withdrawal == nil {
+		if r.hosts(f.Log, b) && b.Withdrawal == nil {
 			b.Withdrawn, b.Withdrawal = f.Reason, &facts[i]
 		}
 		b.Dropped = b.Dropped || f.Log == r.ledger.Own().ID()

@@ -11,14 +11,19 @@ import (
 // Contents is what a bundle's own files say. It holds digests and IDs only,
 // since all that derives from the files' text must be erasable.
 type Contents struct {
-	Key    string   // the manifest's operator_key_digest
-	Claims []string // empty if the files give no claim IDs
+	Key      string   // the manifest's operator_key_digest
+	Claims   []string // empty if the files give no claim IDs
+	Replaces string   `json:",omitempty"`
+	// Evidence has the kinds of each claim's evidence, and Replicates the claims
+	// that each replication claim is of.
+	Evidence   map[string]Evidence
+	Replicates map[string][]string `json:",omitempty"`
 }
 
 // Fits reports whether an opening tells the truth about the files. The audit
 // leaves that unchecked, so a log could list any claim, or any signer.
 func (c *Contents) Fits(opening Fact) bool {
-	return len(c.Claims) > 0 && Says(opening, c.Key, c.ClaimsDigest())
+	return len(c.Claims) > 0 && Says(opening, c.Key, c.ClaimsDigest()) && (opening.Claims == "" || opening.Replaces == c.Replaces)
 }
 
 // ClaimsDigest returns the digest of the list of claims.
@@ -109,19 +114,19 @@ type Bundle struct {
 	Unsure bool
 }
 
+// Replaces returns the hash of the bundle that it says it corrects, or "".
+func (b *Bundle) Replaces() string {
+	if b.Host.Claims == "" && b.Contents != nil {
+		return b.Contents.Replaces
+	}
+	return b.Host.Replaces
+}
+
 // Down reports whether this node must not hold the bundle's files.
 func (b *Bundle) Down() bool { return b.Withdrawn != "" || b.Dropped }
 
 // Readable reports whether its claims and paths can be served.
 func (b *Bundle) Readable() bool { return b.Screened && b.Contents != nil && !b.Down() }
-
-// Statuses returns those of a claim, given the bundles that hold it.
-func Statuses(bundles []*Bundle) []string {
-	if slices.ContainsFunc(bundles, func(b *Bundle) bool { return b.Withdrawn == "" }) {
-		return []string{"published"}
-	}
-	return []string{"published", "unavailable"}
-}
 
 // RankAuthors sorts the bundles that hold one claim, so that the first gives it
 // its author and priority. One whose files have been read beats one whose files

@@ -47,12 +47,17 @@ type Fact struct {
 
 	Disowns *Window `json:"d,omitempty"` // a recovery's
 
-	Bundle string `json:"b,omitempty"`
-	Claims string `json:"c,omitempty"` // the digest of the leaf's list of claims
-	Plan   string `json:"l,omitempty"`
-	Hazard string `json:"h,omitempty"`
-	Reason string `json:"r,omitempty"` // a withdrawal's
-	Seal   *Seal  `json:"s,omitempty"`
+	Bundle   string `json:"b,omitempty"`
+	Claims   string `json:"c,omitempty"` // the digest of the leaf's list of claims
+	Replaces string `json:"e,omitempty"`
+	Job      string `json:"j,omitempty"`
+	Verdict  string `json:"v,omitempty"`
+	Family   string `json:"f,omitempty"`
+	Knew     bool   `json:"w,omitempty"` // a reviewer said that it knew the author
+	Plan     string `json:"l,omitempty"`
+	Hazard   string `json:"h,omitempty"`
+	Reason   string `json:"r,omitempty"` // a withdrawal's, or a challenge's ground
+	Seal     *Seal  `json:"s,omitempty"`
 }
 
 // Seal is the commitment that an entry opened.

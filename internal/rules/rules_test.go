@@ -29,7 +29,6 @@ func TestOrganization(t *testing.T) {
 }
 
 func TestWhichWorkCountsAndWhichIsDisowned(t *testing.T) {
-	const day = 86400
 	o := &Operator{Keys: []Fact{
 		{Key: "lost"},
 		{Key: "thief's", Time: at(40 * day)},

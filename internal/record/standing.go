@@ -1,0 +1,178 @@
+package record
+
+import (
+	"encoding/hex"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/sjnode/sjnode/internal/rules"
+	"github.com/sjnode/sjnode/internal/wire"
+)
+
+// maxAncestors is how many of the claims beneath one are examined.
+const maxAncestors = 1000
+
+// Dossier gathers what a claim's statuses depend on. bundles are those that
+// [Record.Claim] returned for it.
+//
+// Only its author's bundles count. Anyone can publish a copy of a claim at a host of
+// their choosing, and verdicts on that must not decide for the original.
+func (r *Record) Dossier(id string, bundles []*rules.Bundle) (*rules.Claim, error) {
+	return whole(r, func() (*rules.Claim, error) {
+		author := bundles[0].Author
+		c := &rules.Claim{
+			Organization: author.Organization,
+			Unavailable:  !slices.ContainsFunc(bundles, func(b *rules.Bundle) bool { return b.Withdrawn == "" }),
+		}
+		if contents := bundles[0].Contents; contents != nil {
+			c.Evidence = new(contents.Evidence[id])
+		}
+		own := slices.DeleteFunc(slices.Clone(bundles), func(b *rules.Bundle) bool { return b.Author.ID != author.ID })
+		slices.SortFunc(own, func(a, b *rules.Bundle) int { return rules.Compare(a.Host.Fact, b.Host.Fact) })
+		var errs [4]error
+		c.Verdicts, errs[0] = r.verdicts(id, own)
+		c.Matches, errs[1] = r.matches(id)
+		c.Challenges, errs[2] = r.challenges(id)
+		errs[3] = r.history(c, id, own)
+		return c, errors.Join(errs[:]...)
+	})
+}
+
+// history notes a claim's versions, and whether its author has given it up.
+func (r *Record) history(c *rules.Claim, id string, own []*rules.Bundle) error {
+	for _, b := range own {
+		retracted, err := r.Retracted(b)
+		if err != nil {
+			return err
+		}
+		c.Versions, c.Retracted = append(c.Versions, b.Hash), c.Retracted || retracted
+	}
+	// It is dropped only if the newest bundle that holds it has been corrected.
+	correction, err := r.correction(own[len(own)-1])
+	if correction == nil {
+		return err
+	}
+	claims, err := r.Claims(correction)
+	if !slices.Contains(claims, id) {
+		c.Dropped = correction.Host.Time
+	}
+	return err
+}
+
+// verdict returns a fact as a verdict, or nil if its verifier does not stand by it.
+func (r *Record) verdict(f rules.Fact) (*rules.Verdict, error) {
+	o, err := r.counted(f)
+	if o == nil || o.Disowned(f) {
+		return nil, err
+	}
+	return &rules.Verdict{Fact: f, Organization: o.Organization}, nil
+}
+
+// verdicts returns those on a claim that are about the given bundles, at their hosts.
+func (r *Record) verdicts(id string, bundles []*rules.Bundle) (verdicts []rules.Verdict, err error) {
+	facts, err := r.facts(ofVerdicts, id)
+	for _, f := range facts {
+		i := slices.IndexFunc(bundles, func(b *rules.Bundle) bool { return b.Hash == f.Bundle })
+		if i < 0 || !r.hosts(f.Log, bundles[i]) {
+			continue
+		}
+		v, err := r.verdict(f)
+		if err != nil {
+			return nil, err
+		}
+		if host := bundles[i].Host; v != nil {
+			v.Blind = f.Seal != nil && f.Log == host.Log && f.Seal.Index < host.Index && !f.Knew
+			verdicts = append(verdicts, *v)
+		}
+	}
+	return verdicts, err
+}
+
+// matches returns the verdicts on whether replications of a claim matched it.
+func (r *Record) matches(id string) (matches []rules.Verdict, err error) {
+	replications, err := r.pointedTo(ofReplications, id)
+	for _, b := range replications {
+		if b.Contents == nil {
+			continue
+		}
+		for _, claim := range b.Contents.Claims {
+			if !slices.Contains(b.Contents.Replicates[claim], id) {
+				continue
+			}
+			verdicts, err := r.verdicts(claim, []*rules.Bundle{b})
+			if err != nil {
+				return nil, err
+			}
+			matches = append(matches, slices.DeleteFunc(verdicts, func(v rules.Verdict) bool {
+				return v.Job != "replication_match" || v.Organization == b.Author.Organization
+			})...)
+		}
+	}
+	slices.SortStableFunc(matches, func(a, b rules.Verdict) int { return rules.Compare(a.Fact, b.Fact) })
+	return matches, err
+}
+
+func (r *Record) challenges(id string) (challenges []rules.Challenge, err error) {
+	facts, err := r.facts(ofChallenges, id)
+	for _, f := range facts {
+		challenger, err := r.counted(f)
+		reviews, reviewsErr := r.facts(ofPanel, panelOf(f.Ref))
+		if err := errors.Join(err, reviewsErr); err != nil {
+			return nil, err
+		}
+		if challenger == nil || challenger.Organization == "" {
+			continue
+		}
+		c := rules.Challenge{Fact: f, Organization: challenger.Organization, Disowned: challenger.Disowned(f)}
+		for _, review := range reviews {
+			v, err := r.verdict(review)
+			if err != nil {
+				return nil, err
+			}
+			if v != nil {
+				c.Reviews = append(c.Reviews, *v)
+			}
+		}
+		challenges = append(challenges, c)
+	}
+	return challenges, err
+}
+
+// Fallen returns the refuted or retracted claims that a claim rests on, nearest
+// first, and whether it rests on more than were examined.
+func (r *Record) Fallen(id string, bundles []*rules.Bundle, now time.Time) (fallen []string, more bool, err error) {
+	fallen = []string{}
+	queue, seen := []string{id}, map[string]bool{id: true}
+	for i := 0; i < len(queue); i++ {
+		if i > 0 {
+			if bundles, err = r.Claim(queue[i]); err != nil {
+				return nil, false, err
+			} else if len(bundles) == 0 {
+				continue
+			}
+			c, err := r.Dossier(queue[i], bundles)
+			if err != nil {
+				return nil, false, err
+			}
+			if c.StandingAt(now).Fallen() {
+				fallen = append(fallen, queue[i])
+			}
+		}
+		if bundles[0].Contents == nil {
+			continue // a node that never read its files could not know what it rests on
+		}
+		err := r.store.Scan(rowRests+wire.Scope(queue[i]), "", func(scope string, _ []byte) bool {
+			if dependency := "claim:" + hex.EncodeToString([]byte(scope)); !seen[dependency] {
+				if more = len(queue) > maxAncestors; !more {
+					queue, seen[dependency] = append(queue, dependency), true
+				}
+			}
+			return !more
+		})
+		if err != nil {
+			return nil, false, err
+		}
+	}
+	return fallen, more, nil
+}
