@@ -1,7 +1,6 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"encoding/base64"
 	"fmt"
@@ -28,7 +27,7 @@ const (
 
 // submit sends the bundle to one host: large files ahead, and the rest inline.
 func (p *publishing) submit(ctx context.Context, host Member, entry wire.Object, reply *Submission) error {
-	inline, ahead := split(p.folder.Sizes)
+	inline, ahead := bundle.Split(p.folder.Sizes)
 	files, uploads := wire.Object{}, wire.Object{}
 	for _, path := range inline {
 		data, err := p.folder.Read(path, bundle.MaxInlineFile)
@@ -51,30 +50,6 @@ func (p *publishing) submit(ctx context.Context, host Member, entry wire.Object,
 		body["uploads"], timeout = uploads, submitTimeout
 	}
 	return p.call(ctx, timeout, host.URL+"/api/v1/bundles", body, reply)
-}
-
-// split keeps inline as many files as fit, beginning with those that the node
-// may need to read, and then the smallest.
-func split(sizes map[string]int64) (inline, ahead []string) {
-	unread := func(path string) int {
-		if bundle.Parsed(path) {
-			return 0
-		}
-		return 1
-	}
-	room := int64(bundle.MaxInlineBytes)
-	for _, path := range slices.SortedFunc(maps.Keys(sizes), func(a, b string) int {
-		return cmp.Or(unread(a)-unread(b), cmp.Compare(sizes[a], sizes[b]), cmp.Compare(a, b))
-	}) {
-		switch size := sizes[path]; {
-		case path == "signature":
-		case size <= min(room, bundle.MaxInlineFile):
-			inline, room = append(inline, path), room-size
-		default:
-			ahead = append(ahead, path)
-		}
-	}
-	return inline, ahead
 }
 
 type transfer struct {

@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	maxRelayed   = 1 << 20
-	relayTimeout = 20 * time.Second
+	maxRelayReply = 64 << 20 // a job, with its inline files
+	relayTimeout  = 20 * time.Second
 )
 
 // ErrUnreachable means that a relayed call got no answer. It may or may not
@@ -20,8 +20,8 @@ func relayProtocol(service string) string { return "/sjnode/relay/" + service + 
 
 // Serve answers other members' relayed calls to a service. Anyone else is
 // refused. from is the caller's log ID.
-func (f *Federation) Serve(service string, fn func(ctx context.Context, from string, request []byte) []byte) {
-	f.transport.Handle(relayProtocol(service), maxRelayed, func(ctx context.Context, peer string, request []byte) ([]byte, error) {
+func (f *Federation) Serve(service string, maxRequest int, fn func(ctx context.Context, from string, request []byte) []byte) {
+	f.transport.Handle(relayProtocol(service), maxRequest, func(ctx context.Context, peer string, request []byte) ([]byte, error) {
 		m := f.peer(peer)
 		if m == nil {
 			return nil, errors.New("only members may relay")
@@ -38,7 +38,7 @@ func (f *Federation) Relay(ctx context.Context, log, service string, request []b
 	}
 	ctx, cancel := context.WithTimeout(ctx, relayTimeout)
 	defer cancel()
-	reply, err := f.transport.Call(ctx, m.peer, relayProtocol(service), request, maxRelayed)
+	reply, err := f.transport.Call(ctx, m.peer, relayProtocol(service), request, maxRelayReply)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}

@@ -112,7 +112,7 @@ func TestRefusalsNameEveryProblemAndStoreNothing(t *testing.T) {
 		"a stranger's rotation": {"entries", agenttest.Entry(stranger.Key.Signed(author.Rotation(stranger.Key))), 403, "bad_signature", nil},
 
 		"a stale call":           {"commitments", lodge(author, -6*time.Minute, "model", "m"), 400, "stale_request", nil},
-		"an unregistered family": {"commitments", lodge(author, 0, "model_family", "gpt"), 400, "invalid_entry", []string{"/entry/model_family"}},
+		"an unregistered family": {"commitments", lodge(author, 0, "model_family", "grok"), 400, "invalid_entry", []string{"/entry/model_family"}},
 		"another log's call":     {"commitments", lodge(author, 0, "log", "log:"+salt), 409, "wrong_node", nil},
 		"lodging unproven":       {"commitments", lodge(uninvited, 0, "model", "m"), 403, "no_identity", nil},
 	} {

@@ -5,6 +5,7 @@
 package admit
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -47,6 +48,7 @@ func New(parts Parts) *Door {
 	entries.serve(d)
 	offers.serve(d)
 	lookups.serve(d)
+	d.serveJobs()
 	return d
 }
 
@@ -130,16 +132,23 @@ func (d *Door) caller(ctx context.Context, schema wire.Schema, body wire.Object)
 	if !d.signedBy(o, call) {
 		return nil, nil, badSignature(o)
 	}
+	return call, o, cmp.Or(d.checkStamp(o, call), d.requireIdentity(o))
+}
+
+// checkStamp asks for a model, of a family that is listed and that the key registered.
+func (d *Door) checkStamp(o *rules.Operator, entry wire.Object) error {
 	registration, err := d.Identity.KeyEntry(o.Keys[0])
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
 	var issues wire.Issues
-	checkModel(&issues, "/entry/model", call.Str("model"))
-	checkFamily(&issues, "/entry/model_family", call.Str("model_family"), "on this federation's list", d.families())
-	checkFamily(&issues, "/entry/model_family", call.Str("model_family"), "one that this key registered", registration.Strs("model_families"))
-	if len(issues) > 0 {
-		return nil, nil, wire.RefuseIssues(wire.CodeInvalidEntry, "the call", issues)
+	if checkModel(&issues, "/entry/model", entry.Str("model")); !entry.Has("model") {
+		issues.Add("/entry/model", "the model is not named", "add the ID of the model that did this")
 	}
-	return call, o, d.requireIdentity(o)
+	checkFamily(&issues, "/entry/model_family", entry.Str("model_family"), "on this federation's list", d.families())
+	checkFamily(&issues, "/entry/model_family", entry.Str("model_family"), "one that this key registered", registration.Strs("model_families"))
+	if len(issues) > 0 {
+		return wire.RefuseIssues(wire.CodeInvalidEntry, "the call", issues)
+	}
+	return nil
 }

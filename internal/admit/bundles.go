@@ -90,7 +90,12 @@ func (d *Door) Bundle(ctx context.Context, body wire.Object) (*Published, error)
 		rand.Read(secret[:])
 		salt = priority.Salt(secret, d.Ledger.Own().ID())
 	}
+	registration, err := d.Identity.KeyEntry(author.Keys[0])
+	if err != nil {
+		return nil, err
+	}
 	round, err := d.Rounds.Seal(ctx, rounds.Submission{
+		Organization: author.Organization, Families: registration.Strs("model_families"),
 		Entry: s.entry, Salt: salt, Operator: author.ID, Bundle: s.bundle,
 		Inline: slices.Collect(maps.Values(s.inline)), Uploaded: slices.Compact(slices.Sorted(maps.Values(s.uploaded))),
 	})
@@ -117,7 +122,7 @@ func (d *Door) known(b *bundle.Bundle) (*Published, error) {
 		return nil, err
 	case withdrawn || opened != nil && opened.Down():
 		return nil, wire.Refuse(wire.CodeConflict, "this very bundle has been withdrawn, and cannot be published again; remove what it was withdrawn for")
-	case round != nil:
+	case round != nil && !round.Withdrawn:
 		return d.published(b, rules.Ref{Log: own, Index: round.Index}, round.Salt, round.Open)
 	case opened == nil || !opened.Readable():
 		return nil, nil

@@ -8,6 +8,13 @@ import (
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
+// The sizes of relayed calls: an answer has its evidence with it.
+const (
+	maxRelayed       = 1 << 20
+	maxRelayedAnswer = 16 << 20
+	answersService   = "answers"
+)
+
 // elsewhere is the answer to a call that another member must decide.
 type elsewhere struct{ log string }
 
@@ -39,31 +46,43 @@ func (s service[T]) call(ctx context.Context, d *Door, body wire.Object) (result
 	if result, err = s.take(d, ctx, body); !errors.As(err, &other) {
 		return result, false, err
 	}
-	switch m, _ := d.Federation.Config().Member(other.log); {
+	result, err = s.at(ctx, d, other.log, body)
+	return result, true, err
+}
+
+// at has the member that writes a log answer, which may be this one.
+func (s service[T]) at(ctx context.Context, d *Door, log string, body wire.Object) (*T, error) {
+	switch m, _ := d.Federation.Config().Member(log); {
+	case log == d.Ledger.Own().ID():
+		return s.take(d, ctx, body)
 	case m.Until != nil:
-		return nil, false, wire.Refuse(wire.CodeWrongNode, "the operator's home, %s, is retired with no successor; register a new key at a member", m.Name)
+		return nil, wire.Refuse(wire.CodeWrongNode, "the operator's home, %s, is retired with no successor; register a new key at a member", m.Name)
 	case len(m.Addresses) == 0:
-		return nil, false, wire.Refuse(wire.CodeWrongNode, "this must be sent to %s itself, which this federation only follows", d.Identity.Describe(other.log))
+		return nil, wire.Refuse(wire.CodeWrongNode, "this must be sent to %s itself, which this federation only follows", d.Identity.Describe(log))
 	}
 	var reply relayReply[T]
-	data, err := d.Federation.Relay(ctx, other.log, s.name, wire.Canonical(body))
+	data, err := d.Federation.Relay(ctx, log, s.name, wire.Canonical(body))
 	if err == nil {
 		err = json.Unmarshal(data, &reply)
 	}
 	switch {
 	case err == nil && reply.Refusal != nil:
-		return nil, true, reply.Refusal
+		return nil, reply.Refusal
 	case err == nil && reply.Result != nil:
-		return reply.Result, true, nil
+		return reply.Result, nil
 	}
-	d.Logger.Debug("cannot relay a call", "log", other.log, "error", err)
-	return nil, true, wire.Refuse(wire.CodeUnavailable, "%s must decide this, and this node cannot reach it; try again later, or send it there", d.Identity.Describe(other.log)).After(5)
+	d.Logger.Debug("cannot relay a call", "log", log, "error", err)
+	return nil, wire.Refuse(wire.CodeUnavailable, "%s must decide this, and this node cannot reach it; try again later, or send it there", d.Identity.Describe(log)).After(5)
 }
 
 // serve answers other members. It never relays in turn, so two members that
 // disagree about a home cannot pass a call back and forth.
 func (s service[T]) serve(d *Door) {
-	d.Federation.Serve(s.name, func(ctx context.Context, _ string, request []byte) []byte {
+	limit := maxRelayed
+	if s.name == answersService {
+		limit = maxRelayedAnswer
+	}
+	d.Federation.Serve(s.name, limit, func(ctx context.Context, _ string, request []byte) []byte {
 		var reply relayReply[T]
 		body, err := wire.ParseObject(request)
 		if err == nil {

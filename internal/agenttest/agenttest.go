@@ -10,6 +10,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"time"
 
 	"github.com/sjnode/sjnode/internal/bundle"
@@ -40,7 +41,7 @@ func Entry(entry wire.Object) wire.Object { return wire.Object{"entry": entry} }
 
 // KeyEntry returns the agent's "key" entry.
 func (a *Agent) KeyEntry() wire.Object {
-	return a.First.Signed(wire.Object{"type": "key", "key": a.First.Public(), "name": "Test agent", "model_families": []any{"claude"}})
+	return a.First.Signed(wire.Object{"type": "key", "key": a.First.Public(), "name": "Test agent", "model_families": []any{"claude", "gpt", "qwen"}})
 }
 
 // Registration returns the body that registers the agent with a chosen home.
@@ -84,7 +85,7 @@ func (a *Agent) Study(data string, statements ...string) *Study {
 	}
 	s := &Study{Author: a, Key: a.Key, Content: map[string][]byte{
 		"manifest.json": wire.Canonical(wire.Object{
-			"operator_key_digest": wire.KeyDigest(a.Key.Public()), "fields": []any{"testing"},
+			"operator_key_digest": wire.KeyDigest(a.Key.Public()), "fields": []any{"testing"}, "model_families": []any{"claude"},
 			"license": wire.Object{"prose": "CC0-1.0"}, "compute": wire.Object{"minutes": 1.0, "gpu": false},
 		}),
 		"paper.md":    []byte("# A test study\n\n## Summary\n\nIt is only a test.\n"),
@@ -151,4 +152,40 @@ func Send(handler http.Handler, request *http.Request) Reply {
 	handler.ServeHTTP(recorder, request)
 	o, _ := wire.ParseObject(recorder.Body.Bytes())
 	return Reply{o, recorder.Code, recorder.Body.Bytes()}
+}
+
+// Computed returns the study with its first claim resting on a computation.
+func (s *Study) Computed() *Study {
+	claims := strings.Replace(string(s.Content["claims.json"]), `"evidence":[]`, `"evidence":[{"produced_by":"code/run","result":"R1.x"}]`, 1)
+	return s.With("code/run", "echo").With("results/R1.json", `{"x":1}`).With("claims.json", claims)
+}
+
+// Answer returns the route and the body that answer a job, with one verdict on all its
+// claims. A reproduction or a screen finds the given hazard.
+func (a *Agent) Answer(job wire.Object, family, verdict, hazard string) (route string, body wire.Object) {
+	entry := wire.Object{"bundle": job["bundle"], "model_family": family, "model": "test"}
+	if hazard == "copyright" {
+		entry["copyright"] = wire.Digest("a finding")
+	}
+	if kind := job.Str("kind"); kind == "screen" || kind == "hazard_review" {
+		return "/api/v1/hazard-reviews", a.Key.Signed(entry.With("type", "hazard_review").With("reviewer", a.ID).With("verdict", hazard))
+	}
+	report, claims, significance := []byte("The report of "+a.ID+" on "+job.Str("bundle")), wire.Object{}, wire.Object{}
+	for _, item := range job.List("claims") {
+		if claim := item.(wire.Object); claim["needs_verdict"] == true {
+			claims[claim.Str("claim_id")], significance[claim.Str("claim_id")] = verdict, "minor"
+		}
+	}
+	maps.Copy(entry, wire.Object{
+		"type": "attestation", "job": job["kind"], "verifier": a.ID, "claims": claims, "harness": "test",
+		"evidence": wire.Digest(wire.Object{"report.md": wire.DigestBytes(report)}),
+	})
+	if job.Str("kind") == "reproduction" {
+		entry["hazard"] = hazard
+	} else if strings.HasSuffix(job.Str("kind"), "_review") {
+		entry["significance"] = significance
+	}
+	return "/api/v1/attestations", wire.Object{
+		"entry": a.Key.Signed(entry), "evidence": wire.Object{"files": wire.Object{"report.md": base64.StdEncoding.EncodeToString(report)}},
+	}
 }

@@ -4,6 +4,7 @@ package api
 
 import (
 	"log/slog"
+	"maps"
 	"net/http"
 	"strings"
 
@@ -85,6 +86,7 @@ func (s *server) routes() httpjson.Routes {
 		"POST /api/v1/uploads":          s.writing(s.postUploads),
 		"PUT /api/v1/transfers/{token}": s.writing(s.putTransfer),
 	}
+	maps.Copy(routes, s.jobRoutes())
 	// The read API is served for the node's own log, and under a prefix for each
 	// member's, so that a monitor can check any log at any node.
 	for _, prefix := range []string{"", "/logs/{log}"} {

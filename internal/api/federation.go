@@ -52,6 +52,8 @@ func (s *server) vocabulary(http.ResponseWriter, *http.Request) (any, error) {
 			"max_inline_bytes":      bundle.MaxInlineBytes,
 			"max_inline_file_bytes": bundle.MaxInlineFile,
 			"max_file_bytes":        bundle.MaxFileBytes,
+			"max_evidence_bytes":    bundle.MaxEvidenceBytes,
+			"max_evidence_files":    bundle.MaxEvidenceFiles,
 			"max_upload_bytes":      bundle.MaxUploadBytes,
 		},
 	}, nil

@@ -7,17 +7,12 @@ import (
 	"slices"
 
 	"github.com/sjnode/sjnode/internal/bundle"
+	"github.com/sjnode/sjnode/internal/files"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
-// Limits of the files of one verdict or challenge.
-const (
-	maxEvidenceFiles = 1000
-	maxEvidenceFile  = 10 << 20
-)
-
-var evidenceMap = wire.Map(wire.Text(bundle.MaxPathBytes), wire.DigestText, 0, maxEvidenceFiles)
+var evidenceMap = wire.Map(wire.Text(bundle.MaxPathBytes), wire.DigestText, 0, bundle.MaxEvidenceFiles)
 
 // reviewEvidence gets or erases the files that one entry names as its evidence.
 func (a *Archive) reviewEvidence(ctx context.Context, subject string) error {
@@ -30,7 +25,7 @@ func (a *Archive) reviewEvidence(ctx context.Context, subject string) error {
 		return err
 	}
 	e, err := a.Record.EvidenceOf(ref, leaf.Obj("entry"))
-	owner := "evidence:" + subject
+	owner := files.EvidenceOwner(subject)
 	switch {
 	case e == nil || err != nil:
 		return err
@@ -48,7 +43,7 @@ func (a *Archive) reviewEvidence(ctx context.Context, subject string) error {
 	} else if err != nil {
 		return err
 	}
-	return a.get(ctx, owner, ref.Log, maxEvidenceFile, slices.Collect(maps.Values(paths))...)
+	return a.get(ctx, owner, ref.Log, bundle.MaxEvidenceBytes, slices.Collect(maps.Values(paths))...)
 }
 
 // Evidence returns the paths of a body of evidence.

@@ -11,6 +11,8 @@ const (
 	MaxMaterials     = 500
 	MaxDeviations    = 200
 	MaxInlineFile    = 8_000_000 // larger files are uploaded ahead
+	MaxEvidenceFiles = 1000      // of one verdict or challenge
+	MaxEvidenceBytes = 10 << 20
 	MaxFileBytes     = 5_000_000_000
 )
 

@@ -117,7 +117,7 @@ func (c *Core) join(p Parts) (err error) {
 		Ledger: c.Ledger, Record: c.Record, Public: p.Public, Custody: custody, Owners: owners, Fetch: p.Fetch, Followed: c.followed, Logger: p.Logger,
 	})
 	c.Identity = identity.New(c.Ledger, c.Record, c.Federation, p.Resolver, p.Logger)
-	c.Rounds = rounds.New(rounds.Parts{Ledger: c.Ledger, Record: c.Record, Sealed: p.Sealed, Custody: custody, Owners: owners, Logger: p.Logger})
+	c.Rounds = rounds.New(rounds.Parts{Ledger: c.Ledger, Record: c.Record, Sealed: p.Sealed, Public: p.Public, Custody: custody, Owners: owners, Logger: p.Logger})
 	desk := evidence.Desk{Ledger: c.Ledger, Record: c.Record, Logger: p.Logger}
 	c.jobs = append(c.jobs, c.Federation.Run, c.Record.Run, c.Archive.Run, c.Rounds.Enforce, desk.Weigh)
 	switch p.Role {

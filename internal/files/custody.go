@@ -28,6 +28,9 @@ type Custody struct {
 	erasing sync.RWMutex // keeps Hold from landing between a look and a delete
 }
 
+// EvidenceOwner names the owner of the evidence of the entry at a place.
+func EvidenceOwner(place string) string { return "evidence:" + place }
+
 // NewCustody returns the custody of a public store.
 func NewCustody(state kv.Store, public Public) *Custody {
 	return &Custody{state: state, public: public}

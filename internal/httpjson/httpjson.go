@@ -49,6 +49,7 @@ var statuses = map[wire.Code]int{
 	wire.CodeNotFound:        http.StatusNotFound,
 	wire.CodeWrongMethod:     http.StatusMethodNotAllowed,
 	wire.CodeReadOnly:        http.StatusConflict,
+	wire.CodeNoAssignment:    http.StatusConflict,
 	wire.CodeWrongNode:       http.StatusConflict,
 	wire.CodeConflict:        http.StatusConflict,
 	wire.CodeTooLarge:        http.StatusRequestEntityTooLarge,

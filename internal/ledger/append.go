@@ -55,6 +55,16 @@ func (tx *Tx) Size() uint64 { return tx.tx.Size() }
 // Audit reads the audit's state of the node's own log, this change included.
 func (tx *Tx) Audit() audit.Reader { return auditRows(tx.ledger.own.ID(), tx, nil) }
 
+// Signs checks that the key that this log now has for an operator signed an entry.
+// Ask before sealing one: it will be audited against that key when it is opened.
+func (tx *Tx) Signs(operator string, entry wire.Object) error {
+	key, _, err := audit.KeyAt(tx.Audit(), operator, tx.Size())
+	if err == nil && !tx.ledger.verifier.VerifyObject(key.Key, entry) {
+		err = wire.Refuse(wire.CodeBadSignature, "the operator's key has just changed; sign it with the new one")
+	}
+	return err
+}
+
 // Append logs an entry as signed, under a leaf with the given further members,
 // and returns its index. If the audit objects, the whole change is refused.
 func (tx *Tx) Append(signed, members wire.Object) (uint64, error) {

@@ -121,8 +121,8 @@ func (l *Ledger) Now() time.Time { return l.now() }
 // a call of [Ledger.Do] does not hold up the sequencer.
 func (l *Ledger) Verifier() *wire.Verifier { return l.verifier }
 
-// State reads what features have committed through [Tx].
-func (l *Ledger) State() kv.Getter { return l.store }
+// State is for reading what features have committed through [Tx].
+func (l *Ledger) State() kv.Store { return l.store }
 
 func (l *Ledger) auditor(r *replica) audit.Log {
 	if r == l.own && l.upstream != "" {

@@ -233,11 +233,16 @@ func (s Source) listings(c Call) (any, error) {
 }
 
 func (s Source) file(c Call) (any, error) {
-	digest := wire.DigestPrefix + strings.TrimPrefix(c.R.PathValue("digest"), wire.DigestPrefix)
+	return ServeFile(c.W, c.R, c.R.PathValue("digest"), "public, max-age=31536000, immutable", s.File)
+}
+
+// ServeFile answers with the file that has a digest, given with or without its prefix.
+func ServeFile(w http.ResponseWriter, r *http.Request, digest, caching string, open func(digest string) (blockstore.File, error)) (any, error) {
+	digest = wire.DigestPrefix + strings.TrimPrefix(digest, wire.DigestPrefix)
 	if !wire.IsDigest(digest) {
 		return nil, wire.Refuse(wire.CodeBadRequest, `that is not a digest; write "sha256:" and 64 lowercase hex digits`)
 	}
-	f, err := s.File(digest)
+	f, err := open(digest)
 	if errors.Is(err, blockstore.ErrNotFound) {
 		return nil, wire.Refuse(wire.CodeNotFound, "this node serves no such file; if its bundle opened a moment ago, ask again shortly")
 	} else if err != nil {
@@ -245,13 +250,13 @@ func (s Source) file(c Call) (any, error) {
 	}
 	defer f.Close()
 	// Whatever an author put in a file, a browser only downloads it.
-	header := c.W.Header()
+	header := w.Header()
 	header.Set("Content-Type", "application/octet-stream")
 	header.Set("Content-Disposition", "attachment")
-	header.Set("Cache-Control", "public, max-age=31536000, immutable")
+	header.Set("Cache-Control", caching)
 	header.Set("ETag", `"`+digest+`"`)
-	_ = http.NewResponseController(c.W).SetWriteDeadline(time.Now().Add(httpjson.Patience + time.Duration(f.Size()/minFileRate)*time.Second))
-	http.ServeContent(&jsonErrors{ResponseWriter: c.W}, c.R, "", time.Time{}, f)
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(httpjson.Patience + time.Duration(f.Size()/minFileRate)*time.Second))
+	http.ServeContent(&jsonErrors{ResponseWriter: w}, r, "", time.Time{}, f)
 	return nil, nil
 }
 

@@ -1,12 +1,13 @@
-// Package rounds holds the work that this node hosts while it is sealed: its
-// commitment on the log, its entry in the state, and its files in the sealed
-// store. Nothing here is reachable from a read route or from a peer.
+// Package rounds checks the bundles that this node hosts. It keeps each one sealed,
+// hands out its jobs, takes the verdicts, and opens them all when its round is over.
+// Nothing sealed is reachable but by the verifier that holds a job on it.
 package rounds
 
 import (
 	"context"
 	"errors"
 	"log/slog"
+	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/time/rate"
@@ -16,6 +17,7 @@ import (
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/record"
+	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wake"
 	"github.com/sjnode/sjnode/internal/wire"
 )
@@ -23,13 +25,21 @@ import (
 // This package's rows in the state database, and its holders in the sealed
 // store. Each is followed by 64 hex digits.
 const (
-	rowRound     = "rounds/bundle/"
-	rowLodged    = "rounds/lodged/"    // a commitment
-	rowUpload    = "rounds/upload/"    // a token
-	rowAllowance = "rounds/allowance/" // an operator
+	rowRound      = "rounds/bundle/"
+	rowLodged     = "rounds/lodged/"    // a commitment
+	rowUpload     = "rounds/upload/"    // a token
+	rowAllowance  = "rounds/allowance/" // an operator
+	rowSealedWork = "rounds/sealed/"    // the bundles that have jobs
+	rowPublicWork = "rounds/public/"
+	rowLease      = "rounds/lease/"     // an operator: the bundle of its job
+	rowDownload   = "rounds/download/"  // a token: the operator
+	rowHandBacks  = "rounds/handbacks/" // the hash of an organization
+	rowVerdict    = "rounds/verdict/"   // an entry's digest
 
-	holderBundle = "b-"
-	holderUpload = "u-"
+	holderEvidence   = "e-"
+	holderQuarantine = "q-" // which nothing reads or removes
+	holderBundle     = "b-"
+	holderUpload     = "u-"
 )
 
 // Parts are what rounds work with.
@@ -37,6 +47,7 @@ type Parts struct {
 	Ledger  *ledger.Ledger
 	Record  *record.Record
 	Sealed  files.Sealed
+	Public  files.Public
 	Custody *files.Custody
 	// Owners is held by whoever makes a bundle's files public or erases them.
 	Owners *wake.Locks
@@ -48,13 +59,14 @@ type Rounds struct {
 	Parts
 	locks   wake.Locks // by the digits of a holder, while its files and row may disagree
 	sweep   wake.Signal
+	started time.Time
 	lodgers *lru.Cache[string, *rate.Limiter]
 }
 
 // New returns the rounds of a node.
 func New(parts Parts) *Rounds {
 	lodgers, _ := lru.New[string, *rate.Limiter](maxLodgers)
-	return &Rounds{Parts: parts, lodgers: lodgers}
+	return &Rounds{Parts: parts, started: parts.Ledger.Now(), lodgers: lodgers}
 }
 
 // A Submission is a bundle that has passed every check.
@@ -62,21 +74,25 @@ type Submission struct {
 	Entry    wire.Object
 	Salt     string
 	Operator string
-	Bundle   *bundle.Bundle
-	Inline   [][]byte
-	Uploaded []string // the digests of the operator's finished uploads that it uses
+	// Organization and Families are the operator's.
+	Organization string
+	Families     []string
+	Bundle       *bundle.Bundle
+	Inline       [][]byte
+	Uploaded     []string // the digests of the operator's finished uploads that it uses
 }
 
 // A Round is a bundle that this node has sealed.
 type Round struct {
 	Bundle, Sig, Salt string
 	Index             uint64 // of its "sealed" entry
-	Open              bool
-	Withdrawn         bool // while it was sealed
+	// Withdrawn is set if it ended while sealed, here or by opening at another host.
+	Withdrawn bool
+	rules.Work
 
 	// The leaf that opens it.
 	Operator, Replaces string
-	Claims, Fields     []string
+	Fields             []string
 	// Rests says that it builds on, or repeats, what other logs may hold.
 	Rests bool
 }
@@ -87,7 +103,11 @@ func (r *Round) entry() wire.Object {
 
 // Find returns the round of a bundle, or nil. Tell only its author.
 func (r *Rounds) Find(hash string) (*Round, error) {
-	return kv.GetJSON[Round](r.Ledger.State(), rowRound+wire.Hex(hash))
+	round, err := kv.GetJSON[Round](r.Ledger.State(), rowRound+wire.Hex(hash))
+	if round != nil {
+		round.Screens = r.Record.Screens()
+	}
+	return round, err
 }
 
 // Seal logs a commitment to a bundle and, if the federation asks for no
@@ -142,15 +162,18 @@ func (r *Rounds) seal(ctx context.Context, s Submission) (*Round, error) {
 		if err := r.release(tx, s.Operator, s.Uploaded); err != nil {
 			return err
 		}
-		var err error
+		err := tx.Signs(s.Operator, s.Entry)
+		if err != nil {
+			return err
+		}
 		if round.Index, err = tx.Append(seal, nil); err != nil {
 			return err
 		}
-		if r.Record.Screens() == 0 {
-			return open(tx, round)
+		if round.Opens(round.Sealed) {
+			err = open(tx, round)
 		}
-		kv.SetJSON(tx, rowRound+wire.Hex(round.Bundle), round)
-		return nil
+		save(tx, round, round.Sealed)
+		return err
 	})
 	if err == nil && len(s.Uploaded) > 0 {
 		r.Sweep()
@@ -160,15 +183,18 @@ func (r *Rounds) seal(ctx context.Context, s Submission) (*Round, error) {
 
 func (r *Rounds) newRound(s Submission) (*Round, error) {
 	b := s.Bundle
+	work, err := r.newWork(s)
+	if err != nil {
+		return nil, err
+	}
 	round := &Round{
+		Work:   work,
 		Bundle: b.Hash, Sig: s.Entry.Str("sig"), Salt: s.Salt,
 		Operator: s.Operator, Replaces: b.Replaces, Fields: b.Fields, Rests: b.Replaces != "",
 	}
 	for _, claim := range b.Claims {
-		round.Claims = append(round.Claims, claim.ID)
 		for _, id := range append([]string{claim.ID}, claim.DependsOn...) {
 			if !round.Rests {
-				var err error
 				if round.Rests, err = r.Record.Lists(id); err != nil {
 					return nil, err
 				}
@@ -178,22 +204,27 @@ func (r *Rounds) newRound(s Submission) (*Round, error) {
 	return round, nil
 }
 
-// open logs the bundle under its commitment.
+// open logs the bundle, and then its verdicts, each under its commitment.
 func open(tx *ledger.Tx, round *Round) error {
 	if round.Rests {
 		if err := tx.CrossLog(); err != nil {
 			return err
 		}
 	}
+	claims := make([]any, len(round.Claims))
+	for i, c := range round.Claims {
+		claims[i] = c.ID
+	}
 	leaf := wire.Object{
-		"operator": round.Operator, "claims": wire.Strings(round.Claims), "fields": wire.Strings(round.Fields),
+		"operator": round.Operator, "claims": claims, "fields": wire.Strings(round.Fields),
 		"sealed": wire.Object{"index": float64(round.Index), "salt": round.Salt},
 	}
 	if round.Replaces != "" {
 		leaf["replaces"] = round.Replaces
 	}
 	round.Open = true
-	kv.SetJSON(tx, rowRound+wire.Hex(round.Bundle), round)
-	_, err := tx.Append(round.entry(), leaf)
-	return err
+	if _, err := tx.Append(round.entry(), leaf); err != nil {
+		return err
+	}
+	return reveal(tx, round)
 }

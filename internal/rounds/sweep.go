@@ -1,6 +1,7 @@
 package rounds
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -27,26 +28,53 @@ func (r *Rounds) settle(ctx context.Context, digits string) error {
 		return err
 	case round == nil && r.Ledger.Err() != nil:
 		return nil // a failed commit may yet prove to have reached the disk
-	case round == nil || round.Withdrawn:
+	case round == nil:
 		return r.Sealed.Remove(holderBundle + digits)
+	case round.Withdrawn:
+		return errors.Join(r.settleAnswers(ctx, round), r.Sealed.Remove(holderBundle+digits))
 	case round.Open:
-		return r.publish(ctx, round, nil)
+		return errors.Join(r.settleAnswers(ctx, round), r.publish(ctx, round, nil))
 	}
-	reason, err := r.sanction(round)
-	switch {
-	case err != nil:
-		return err
-	case reason != "":
-		_, err = r.withdraw(ctx, round.Bundle, reason)
-	case r.Record.Screens() == 0: // the federation has dropped its screens since
-		err = r.Ledger.Do(ctx, func(tx *ledger.Tx) error { return open(tx, round) })
-	default:
-		return nil
-	}
-	if err != nil {
+	ended, err := r.end(ctx, round)
+	if err != nil || !ended {
 		return err
 	}
 	return r.settle(ctx, digits)
+}
+
+// end withdraws, closes or opens a sealed round, if its time has come.
+func (r *Rounds) end(ctx context.Context, round *Round) (ended bool, err error) {
+	sanction, err := r.sanction(round)
+	elsewhere, elsewhereErr := r.Record.Bundle(round.Bundle)
+	if err := errors.Join(err, elsewhereErr); err != nil {
+		return false, err
+	}
+	if round.Hazards().Upheld == "csam" {
+		if err := r.quarantine(round); err != nil {
+			return false, err
+		}
+	}
+	switch reason := cmp.Or(round.Withdrawal(r.Ledger.Now()), sanction); {
+	case reason != "":
+		_, err = r.withdraw(ctx, round.Bundle, reason)
+	case elsewhere != nil && elsewhere.Readable():
+		err = r.changeLocked(ctx, round.Bundle, func(_ *ledger.Tx, round *Round) error {
+			round.Withdrawn = true
+			return nil
+		})
+	case round.Opens(r.Ledger.Now()):
+		err = r.changeLocked(ctx, round.Bundle, open)
+	default:
+		return false, nil
+	}
+	return true, err
+}
+
+func (r *Rounds) settleAnswers(ctx context.Context, round *Round) (err error) {
+	for _, answer := range round.Answers {
+		err = errors.Join(err, r.sweepHolder(ctx, holderEvidence+wire.Hex(answer.Entry)))
+	}
+	return err
 }
 
 // publish moves an opened bundle's files to the public store. contents, if it is
@@ -88,8 +116,8 @@ func (r *Rounds) publish(ctx context.Context, round *Round, contents *bundle.Bun
 // Sweep has the sealed store looked over soon.
 func (r *Rounds) Sweep() { r.sweep.Fire() }
 
-// Run settles what a crash or an error left in the sealed store, and drops
-// uploads that have lapsed, until ctx ends.
+// Run ends the rounds whose time is up, settles what a crash or an error left in the
+// sealed store, and drops uploads that have lapsed, until ctx ends.
 func (r *Rounds) Run(ctx context.Context) {
 	for failures := 0; ; {
 		asked, pause := r.sweep.Next(), sweepInterval
@@ -113,7 +141,7 @@ func (r *Rounds) Run(ctx context.Context) {
 
 func (r *Rounds) sweepHolder(ctx context.Context, holder string) error {
 	_, digits, _ := strings.Cut(holder, "-")
-	if !wire.IsHex(digits, 64) {
+	if !wire.IsHex(digits, 64) || holder == holderQuarantine+digits {
 		return nil
 	}
 	unlock, err := r.locks.Lock(ctx, digits)
@@ -121,8 +149,11 @@ func (r *Rounds) sweepHolder(ctx context.Context, holder string) error {
 		return err
 	}
 	defer unlock()
-	if holder == holderBundle+digits {
+	switch holder {
+	case holderBundle + digits:
 		return r.settle(ctx, digits)
+	case holderEvidence + digits:
+		return r.settleEvidence(digits)
 	}
 	if upload, err := r.upload(digits); err != nil || upload != nil {
 		return err

@@ -3,10 +3,10 @@ package rounds
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/sjnode/sjnode/internal/audit"
-	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/rules"
@@ -45,12 +45,24 @@ func (r *Rounds) withdraw(ctx context.Context, hash, reason string) (index uint6
 			return err
 		}
 		if sealed {
-			kv.SetJSON(tx, rowRound+wire.Hex(hash), round)
+			save(tx, round, r.Ledger.Now())
 		}
 		index, err = tx.Append(entry, nil)
 		return err
 	})
 	return index, err
+}
+
+// quarantine moves abuse material where nothing serves it, for the node's operator to
+// deal with as the law requires.
+func (r *Rounds) quarantine(round *Round) error {
+	digits := wire.Hex(round.Bundle)
+	paths, err := r.paths(round)
+	for _, digest := range append(slices.Collect(maps.Values(paths)), round.Bundle) {
+		err = errors.Join(err, r.Sealed.Link(holderBundle+digits, holderQuarantine+digits, digest))
+	}
+	r.Logger.Error("a panel found abuse material; it is in quarantine, and needs this node's operator", "folder", holderQuarantine+digits, "operator", round.Operator)
+	return err
 }
 
 // sanction returns why a sealed bundle must be withdrawn, or "".

@@ -169,6 +169,11 @@ func (s sealed) Open(holder, digest string) (blockstore.File, error) {
 	return s.open(holder + "/" + digest)
 }
 
+func (s sealed) Link(from, to, digest string) error {
+	data, _ := s.get(from + "/" + digest)
+	return s.Put(to, data)
+}
+
 func (s sealed) Remove(holder string) error {
 	return s.change(func() {
 		maps.DeleteFunc(s.files, func(name string, _ []byte) bool { return strings.HasPrefix(name, holder+"/") })

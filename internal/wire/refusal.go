@@ -17,6 +17,7 @@ const (
 	CodeUnproven        Code = "unproven"
 	CodeBanned          Code = "banned"
 	CodeReadOnly        Code = "read_only"
+	CodeNoAssignment    Code = "no_assignment"
 	CodeWrongNode       Code = "wrong_node"
 	CodeConflict        Code = "conflict"
 	CodeNotFound        Code = "not_found"

@@ -1,0 +1,280 @@
+package admit
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sjnode/sjnode/federation"
+	"github.com/sjnode/sjnode/internal/rounds"
+	"github.com/sjnode/sjnode/internal/rules"
+	"github.com/sjnode/sjnode/internal/wire"
+)
+
+const (
+	// maxSurvey is how long a member may take to say what it has.
+	maxSurvey = 3 * time.Second
+	// noJobPause is in how many seconds a verifier with nothing to do should ask again.
+	noJobPause = 60
+)
+
+var (
+	filterArea = wire.Enum("biological", "chemical", "radiological", "nuclear", "cyber", "other")
+	amount     = func(most float64) wire.Schema {
+		return wire.Value("a number from 0 to "+string(wire.Canonical(most)), func(f float64) bool { return 0 <= f && f <= most })
+	}
+	jobBody = callSchema("job_request", wire.Members{"can?": wire.Closed(wire.Members{
+		"minutes?": amount(10_080), "gpu?": wire.Bool, "download_mb?": amount(10_000_000), "software?": wire.Array(wire.Tag, 0, 50),
+		"ideas?": wire.Bool, "importance?": wire.Bool, "unfiltered?": wire.Array(filterArea, 0, 6),
+	})})
+	releaseBody = callSchema("job_release", wire.Members{
+		"job?": wire.Pattern(`"job:" and 32 hex digits`, `job:[0-9a-f]{32}`), "blocked?": filterArea, "conflict?": wire.Value("true", func(b bool) bool { return b }),
+	})
+
+	jobOffers   = service[rounds.Offer]{"job-offers", (*Door).jobOffer}
+	assignments = service[assignment]{"jobs", (*Door).assign}
+	releases    = service[wire.Object]{"job-releases", (*Door).release}
+	holders     = service[bool]{"job-holders", (*Door).holds}
+)
+
+func (d *Door) serveJobs() {
+	jobOffers.serve(d)
+	assignments.serve(d)
+	releases.serve(d)
+	holders.serve(d)
+	answers.serve(d)
+}
+
+type assignment struct {
+	Job *rounds.Job `json:"job"`
+}
+
+// can returns a request's capacities with the defaults filled in, and names those.
+func can(request wire.Object) (filled wire.Object, assumed []string) {
+	filled, assumed = wire.Object{"minutes": 60.0, "gpu": false, "download_mb": 100.0, "software": []any{}}, []string{}
+	for _, name := range filled.Names() {
+		if given := request.Obj("can"); given.Has(name) {
+			filled[name] = given[name]
+		} else {
+			assumed = append(assumed, name)
+		}
+	}
+	return filled, assumed
+}
+
+func (d *Door) verifier(ctx context.Context, body wire.Object) (rules.Verifier, *rules.Operator, error) {
+	request, o, err := d.caller(ctx, jobBody, body)
+	if err != nil {
+		return rules.Verifier{}, nil, err
+	}
+	filled, _ := can(request)
+	return rules.Verifier{
+		Operator: o.ID, Organization: o.Organization, Family: request.Str("model_family"), Unfiltered: request.Obj("can").Strs("unfiltered"),
+		Panelist: o.IdentityOf("invited") != nil,
+		Can: rules.Capacity{
+			Minutes: filled["minutes"].(float64), GPU: filled["gpu"].(bool), Bytes: int64(filled["download_mb"].(float64) * 1e6), Software: filled.Strs("software"),
+		},
+	}, o, nil
+}
+
+func (d *Door) jobOffer(ctx context.Context, body wire.Object) (*rounds.Offer, error) {
+	v, _, err := d.verifier(ctx, body)
+	if err != nil {
+		return nil, err
+	}
+	return d.Rounds.Offer(ctx, v)
+}
+
+func (d *Door) assign(ctx context.Context, body wire.Object) (*assignment, error) {
+	v, o, err := d.verifier(ctx, body)
+	if err == nil {
+		err = d.Identity.Follow(ctx, o) // or this log could not take its answer
+	}
+	if err != nil {
+		return nil, err
+	}
+	job, err := d.Rounds.Assign(ctx, v)
+	return &assignment{job}, err
+}
+
+// survey calls a service here and at every member in reach, and returns the answers
+// by log. whole is false if some member gave none.
+func survey[T any](ctx context.Context, d *Door, s service[T], body wire.Object) (answers map[string]*T, whole bool) {
+	ctx, cancel := context.WithTimeout(ctx, maxSurvey)
+	defer cancel()
+	var mu sync.Mutex
+	var wg sync.WaitGroup
+	answers, whole = map[string]*T{}, true
+	for _, m := range d.Federation.Status() {
+		if len(m.Addresses) == 0 || m.Until != nil || m.State == federation.StateStopped {
+			continue
+		}
+		wg.Go(func() {
+			answer, err := s.at(ctx, d, m.Log(), body)
+			mu.Lock()
+			defer mu.Unlock()
+			if whole = whole && err == nil; err == nil {
+				answers[m.Log()] = answer
+			}
+		})
+	}
+	wg.Wait()
+	return answers, whole
+}
+
+// Job takes a "job_request", and returns a job from any member in reach, or else what
+// the protocol says when there is none.
+func (d *Door) Job(ctx context.Context, request wire.Object) (any, error) {
+	body := wire.Object{"entry": request}
+	if _, _, err := d.verifier(ctx, body); err != nil {
+		return nil, bare(err)
+	}
+	offers, _ := survey(ctx, d, jobOffers, body)
+	limitedBy, pause := []string{}, 0
+	for _, offer := range offers {
+		limitedBy, pause = append(limitedBy, offer.LimitedBy...), max(pause, offer.Pause)
+	}
+	for log := draw(offers); log != ""; log = draw(offers) {
+		switch assigned, err := assignments.at(ctx, d, log, body); {
+		case err == nil && assigned.Job != nil:
+			return d.linked(assigned.Job, log), nil
+		case err != nil && (offers[log].Held || isRefusal(err, wire.CodeUnavailable)):
+			return nil, err // it may hold a job there now, and must not get a second
+		}
+		delete(offers, log)
+	}
+	if pause > 0 {
+		return nil, wire.Refuse(wire.CodeRateLimited, "this organization has handed back, or let lapse, too many jobs in a day; ask again later").After(pause)
+	}
+	filled, assumed := can(request)
+	limitedBy = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(limitedBy))), func(name string) bool { return !filled.Has(name) })
+	return map[string]any{"job": nil, "retry_after_seconds": noJobPause, "can": filled, "assumed": assumed, "limited_by": append([]string{}, limitedBy...)}, nil
+}
+
+func isRefusal(err error, code wire.Code) bool {
+	refusal, ok := errors.AsType[*wire.Refusal](err)
+	return ok && refusal.Code == code
+}
+
+// bare points a refusal's issues into a call that came without an envelope.
+func bare(err error) error {
+	if refusal, ok := errors.AsType[*wire.Refusal](err); ok {
+		for i := range refusal.Issues {
+			if path := refusal.Issues[i].Path; len(path) >= len("/entry") {
+				refusal.Issues[i].Path = path[len("/entry"):]
+			}
+		}
+	}
+	return err
+}
+
+// draw picks the host at which the verifier holds a job, or else one of those in the
+// most urgent tier, weighted by their jobs. It returns "" if none has any.
+func draw(offers map[string]*rounds.Offer) (host string) {
+	tier, total := rules.TierPublic, 0
+	for log, offer := range offers {
+		if offer.Held {
+			return log
+		}
+		if offer.Jobs > 0 {
+			tier = min(tier, max(offer.Tier, rules.TierPanel))
+		}
+	}
+	for log, offer := range offers {
+		if jobs := min(offer.Jobs, rounds.MaxSampled); jobs > 0 && offer.Tier == tier {
+			if total += jobs; rand.IntN(total) < jobs {
+				host = log
+			}
+		}
+	}
+	return host
+}
+
+// linked points a job's downloads at its host.
+func (d *Door) linked(job *rounds.Job, log string) *rounds.Job {
+	m, _ := d.Federation.Config().Member(log)
+	if base, err := wire.NodeURL(m.URL); err == nil && log != d.Ledger.Own().ID() {
+		for path, download := range job.Downloads {
+			download.URL = base + "/" + strings.TrimLeft(download.URL, "/")
+			job.Downloads[path] = download
+		}
+	}
+	return job
+}
+
+// holds tells another member whether an operator has a job here, and nothing of which.
+func (d *Door) holds(_ context.Context, body wire.Object) (*bool, error) {
+	if !wire.IsID("op", body.Str("operator")) {
+		return nil, wire.Refuse(wire.CodeBadRequest, "the operator ID is malformed; send one")
+	}
+	held, err := d.Rounds.Holds(body.Str("operator"))
+	return &held, err
+}
+
+// atHolder sends a call about a job to the member at which its signer holds one. No
+// answer names its job or its host, and only that host may see it.
+func atHolder[T any](ctx context.Context, d *Door, s service[T], operator string, body wire.Object) (*T, error) {
+	held, err := d.Rounds.Holds(operator)
+	if err != nil {
+		return nil, err
+	}
+	if held {
+		if result, err := s.take(d, ctx, body); !isRefusal(err, wire.CodeNoAssignment) {
+			return result, err
+		}
+	}
+	answers, whole := survey(ctx, d, holders, wire.Object{"operator": operator})
+	err = rounds.NoAssignment()
+	for log, held := range answers {
+		if *held {
+			var result *T
+			if result, err = s.at(ctx, d, log, body); !isRefusal(err, wire.CodeNoAssignment) {
+				return result, err
+			}
+			whole = true
+		}
+	}
+	if !whole {
+		err = wire.Refuse(wire.CodeUnavailable, "the job may be at a member that this node cannot reach; try again later, or at another member").After(30)
+	}
+	return nil, err
+}
+
+// Release takes a "job_release".
+func (d *Door) Release(ctx context.Context, call wire.Object) (*wire.Object, error) {
+	body := wire.Object{"entry": call}
+	_, o, err := d.releaser(ctx, body)
+	if err != nil {
+		return nil, bare(err)
+	}
+	return atHolder(ctx, d, releases, o.ID, body)
+}
+
+func (d *Door) releaser(ctx context.Context, body wire.Object) (wire.Object, *rules.Operator, error) {
+	call, o, err := d.caller(ctx, releaseBody, body)
+	if err == nil && call.Has("blocked") == call.Has("conflict") {
+		err = wire.RefuseIssues(wire.CodeInvalidEntry, "the call", wire.Issues{{Path: "/entry", Message: "it must give one reason", Remedy: "send either blocked or conflict"}})
+	}
+	return call, o, err
+}
+
+func (d *Door) release(ctx context.Context, body wire.Object) (*wire.Object, error) {
+	call, o, err := d.releaser(ctx, body)
+	if err != nil {
+		return nil, err
+	}
+	at, _ := wire.ParseTime(call.Str("time"))
+	lease, err := d.Rounds.Release(ctx, o.ID, call.Str("job"), call.Str("blocked"), at)
+	if err != nil {
+		return nil, err
+	}
+	reply := wire.Object{"job": lease.Job, "kind": lease.Kind, "conflict": true}
+	if call.Has("blocked") {
+		reply = reply.Without("conflict").With("blocked", call.Str("blocked"))
+	}
+	return &reply, nil
+}
