@@ -26,7 +26,7 @@ var rows = [][]string{
 		"client", "internal/ledger", "internal/rules", "internal/files", "internal/readapi", "internal/remote",
 		"internal/lookup", "internal/witness", "internal/tiles", "internal/rogue",
 	},
-	{"federation", "internal/record", "internal/monitor", "internal/secondlog"},
+	{"federation", "internal/record", "internal/credit", "internal/monitor", "internal/secondlog"},
 	{"internal/identity", "internal/rounds", "internal/archive", "internal/evidence", "internal/mirror"},
 	{"internal/admit"},
 	{"internal/api"},

@@ -16,6 +16,7 @@ import (
 const (
 	maxMembers         = 1000
 	defaultInvitations = 100
+	maxCreditLine      = 1_000_000_000
 	// NoCap is the cap of a member whose invitees all count as organizations.
 	NoCap = -1
 )
@@ -34,6 +35,9 @@ type Rules struct {
 	// AdoptionsPerMinute bounds how fast each member copies the operators and
 	// key changes of any one other member.
 	AdoptionsPerMinute int `toml:"adoptions_per_minute"`
+	// CreditLine is the most credit that may flow, net, from one member's book to
+	// another's. With 0, none does.
+	CreditLine int64 `toml:"credit_line"`
 	// ModelFamilies are those that new keys and bundles may name.
 	ModelFamilies []string `toml:"model_families"`
 }
@@ -92,7 +96,7 @@ func (m Member) peer() string {
 
 // DefaultRules returns the rules of a file that sets none.
 func DefaultRules() Rules {
-	return Rules{Screens: 2, AdoptionsPerMinute: 6000, ModelFamilies: slices.Clone(bundle.Families)}
+	return Rules{Screens: 2, AdoptionsPerMinute: 6000, CreditLine: 1000, ModelFamilies: slices.Clone(bundle.Families)}
 }
 
 // Load reads a federation file, and lists everything that is wrong with it.
@@ -126,6 +130,9 @@ func (c *Config) problems() (found []string) {
 	}
 	if c.Rules.AdoptionsPerMinute < 1 {
 		add("rules.adoptions_per_minute is %d; write 1 or more", c.Rules.AdoptionsPerMinute)
+	}
+	if c.Rules.CreditLine < 0 || c.Rules.CreditLine > maxCreditLine {
+		add("rules.credit_line is %d; write 0 to %d", c.Rules.CreditLine, maxCreditLine)
 	}
 	for _, issue := range wire.Set(wire.Trimmed(60), 1, 1000).Check(wire.Strings(c.Rules.ModelFamilies)) {
 		add("rules.model_families%s: %s; %s", issue.Path, issue.Message, issue.Remedy)
@@ -237,6 +244,7 @@ func (c *Config) Digest() string {
 		"members":              members,
 		"screens":              float64(c.Rules.Screens),
 		"adoptions_per_minute": float64(c.Rules.AdoptionsPerMinute),
+		"credit_line":          float64(c.Rules.CreditLine),
 		"model_families":       wire.Strings(slices.Sorted(slices.Values(c.Rules.ModelFamilies))),
 	})
 }
@@ -263,6 +271,9 @@ func (c *Config) TOML() string {
 	defaults := DefaultRules()
 	if c.Rules.AdoptionsPerMinute != defaults.AdoptionsPerMinute {
 		fmt.Fprintf(&b, "adoptions_per_minute = %d\n", c.Rules.AdoptionsPerMinute)
+	}
+	if c.Rules.CreditLine != defaults.CreditLine {
+		fmt.Fprintf(&b, "credit_line = %d\n", c.Rules.CreditLine)
 	}
 	if !slices.Equal(c.Rules.ModelFamilies, defaults.ModelFamilies) {
 		fmt.Fprintf(&b, "model_families = %s\n", conf.Strings(c.Rules.ModelFamilies))

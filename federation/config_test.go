@@ -48,6 +48,7 @@ func TestDigestCoversWhatMembersMustAgreeOn(t *testing.T) {
 		"order":     {func(c *Config) { slices.Reverse(c.Members) }, true},
 		"a route":   {func(c *Config) { c.Members[0].Addresses[0] = "/p2p/" + gossip.PeerID([32]byte{1}) }, true},
 		"screens":   {func(c *Config) { c.Rules.Screens++ }, false},
+		"credit":    {func(c *Config) { c.Rules.CreditLine++ }, false},
 		"a cap":     {func(c *Config) { c.Members[0].Invitations = nil }, false},
 		"a member":  {func(c *Config) { c.Members = c.Members[:2] }, false},
 		"until":     {func(c *Config) { c.Members[2].Until.Size++ }, false},
@@ -63,6 +64,7 @@ func TestDigestCoversWhatMembersMustAgreeOn(t *testing.T) {
 func TestEveryMistakeIsNamed(t *testing.T) {
 	for says, change := range map[string]func(*Config){
 		"rules.screens is -1":                  func(c *Config) { c.Rules.Screens = -1 },
+		"rules.credit_line is -1":              func(c *Config) { c.Rules.CreditLine = -1 },
 		"rules.adoptions_per_minute is 0":      func(c *Config) { c.Rules.AdoptionsPerMinute = 0 },
 		"rules.model_families":                 func(c *Config) { c.Rules.ModelFamilies = []string{} },
 		`member 1 ("../up"): name must`:        func(c *Config) { c.Members[0].Name = "../up" },

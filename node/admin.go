@@ -48,8 +48,13 @@ func Withdraw(ctx context.Context, dir, bundle, reason string) (*protocol.Receip
 	return admin(ctx, dir, "withdrawals", map[string]string{"bundle": bundle, "reason": reason})
 }
 
-// admin calls a route that only the node's local socket has.
+// admin is adminCall for a route that logs something.
 func admin(ctx context.Context, dir, route string, body any) (*protocol.Receipt, error) {
+	return adminCall[protocol.Receipt](ctx, dir, route, body)
+}
+
+// adminCall calls a route that only the node's local socket has.
+func adminCall[T any](ctx context.Context, dir, route string, body any) (*T, error) {
 	ctx, cancel := context.WithTimeout(ctx, adminTimeout)
 	defer cancel()
 	data, err := json.Marshal(body)
@@ -70,6 +75,6 @@ func admin(ctx context.Context, dir, route string, body any) (*protocol.Receipt,
 		_ = json.NewDecoder(response.Body).Decode(refusal)
 		return nil, refusal
 	}
-	receipt := new(protocol.Receipt)
-	return receipt, json.NewDecoder(response.Body).Decode(receipt)
+	reply := new(T)
+	return reply, json.NewDecoder(response.Body).Decode(reply)
 }

@@ -13,6 +13,7 @@ import (
 func (s *server) adminRoutes() map[string]httpjson.Handler {
 	operator := wire.Members{"operator": wire.AnyString}
 	return map[string]httpjson.Handler{
+		"grants": post(s, s.grant),
 		"invitations": s.admin(operator, func(ctx context.Context, body wire.Object) (rules.Ref, error) {
 			return s.Identity.Invite(ctx, body.Str("operator"))
 		}),

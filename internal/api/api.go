@@ -13,6 +13,7 @@ import (
 	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/admit"
 	"github.com/sjnode/sjnode/internal/archive"
+	"github.com/sjnode/sjnode/internal/credit"
 	"github.com/sjnode/sjnode/internal/httpjson"
 	"github.com/sjnode/sjnode/internal/identity"
 	"github.com/sjnode/sjnode/internal/ledger"
@@ -30,6 +31,7 @@ type Parts struct {
 	Identity   *identity.Service
 	Rounds     *rounds.Rounds
 	Door       *admit.Door
+	Credit     *credit.Bank
 	// Witness, if set, is served under /witness.
 	Witness http.Handler
 	// Cosigned returns the own log's newest cosigned checkpoint, or "".
@@ -85,6 +87,7 @@ func (s *server) routes() httpjson.Routes {
 		"POST /api/v1/bundles":          s.writing(s.postBundle),
 		"POST /api/v1/uploads":          s.writing(s.postUploads),
 		"PUT /api/v1/transfers/{token}": s.writing(s.putTransfer),
+		"POST /api/v1/credit/statement": s.writing(post(s, s.Credit.Statement)),
 	}
 	maps.Copy(routes, s.jobRoutes())
 	// The read API is served for the node's own log, and under a prefix for each

@@ -126,6 +126,7 @@ func (c *Core) join(p Parts) (err error) {
 		c.Door = admit.New(admit.Parts{
 			Ledger: c.Ledger, Record: c.Record, Federation: c.Federation, Identity: c.Identity, Rounds: c.Rounds, Logger: p.Logger,
 		})
+		c.joinCredit(p)
 	case SecondLog:
 		c.jobs = append(c.jobs, func(ctx context.Context) { secondlog.Run(ctx, c.Ledger, wire.LogID(c.upstream), p.Logger) })
 	}

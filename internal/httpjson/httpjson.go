@@ -47,6 +47,7 @@ var statuses = map[wire.Code]int{
 	wire.CodeUnproven:        http.StatusForbidden,
 	wire.CodeBanned:          http.StatusForbidden,
 	wire.CodeNotFound:        http.StatusNotFound,
+	wire.CodeNoCredit:        http.StatusPaymentRequired,
 	wire.CodeWrongMethod:     http.StatusMethodNotAllowed,
 	wire.CodeReadOnly:        http.StatusConflict,
 	wire.CodeNoAssignment:    http.StatusConflict,

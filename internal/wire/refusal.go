@@ -16,6 +16,7 @@ const (
 	CodeNoIdentity      Code = "no_identity"
 	CodeUnproven        Code = "unproven"
 	CodeBanned          Code = "banned"
+	CodeNoCredit        Code = "insufficient_credit"
 	CodeReadOnly        Code = "read_only"
 	CodeNoAssignment    Code = "no_assignment"
 	CodeWrongNode       Code = "wrong_node"
