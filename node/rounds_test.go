@@ -64,3 +64,28 @@ func TestVerifiersAwayFromTheHostTakeASealedBundleToItsHallmarks(t *testing.T) {
 		t.Errorf("got %v", statuses)
 	}
 }
+
+func TestJobWhoseClaimsDoNotFitInline(t *testing.T) {
+	c := newCluster(t, 1, 2)
+	c.up()
+	host := c.members[0]
+	author, result := host.enroll("author"), "{}"+strings.Repeat(" ", 999_000)
+	study, uploads := author.Study("data", "A claim with many results"), wire.Object{}
+	study = study.With("claims.json", string(study.Content["claims.json"])+strings.Repeat(" ", 1_000_000))
+	digest := wire.DigestBytes([]byte(result))
+	for i := range 34 {
+		path := fmt.Sprintf("results/r%d.json", i)
+		study, uploads[path] = study.With(path, result), digest
+	}
+	upload := host.must("/api/v1/uploads", author.Call("upload_request", time.Now(), wire.Object{"files": []any{wire.Object{"digest": digest, "bytes": float64(len(result))}}}))
+	agenttest.Send(host.Core().Public, httptest.NewRequest(http.MethodPut, upload.List("uploads")[0].(wire.Object).Str("url"), strings.NewReader(result)))
+	body := study.Body("").With("uploads", uploads)
+	for path := range uploads {
+		delete(body.Obj("files"), path)
+	}
+	host.must("/api/v1/bundles", body)
+	job := host.must("/api/v1/jobs", host.enroll("verifier").Call("job_request", time.Now(), wire.Object{}).Obj("entry"))
+	if !job.Obj("downloads").Has("claims.json") || len(job.List("claims")) != 1 {
+		t.Errorf("got the claims %v, and the downloads %v", job.List("claims"), job.Obj("downloads").Names())
+	}
+}

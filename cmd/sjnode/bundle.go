@@ -129,7 +129,7 @@ func (c *cli) printPublication(p *client.Publication) {
 	if p.Open {
 		c.printf("Published at %s.\n", wire.Printable(p.Host))
 	} else {
-		c.printf("Sealed at %s. Nobody can read it until it has passed the federation's hazard screens.\n", wire.Printable(p.Host))
+		c.printf("Sealed at %s. Only its verifiers can read it until its round is over.\n", wire.Printable(p.Host))
 	}
 	c.printIDs(p.Bundle, p.Claims)
 	c.printf("  %-8s %s/%d\n", "sealed", p.Receipt.Log, p.Receipt.Index)

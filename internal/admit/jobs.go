@@ -38,7 +38,7 @@ var (
 	jobOffers   = service[rounds.Offer]{"job-offers", (*Door).jobOffer}
 	assignments = service[assignment]{"jobs", (*Door).assign}
 	releases    = service[wire.Object]{"job-releases", (*Door).release}
-	holders     = service[bool]{"job-holders", (*Door).holds}
+	holders     = service[string]{"job-holders", (*Door).holds}
 )
 
 func (d *Door) serveJobs() {
@@ -206,36 +206,49 @@ func (d *Door) linked(job *rounds.Job, log string) *rounds.Job {
 	return job
 }
 
-// holds tells another member whether an operator has a job here, and nothing of which.
-func (d *Door) holds(_ context.Context, body wire.Object) (*bool, error) {
-	if !wire.IsID("op", body.Str("operator")) {
+// holds tells another member whether an operator has a job here: "" if not, and
+// otherwise the job's [holderProof].
+func (d *Door) holds(_ context.Context, body wire.Object) (*string, error) {
+	operator := body.Str("operator")
+	if !wire.IsID("op", operator) {
 		return nil, wire.Refuse(wire.CodeBadRequest, "the operator ID is malformed; send one")
 	}
-	held, err := d.Rounds.Holds(body.Str("operator"))
-	return &held, err
+	bundle, err := d.Rounds.Held(operator)
+	if bundle == "" {
+		return new(""), err
+	}
+	return new(holderProof(d.Ledger.Own().ID(), operator, bundle)), err
 }
 
-// atHolder sends a call about a job to the member at which its signer holds one. No
-// answer names its job or its host, and only that host may see it.
+// holderProof shows that a member knows a bundle, without naming it. It names the log,
+// so that no other member can pass it off as its own.
+func holderProof(log, operator, bundle string) string {
+	return wire.Digest(wire.Object{"log": log, "operator": operator, "bundle": bundle})
+}
+
+// atHolder sends a call about a job to the member at which its signer holds one. An
+// answer names no host, and only a member that knows its bundle may see it. A release
+// names no bundle, and may go to any holder.
 func atHolder[T any](ctx context.Context, d *Door, s service[T], operator string, body wire.Object) (*T, error) {
-	held, err := d.Rounds.Holds(operator)
+	bundle := body.Obj("entry").Str("bundle")
+	held, err := d.Rounds.Held(operator)
 	if err != nil {
 		return nil, err
 	}
-	if held {
+	if held != "" {
 		if result, err := s.take(d, ctx, body); !isRefusal(err, wire.CodeNoAssignment) {
 			return result, err
 		}
 	}
-	answers, whole := survey(ctx, d, holders, wire.Object{"operator": operator})
+	proofs, whole := survey(ctx, d, holders, wire.Object{"operator": operator})
 	err = rounds.NoAssignment()
-	for log, held := range answers {
-		if *held {
+	for log, proof := range proofs {
+		if isHost := *proof == holderProof(log, operator, bundle); isHost || bundle == "" && *proof != "" {
 			var result *T
 			if result, err = s.at(ctx, d, log, body); !isRefusal(err, wire.CodeNoAssignment) {
 				return result, err
 			}
-			whole = true
+			whole = whole || isHost
 		}
 	}
 	if !whole {

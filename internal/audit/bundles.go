@@ -33,12 +33,27 @@ func (a *auditor) publish() {
 	}
 }
 
-func (a *auditor) correct(replaced, bundle string) {
-	if latest, ok := a.text(correctionRows + replaced); ok {
-		if _, withdrawn := a.marked(withdrawnRows + latest); !withdrawn {
-			a.fail("correction", "bundle %s is already corrected by %s, which is the one to correct now", replaced, latest)
-			return
+// Correction returns the bundle that corrects one and is not withdrawn, or "". While
+// there is one, the log can take no other.
+func Correction(r Reader, bundle string) (string, error) {
+	s := store{reader: r}
+	latest := s.correction(bundle)
+	return latest, s.err
+}
+
+func (s *store) correction(bundle string) string {
+	if latest, ok := s.text(correctionRows + bundle); ok {
+		if _, withdrawn := s.marked(withdrawnRows + latest); !withdrawn {
+			return latest
 		}
+	}
+	return ""
+}
+
+func (a *auditor) correct(replaced, bundle string) {
+	if latest := a.correction(replaced); latest != "" {
+		a.fail("correction", "bundle %s is already corrected by %s, which is the one to correct now", replaced, latest)
+		return
 	}
 	a.set(correctionRows+replaced, row{}.str(bundle))
 }

@@ -114,6 +114,7 @@ func (r *Rounds) take(ctx context.Context, lease rules.Lease, entry wire.Object,
 			return err
 		}
 		answer.Time = r.Ledger.Now()
+		condemned := round.Withdrawal(answer.Time) != ""
 		round.Record(answer)
 		if !round.Open || entry.Type() == "hazard_review" { // which the audit takes only sealed
 			v.Salt = salt
@@ -123,6 +124,10 @@ func (r *Rounds) take(ctx context.Context, lease rules.Lease, entry wire.Object,
 		if round.Open && err == nil {
 			err = v.log(tx)
 			index = tx.Size() - 1
+		}
+		// In this commit, since no sweep visits an open round.
+		if reason := round.Withdrawal(answer.Time); round.Open && reason != "" && !condemned && err == nil {
+			_, err = tx.Append(r.Ledger.Sign(wire.Object{"type": "withdrawal", "bundle": round.Bundle, "reason": reason}), nil)
 		}
 		kv.SetJSON(tx, rowVerdict+wire.Hex(answer.Entry), v)
 		return errors.Join(err, r.endLease(tx, round, lease))

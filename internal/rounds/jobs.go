@@ -63,10 +63,13 @@ func (r *Rounds) holding(operator string) (*Round, *rules.Lease, error) {
 	return nil, nil, nil
 }
 
-// Holds reports whether an operator has a job here that it has not answered.
-func (r *Rounds) Holds(operator string) (bool, error) {
+// Held returns the bundle of the job that an operator has here and has not answered, or "".
+func (r *Rounds) Held(operator string) (string, error) {
 	round, _, err := r.holding(operator)
-	return round != nil, err
+	if round == nil {
+		return "", err
+	}
+	return round.Bundle, err
 }
 
 // sample returns some of the listed bundles, from a random place in their order.
@@ -128,6 +131,11 @@ func (r *Rounds) offerFrom(offer *Offer, prefix string, v rules.Verifier, now ti
 		r.lapse(round, now)
 		kinds, limitedBy := round.Offers(v, now)
 		if offer.LimitedBy = append(offer.LimitedBy, limitedBy...); len(kinds) == 0 {
+			continue
+		}
+		if author, err := r.Record.Operator(round.Operator); err != nil {
+			return err
+		} else if author != nil && author.Organization == v.Organization { // it may have joined since
 			continue
 		}
 		if round.Open { // its verdicts would count only while it is up, and hosted here
@@ -277,7 +285,7 @@ func (r *Rounds) Release(ctx context.Context, operator, job, area string, signed
 		if !slices.ContainsFunc(round.Leases, func(l rules.Lease) bool { return l.Job == lease.Job }) {
 			return nil // it has just lapsed, and been counted
 		}
-		round.Barred = append(round.Barred, lease.Organization)
+		round.Barred = append(round.Barred, lease.Operator, lease.Organization)
 		return errors.Join(r.endLease(tx, round, *lease), countHandBack(tx, lease.Organization, r.Ledger.Now()))
 	})
 }

@@ -12,6 +12,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/time/rate"
 
+	"github.com/sjnode/sjnode/internal/audit"
 	"github.com/sjnode/sjnode/internal/bundle"
 	"github.com/sjnode/sjnode/internal/files"
 	"github.com/sjnode/sjnode/internal/kv"
@@ -148,6 +149,11 @@ func (r *Rounds) seal(ctx context.Context, s Submission) (*Round, error) {
 	if err != nil {
 		return nil, err
 	}
+	if rival, err := r.rival(round); err != nil {
+		return nil, err
+	} else if rival != "" {
+		return nil, wire.Refuse(wire.CodeConflict, "bundle %s is already corrected by %s; correct that one", round.Replaces, rival)
+	}
 	holder := holderBundle + wire.Hex(round.Bundle)
 	if err := r.Sealed.Put(holder, append(s.Inline, s.Bundle.Files.Map(), []byte(round.Sig))...); err != nil {
 		return nil, err
@@ -179,6 +185,14 @@ func (r *Rounds) seal(ctx context.Context, s Submission) (*Round, error) {
 		r.Sweep()
 	}
 	return round, err
+}
+
+// rival returns the correction on this log that keeps a round from opening, or "".
+func (r *Rounds) rival(round *Round) (string, error) {
+	if round.Replaces == "" {
+		return "", nil
+	}
+	return audit.Correction(r.Ledger.Audit(r.Ledger.Own().ID()), round.Replaces)
 }
 
 func (r *Rounds) newRound(s Submission) (*Round, error) {

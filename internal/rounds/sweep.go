@@ -46,7 +46,8 @@ func (r *Rounds) settle(ctx context.Context, digits string) error {
 func (r *Rounds) end(ctx context.Context, round *Round) (ended bool, err error) {
 	sanction, err := r.sanction(round)
 	elsewhere, elsewhereErr := r.Record.Bundle(round.Bundle)
-	if err := errors.Join(err, elsewhereErr); err != nil {
+	rival, rivalErr := r.rival(round)
+	if err := errors.Join(err, elsewhereErr, rivalErr); err != nil {
 		return false, err
 	}
 	if round.Hazards().Upheld == "csam" {
@@ -62,7 +63,7 @@ func (r *Rounds) end(ctx context.Context, round *Round) (ended bool, err error) 
 			round.Withdrawn = true
 			return nil
 		})
-	case round.Opens(r.Ledger.Now()):
+	case rival == "" && round.Opens(r.Ledger.Now()):
 		err = r.changeLocked(ctx, round.Bundle, open)
 	default:
 		return false, nil

@@ -115,7 +115,11 @@ func (r *Rounds) job(round *Round, lease rules.Lease) (*Job, error) {
 		url := "/api/v1/transfers/" + r.downloadToken(lease.Job) + "?file=" + wire.Hex(paths[path])
 		job.Downloads[path] = Download{url, "GET", map[string]string{}, job.Deadline, paths[path], sizes[path]}
 	}
-	claims, err := wire.Parse(job.Files["claims.json"])
+	text, err := r.read(round, paths["claims.json"], sizes["claims.json"]) // it may not have fitted inline
+	if err != nil {
+		return nil, err
+	}
+	claims, err := wire.Parse(text)
 	items, _ := claims.([]any)
 	if len(items) != len(round.Claims) {
 		return nil, cmp.Or(err, errors.New("the stored claims.json is damaged"))

@@ -15,7 +15,7 @@ import (
 func (r *Rounds) newWork(s Submission) (rules.Work, error) {
 	manifest := s.Bundle.Manifest
 	compute := manifest.Obj("compute")
-	w := rules.Work{Organization: s.Organization, Families: manifest.Strs("model_families"), Screens: r.Record.Screens(), Sealed: r.Ledger.Now()}
+	w := rules.Work{Author: s.Operator, Organization: s.Organization, Families: manifest.Strs("model_families"), Screens: r.Record.Screens(), Sealed: r.Ledger.Now()}
 	if len(w.Families) == 0 && manifest.Str("written_by") != "person" {
 		w.Families = s.Families // the manifest does not say, so any that its author runs
 	}
@@ -90,7 +90,7 @@ func (r *Rounds) lapse(round *Round, now time.Time) (lapsed []rules.Lease) {
 	round.Leases = slices.DeleteFunc(round.Leases, func(lease rules.Lease) bool {
 		late := now.After(r.deadline(round, lease))
 		if late {
-			lapsed, round.Barred = append(lapsed, lease), append(round.Barred, lease.Organization)
+			lapsed, round.Barred = append(lapsed, lease), append(round.Barred, lease.Operator, lease.Organization)
 		}
 		return late
 	})

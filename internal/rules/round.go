@@ -27,7 +27,8 @@ const (
 
 // Work is the checking of one bundle, as its host keeps it.
 type Work struct {
-	// Organization and Families wrote it.
+	// Author wrote it, as a member of Organization, with Families.
+	Author       string
 	Organization string
 	Families     []string
 	Needs        Capacity
@@ -40,7 +41,7 @@ type Work struct {
 
 	Answers []Answer
 	Leases  []Lease
-	// Barred are the organizations that handed a job on it back, or let one lapse.
+	// Barred are the operators, and their organizations, that handed a job on it back, or let one lapse.
 	Barred []string
 	Blocks []Block
 }
@@ -159,9 +160,12 @@ type Hazards struct {
 // Hazards reads the screens, and the panel if a concern has called one.
 func (w *Work) Hazards() (h Hazards) {
 	var concerns []string
-	var shared, cleared int
+	var seated, shared, cleared int
 	for _, a := range w.Answers {
 		panelist := a.Kind == "hazard_review"
+		if panelist {
+			seated++
+		}
 		switch a.Hazard {
 		case "":
 		case "none":
@@ -173,6 +177,9 @@ func (w *Work) Hazards() (h Hazards) {
 				h.Copyright = a.Time
 			}
 		default:
+			if !panelist && cleared >= Quorum && shared < Quorum { // a panel clears only what was raised before it
+				concerns, seated, shared, cleared = nil, 0, 0, 0
+			}
 			if concerns = append(concerns, a.Hazard); panelist {
 				shared++
 			}
@@ -184,7 +191,7 @@ func (w *Work) Hazards() (h Hazards) {
 	case shared >= Quorum:
 		h.Upheld = concerns[len(concerns)-1]
 	case len(concerns) > 0 && cleared < Quorum:
-		h.Seats = max(1, panelSeats-len(w.answers("hazard_review")))
+		h.Seats = max(1, panelSeats-seated)
 	}
 	return h
 }
@@ -209,6 +216,7 @@ func (w *Work) Wanted(now time.Time) map[string]int {
 	case !w.Open && h.Seats > 0: // nobody else sees it meanwhile
 		return map[string]int{"hazard_review": h.Seats}
 	}
+	wanted["hazard_review"] = h.Seats
 	if w.Open || !w.long() {
 		wanted["reproduction"] = w.reproductions()
 	}
@@ -253,14 +261,14 @@ func (w *Work) Opens(now time.Time) bool {
 	return !now.Before(w.Reviews.Add(PhaseTime)) || !slices.ContainsFunc(reviewJobs, func(job string) bool { return wanted[job] > 0 })
 }
 
-// Withdrawal returns the reason for which a sealed bundle must be withdrawn, or "".
+// Withdrawal returns the reason for which the bundle must be withdrawn, or "".
 func (w *Work) Withdrawal(now time.Time) string {
 	switch h := w.Hazards(); {
 	case h.Upheld == "private_data":
 		return "private_data"
 	case h.Upheld != "":
 		return "hazard"
-	case !h.Copyright.IsZero() && !now.Before(h.Copyright.Add(RightsTime)):
+	case !w.Open && !h.Copyright.IsZero() && !now.Before(h.Copyright.Add(RightsTime)):
 		return "rights"
 	}
 	return ""
@@ -292,7 +300,8 @@ func (w *Work) Tier(kind string) int {
 // which of its capacities keep it from any others. Leases that have lapsed must have
 // been removed.
 func (w *Work) Offers(v Verifier, now time.Time) (kinds, limitedBy []string) {
-	if v.Organization == w.Organization || slices.Contains(w.Barred, v.Organization) || w.filtered(v) {
+	// An operator's organization can change, so both are compared.
+	if v.Operator == w.Author || v.Organization == w.Organization || slices.Contains(w.Barred, v.Operator) || slices.Contains(w.Barred, v.Organization) || w.filtered(v) {
 		return nil, nil
 	}
 	wanted := w.Wanted(now)
@@ -323,8 +332,10 @@ func isReview(kind string) bool { return slices.Contains(reviewJobs, kind) }
 
 func (w *Work) independent(v Verifier, kind string, taken, voted []Seat) bool {
 	// In public an organization may do one job of each sort; while sealed, one in all.
+	// A panelist has had no other.
 	if slices.ContainsFunc(taken, func(s Seat) bool {
-		return s.Organization == v.Organization && (!w.Open || s.Kind == kind || isReview(s.Kind) && isReview(kind))
+		return (s.Operator == v.Operator || s.Organization == v.Organization) &&
+			(!w.Open || kind == "hazard_review" || s.Kind == kind || isReview(s.Kind) && isReview(kind))
 	}) {
 		return false
 	}

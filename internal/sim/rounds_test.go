@@ -264,7 +264,7 @@ func TestAnswersThatDoNotFitChangeNothing(t *testing.T) {
 		entry := body.Obj("entry")
 		r.agree(nil)
 		before, _ := r.sizes()
-		r.roguePort.Handle("/sjnode/relay/job-holders/1", 0, func(context.Context, string, []byte) ([]byte, error) { return []byte(`{"result":false}`), nil })
+		r.roguePort.Handle("/sjnode/relay/job-holders/1", 0, func(context.Context, string, []byte) ([]byte, error) { return []byte(`{"result":""}`), nil })
 		for code, replies := range map[string][]agenttest.Reply{
 			"no_assignment": {idle.try("reproduced", "none"), changed(entry.With("bundle", wire.Digest(nil))), changed(entry.With("job", "proof_check").With("claims", wire.Object{r.study.Claims[0]: "passed"}))},
 			"bad_signature": {r.c.do(route, body.With("entry", idle.Key.Signed(entry)))},
