@@ -187,4 +187,9 @@ type Submission struct {
 	Salt string `json:"salt"`
 	// Receipt is that of the commitment.
 	Receipt protocol.Receipt `json:"receipt"`
+	// Price is what its jobs cost, and Paid the author's share; the rest was minted for
+	// the reason in Source. They are 0 if it had opened at another host.
+	Price  int64  `json:"price"`
+	Paid   int64  `json:"paid"`
+	Source string `json:"source,omitempty"`
 }

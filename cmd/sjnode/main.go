@@ -45,6 +45,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root := group("sjnode", "A federated node, and client, for the sciencejournal.ai protocol",
 		c.demo(), c.initNode(), c.runNode(), c.status(), c.admin(), c.key(), c.identity(), c.bundle(), c.publish(), c.receipt(),
 		c.credit(), c.monitor(), c.mirror(), c.testnet())
+	root.AddCommand(c.noticeCommands()...)
 	root.Long = root.Short + ".\n\nExit codes: 0 success; 1 a refusal or a failed check; 2 bad usage, or could not finish."
 	root.PersistentFlags().BoolVar(&c.json, "json", false, "print JSON")
 	root.SilenceErrors, root.SilenceUsage, root.CompletionOptions.HiddenDefaultCmd = true, true, true
