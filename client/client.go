@@ -1,5 +1,6 @@
 // Package client talks to the nodes of a federation: it registers an operator,
-// publishes bundles, and reads claims, files and receipts.
+// publishes bundles, and reads claims, files and receipts. An [Agent] does jobs,
+// watches its own rounds and challenges claims.
 package client
 
 import (
@@ -58,8 +59,9 @@ type Client struct {
 	// unset, since files can be large and every call has a deadline of its own.
 	HTTP *http.Client
 
-	mu    sync.Mutex
-	nodes []string // the one that last answered is first
+	mu       sync.Mutex
+	nodes    []string // the one that last answered is first
+	lastCall int64    // the time of the last signed call, in Unix milliseconds
 }
 
 // New returns a client of the nodes at these URLs, all of one federation.

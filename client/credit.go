@@ -1,12 +1,9 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"slices"
-	"time"
 
-	"github.com/sjnode/sjnode/internal/wake"
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/protocol"
 )
@@ -64,15 +61,9 @@ type Movement struct {
 // book: the newest, or those numbered below what before gives for its log. The
 // member that answers sees them all.
 func (c *Client) Statement(ctx context.Context, key *protocol.Key, before map[string]uint64) (*Statement, error) {
-	o, err := c.operatorOf(ctx, key)
+	a, err := c.Agent(ctx, key, Model{})
 	if err != nil {
 		return nil, err
-	}
-	if _, err := c.Federation(ctx); err != nil { // so that a follower's members are known
-		return nil, err
-	}
-	if len(o.ModelFamilies) == 0 {
-		return nil, &Error{Code: string(wire.CodeInvalidEntry), Message: "this key registered no model family, so it can sign no call; register a new key"}
 	}
 	cursors := wire.Object{}
 	for log, number := range before {
@@ -88,12 +79,8 @@ func (c *Client) Statement(ctx context.Context, key *protocol.Key, before map[st
 		if self < 0 {
 			return &Error{Code: string(wire.CodeReadOnly), Message: base + " is not a member, and keeps no credit book; ask a member"}
 		}
-		// A call works once, so it must not share its millisecond with the last.
-		wake.Sleep(ctx, time.Millisecond, nil)
-		statement, err = ask[Statement](ctx, c.only(base), "/api/v1/credit/statement", wire.Object{"entry": sign(key, wire.Object{
-			"type": "statement_request", "operator": o.ID, "log": f.Members[self].Log, "before": cursors,
-			"time": wire.FormatTime(time.Now()), "model_family": o.ModelFamilies[0], "model": cmp.Or(o.Model, "unspecified"),
-		})})
+		call := a.call(wire.Object{"type": "statement_request", "log": f.Members[self].Log, "before": cursors})
+		statement, err = ask[Statement](ctx, c.only(base), "/api/v1/credit/statement", wire.Object{"entry": call})
 		return err
 	})
 	return statement, err

@@ -64,8 +64,7 @@ func (c *Client) download(ctx context.Context, hash, dir string) (*Bundle, error
 		return nil, err
 	}
 	for path, digest := range files {
-		if err = c.save(ctx, root, filepath.FromSlash(path), digest); err != nil {
-			err = fmt.Errorf("%s: %w", wire.Printable(path), err)
+		if err = create(root, path, 0o644, func(w io.Writer) error { return c.File(ctx, digest, w) }); err != nil {
 			break
 		}
 	}
@@ -80,17 +79,23 @@ func (c *Client) download(ctx context.Context, hash, dir string) (*Bundle, error
 
 // derive replaces what the node said of a bundle with what its files say.
 func (b *Bundle) derive(root *os.Root) error {
-	// Its issues are not the reader's concern: they depend on a federation's rules.
-	checked, _, err := bundle.Check(b.Files, func(path string, limit int64) ([]byte, error) {
-		f, err := root.Open(filepath.FromSlash(path))
+	checked, err := checkFiles(root, ".", b.Files)
+	b.Hash, b.Title, b.Manifest, b.Claims = checked.Hash, checked.Title, wire.Canonical(checked.Manifest), claimIDs(checked)
+	return err
+}
+
+// checkFiles works out what the files in a folder of root say. Their issues are not a
+// reader's concern: they depend on a federation's rules.
+func checkFiles(root *os.Root, folder string, files bundle.Files) (*bundle.Bundle, error) {
+	checked, _, err := bundle.Check(files, func(path string, limit int64) ([]byte, error) {
+		f, err := root.Open(filepath.Join(folder, filepath.FromSlash(path)))
 		if err != nil {
 			return nil, err
 		}
 		defer f.Close()
 		return io.ReadAll(io.LimitReader(f, limit+1))
 	}, bundle.Options{})
-	b.Hash, b.Title, b.Manifest, b.Claims = checked.Hash, checked.Title, wire.Canonical(checked.Manifest), claimIDs(checked)
-	return err
+	return checked, err
 }
 
 func claimIDs(b *bundle.Bundle) []protocol.ClaimID {
@@ -101,13 +106,22 @@ func claimIDs(b *bundle.Bundle) []protocol.ClaimID {
 	return ids
 }
 
-func (c *Client) save(ctx context.Context, root *os.Root, path, digest string) error {
-	if err := root.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
+// create writes a file that must not exist, at a path that a node gave.
+func create(root *os.Root, path string, mode os.FileMode, write func(io.Writer) error) error {
+	name := filepath.FromSlash(path)
+	err := root.MkdirAll(filepath.Dir(name), 0o755)
+	var f *os.File
+	if err == nil {
+		f, err = root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	}
-	f, err := root.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err == nil {
+		err = errors.Join(write(f), f.Close())
+	}
+	if failed, ok := errors.AsType[*os.PathError](err); ok {
+		err = failed.Err // its text has the path, unescaped
+	}
 	if err != nil {
-		return err
+		return fmt.Errorf("%s: %w", wire.Printable(path), err)
 	}
-	return errors.Join(c.File(ctx, digest, f), f.Close())
+	return nil
 }

@@ -62,7 +62,8 @@ type publishing struct {
 
 // Publish checks the bundle in dir, signs it, lodges its commitment with one
 // member and sends it to another. The folder is only read. Publishing the same
-// bundle again is harmless.
+// bundle again is harmless. If a host that was drawn finds too little credit, those
+// at which the bundle may be free or cheaper are tried.
 func (c *Client) Publish(ctx context.Context, key *protocol.Key, dir string, opts PublishOptions) (*Publication, error) {
 	if opts.Salt != "" && !wire.IsHex(opts.Salt, 64) {
 		return nil, errors.New("a salt is 64 lowercase hex digits")
@@ -96,8 +97,9 @@ func (c *Client) Publish(ctx context.Context, key *protocol.Key, dir string, opt
 		hosts = slices.Concat(hosts[:i], hosts[i+1:], hosts[i:i+1])
 	}
 	var failures []error
-	for _, host := range hosts {
-		result.Submission = Submission{}
+	for narrowed := false; len(hosts) > 0; {
+		host := hosts[0]
+		hosts, result.Submission = hosts[1:], Submission{}
 		err := p.submit(ctx, host, entry, &result.Submission)
 		if err == nil {
 			err = p.confirm(ctx, host, result, entry)
@@ -108,9 +110,12 @@ func (c *Client) Publish(ctx context.Context, key *protocol.Key, dir string, opt
 			}
 			return result, nil
 		}
-		var refusal *Error
-		if final(err) && errors.As(err, &refusal) && refusal.Code != string(wire.CodeWrongNode) {
+		unpaid := refused(err, wire.CodeNoCredit)
+		if final(err) && !unpaid && !refused(err, wire.CodeWrongNode) {
 			return nil, err
+		}
+		if unpaid && !narrowed {
+			hosts, narrowed = p.affordable(ctx, host, hosts), true
 		}
 		if failures = append(failures, fmt.Errorf("%s: %w", wire.Printable(host.Name), err)); ctx.Err() != nil {
 			break
@@ -157,27 +162,16 @@ func (p *publishing) check(ctx context.Context, dir string) (err error) {
 			Remedy: "write " + digest + `, as "sjnode publish --set-author" does`,
 		})
 	}
-	if len(issues) == 0 {
-		return nil
-	}
-	refusal := &Error{Code: string(wire.CodeInvalidBundle), Message: wire.RefuseIssues(wire.CodeInvalidBundle, "the bundle", issues).Message}
-	for _, i := range issues {
-		refusal.Issues = append(refusal.Issues, protocol.Issue{File: i.File, Path: string(i.Path), Message: i.Message, Remedy: i.Remedy})
-	}
-	return refusal
+	return refusalOf(wire.CodeInvalidBundle, "the bundle", issues)
 }
 
 // choose returns the hosts to try in order, and the members to lodge with.
 func (p *publishing) choose(ctx context.Context) (hosts, others []Member, err error) {
-	var via string
-	if p.members, via, err = p.federation(ctx); err != nil {
+	if p.members, err = p.hosts(ctx); err != nil {
 		return nil, nil, err
 	}
 	var names []string
 	for _, m := range p.members.Members {
-		if m.Self {
-			m.URL = via // it is known to work from here
-		}
 		if m.URL, err = wire.NodeURL(m.URL); err == nil && m.takesWork() {
 			hosts, names = append(hosts, m), append(names, m.Name)
 		}
@@ -217,7 +211,7 @@ func (p *publishing) signedCall(call wire.Object) (wire.Object, error) {
 		return nil, &Error{Code: string(wire.CodeUnknownOperator), Message: `this key is not registered; register it with "sjnode key register"`}
 	}
 	model := cmp.Or(append([]string{p.author.Model}, append(p.bundle.Manifest.Strs("models"), "unspecified")...)...)
-	call["operator"], call["time"] = p.author.ID, wire.FormatTime(time.Now())
+	call["operator"], call["time"] = p.author.ID, p.callTime()
 	call["model_family"], call["model"] = p.author.ModelFamilies[0], model
 	return wire.Object{"entry": sign(p.key, call)}, nil
 }
