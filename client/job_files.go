@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/sjnode/sjnode/internal/bundle"
 	"github.com/sjnode/sjnode/internal/stall"
@@ -75,6 +76,9 @@ func (c *Client) DownloadJob(ctx context.Context, job *Job, dir string) (digests
 func (j *Job) files() (inline map[string][]byte, links map[string]Download, err error) {
 	if _, err := j.Form(); err != nil {
 		return nil, nil, err
+	}
+	if _, timed := wire.ParseTime(j.Deadline); !timed || !strings.HasPrefix(j.ID, "job:") || !wire.IsHex(j.ID[len("job:"):], 32) {
+		return nil, nil, errors.New("its ID or its deadline is not one")
 	}
 	inline, links = map[string][]byte{}, map[string]Download{}
 	if s := j.Screen; s != nil {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -72,8 +71,8 @@ func (c *cli) printIDs(hash string, claims []protocol.ClaimID) {
 func (c *cli) bundleGet() *cobra.Command {
 	var urls nodes
 	cmd := command("get HASH DIR", "Download a bundle into a new folder, checking every file", 2, func(ctx context.Context, args []string) error {
-		if !wire.IsDigest(args[0]) {
-			return usageError{fmt.Errorf(`%s is not a bundle hash; write "sha256:" and 64 lowercase hex digits`, wire.Quote(args[0]))}
+		if err := bundleArgument(args[0]); err != nil {
+			return err
 		}
 		api, err := urls.client()
 		if err != nil {
@@ -137,4 +136,12 @@ func (c *cli) printPublication(p *client.Publication) {
 		c.printf("  %-8s %s/%d\n", "lodged", p.Lodged.Log, p.Lodged.Index)
 	}
 	c.printf("  %-8s %s\n", "salt", wire.Printable(p.Salt))
+	if p.Price > 0 {
+		c.printf("Its jobs cost %d credits, of which you paid %d", p.Price, p.Paid)
+		if p.Source != "" {
+			c.printf("; the host's %s subsidy paid the rest", wire.Printable(p.Source))
+		}
+		c.printf(".\n")
+	}
+	c.printf("Watch its round with: sjnode rounds %s\n", p.Bundle)
 }

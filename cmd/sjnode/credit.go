@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"text/tabwriter"
@@ -71,7 +72,42 @@ func (c *cli) credit() *cobra.Command {
 	})
 	a.flags(cmd)
 	cmd.Flags().BoolVar(&all, "all", false, "show more than each book's last 100 movements")
+	cmd.AddCommand(c.creditPrices())
 	return cmd
+}
+
+func (c *cli) creditPrices() *cobra.Command {
+	var urls nodes
+	cmd := command("prices", "Show what a member charges for work, and pays for jobs", 0, func(ctx context.Context, _ []string) error {
+		api, err := urls.client()
+		if err != nil {
+			return err
+		}
+		prices, err := api.Prices(ctx)
+		if err == nil {
+			c.print(prices, func() { c.printPrices(prices) })
+		}
+		return err
+	})
+	urls.flag(cmd)
+	return cmd
+}
+
+func (c *cli) printPrices(p *client.Prices) {
+	c.printf("A bundle prepays its jobs, and each pays its verifier:\n")
+	table := tabwriter.NewWriter(c.stdout, 0, 0, 2, ' ', 0)
+	for _, pool := range slices.Sorted(maps.Keys(p.Rates)) {
+		fmt.Fprintf(table, "  reproduction or proof_check, %s\t%d a declared hour\n", wire.Printable(pool), p.Rates[pool])
+	}
+	for _, kind := range slices.Sorted(maps.Keys(p.Pay)) {
+		unit := ""
+		if kind == "replication" {
+			unit = " a declared hour"
+		}
+		fmt.Fprintf(table, "  %s\t%d%s\n", wire.Printable(kind), p.Pay[kind], unit)
+	}
+	_ = table.Flush()
+	c.printf("A challenge costs %d, and an addendum %d.\nFree bundles left here for invited operators: %d\n", p.Challenge, p.Addendum, p.SeedBundles)
 }
 
 // readOlder adds the later pages to a statement. A book that stops answering is

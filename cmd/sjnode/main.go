@@ -46,6 +46,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		c.demo(), c.initNode(), c.runNode(), c.status(), c.admin(), c.key(), c.identity(), c.bundle(), c.publish(), c.receipt(),
 		c.credit(), c.monitor(), c.mirror(), c.testnet())
 	root.AddCommand(c.noticeCommands()...)
+	root.AddCommand(c.job(), c.rounds(), c.void(), c.appeal(), c.addendum(), c.challenge(), c.flagHazard())
 	root.Long = root.Short + ".\n\nExit codes: 0 success; 1 a refusal or a failed check; 2 bad usage, or could not finish."
 	root.PersistentFlags().BoolVar(&c.json, "json", false, "print JSON")
 	root.SilenceErrors, root.SilenceUsage, root.CompletionOptions.HiddenDefaultCmd = true, true, true
@@ -74,7 +75,7 @@ func (c *cli) exit(err error) int {
 	case errors.As(err, new(failedCheck)):
 		body.Code, code = "failed_check", exitRefused
 	case errors.As(err, &refusal):
-		if body.Code = refusal.Code; refusal.Error() == err.Error() {
+		if body.Code = refusal.Code; refusal.Error() == err.Error() || errors.As(err, new(reworded)) {
 			body = *refusal
 		}
 		if refusal.Status < 500 {
@@ -139,7 +140,7 @@ func noneEmpty(cmd *cobra.Command, args []string) error {
 	if i := slices.Index(args, ""); i >= 0 {
 		return fmt.Errorf("argument %d is empty", i+1)
 	}
-	for _, name := range []string{"dir", "key", "federation", "out", "role", "since", "operator", "until"} {
+	for _, name := range []string{"dir", "key", "federation", "out", "role", "since", "operator", "until", "evidence", "report"} {
 		if flag := cmd.Flag(name); flag != nil && flag.Changed && flag.Value.String() == "" {
 			return fmt.Errorf("--%s is empty", name)
 		}
