@@ -26,15 +26,15 @@ func (p *publishing) affordable(ctx context.Context, refuser Member, hosts []Mem
 	}
 	invited := slices.ContainsFunc(p.author.Identities, func(i Identity) bool { return i.Kind == "invited" })
 	dear, _ := p.only(refuser.URL).Prices(ctx)
-	var free, maybe []Member
+	var free, cheaper []Member
 	for _, host := range hosts {
 		switch prices, err := p.only(host.URL).Prices(ctx); {
 		case err != nil:
 		case invited && prices.SeedBundles > 0:
 			free = append(free, host)
-		case host.Log == p.author.Home, dear != nil && prices.Rates[pool] < dear.Rates[pool]: // a home gives the weekly free bundle
-			maybe = append(maybe, host)
+		case dear != nil && prices.Rates[pool] < dear.Rates[pool]:
+			cheaper = append(cheaper, host)
 		}
 	}
-	return append(free, maybe...)
+	return append(free, cheaper...)
 }

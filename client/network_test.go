@@ -52,9 +52,12 @@ type network struct {
 	running []*node.Node
 }
 
-func startNetwork(t *testing.T, nodes, screens int) *network {
+func startNetwork(t *testing.T, nodes, screens int, changes ...func(*federation.Rules)) *network {
 	rules := federation.DefaultRules()
 	rules.Screens = screens
+	for _, change := range changes {
+		change(&rules)
+	}
 	n := &network{Testnet: must(testnet.Create(t.TempDir(), nodes, rules)), t: t}
 	for _, member := range n.Nodes {
 		running := must(node.Start(member.Dir, node.Options{}))

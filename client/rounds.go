@@ -120,6 +120,7 @@ func (a *Agent) roundsAt(ctx context.Context, host Member, bundle string) (round
 
 // Void gives up a sealed bundle for good, at each reachable host that has it, and returns
 // a receipt from each. A void names its author on the log. Jobs not yet done are refunded.
+// Voiding again returns the first receipts.
 func (a *Agent) Void(ctx context.Context, bundle string) (receipts []*protocol.Receipt, err error) {
 	if err := checkID("sha256", "bundle", bundle); err != nil { // "" would match them all
 		return nil, err
@@ -133,7 +134,7 @@ func (a *Agent) Void(ctx context.Context, bundle string) (receipts []*protocol.R
 		return nil, err
 	}
 	for _, round := range list.Rounds {
-		if round.State != "sealed" {
+		if round.State != "sealed" && round.Reason != "voided" {
 			continue
 		}
 		entry := a.entry("author", wire.Object{"type": "void", "sealed": float64(round.Index)})

@@ -22,8 +22,7 @@ type crew struct {
 // newCrew creates members with screens and no canaries, and starts none.
 func newCrew(t *testing.T, screens int, members ...string) *crew {
 	c := &crew{league: newLeague(t, members...)}
-	c.config.Rules.Screens = screens
-	//CANARY
+	c.config.Rules.Screens, c.config.Rules.CanaryOneIn = screens, 0
 	return c
 }
 
@@ -141,6 +140,7 @@ func TestJobsTakeABundleThroughItsRound(t *testing.T) {
 	good := first.answer("--verdict", "C1=reproduced", "--verdict", id+"=reproduced", "--verdict", "C3=reproduced", "--hazard", "none", "--over-budget")
 	c.says(c.text(0, good...), "Answered the reproduction")
 	c.fails(1, "no_assignment", "it was answered", good...)
+	c.says(c.text(0, "credit", "--key", key), "Balance: 1")
 	c.take(c.hire()).is("reproduction").pass()
 
 	review := c.take(c.hire(), "--minutes", "0").is("_review")
@@ -204,5 +204,7 @@ func TestHandingBackAndHazards(t *testing.T) {
 	c.fails(1, "invalid_entry", "--copied and --copied-from:", copyright...)
 	c.fails(1, "invalid_entry", `--copied: "book.pdf" is not allowed`, append(copyright, "--copied", "book.pdf", "--copied-from", "A book")...)
 	c.json(0, append(copyright, "--copied", "./bundle/paper.md", "--copied", "code/run", "--copied-from", "A \x1b[31mbook")...)
-	//FINDING
+	if text := c.text(0, "rounds", "--key", "author"); strings.Contains(text, "\x1b") || !strings.Contains(text, `paper.md, code/run copies: "A \x1b[31mbook"`) {
+		t.Errorf("the author sees:\n%q", text)
+	}
 }
