@@ -1,7 +1,9 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -24,6 +26,8 @@ type Verdict struct {
 	Fact
 	Organization string
 	Blind        bool
+	// Claim is the claim that it judges, which for a match is the replication.
+	Claim string
 }
 
 // Votes returns each organization's first verdict of a job, from verdicts in record
@@ -52,12 +56,27 @@ type Challenge struct {
 	Fact
 	Organization string
 	Disowned     bool
-	Reviews      []Verdict
+	// DisownedAt is when the recovery was logged. If it is zero, Disowned cuts off no review.
+	DisownedAt time.Time
+	Reviews    []Verdict
+}
+
+// DisownedAt returns the time of the first recovery that disowned some work, or zero.
+func (o *Operator) DisownedAt(work Fact) time.Time {
+	for i := o.KeyIndex(work.Key) + 1; i < len(o.Keys); i++ {
+		if then := (Operator{Keys: o.Keys[:i+1]}); then.Disowned(work) {
+			return o.Keys[i].Time
+		}
+	}
+	return time.Time{}
 }
 
 // State returns "open", "upheld", "rejected" or "void".
 func (c Challenge) State(author string, now time.Time) string {
 	deadline := c.Time.Add(ChallengeWindow)
+	if !c.DisownedAt.IsZero() && c.DisownedAt.Before(deadline) {
+		deadline = c.DisownedAt // only what was already settled stands
+	}
 	votes := Votes(filter(c.Reviews, func(v Verdict) bool { return v.Entered().Before(deadline) }), "challenge_review", author, c.Organization)
 	for i, v := range votes {
 		if count(votes[:i+1], v.Verdict) == Quorum {
@@ -172,7 +191,7 @@ func (c Claim) hallmarks() []hallmark {
 		kinds = *c.Evidence
 	}
 	reproductions, proofs := Votes(c.Verdicts, "reproduction", c.Organization), Votes(c.Verdicts, "proof_check", c.Organization)
-	matches := Votes(c.Matches, "replication_match", c.Organization)
+	matches := c.matchVotes()
 	replicated := lacksMajority(matches, "matched", "mismatched")
 	if n := count(matches, "mismatched"); n > 0 {
 		replicated = `nothing can earn it: it has "mismatched" from ` + organizations(n, "")
@@ -183,6 +202,25 @@ func (c Claim) hallmarks() []hallmark {
 		{"formally_verified", kinds.Proved || len(proofs) > 0, lacksMajority(proofs, "passed", "failed")},
 		{"replicated", kinds.Measured || len(matches) > 0, replicated},
 	}
+}
+
+// matchVotes returns one vote for each organization, in no order. It may judge each
+// replication once, and a mismatch of any one outweighs its matches of the others.
+func (c Claim) matchVotes() []Verdict {
+	replications := map[string][]Verdict{}
+	for _, v := range c.Matches {
+		of := cmp.Or(v.Claim, v.Bundle)
+		replications[of] = append(replications[of], v)
+	}
+	byOrganization := map[string]Verdict{}
+	for _, verdicts := range replications {
+		for _, v := range Votes(verdicts, "replication_match", c.Organization) {
+			if byOrganization[v.Organization].Verdict != "mismatched" {
+				byOrganization[v.Organization] = v
+			}
+		}
+	}
+	return slices.Collect(maps.Values(byOrganization))
 }
 
 func lacksMajority(votes []Verdict, verdict, opposite string) string {
