@@ -27,6 +27,7 @@ var rows = [][]string{
 		"internal/lookup", "internal/witness", "internal/tiles", "internal/rogue",
 	},
 	{"federation", "internal/record", "internal/credit", "internal/monitor", "internal/secondlog"},
+	{"internal/words"},
 	{"internal/identity", "internal/rounds", "internal/archive", "internal/evidence", "internal/mirror"},
 	{"internal/admit"},
 	{"internal/api"},

@@ -21,6 +21,7 @@ import (
 	"github.com/sjnode/sjnode/internal/rounds"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
+	"github.com/sjnode/sjnode/internal/words"
 )
 
 // Freshness is how far from this node's clock a signed call's time may be.
@@ -33,6 +34,7 @@ type Parts struct {
 	Federation *federation.Federation
 	Identity   *identity.Service
 	Rounds     *rounds.Rounds
+	Words      *words.Store
 	Logger     *slog.Logger
 }
 

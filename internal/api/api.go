@@ -20,6 +20,7 @@ import (
 	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/rounds"
 	"github.com/sjnode/sjnode/internal/wire"
+	"github.com/sjnode/sjnode/internal/words"
 )
 
 // Parts are what the routes call.
@@ -30,6 +31,7 @@ type Parts struct {
 	Archive    *archive.Archive
 	Identity   *identity.Service
 	Rounds     *rounds.Rounds
+	Words      *words.Store
 	Door       *admit.Door
 	Credit     *credit.Bank
 	// Witness, if set, is served under /witness.

@@ -34,16 +34,17 @@ func (a *Archive) reviewLimbo(ctx context.Context, hash string) error {
 	if err == nil && limbo.Withdrawn {
 		err = a.erase(ctx, hash)
 	}
-	if err := errors.Join(err, a.Record.ReviewEvidence(hash)); err != nil || limbo.Hopeless {
+	if err := errors.Join(err, a.Record.ReviewEvidence(hash), a.Record.ReviewWords(hash)); err != nil || limbo.Hopeless {
 		return err
 	}
 	return errUndecided // its author's key may be on a log that has not arrived
 }
 
-// reviewed has the evidence about a bundle follow it.
+// reviewed has the evidence and the words about a bundle follow it.
 func (a *Archive) reviewed(b *rules.Bundle) error {
 	claims, err := a.Record.Claims(b)
-	if err := errors.Join(err, a.Record.ReviewEvidence(append([]string{b.Hash}, claims...)...)); err != nil || !b.Disputed {
+	err = errors.Join(err, a.Record.ReviewEvidence(append([]string{b.Hash}, claims...)...), a.Record.ReviewWords(b.Hash))
+	if err != nil || !b.Disputed {
 		return err
 	}
 	return errUndecided

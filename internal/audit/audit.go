@@ -148,6 +148,7 @@ var rules = map[string]func(*auditor){
 	"x_adoption":    (*auditor).adopt,
 	"x_inheritance": (*auditor).inherit,
 	"x_ban":         (*auditor).ban,
+	"x_words":       (*auditor).ruleOnWords,
 	"x_evidence":    (*auditor).accuse,
 }
 

@@ -57,6 +57,12 @@ func (a *auditor) ban() {
 	a.once(banRows+a.entry.Str("operator"), "ban", "the operator was already banned")
 }
 
+func (a *auditor) ruleOnWords() {
+	if about := a.entry.Uint("entry"); about >= a.index {
+		a.fail("words", "entry %d is not an earlier entry of this log", about)
+	}
+}
+
 // accuse checks what needs no copy of the accused log.
 func (a *auditor) accuse() {
 	evidence := wire.ParseEvidence(a.entry)

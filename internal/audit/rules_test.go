@@ -355,6 +355,11 @@ var scripts = map[string]func(s *script){
 			s.add(entry(object{"type": kind, "operator": op(alice)}), check)
 		}
 	},
+	"x_words": func(s *script) {
+		s.add(entry(object{"type": "x_ban", "operator": op(alice)}))
+		s.add(entry(object{"type": "x_words", "entry": 0.0, "state": "shown"}))
+		s.add(entry(object{"type": "x_words", "entry": 1000.0, "state": "removed"}), "words")
+	},
 	"x_evidence": func(s *script) {
 		fork := func(accused, signer *wire.Key, kind string, leaves ...string) object {
 			e := wire.Evidence{Key: accused.Public(), Kind: kind, Reason: "It forked"}

@@ -25,6 +25,7 @@ import (
 	"github.com/sjnode/sjnode/internal/wake"
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/internal/witness"
+	"github.com/sjnode/sjnode/internal/words"
 )
 
 // The roles of a node.
@@ -117,14 +118,15 @@ func (c *Core) join(p Parts) (err error) {
 		Ledger: c.Ledger, Record: c.Record, Public: p.Public, Custody: custody, Owners: owners, Fetch: p.Fetch, Followed: c.followed, Logger: p.Logger,
 	})
 	c.Identity = identity.New(c.Ledger, c.Record, c.Federation, p.Resolver, p.Logger)
+	c.Words = words.New(words.Parts{Ledger: c.Ledger, Record: c.Record, Federation: c.Federation, Sealed: p.Sealed, Member: p.Role == Member, Logger: p.Logger})
 	c.Rounds = rounds.New(rounds.Parts{Ledger: c.Ledger, Record: c.Record, Sealed: p.Sealed, Public: p.Public, Custody: custody, Owners: owners, Logger: p.Logger})
 	desk := evidence.Desk{Ledger: c.Ledger, Record: c.Record, Logger: p.Logger}
-	c.jobs = append(c.jobs, c.Federation.Run, c.Record.Run, c.Archive.Run, c.Rounds.Enforce, desk.Weigh)
+	c.jobs = append(c.jobs, c.Federation.Run, c.Record.Run, c.Archive.Run, c.Words.Run, c.Rounds.Enforce, desk.Weigh)
 	switch p.Role {
 	case Member:
 		c.jobs = append(c.jobs, c.Identity.Run, c.Rounds.Run, desk.Accuse)
 		c.Door = admit.New(admit.Parts{
-			Ledger: c.Ledger, Record: c.Record, Federation: c.Federation, Identity: c.Identity, Rounds: c.Rounds, Logger: p.Logger,
+			Ledger: c.Ledger, Record: c.Record, Federation: c.Federation, Identity: c.Identity, Rounds: c.Rounds, Words: c.Words, Logger: p.Logger,
 		})
 		c.joinCredit(p)
 	case SecondLog:

@@ -24,6 +24,7 @@ func (r *Record) held(hash string) (*heldFiles, error) {
 // apply must not make nodes disagree about a bundle that has opened.
 func (r *Record) PutContents(hash string, b *bundle.Bundle, complete bool) error {
 	held := heldFiles{contentsOf(b), complete}
+	stems := stem(b.Claims[:len(held.Claims)])
 	r.filing.Lock()
 	defer r.filing.Unlock()
 	if before, err := r.held(hash); err != nil || before != nil && before.Complete {
@@ -35,6 +36,7 @@ func (r *Record) PutContents(hash string, b *bundle.Bundle, complete bool) error
 	}
 	f := r.filer()
 	kv.SetJSON(f.writes, rowContents+wire.Scope(hash), held)
+	f.index(hash, stems, false)
 	for _, opening := range firstOfEachLog(openings) {
 		f.read(opening, held.Contents)
 	}
@@ -145,7 +147,14 @@ func (r *Record) bundle(hash string) (*rules.Bundle, error) {
 func (r *Record) DropContents(hash string) error {
 	r.filing.Lock()
 	defer r.filing.Unlock()
-	return r.store.Commit(map[string][]byte{rowContents + wire.Scope(hash): nil})
+	stems, err := r.indexed(hash)
+	if err != nil {
+		return err
+	}
+	f := r.filer()
+	f.writes.Set(rowContents+wire.Scope(hash), nil)
+	f.index(hash, stems, true)
+	return f.commit()
 }
 
 func (r *Record) opening(fact rules.Fact) (rules.Opening, error) {

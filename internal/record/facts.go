@@ -1,6 +1,7 @@
 package record
 
 import (
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -36,6 +37,12 @@ const (
 	ofCorrections  topic = "n" // openings that replace a bundle
 	ofReplications topic = "l" // openings with a replication of a claim
 	ofPlan         topic = "p" // a pre-registration, under its ID
+	ofVerifier     topic = "u" // an operator's attestations and challenge reviews
+	ofCitations    topic = "i" // citation checks of a bundle
+	ofAddenda      topic = "z" // to a bundle
+	ofWords        topic = "d" // entries that name words, under their digest
+	ofWorded       topic = "f" // the same, under their bundle and under their signer
+	ofRulings      topic = "y" // "x_words", under the digest of the place that it is about
 )
 
 func (t topic) prefix(subject string) string { return rowFact + string(t) + wire.Scope(subject) }
@@ -43,6 +50,9 @@ func (t topic) prefix(subject string) string { return rowFact + string(t) + wire
 func factKey(t topic, subject string, ref rules.Ref) string {
 	return t.prefix(subject) + wire.Scope(ref.Log) + kv.Uint(ref.Index)
 }
+
+// unscope returns the digits of the ID that has a scope.
+func unscope(scope string) string { return hex.EncodeToString([]byte(scope)) }
 
 // members maps the scopes of the current members' logs to their IDs. The facts
 // of any other log stay stored, and are not read.
@@ -56,6 +66,11 @@ func (r *Record) members() map[string]string {
 
 // facts returns a subject's facts in record order.
 func (r *Record) facts(t topic, subject string) ([]rules.Fact, error) {
+	return r.firstFacts(t, subject, MaxFacts)
+}
+
+// firstFacts reads only the first most of each log.
+func (r *Record) firstFacts(t topic, subject string, most int) ([]rules.Fact, error) {
 	var facts []rules.Fact
 	var damaged error
 	members := r.members()
@@ -66,7 +81,7 @@ func (r *Record) facts(t topic, subject string) ([]rules.Fact, error) {
 			if rest[:wire.ScopeSize] != scope {
 				scope, count = rest[:wire.ScopeSize], 0
 			}
-			if count++; count > MaxFacts || members[scope] == "" {
+			if count++; count > most || members[scope] == "" {
 				from, more = scope+"\xff", true // on to the next log
 				return false
 			}

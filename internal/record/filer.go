@@ -80,6 +80,9 @@ func (f *filer) entry(log string, index uint64) error {
 		fact.Reason = entry.Str("reason")
 		f.file(ofWithdrawals, entry.Str("bundle"), fact)
 		f.enqueue(f.Erasures, entry.Str("bundle"))
+		f.enqueue(f.Cases, entry.Str("bundle"))
+	case "x_words":
+		return f.ruling(fact, entry)
 	case "x_erased":
 		fact.Key, fact.Claims = entry.Str("key_digest"), entry.Str("claims")
 		f.file(ofErasures, entry.Str("bundle"), fact)
@@ -92,11 +95,11 @@ func (f *filer) entry(log string, index uint64) error {
 		f.file(ofCommitment, entry.Str("commitment"), fact)
 	case "retraction":
 		if fact.Operator == "" { // the log's own
-			f.file(ofRetractions, entry.Str("bundle"), fact)
+			f.worded(fact, entry)
 			return nil
 		}
 		return f.work(fact, leaf)
-	case "bundle", "attestation", "hazard_review", "preregistration", "challenge", "challenge_review":
+	case "bundle", "attestation", "hazard_review", "preregistration", "challenge", "challenge_review", "addendum", "citation_check":
 		return f.work(fact, leaf)
 	}
 	return nil
@@ -146,6 +149,9 @@ func (f *filer) key(fact rules.Fact, entry wire.Object) error {
 	}
 	f.file(ofOperator, fact.Operator, fact)
 	f.file(ofKey, fact.Key, fact)
+	if fact.Disowns != nil {
+		f.enqueue(f.Words, fact.Operator)
+	}
 	f.enqueue(f.Operators, fact.Operator)
 	return nil
 }
@@ -191,7 +197,7 @@ func (f *filer) work(fact rules.Fact, leaf wire.Object) error {
 	if err != nil {
 		return err
 	}
-	fact.Key, fact.Bundle = wire.KeyDigest(key.Key), entry.Str("bundle")
+	fact.Key, fact.Bundle, fact.Digest = wire.KeyDigest(key.Key), entry.Str("bundle"), entry.Str("evidence")
 	switch fact.Type {
 	case "bundle":
 		return f.opening(fact, leaf)
@@ -200,16 +206,25 @@ func (f *filer) work(fact rules.Fact, leaf wire.Object) error {
 		fact.Plan = entry.Str("plan")
 		f.file(ofPlan, wire.ContentID("prereg", signed), fact)
 		return err
-	case "retraction":
-		f.file(ofRetractions, fact.Bundle, fact)
+	case "retraction", "addendum":
+		f.worded(fact, entry)
+	case "citation_check":
+		fact.Job, fact.Family = fact.Type, bundle.Family(entry.Str("model_family"))
+		fact.Verdict = rules.CitationsVerdict(entry.Obj("citations"))
+		f.file(ofCitations, fact.Bundle, fact)
 	case "challenge":
 		fact.Reason = entry.Str("ground")
 		f.file(ofChallenges, entry.Str("claim"), fact)
 	case "challenge_review":
-		fact.Job, fact.Verdict = fact.Type, entry.Str("verdict")
+		fact.Job, fact.Verdict, fact.Family = fact.Type, entry.Str("verdict"), bundle.Family(entry.Str("model_family"))
+		f.file(ofVerifier, fact.Operator, pointer(fact))
 		f.file(ofPanel, panelOf(rules.Ref{Log: fact.Log, Index: entry.Uint("challenge")}), fact)
 	case "attestation":
 		f.verdicts(fact, entry)
+		f.file(ofVerifier, fact.Operator, pointer(fact))
+		if entry.Str("job") == "replication_match" {
+			f.enqueue(f.Cases, fact.Bundle)
+		}
 		fact.Hazard = entry.Str("hazard")
 	case "hazard_review":
 		fact.Hazard = entry.Str("verdict")
@@ -239,9 +254,9 @@ func (f *filer) opening(fact rules.Fact, leaf wire.Object) error {
 	return nil
 }
 
-// pointer is an opening as it is filed under what its bundle names.
-func pointer(opening rules.Fact) rules.Fact {
-	return rules.Fact{Ref: opening.Ref, Type: opening.Type, Time: opening.Time, Bundle: opening.Bundle}
+// pointer is a fact as it is filed under a subject that only has to find it.
+func pointer(f rules.Fact) rules.Fact {
+	return rules.Fact{Ref: f.Ref, Type: f.Type, Time: f.Time, Bundle: f.Bundle}
 }
 
 // listed files an opening under its claims, and under the bundle that it corrects.

@@ -33,6 +33,8 @@ const (
 	rowInvitations = "invited/" // <log>: how many invitations of its own it has made
 	rowContents    = "files/"   // <bundle>
 	rowRests       = "rests/"   // <claim>, <a claim that it depends on>
+	rowStems       = "stems/"   // <bundle>: the hashes of its claims' word stems
+	rowPair        = "p/"       // two such hashes, <bundle>
 	rowQueue       = "q/"       // name, due time, serial, subject
 )
 
@@ -74,13 +76,16 @@ type Record struct {
 	filing  sync.Mutex // held from reading a row to committing its successor
 
 	// Work that the logs call for, by subject.
-	Operators   *Queue // whose key or identity changed
-	Contents    *Queue // bundles whose claims have not been read from their files
-	Files       *Queue // bundles that have been read, and lack other files
-	Erasures    *Queue // bundles that may have come down; nothing here waits for a peer
-	Evidence    *Queue // verdicts and challenges, as LOG/INDEX, whose files are to get or erase
-	Sanctions   *Queue // operators that have been banned, or have disowned something
-	Accusations *Queue // x_evidence entries, as LOG/INDEX
+	Operators    *Queue // whose key or identity changed
+	Contents     *Queue // bundles whose claims have not been read from their files
+	Files        *Queue // bundles that have been read, and lack other files
+	Erasures     *Queue // bundles that may have come down; nothing here waits for a peer
+	Evidence     *Queue // verdicts and challenges, as LOG/INDEX, whose files are to get or erase
+	Sanctions    *Queue // operators that have been banned, or have disowned something
+	Accusations  *Queue // x_evidence entries, as LOG/INDEX
+	Cases        *Queue // bundles that have been retracted or withdrawn, or judged as replications
+	Words        *Queue // digests of words whose state may have changed, and operators that have disowned something
+	MissingWords *Queue // digests of words that are up, and that this node lacks
 }
 
 type cursor struct {
@@ -93,6 +98,7 @@ func Open(store kv.Store, l *ledger.Ledger, policy Policy, logger *slog.Logger) 
 	r := &Record{store: store, ledger: l, logger: logger}
 	r.Operators, r.Contents, r.Files = r.queue("o"), r.queue("c"), r.queue("f")
 	r.Erasures, r.Evidence, r.Sanctions, r.Accusations = r.queue("x"), r.queue("e"), r.queue("s"), r.queue("a")
+	r.Cases, r.Words, r.MissingWords = r.queue("k"), r.queue("w"), r.queue("m")
 	return r, r.SetPolicy(policy)
 }
 

@@ -1,7 +1,6 @@
 package record
 
 import (
-	"encoding/hex"
 	"errors"
 	"slices"
 	"time"
@@ -163,7 +162,7 @@ func (r *Record) Fallen(id string, bundles []*rules.Bundle, now time.Time) (fall
 			continue // a node that never read its files could not know what it rests on
 		}
 		err := r.store.Scan(rowRests+wire.Scope(queue[i]), "", func(scope string, _ []byte) bool {
-			if dependency := "claim:" + hex.EncodeToString([]byte(scope)); !seen[dependency] {
+			if dependency := "claim:" + unscope(scope); !seen[dependency] {
 				if more = len(queue) > maxAncestors; !more {
 					queue, seen[dependency] = append(queue, dependency), true
 				}

@@ -80,15 +80,3 @@ func (r *Record) pointedTo(t topic, subject string) ([]*rules.Bundle, error) {
 func (r *Record) hosts(log string, b *rules.Bundle) bool {
 	return slices.Contains(r.policy.Load().lineage(b.Host.Log), log)
 }
-
-// Retracted reports whether a bundle's author, on any log, or its host has retracted
-// it.
-func (r *Record) Retracted(b *rules.Bundle) (bool, error) {
-	facts, err := r.facts(ofRetractions, b.Hash)
-	return slices.ContainsFunc(facts, func(f rules.Fact) bool {
-		if f.Operator == "" {
-			return r.hosts(f.Log, b)
-		}
-		return f.Operator == b.Author.ID && b.Author.Counts(f) && !b.Author.Disowned(f)
-	}), err
-}

@@ -142,7 +142,7 @@ func (r *Rounds) Run(ctx context.Context) {
 
 func (r *Rounds) sweepHolder(ctx context.Context, holder string) error {
 	_, digits, _ := strings.Cut(holder, "-")
-	if !wire.IsHex(digits, 64) || holder == holderQuarantine+digits {
+	if !wire.IsHex(digits, 64) || holder == holderQuarantine+digits || holder == "w-"+digits { // the last is package words'
 		return nil
 	}
 	unlock, err := r.locks.Lock(ctx, digits)

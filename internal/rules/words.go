@@ -1,0 +1,50 @@
+package rules
+
+// A WordsKind says how one type of entry names words that are kept off the log.
+type WordsKind struct {
+	Member   string // the one that has their digest
+	Screened bool   // they are hidden until their log shows them
+	AtHost   bool   // the entry counts only at its bundle's host
+}
+
+// Worded has every type of entry that names words.
+var Worded = map[string]WordsKind{
+	"retraction": {Member: "notice"},
+	"addendum":   {Member: "words", Screened: true, AtHost: true},
+}
+
+// The states of an entry's words. Blocked and Removed are final.
+const (
+	Waiting = "waiting"
+	Up      = "up"
+	Blocked = "blocked"
+	Removed = "removed"
+)
+
+// An Addendum is an entry that names words, such as an addendum, with their state.
+type Addendum struct {
+	Fact
+	Words string // their digest
+	State string
+}
+
+// A Notice is any entry that names words.
+type Notice = Addendum
+
+// Gone reports whether the entry's words must be erased, unless another names them.
+func (a Addendum) Gone() bool { return a.State == Blocked || a.State == Removed }
+
+// WordsState replays the "x_words" entries about an entry, which are in log order.
+func WordsState(entryType string, rulings []Fact) string {
+	state := Up
+	if Worded[entryType].Screened {
+		state = Waiting
+	}
+	for _, ruling := range rulings {
+		if ruling.Verdict != "shown" {
+			return ruling.Verdict
+		}
+		state = Up
+	}
+	return state
+}
