@@ -98,6 +98,12 @@ type Bundle struct {
 	// oldest first.
 	Versions  []string `json:"versions"`
 	Retracted bool     `json:"retracted"`
+	// Retraction is nil unless it is retracted.
+	Retraction *Retraction `json:"retraction"`
+	// Addenda are the newest 100, oldest first, and OlderAddenda counts the rest.
+	Addenda        []Addendum      `json:"addenda"`
+	OlderAddenda   int             `json:"older_addenda"`
+	CitationChecks []CitationCheck `json:"citation_checks"`
 	// Withdrawn is the reason, if it is down on every node.
 	Withdrawn string `json:"withdrawn,omitempty"`
 	// WithdrawnEntry is the index of its host's withdrawal, or nil.
@@ -131,6 +137,7 @@ type Claim struct {
 	// Bundles is every bundle that holds it, the first publication first.
 	Bundles  []string `json:"bundles"`
 	Priority Priority `json:"priority"`
+	Cluster  Cluster  `json:"cluster"`
 }
 
 // Verdict is what a verifier said of a claim, or of a replication of it.
@@ -141,6 +148,9 @@ type Verdict struct {
 	Verifier     string `json:"verifier"`
 	Organization string `json:"organization"`
 	ModelFamily  string `json:"model_family"`
+	// Evidence is the digest of a public file that maps the paths of its evidence, such
+	// as report.md, to their digests.
+	Evidence string `json:"evidence"`
 	// Blind is set if it was committed to before its bundle opened, by a verifier
 	// that did not say that it knew the author.
 	Blind     bool   `json:"blind"`
@@ -153,6 +163,9 @@ type Verdict struct {
 type Challenge struct {
 	Challenger string `json:"challenger"`
 	Ground     string `json:"ground"`
+	// Evidence is as in a [Verdict].
+	Evidence string    `json:"evidence"`
+	Reviews  []Verdict `json:"reviews"`
 	// State is "open", "upheld", "rejected" or "void".
 	State     string `json:"state"`
 	Log       string `json:"log"`

@@ -48,6 +48,18 @@ func Withdraw(ctx context.Context, dir, bundle, reason string) (*protocol.Receip
 	return admin(ctx, dir, "withdrawals", map[string]string{"bundle": bundle, "reason": reason})
 }
 
+// Retract has the node that runs in dir retract a bundle that it hosts, for good. The
+// bundle stays served, under the notice.
+func Retract(ctx context.Context, dir, bundle, reason, notice string) (*protocol.Receipt, error) {
+	return admin(ctx, dir, "retractions", map[string]string{"bundle": bundle, "reason": reason, "notice": notice})
+}
+
+// RemoveWords has the node that runs in dir erase a notice or an addendum for good. If
+// only its own log names the words, every member erases them; otherwise it alone does.
+func RemoveWords(ctx context.Context, dir, digest string) (*client.WordsRemoval, error) {
+	return adminCall[client.WordsRemoval](ctx, dir, "word-removals", map[string]string{"digest": digest})
+}
+
 // admin is adminCall for a route that logs something.
 func admin(ctx context.Context, dir, route string, body any) (*protocol.Receipt, error) {
 	return adminCall[protocol.Receipt](ctx, dir, route, body)

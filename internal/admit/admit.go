@@ -48,6 +48,7 @@ type Door struct {
 func New(parts Parts) *Door {
 	d := &Door{parts, make(chan struct{}, runtime.GOMAXPROCS(0))}
 	entries.serve(d)
+	retractions.serve(d)
 	offers.serve(d)
 	lookups.serve(d)
 	d.serveJobs()

@@ -20,6 +20,8 @@ var entryTypes = map[string]func(d *Door, ctx context.Context, body wire.Object)
 	"key_rotation": (*Door).rotation,
 	"key_recovery": (*Door).recovery,
 	"identity":     (*Door).identity,
+
+	"preregistration": (*Door).preregistration,
 }
 
 var entries = service[protocol.Receipt]{"entries", (*Door).entry}

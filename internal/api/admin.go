@@ -13,7 +13,9 @@ import (
 func (s *server) adminRoutes() map[string]httpjson.Handler {
 	operator := wire.Members{"operator": wire.AnyString}
 	return map[string]httpjson.Handler{
-		"grants": post(s, s.grant),
+		"grants":        post(s, s.grant),
+		"retractions":   post(s, s.retractAsHost),
+		"word-removals": post(s, s.removeWords),
 		"invitations": s.admin(operator, func(ctx context.Context, body wire.Object) (rules.Ref, error) {
 			return s.Identity.Invite(ctx, body.Str("operator"))
 		}),

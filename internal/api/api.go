@@ -92,6 +92,7 @@ func (s *server) routes() httpjson.Routes {
 		"POST /api/v1/credit/statement": s.writing(post(s, s.Credit.Statement)),
 	}
 	maps.Copy(routes, s.jobRoutes())
+	maps.Copy(routes, s.noticeRoutes())
 	// The read API is served for the node's own log, and under a prefix for each
 	// member's, so that a monitor can check any log at any node.
 	for _, prefix := range []string{"", "/logs/{log}"} {

@@ -118,7 +118,7 @@ func (s *server) bundle(_ http.ResponseWriter, r *http.Request) (any, error) {
 	for _, version := range versions {
 		view.Versions = append(view.Versions, version.Hash)
 	}
-	if view.Retracted, err = s.Record.Retracted(b); err != nil {
+	if err := s.notices(&view, b); err != nil {
 		return nil, err
 	}
 	if view.Withdrawn = b.Withdrawn; b.Withdrawal != nil {

@@ -98,6 +98,21 @@ func (a *Archive) json(digest string, limit int64) (any, error) {
 	return wire.Parse(data)
 }
 
+// Title returns a bundle's title, or "" unless this node can read it.
+func (a *Archive) Title(b *rules.Bundle) (title string, err error) {
+	if !b.Readable() {
+		return "", nil
+	}
+	paths, err := a.fileMap(b.Hash)
+	if err == nil {
+		title, err = a.title(paths["paper.md"])
+	}
+	if errors.Is(err, blockstore.ErrNotFound) { // it has just been erased
+		return "", nil
+	}
+	return title, err
+}
+
 func (a *Archive) title(digest string) (string, error) {
 	if title, ok := a.titles.Get(digest); ok || digest == "" {
 		return title, nil

@@ -57,6 +57,10 @@ func contentsOf(b *bundle.Bundle) rules.Contents {
 		return contents
 	}
 	contents.Replaces, contents.Evidence, contents.Replicates = b.Replaces, map[string]rules.Evidence{}, map[string][]string{}
+	if contents.Plan = b.Files.Plan(); contents.Plan != "" {
+		contents.Registrations = slices.DeleteFunc(slices.Clone(b.References), func(id string) bool { return !wire.IsID("prereg", id) })
+		contents.Registrations = contents.Registrations[:min(len(contents.Registrations), bundle.MaxReferences)]
+	}
 	for _, c := range b.Claims {
 		has := func(member string) bool {
 			return slices.ContainsFunc(c.Value.List("evidence"), func(item any) bool {

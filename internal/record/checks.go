@@ -13,6 +13,9 @@ import (
 // have had the longest to be settled.
 const maxExamined = 256
 
+// maxChecks is how many organizations' checks of a whole bundle are read: the first ones.
+const maxChecks = 8
+
 // HeldUp counts, up to most, an operator's verdicts on claims that have held up, as
 // [rules.Claim.HeldUp] defines it.
 func (r *Record) HeldUp(operator string, most int, now time.Time) (int, error) {
@@ -100,5 +103,6 @@ func (r *Record) checks(t topic, b *rules.Bundle) (checks []rules.Verdict, err e
 	if len(checks) == 0 {
 		return nil, err
 	}
-	return rules.Votes(checks, checks[0].Job, b.Author.Organization), nil
+	votes := rules.Votes(checks, checks[0].Job, b.Author.Organization)
+	return votes[:min(len(votes), maxChecks)], nil
 }

@@ -43,6 +43,9 @@ const (
 	ofWords        topic = "d" // entries that name words, under their digest
 	ofWorded       topic = "f" // the same, under their bundle and under their signer
 	ofRulings      topic = "y" // "x_words", under the digest of the place that it is about
+	ofDuplicates   topic = "q" // duplicate checks of a bundle
+	ofRestated     topic = "x" // duplicate checks that find a claim restated
+	ofReports      topic = "P" // openings that carry a plan, under a digest of it and their signer
 )
 
 func (t topic) prefix(subject string) string { return rowFact + string(t) + wire.Scope(subject) }

@@ -99,7 +99,7 @@ func (f *filer) entry(log string, index uint64) error {
 			return nil
 		}
 		return f.work(fact, leaf)
-	case "bundle", "attestation", "hazard_review", "preregistration", "challenge", "challenge_review", "addendum", "citation_check":
+	case "bundle", "attestation", "hazard_review", "preregistration", "challenge", "challenge_review", "addendum", "citation_check", "duplicate_check":
 		return f.work(fact, leaf)
 	}
 	return nil
@@ -203,8 +203,10 @@ func (f *filer) work(fact rules.Fact, leaf wire.Object) error {
 		return f.opening(fact, leaf)
 	case "preregistration":
 		signed, err := f.ledger.Signed(fact.Log, fact.Index)
-		fact.Plan = entry.Str("plan")
-		f.file(ofPlan, wire.ContentID("prereg", signed), fact)
+		id := wire.ContentID("prereg", signed)
+		fact.Plan, fact.ReportBy = entry.Str("plan"), entry.Str("report_by")
+		f.file(ofPlan, id, fact)
+		f.deed(fact, id)
 		return err
 	case "retraction", "addendum":
 		f.worded(fact, entry)
@@ -212,6 +214,9 @@ func (f *filer) work(fact rules.Fact, leaf wire.Object) error {
 		fact.Job, fact.Family = fact.Type, bundle.Family(entry.Str("model_family"))
 		fact.Verdict = rules.CitationsVerdict(entry.Obj("citations"))
 		f.file(ofCitations, fact.Bundle, fact)
+	case "duplicate_check":
+		fact.Job, fact.Family = fact.Type, bundle.Family(entry.Str("model_family"))
+		f.duplicateCheck(fact, entry)
 	case "challenge":
 		fact.Reason = entry.Str("ground")
 		f.file(ofChallenges, entry.Str("claim"), fact)
@@ -246,6 +251,7 @@ func (f *filer) opening(fact rules.Fact, leaf wire.Object) error {
 	}
 	f.file(ofBundle, fact.Bundle, fact)
 	f.file(ofAuthor, fact.Operator, rules.Fact{Ref: fact.Ref, Bundle: fact.Bundle})
+	f.deed(fact, fact.Bundle)
 	f.listed(fact, leaf.Strs("claims"), fact.Replaces)
 	if held != nil {
 		f.read(fact, held.Contents)
@@ -275,6 +281,9 @@ func (f *filer) listed(opening rules.Fact, claims []string, replaces string) {
 func (f *filer) read(opening rules.Fact, contents rules.Contents) {
 	if opening.Claims == "" { // the short form
 		f.listed(opening, contents.Claims, contents.Replaces)
+	}
+	if contents.Plan != "" {
+		f.file(ofReports, reportsOf(opening.Operator, contents.Plan), pointer(opening))
 	}
 	for _, originals := range contents.Replicates {
 		for _, original := range originals {

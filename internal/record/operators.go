@@ -116,14 +116,3 @@ func (r *Record) counted(work rules.Fact) (*rules.Operator, error) {
 	}
 	return o, nil
 }
-
-// Preregistration returns the pre-registration with this ID, or nil.
-func (r *Record) Preregistration(id string) (*rules.Fact, error) {
-	facts, err := r.facts(ofPlan, id)
-	for _, f := range facts {
-		if o, err := r.counted(f); o != nil || err != nil {
-			return &f, err
-		}
-	}
-	return nil, err
-}

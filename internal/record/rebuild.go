@@ -14,7 +14,7 @@ import (
 )
 
 // format changes whenever filing does; a record of another format is rebuilt.
-const format = 2
+const format = 3
 
 const (
 	maxDeletes = 10_000 // in one transaction

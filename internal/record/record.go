@@ -35,6 +35,7 @@ const (
 	rowRests       = "rests/"   // <claim>, <a claim that it depends on>
 	rowStems       = "stems/"   // <bundle>: the hashes of its claims' word stems
 	rowPair        = "p/"       // two such hashes, <bundle>
+	rowDeed        = "deed/"    // <operator>, age, <log>, index: a bundle's hash, or a pre-registration's ID
 	rowQueue       = "q/"       // name, due time, serial, subject
 )
 

@@ -3,14 +3,9 @@ package record
 import (
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/sjnode/sjnode/internal/rules"
-	"github.com/sjnode/sjnode/internal/wire"
 )
-
-// maxAncestors is how many of the claims beneath one are examined.
-const maxAncestors = 1000
 
 // Dossier gathers what a claim's statuses depend on. bundles are those that
 // [Record.Claim] returned for it.
@@ -136,42 +131,4 @@ func (r *Record) challenges(id string) (challenges []rules.Challenge, err error)
 		challenges = append(challenges, c)
 	}
 	return challenges, err
-}
-
-// Fallen returns the refuted or retracted claims that a claim rests on, nearest
-// first, and whether it rests on more than were examined.
-func (r *Record) Fallen(id string, bundles []*rules.Bundle, now time.Time) (fallen []string, more bool, err error) {
-	fallen = []string{}
-	queue, seen := []string{id}, map[string]bool{id: true}
-	for i := 0; i < len(queue); i++ {
-		if i > 0 {
-			if bundles, err = r.Claim(queue[i]); err != nil {
-				return nil, false, err
-			} else if len(bundles) == 0 {
-				continue
-			}
-			c, err := r.Dossier(queue[i], bundles)
-			if err != nil {
-				return nil, false, err
-			}
-			if c.StandingAt(now).Fallen() {
-				fallen = append(fallen, queue[i])
-			}
-		}
-		if bundles[0].Contents == nil {
-			continue // a node that never read its files could not know what it rests on
-		}
-		err := r.store.Scan(rowRests+wire.Scope(queue[i]), "", func(scope string, _ []byte) bool {
-			if dependency := "claim:" + unscope(scope); !seen[dependency] {
-				if more = len(queue) > maxAncestors; !more {
-					queue, seen[dependency] = append(queue, dependency), true
-				}
-			}
-			return !more
-		})
-		if err != nil {
-			return nil, false, err
-		}
-	}
-	return fallen, more, nil
 }

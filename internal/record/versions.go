@@ -80,3 +80,9 @@ func (r *Record) pointedTo(t topic, subject string) ([]*rules.Bundle, error) {
 func (r *Record) hosts(log string, b *rules.Bundle) bool {
 	return slices.Contains(r.policy.Load().lineage(b.Host.Log), log)
 }
+
+// Decider returns the log that decides for a bundle now: its host's, or its last successor's.
+func (r *Record) Decider(b *rules.Bundle) string {
+	lineage := r.policy.Load().lineage(b.Host.Log)
+	return lineage[len(lineage)-1]
+}

@@ -18,6 +18,10 @@ type Contents struct {
 	// that each replication claim is of.
 	Evidence   map[string]Evidence
 	Replicates map[string][]string `json:",omitempty"`
+	// Plan is the digest of its plan, and Registrations the pre-registrations that it
+	// cites, if it has one.
+	Plan          string   `json:",omitempty"`
+	Registrations []string `json:",omitempty"`
 }
 
 // Fits reports whether an opening tells the truth about the files. The audit
@@ -132,16 +136,17 @@ func (b *Bundle) Readable() bool { return b.Screened && b.Contents != nil && !b.
 // its author and priority. One whose files have been read beats one whose files
 // have not, or a member could list another's claim under an old commitment and
 // never show the files.
-func RankAuthors(bundles []*Bundle) {
+func RankAuthors(bundles []*Bundle) { slices.SortFunc(bundles, Precedence) }
+
+// Precedence is the order of [RankAuthors].
+func Precedence(a, b *Bundle) int {
 	unread := func(b *Bundle) int {
 		if b.Contents == nil && !b.Vouched {
 			return 1
 		}
 		return 0
 	}
-	slices.SortFunc(bundles, func(a, b *Bundle) int {
-		return cmp.Or(unread(a)-unread(b), priority.Compare(a.Host.Priority, b.Host.Priority), Compare(a.Host.Fact, b.Host.Fact))
-	})
+	return cmp.Or(unread(a)-unread(b), priority.Compare(a.Host.Priority, b.Host.Priority), Compare(a.Host.Fact, b.Host.Fact))
 }
 
 // A Screen is a verifier's hazard verdict on a bundle, at its host.

@@ -55,6 +55,7 @@ type Fact struct {
 	Family   string `json:"f,omitempty"`
 	Knew     bool   `json:"w,omitempty"` // a reviewer said that it knew the author
 	Plan     string `json:"l,omitempty"`
+	ReportBy string `json:"u,omitempty"`
 	Digest   string `json:"x,omitempty"` // of its evidence or its words
 	Hazard   string `json:"h,omitempty"`
 	Reason   string `json:"r,omitempty"` // a withdrawal's or a retraction's, or a challenge's ground

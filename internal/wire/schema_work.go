@@ -103,7 +103,7 @@ var workRows = map[string]entryRow{
 	"retraction": {
 		entry: Members{
 			"bundle": DigestText, "notice": DigestText, "sig": SigText,
-			"reason": Enum("error", "rights", "ethics", "misconduct", "duplicate", "other"),
+			"reason": Enum(RetractionReasons...),
 		},
 		variants: []entryVariant{
 			{when: hasAny("author", "publisher", "model_family", "model"), entry: authorMembers, leaf: operatorLeaf, rule: oneAuthor},

@@ -1,0 +1,120 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"fmt"
+	"net/url"
+
+	"github.com/sjnode/sjnode/internal/bundle"
+	"github.com/sjnode/sjnode/internal/wire"
+	"github.com/sjnode/sjnode/protocol"
+)
+
+// A Stamp names the model that wrote an entry. What is empty is taken from the operator's
+// registration: its first family, and its model.
+type Stamp struct {
+	Family, Model string
+}
+
+func (s Stamp) on(entry wire.Object, o *Operator) wire.Object {
+	return entry.With("model_family", cmp.Or(append([]string{s.Family}, o.ModelFamilies...)...)).With("model", cmp.Or(s.Model, o.Model, "unspecified"))
+}
+
+// invalid is the client's own refusal of something that a node would refuse.
+func invalid(what string, issues wire.Issues) error {
+	refusal := &Error{Code: string(wire.CodeInvalidEntry), Message: wire.RefuseIssues(wire.CodeInvalidEntry, what, issues).Message}
+	for _, issue := range issues {
+		refusal.Issues = append(refusal.Issues, protocol.Issue{File: issue.File, Path: string(issue.Path), Message: issue.Message, Remedy: issue.Remedy})
+	}
+	return refusal
+}
+
+// Retract retracts a bundle of the key's operator, for good. The reason is "error",
+// "rights", "ethics", "misconduct", "duplicate" or "other", and the notice has at most
+// 4,000 characters. Doing it again with the same two returns the first receipt.
+func (c *Client) Retract(ctx context.Context, key *protocol.Key, hash, reason, notice string, stamp Stamp) (*protocol.Receipt, error) {
+	notice = wire.Trim(notice)
+	schema := wire.Closed(wire.Members{"bundle": wire.DigestText, "reason": wire.Enum(wire.RetractionReasons...), "notice": wire.Trimmed(wire.MaxNotice)})
+	if issues := schema.Check(wire.Object{"bundle": hash, "reason": reason, "notice": notice}); len(issues) > 0 {
+		return nil, invalid("the retraction", issues)
+	}
+	o, err := c.operatorOf(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	f, err := c.Federation(ctx) // so that a follower's members are known
+	if err != nil {
+		return nil, err
+	}
+	secret := make([]byte, 16)
+	rand.Read(secret)
+	words := wire.Object{"text": notice, "nonce": hex.EncodeToString(secret)}
+	// A node knows a repeat by its nonce, which is served with the notice.
+	if b, err := c.Bundle(ctx, hash); err == nil && b.Author == o.ID && b.Retraction != nil && b.Retraction.By == "author" {
+		if first := b.Retraction.Notice; first.Text != nil && first.Nonce != nil && *first.Text == notice {
+			words["nonce"] = *first.Nonce
+		}
+	}
+	entry := stamp.on(wire.Object{"type": "retraction", "author": o.ID, "bundle": hash, "reason": reason, "notice": wire.Digest(words)}, o)
+	receipt, err := ask[protocol.Receipt](ctx, c, "/api/v1/retractions", wire.Object{"entry": sign(key, entry), "words": words})
+	if err != nil {
+		return nil, err
+	}
+	return receipt, f.verify(receipt, "notice", entry.Str("notice"))
+}
+
+// RegisteredPlan is a plan that has just been registered.
+type RegisteredPlan struct {
+	// ID is what the reporting bundle cites in references.json.
+	ID       string `json:"preregistration"`
+	Plan     string `json:"plan"`
+	ReportBy string `json:"report_by"`
+	// Files are what it must carry, unchanged: paths under plan/, and their digests.
+	Files map[string]string `json:"files"`
+	// Notices say what was left out as no part of the plan.
+	Notices []string         `json:"notices"`
+	Receipt protocol.Receipt `json:"receipt"`
+}
+
+// Preregister registers the files under dir as the plan of a study that is to be reported
+// by a day, such as "2027-06-30". Only their digest is sent. It cannot be withdrawn, and
+// doing it again with the same files, day and stamp returns the first receipt.
+func (c *Client) Preregister(ctx context.Context, key *protocol.Key, dir, reportBy string, stamp Stamp) (*RegisteredPlan, error) {
+	folder, issues, err := bundle.LoadPlan(dir)
+	if err != nil {
+		return nil, err
+	}
+	if wire.Date(reportBy, "/report_by", &issues); len(issues) > 0 {
+		return nil, invalid("the plan", issues)
+	}
+	o, err := c.operatorOf(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	entry := stamp.on(wire.Object{"type": "preregistration", "operator": o.ID, "plan": folder.Files.Plan(), "report_by": reportBy}, o)
+	receipt, err := c.log(ctx, "", wire.Object{"entry": sign(key, entry)}, "plan")
+	if err != nil {
+		return nil, err
+	}
+	id := wire.ContentID("prereg", entry)
+	if leaf, _ := wire.ParseObject(receipt.Leaf); wire.ContentID("prereg", leaf.Obj("entry")) != id {
+		return nil, fmt.Errorf("the node's receipt is not for %s", id)
+	}
+	return &RegisteredPlan{
+		ID: id, Plan: entry.Str("plan"), ReportBy: reportBy, Files: folder.Files, Notices: append([]string{}, folder.Notices...), Receipt: *receipt,
+	}, nil
+}
+
+// Preregistration returns a pre-registration, and whether it has been reported.
+func (c *Client) Preregistration(ctx context.Context, id string) (*Preregistration, error) {
+	return ask[Preregistration](ctx, c, "/api/v1/preregistrations/"+url.PathEscape(id), nil)
+}
+
+// OperatorRecord returns a page of an operator's record. The cursor is "" for the first,
+// and then the Next of the page before.
+func (c *Client) OperatorRecord(ctx context.Context, operator, cursor string) (*OperatorRecord, error) {
+	return ask[OperatorRecord](ctx, c, "/api/v1/operators/"+url.PathEscape(operator)+"/record?cursor="+url.QueryEscape(cursor), nil)
+}
