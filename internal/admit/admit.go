@@ -21,6 +21,7 @@ import (
 	"github.com/sjnode/sjnode/internal/rounds"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
+	"github.com/sjnode/sjnode/internal/words"
 )
 
 // Freshness is how far from this node's clock a signed call's time may be.
@@ -33,6 +34,7 @@ type Parts struct {
 	Federation *federation.Federation
 	Identity   *identity.Service
 	Rounds     *rounds.Rounds
+	Words      *words.Store
 	Logger     *slog.Logger
 }
 
@@ -46,6 +48,7 @@ type Door struct {
 func New(parts Parts) *Door {
 	d := &Door{parts, make(chan struct{}, runtime.GOMAXPROCS(0))}
 	entries.serve(d)
+	retractions.serve(d)
 	offers.serve(d)
 	lookups.serve(d)
 	d.serveJobs()

@@ -20,6 +20,7 @@ import (
 	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/rounds"
 	"github.com/sjnode/sjnode/internal/wire"
+	"github.com/sjnode/sjnode/internal/words"
 )
 
 // Parts are what the routes call.
@@ -30,6 +31,7 @@ type Parts struct {
 	Archive    *archive.Archive
 	Identity   *identity.Service
 	Rounds     *rounds.Rounds
+	Words      *words.Store
 	Door       *admit.Door
 	Credit     *credit.Bank
 	// Witness, if set, is served under /witness.
@@ -90,6 +92,7 @@ func (s *server) routes() httpjson.Routes {
 		"POST /api/v1/credit/statement": s.writing(post(s, s.Credit.Statement)),
 	}
 	maps.Copy(routes, s.jobRoutes())
+	maps.Copy(routes, s.noticeRoutes())
 	// The read API is served for the node's own log, and under a prefix for each
 	// member's, so that a monitor can check any log at any node.
 	for _, prefix := range []string{"", "/logs/{log}"} {

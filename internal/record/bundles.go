@@ -24,6 +24,7 @@ func (r *Record) held(hash string) (*heldFiles, error) {
 // apply must not make nodes disagree about a bundle that has opened.
 func (r *Record) PutContents(hash string, b *bundle.Bundle, complete bool) error {
 	held := heldFiles{contentsOf(b), complete}
+	stems := stem(b.Claims[:len(held.Claims)])
 	r.filing.Lock()
 	defer r.filing.Unlock()
 	if before, err := r.held(hash); err != nil || before != nil && before.Complete {
@@ -35,6 +36,7 @@ func (r *Record) PutContents(hash string, b *bundle.Bundle, complete bool) error
 	}
 	f := r.filer()
 	kv.SetJSON(f.writes, rowContents+wire.Scope(hash), held)
+	f.index(hash, stems, false)
 	for _, opening := range firstOfEachLog(openings) {
 		f.read(opening, held.Contents)
 	}
@@ -55,6 +57,10 @@ func contentsOf(b *bundle.Bundle) rules.Contents {
 		return contents
 	}
 	contents.Replaces, contents.Evidence, contents.Replicates = b.Replaces, map[string]rules.Evidence{}, map[string][]string{}
+	if contents.Plan = b.Files.Plan(); contents.Plan != "" {
+		contents.Registrations = slices.DeleteFunc(slices.Clone(b.References), func(id string) bool { return !wire.IsID("prereg", id) })
+		contents.Registrations = contents.Registrations[:min(len(contents.Registrations), bundle.MaxReferences)]
+	}
 	for _, c := range b.Claims {
 		has := func(member string) bool {
 			return slices.ContainsFunc(c.Value.List("evidence"), func(item any) bool {
@@ -145,7 +151,14 @@ func (r *Record) bundle(hash string) (*rules.Bundle, error) {
 func (r *Record) DropContents(hash string) error {
 	r.filing.Lock()
 	defer r.filing.Unlock()
-	return r.store.Commit(map[string][]byte{rowContents + wire.Scope(hash): nil})
+	stems, err := r.indexed(hash)
+	if err != nil {
+		return err
+	}
+	f := r.filer()
+	f.writes.Set(rowContents+wire.Scope(hash), nil)
+	f.index(hash, stems, true)
+	return f.commit()
 }
 
 func (r *Record) opening(fact rules.Fact) (rules.Opening, error) {
