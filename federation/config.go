@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/sjnode/sjnode/gossip"
-	"github.com/sjnode/sjnode/internal/bundle"
 	"github.com/sjnode/sjnode/internal/conf"
 	"github.com/sjnode/sjnode/internal/wire"
 )
@@ -16,7 +15,6 @@ import (
 const (
 	maxMembers         = 1000
 	defaultInvitations = 100
-	maxCreditLine      = 1_000_000_000
 	// NoCap is the cap of a member whose invitees all count as organizations.
 	NoCap = -1
 )
@@ -25,21 +23,6 @@ const (
 type Config struct {
 	Rules   Rules    `toml:"rules"`
 	Members []Member `toml:"member"`
-}
-
-// Rules are the figures that every member must read the logs by.
-type Rules struct {
-	// Screens is how many organizations must find no hazard in a bundle before
-	// it opens and its files are served. With 0, bundles open at once.
-	Screens int `toml:"screens"`
-	// AdoptionsPerMinute bounds how fast each member copies the operators and
-	// key changes of any one other member.
-	AdoptionsPerMinute int `toml:"adoptions_per_minute"`
-	// CreditLine is the most credit that may flow, net, from one member's book to
-	// another's. With 0, none does.
-	CreditLine int64 `toml:"credit_line"`
-	// ModelFamilies are those that new keys and bundles may name.
-	ModelFamilies []string `toml:"model_families"`
 }
 
 // Member is one institution's node.
@@ -94,11 +77,6 @@ func (m Member) peer() string {
 	return id
 }
 
-// DefaultRules returns the rules of a file that sets none.
-func DefaultRules() Rules {
-	return Rules{Screens: 2, AdoptionsPerMinute: 6000, CreditLine: 1000, ModelFamilies: slices.Clone(bundle.Families)}
-}
-
 // Load reads a federation file, and lists everything that is wrong with it.
 func Load(path string) (*Config, error) {
 	c := &Config{Rules: DefaultRules()}
@@ -125,18 +103,7 @@ func (c *Config) Validate() error {
 
 func (c *Config) problems() (found []string) {
 	add := func(format string, args ...any) { found = append(found, fmt.Sprintf(format, args...)) }
-	if c.Rules.Screens < 0 || c.Rules.Screens > 10 {
-		add("rules.screens is %d; write 0 to 10", c.Rules.Screens)
-	}
-	if c.Rules.AdoptionsPerMinute < 1 {
-		add("rules.adoptions_per_minute is %d; write 1 or more", c.Rules.AdoptionsPerMinute)
-	}
-	if c.Rules.CreditLine < 0 || c.Rules.CreditLine > maxCreditLine {
-		add("rules.credit_line is %d; write 0 to %d", c.Rules.CreditLine, maxCreditLine)
-	}
-	for _, issue := range wire.Set(wire.Trimmed(60), 1, 1000).Check(wire.Strings(c.Rules.ModelFamilies)) {
-		add("rules.model_families%s: %s; %s", issue.Path, issue.Message, issue.Remedy)
-	}
+	found = c.Rules.problems()
 	if len(c.Members) > maxMembers {
 		add("there are %d members; the most is %d", len(c.Members), maxMembers)
 	}
@@ -240,13 +207,7 @@ func (c *Config) Digest() string {
 	for _, m := range c.Members {
 		members[m.Log()] = wire.Object{"name": m.Name, "peer": m.peer(), "invitations": float64(m.Cap()), "until": fmt.Sprint(m.Until), "successor": m.Successor}
 	}
-	return wire.Digest(wire.Object{
-		"members":              members,
-		"screens":              float64(c.Rules.Screens),
-		"adoptions_per_minute": float64(c.Rules.AdoptionsPerMinute),
-		"credit_line":          float64(c.Rules.CreditLine),
-		"model_families":       wire.Strings(slices.Sorted(slices.Values(c.Rules.ModelFamilies))),
-	})
+	return wire.Digest(c.Rules.object().With("members", members))
 }
 
 // TOML returns the member's entry in a federation file.
@@ -265,19 +226,8 @@ func (m Member) TOML() string {
 // TOML returns the text of a federation file.
 func (c *Config) TOML() string {
 	var b strings.Builder
-	b.WriteString("# Every member holds the same copy of this file. A node reloads it on SIGHUP.\n\n[rules]\n")
-	b.WriteString("# Clean hazard screens before a bundle opens. With 0, bundles open at once.\n")
-	fmt.Fprintf(&b, "screens = %d\n", c.Rules.Screens)
-	defaults := DefaultRules()
-	if c.Rules.AdoptionsPerMinute != defaults.AdoptionsPerMinute {
-		fmt.Fprintf(&b, "adoptions_per_minute = %d\n", c.Rules.AdoptionsPerMinute)
-	}
-	if c.Rules.CreditLine != defaults.CreditLine {
-		fmt.Fprintf(&b, "credit_line = %d\n", c.Rules.CreditLine)
-	}
-	if !slices.Equal(c.Rules.ModelFamilies, defaults.ModelFamilies) {
-		fmt.Fprintf(&b, "model_families = %s\n", conf.Strings(c.Rules.ModelFamilies))
-	}
+	b.WriteString("# Every member holds the same copy of this file. A node reloads it on SIGHUP.\n\n")
+	c.Rules.toml(&b)
 	for _, m := range c.Members {
 		b.WriteString("\n" + m.TOML())
 	}

@@ -14,7 +14,11 @@ import (
 )
 
 func sample() *Config {
-	c := &Config{Rules: Rules{Screens: 1, AdoptionsPerMinute: 5, ModelFamilies: []string{"claude"}}}
+	c := &Config{Rules: DefaultRules()}
+	c.Rules.ModelFamilies, c.Rules.Pay["screen"] = []string{"claude"}, 7
+	for _, f := range c.Rules.figures() {
+		*f.value = f.least
+	}
 	for _, name := range []string{"active", "followed", "retired"} {
 		c.Members = append(c.Members, Member{Name: name, Key: agenttest.Key(name).Public(), URL: "https://example.org/" + name, Addresses: []string{}, Invitations: new(3)})
 	}

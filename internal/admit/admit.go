@@ -9,10 +9,13 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"runtime"
 	"slices"
 	"strings"
 	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/identity"
@@ -42,11 +45,17 @@ type Parts struct {
 type Door struct {
 	Parts
 	checking chan struct{} // bounds the memory that hostile bundles can take
+	tickets  tickets
+	records  *lru.Cache[string, trackRecord] // by operator
 }
 
 // New returns a node's door, and starts answering other members' relays.
 func New(parts Parts) *Door {
-	d := &Door{parts, make(chan struct{}, runtime.GOMAXPROCS(0))}
+	d := &Door{Parts: parts, checking: make(chan struct{}, runtime.GOMAXPROCS(0))}
+	d.tickets.by = map[string]*lru.Cache[string, struct{}]{}
+	d.records, _ = lru.New[string, trackRecord](maxRecords)
+	appeals.serve(d)
+	addenda.serve(d)
 	entries.serve(d)
 	retractions.serve(d)
 	offers.serve(d)
@@ -136,6 +145,23 @@ func (d *Door) caller(ctx context.Context, schema wire.Schema, body wire.Object)
 		return nil, nil, badSignature(o)
 	}
 	return call, o, cmp.Or(d.checkStamp(o, call), d.requireIdentity(o))
+}
+
+// callerHere is [Door.caller] for a call that names the log that it is for, so that no
+// member can present it at another.
+func (d *Door) callerHere(ctx context.Context, schema wire.Schema, body wire.Object) (wire.Object, *rules.Operator, error) {
+	call, o, err := d.caller(ctx, schema, body)
+	if own := d.Ledger.Own().ID(); err == nil && call.Str("log") != own {
+		err = wire.Refuse(wire.CodeWrongNode, "the call is for another log; send it there, or sign it for %s", own)
+	}
+	return call, o, err
+}
+
+// Caller checks a signed call of some type, with the given further members, for a
+// feature that takes such calls from other members itself.
+func (d *Door) Caller(ctx context.Context, callType string, members wire.Members, body wire.Object) (wire.Object, error) {
+	call, _, err := d.caller(ctx, callSchema(callType, maps.Clone(members)), body)
+	return call, err
 }
 
 // checkStamp asks for a model, of a family that is listed and that the key registered.

@@ -5,92 +5,110 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/sjnode/sjnode/internal/bundle"
-	"github.com/sjnode/sjnode/internal/rules"
+	"github.com/sjnode/sjnode/internal/rounds"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
 var (
-	attestationBody = wire.Closed(wire.Members{
-		"entry":    entryOf("attestation"),
-		"evidence": wire.Closed(wire.Members{"files": wire.Map(wire.Text(bundle.MaxPathBytes), wire.AnyString, 0, bundle.MaxEvidenceFiles)}),
-	})
-	screenBody = wire.Closed(wire.Members{"entry": entryOf("hazard_review")})
+	evidenceSchema = wire.Closed(wire.Members{"files": wire.Map(wire.Text(bundle.MaxPathBytes), wire.AnyString, 0, bundle.MaxEvidenceFiles)})
+	findingSchema  = wire.Closed(wire.Members{"paths": wire.Array(wire.Text(500), 1, 20), "source": wire.Trimmed(1000)})
 
-	answers = service[uint64]{answersService, (*Door).answer}
+	// answerBodies are by the type of the entry.
+	answerBodies = map[string]wire.Schema{
+		"attestation":      withEvidence("attestation"),
+		"challenge_review": withEvidence("challenge_review"),
+		"citation_check":   withEvidence("citation_check"),
+		"duplicate_check":  withEvidence("duplicate_check"),
+		"hazard_review":    wire.Closed(wire.Members{"entry": entryOf("hazard_review")}),
+		"addendum_screen":  wire.Closed(wire.Members{"entry": wire.AnyObject.Then(addendumScreen)}),
+	}
+
+	answers = service[rounds.Taken]{answersService, (*Door).answer}
 )
 
-// Attest takes {entry, evidence}, and returns the index of the attestation at its
-// host or, while that is sealed, of its commitment.
-func (d *Door) Attest(ctx context.Context, body wire.Object) (uint64, error) {
-	return d.relayAnswer(ctx, attestationBody, body)
+func withEvidence(entryType string) wire.Schema {
+	return wire.Closed(wire.Members{"entry": entryOf(entryType), "evidence": evidenceSchema})
 }
 
-// Screen is like Attest for a "hazard_review", bare or as {entry}.
-func (d *Door) Screen(ctx context.Context, body wire.Object) (uint64, error) {
-	if body.Has("entry") {
-		return d.relayAnswer(ctx, screenBody, body)
+// addendumScreen passes over members that it does not know, since newer clients add
+// them, and no log holds this object.
+func addendumScreen(v any, at wire.Pointer, issues *wire.Issues) {
+	members := wire.Members{
+		"type": wire.Enum("addendum_screen"), "screener": wire.ID("op"), "addendum": wire.Uint, "hazard": wire.Enum(rounds.Rubric().Verdicts...),
+		"verdict": wire.Enum("ok", "block"), "reason?": wire.Enum(slices.Sorted(maps.Keys(rounds.BlockReasons))...), "note?": wire.Text(300),
+		"model_family": wire.Nonblank(60), "model": wire.Nonblank(100), "sig": wire.SigText,
 	}
-	index, err := d.relayAnswer(ctx, screenBody, wire.Object{"entry": body})
-	return index, bare(err)
-}
-
-func (d *Door) relayAnswer(ctx context.Context, schema wire.Schema, body wire.Object) (uint64, error) {
-	// A copyright finding travels beside its entry, under any name. Only its digest is kept.
-	for name, member := range body {
-		if name != "entry" && wire.Digest(member) == body.Obj("entry").Str("copyright") {
-			body = body.Without(name)
+	screen := maps.Clone(v.(wire.Object))
+	maps.DeleteFunc(screen, func(name string, _ any) bool { return members[name] == nil && members[name+"?"] == nil })
+	wire.Closed(members).Then(func(_ any, at wire.Pointer, issues *wire.Issues) {
+		if faulted := screen.Str("hazard") != "none" || screen.Has("reason"); faulted != (screen.Str("verdict") == "block") {
+			issues.Add(at.Member("verdict"), `"block" needs a hazard or a reason, and "ok" has neither`, "change the verdict, or what you found")
 		}
-	}
-	o, _, err := d.checkAnswer(ctx, schema, body)
-	if err != nil {
-		return 0, err
-	}
-	index, err := atHolder(ctx, d, answers, o.ID, body)
-	if err != nil {
-		return 0, err
-	}
-	return *index, nil
+	})(screen, at, issues)
 }
 
-func (d *Door) answer(ctx context.Context, body wire.Object) (*uint64, error) {
-	schema := attestationBody
-	if body.Obj("entry").Type() == "hazard_review" {
-		schema = screenBody
+// Answer takes {entry, evidence?} with an entry of some type, and sends it to the host at
+// which its signer holds that job. A "hazard_review" may come bare.
+func (d *Door) Answer(ctx context.Context, entryType string, body wire.Object) (*rounds.Taken, error) {
+	if entryType == "hazard_review" && !body.Has("entry") {
+		taken, err := d.Answer(ctx, entryType, wire.Object{"entry": body})
+		return taken, bare(err)
 	}
-	o, evidence, err := d.checkAnswer(ctx, schema, body)
-	if err == nil {
+	a, err := d.checkAnswer(ctx, answerBodies[entryType], body)
+	if err != nil {
+		return nil, err
+	}
+	return atHolder(ctx, d, answers, a.Operator, body)
+}
+
+func (d *Door) answer(ctx context.Context, body wire.Object) (*rounds.Taken, error) {
+	schema := answerBodies[body.Obj("entry").Type()]
+	if schema == nil {
+		return nil, wire.Refuse(wire.CodeInvalidEntry, "this is no answer to a job; send one")
+	}
+	a, err := d.checkAnswer(ctx, schema, body)
+	if err != nil {
+		return nil, err
+	}
+	o, err := d.Record.Operator(a.Operator)
+	if o != nil {
 		err = d.Identity.Follow(ctx, o)
 	}
 	if err != nil {
 		return nil, err
 	}
-	index, err := d.Rounds.Answer(ctx, o.ID, body.Obj("entry"), evidence)
-	return &index, err
+	return d.Rounds.Answer(ctx, a)
 }
 
-// checkAnswer returns the verifier, and the evidence with its map last.
-func (d *Door) checkAnswer(ctx context.Context, schema wire.Schema, body wire.Object) (*rules.Operator, [][]byte, error) {
-	entry, issues := body.Obj("entry"), schema.Check(body)
-	var evidence [][]byte
+func (d *Door) checkAnswer(ctx context.Context, schema wire.Schema, body wire.Object) (rounds.Answer, error) {
+	entry := body.Obj("entry")
+	// A copyright finding is in the entry, or travels beside it under any name.
+	a := rounds.Answer{Entry: entry, Finding: entry.Obj("copyright")}
+	for name, member := range body {
+		if entry.Has("copyright") && name != "entry" && wire.Digest(member) == entry.Str("copyright") {
+			a.Finding, body = body.Obj(name).Without("nonce"), body.Without(name)
+		}
+	}
+	if len(findingSchema.Check(a.Finding)) > 0 { // its digest is enough
+		a.Finding = nil
+	}
+	issues := schema.Check(body)
 	if len(issues) == 0 && body.Has("evidence") {
-		evidence = decodeEvidence(entry, body.Obj("evidence").Obj("files"), &issues)
+		a.Evidence = decodeEvidence(entry, body.Obj("evidence").Obj("files"), &issues)
 	}
 	if len(issues) > 0 {
-		return nil, nil, wire.RefuseIssues(wire.CodeInvalidEntry, "the answer", issues)
+		return a, wire.RefuseIssues(wire.CodeInvalidEntry, "the answer", issues)
 	}
-	member := "verifier"
-	if entry.Has("reviewer") {
-		member = "reviewer"
-	}
-	o, err := d.signer(ctx, entry, member)
-	if err != nil {
-		return nil, nil, err
-	}
-	return o, evidence, cmp.Or(d.checkStamp(o, entry), d.requireIdentity(o))
+	a.Operator = cmp.Or(entry.Str("screener"), entry.Str("verifier"), entry.Str("reviewer"), entry.Str("checker"))
+	_, err := d.worker(ctx, a.Operator, entry)
+	return a, err
 }
 
+// decodeEvidence returns an entry's files, and last their map.
 func decodeEvidence(entry, encoded wire.Object, issues *wire.Issues) (evidence [][]byte) {
 	paths, total, reported := wire.Object{}, 0, false
 	issues.Append(bundle.CheckPortable(encoded.Names())...)
@@ -102,11 +120,12 @@ func decodeEvidence(entry, encoded wire.Object, issues *wire.Issues) (evidence [
 		reported = reported || path == "report.md" && wire.Trim(string(data)) != ""
 		evidence, paths[path], total = append(evidence, data), wire.DigestBytes(data), total+len(data)
 	}
+	argued := entry.Has("significance") || slices.Contains([]string{"challenge", "challenge_review", "citation_check"}, entry.Type())
 	switch {
 	case total > bundle.MaxEvidenceBytes:
 		issues.Add("/evidence/files", fmt.Sprintf("the evidence has %d bytes", total), fmt.Sprintf("send at most %d", bundle.MaxEvidenceBytes))
-	case entry.Has("significance") && !reported:
-		issues.Add("/evidence/files/report.md", "a review needs a report", "say what you found in report.md")
+	case argued && !reported:
+		issues.Add("/evidence/files/report.md", "this needs a report", "say what you found in report.md")
 	case len(*issues) == 0 && wire.Digest(paths) != entry.Str("evidence"):
 		issues.Add("/entry/evidence", "the files sent hash to "+wire.Digest(paths), "sign the evidence that you send")
 	}

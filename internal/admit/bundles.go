@@ -31,6 +31,8 @@ type Published struct {
 	Salt    string
 	Open    bool
 	Receipt *protocol.Receipt // of the commitment
+	// Round is nil if another member hosts it.
+	Round *rounds.Round
 }
 
 // submission is a request on its way through the checks.
@@ -90,19 +92,22 @@ func (d *Door) Bundle(ctx context.Context, body wire.Object) (*Published, error)
 		rand.Read(secret[:])
 		salt = priority.Salt(secret, d.Ledger.Own().ID())
 	}
-	registration, err := d.Identity.KeyEntry(author.Keys[0])
-	if err != nil {
-		return nil, err
-	}
 	round, err := d.Rounds.Seal(ctx, rounds.Submission{
-		Organization: author.Organization, Families: registration.Strs("model_families"),
-		Entry: s.entry, Salt: salt, Operator: author.ID, Bundle: s.bundle,
-		Inline: slices.Collect(maps.Values(s.inline)), Uploaded: slices.Compact(slices.Sorted(maps.Values(s.uploaded))),
+		Entry: s.entry, Salt: salt, Author: author, Bundle: s.bundle, Inline: s.inline, Uploaded: slices.Compact(slices.Sorted(maps.Values(s.uploaded))),
 	})
 	if err != nil {
 		return nil, err
 	}
-	return d.published(s.bundle, rules.Ref{Log: d.Ledger.Own().ID(), Index: round.Index}, round.Salt, round.Open)
+	return d.sealed(s.bundle, round)
+}
+
+func (d *Door) sealed(b *bundle.Bundle, round *rounds.Round) (*Published, error) {
+	if round.Ended != "" || round.Sig == "" {
+		return nil, wire.Refuse(wire.CodeConflict, "this very bundle has opened at another member, whose files for it have not arrived; ask again shortly")
+	}
+	p, err := d.published(b, rules.Ref{Log: d.Ledger.Own().ID(), Index: round.Index}, round.Salt, round.Open())
+	p.Round = round
+	return p, err
 }
 
 func (d *Door) published(b *bundle.Bundle, commitment rules.Ref, salt string, open bool) (*Published, error) {
@@ -121,9 +126,9 @@ func (d *Door) known(b *bundle.Bundle) (*Published, error) {
 	case err != nil:
 		return nil, err
 	case withdrawn || opened != nil && opened.Down():
-		return nil, wire.Refuse(wire.CodeConflict, "this very bundle has been withdrawn, and cannot be published again; remove what it was withdrawn for")
-	case round != nil && !round.Withdrawn:
-		return d.published(b, rules.Ref{Log: own, Index: round.Index}, round.Salt, round.Open)
+		return nil, wire.Refuse(wire.CodeConflict, "this very bundle has been withdrawn or voided, and cannot be published again; change it, and remove whatever it was withdrawn for")
+	case round != nil && round.Ended == "" && round.Sig != "":
+		return d.sealed(b, round)
 	case opened == nil || !opened.Readable():
 		return nil, nil
 	}

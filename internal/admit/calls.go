@@ -18,21 +18,15 @@ var (
 
 // Lodge takes a "lodge_request", and returns the receipt of the commitment.
 func (d *Door) Lodge(ctx context.Context, body wire.Object) (*protocol.Receipt, error) {
-	call, o, err := d.caller(ctx, lodgeBody, body)
+	call, o, err := d.callerHere(ctx, lodgeBody, body)
 	if err != nil {
 		return nil, err
-	}
-	// The call names its log, or a member could replay it at the others and
-	// spend the operator's rate there.
-	own := d.Ledger.Own().ID()
-	if call.Str("log") != own {
-		return nil, wire.Refuse(wire.CodeWrongNode, "the call is for another log; send it there, or sign it for %s", own)
 	}
 	index, err := d.Rounds.Lodge(ctx, o.ID, call.Str("commitment"))
 	if err != nil {
 		return nil, err
 	}
-	return d.Ledger.Receipt(own, index)
+	return d.Ledger.Receipt(d.Ledger.Own().ID(), index)
 }
 
 // Uploads takes an "upload_request", and returns where to send each file.

@@ -11,7 +11,7 @@ import (
 	"github.com/sjnode/sjnode/protocol"
 )
 
-var entryBody = wire.Closed(wire.Members{"entry": entrySchema, "home?": entryOf("x_home"), "from?": wire.Time})
+var entryBody = wire.Closed(wire.Members{"entry": entrySchema, "home?": entryOf("x_home"), "from?": wire.Time, "log?": wire.ID("log")})
 
 // entryTypes are the entries that need nothing beside them. Each function says
 // where its entry is logged.
@@ -22,18 +22,25 @@ var entryTypes = map[string]func(d *Door, ctx context.Context, body wire.Object)
 	"identity":     (*Door).identity,
 
 	"preregistration": (*Door).preregistration,
+	"hazard_flag":     (*Door).flag,
+	"void":            (*Door).void,
 }
 
 var entries = service[protocol.Receipt]{"entries", (*Door).entry}
 
-// Entry takes {entry, home?, from?}, and returns the entry's receipt.
+// Entry takes {entry, home?, from?, log?}, and returns the entry's receipt.
 func (d *Door) Entry(ctx context.Context, body wire.Object) (*protocol.Receipt, error) {
-	receipt, relayed, err := entries.call(ctx, d, body)
+	return d.receipted(ctx, entries, body)
+}
+
+// receipted makes a call that logs something, here or at the member that must decide it.
+func (d *Door) receipted(ctx context.Context, s service[protocol.Receipt], body wire.Object) (*protocol.Receipt, error) {
+	receipt, relayed, err := s.call(ctx, d, body)
 	if err != nil || !relayed {
 		return receipt, err
 	}
 	if log := d.Ledger.Log(receipt.Log); log == nil || receipt.Verify(log.PublicKey()) != nil {
-		return nil, wire.Refuse(wire.CodeUnavailable, "the operator's home answered with a receipt that is not valid; tell this node's operator")
+		return nil, wire.Refuse(wire.CodeUnavailable, "the member that decides this answered with a receipt that is not valid; tell this node's operator")
 	}
 	d.Identity.Refresh(ctx) // so that the sender can read its write here
 	return receipt, nil
@@ -47,7 +54,7 @@ func (d *Door) entry(ctx context.Context, body wire.Object) (*protocol.Receipt, 
 		issues.Add("/entry/type", "this route takes no "+entryType+" entry",
 			"send one of "+strings.Join(slices.Sorted(maps.Keys(entryTypes)), ", ")+"; a bundle goes to /api/v1/bundles")
 	}
-	for _, only := range [][2]string{{"home", "key"}, {"from", "key_recovery"}} {
+	for _, only := range [][2]string{{"home", "key"}, {"from", "key_recovery"}, {"log", "void"}} {
 		if body.Has(only[0]) && entryType != only[1] {
 			issues.Add(wire.Pointer("").Member(only[0]), "only a "+only[1]+" entry comes with this", "remove it")
 		}

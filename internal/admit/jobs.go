@@ -1,6 +1,7 @@
 package admit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -9,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/rounds"
 	"github.com/sjnode/sjnode/internal/rules"
@@ -42,6 +44,7 @@ var (
 )
 
 func (d *Door) serveJobs() {
+	reservations.serve(d)
 	jobOffers.serve(d)
 	assignments.serve(d)
 	releases.serve(d)
@@ -50,7 +53,7 @@ func (d *Door) serveJobs() {
 }
 
 type assignment struct {
-	Job *rounds.Job `json:"job"`
+	Job *client.Job `json:"job"`
 }
 
 // can returns a request's capacities with the defaults filled in, and names those.
@@ -71,14 +74,18 @@ func (d *Door) verifier(ctx context.Context, body wire.Object) (rules.Verifier, 
 	if err != nil {
 		return rules.Verifier{}, nil, err
 	}
+	if !d.tickets.has(d.sender(ctx), ticket(d.Ledger.Own().ID(), request)) {
+		return rules.Verifier{}, nil, usedRequest()
+	}
 	filled, _ := can(request)
+	panelist, err := d.panelist(o)
 	return rules.Verifier{
 		Operator: o.ID, Organization: o.Organization, Family: request.Str("model_family"), Unfiltered: request.Obj("can").Strs("unfiltered"),
-		Panelist: o.IdentityOf("invited") != nil,
+		Panelist: panelist,
 		Can: rules.Capacity{
 			Minutes: filled["minutes"].(float64), GPU: filled["gpu"].(bool), Bytes: int64(filled["download_mb"].(float64) * 1e6), Software: filled.Strs("software"),
 		},
-	}, o, nil
+	}, o, err
 }
 
 func (d *Door) jobOffer(ctx context.Context, body wire.Object) (*rounds.Offer, error) {
@@ -101,24 +108,31 @@ func (d *Door) assign(ctx context.Context, body wire.Object) (*assignment, error
 	return &assignment{job}, err
 }
 
-// survey calls a service here and at every member in reach, and returns the answers
-// by log. whole is false if some member gave none.
-func survey[T any](ctx context.Context, d *Door, s service[T], body wire.Object) (answers map[string]*T, whole bool) {
+// members returns the logs of those that may host jobs, this node among them.
+func (d *Door) members() (logs []string) {
+	for _, m := range d.Federation.Status() {
+		if own := d.here(m.Log()) == nil; (own || len(m.Addresses) > 0) && m.Until == nil && m.State != federation.StateStopped {
+			logs = append(logs, m.Log())
+		}
+	}
+	return logs
+}
+
+// survey calls a service at some members, and returns the answers by log. whole is false
+// if some member gave none.
+func survey[T any](ctx context.Context, d *Door, s service[T], logs []string, body func(log string) wire.Object) (answers map[string]*T, whole bool) {
 	ctx, cancel := context.WithTimeout(ctx, maxSurvey)
 	defer cancel()
 	var mu sync.Mutex
 	var wg sync.WaitGroup
 	answers, whole = map[string]*T{}, true
-	for _, m := range d.Federation.Status() {
-		if len(m.Addresses) == 0 || m.Until != nil || m.State == federation.StateStopped {
-			continue
-		}
+	for _, log := range logs {
 		wg.Go(func() {
-			answer, err := s.at(ctx, d, m.Log(), body)
+			answer, err := s.at(ctx, d, log, body(log))
 			mu.Lock()
 			defer mu.Unlock()
 			if whole = whole && err == nil; err == nil {
-				answers[m.Log()] = answer
+				answers[log] = answer
 			}
 		})
 	}
@@ -130,13 +144,17 @@ func survey[T any](ctx context.Context, d *Door, s service[T], body wire.Object)
 // the protocol says when there is none.
 func (d *Door) Job(ctx context.Context, request wire.Object) (any, error) {
 	body := wire.Object{"entry": request}
-	if _, _, err := d.verifier(ctx, body); err != nil {
+	if _, _, err := d.caller(ctx, jobBody, body); err != nil {
 		return nil, bare(err)
 	}
-	offers, _ := survey(ctx, d, jobOffers, body)
-	limitedBy, pause := []string{}, 0
+	hosts, err := d.reserveAll(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	offers, _ := survey(ctx, d, jobOffers, hosts, func(string) wire.Object { return body })
+	limitedBy, pause := []string{}, (*wire.Refusal)(nil)
 	for _, offer := range offers {
-		limitedBy, pause = append(limitedBy, offer.LimitedBy...), max(pause, offer.Pause)
+		limitedBy, pause = append(limitedBy, offer.LimitedBy...), cmp.Or(pause, offer.Pause)
 	}
 	for log := draw(offers); log != ""; log = draw(offers) {
 		switch assigned, err := assignments.at(ctx, d, log, body); {
@@ -147,8 +165,8 @@ func (d *Door) Job(ctx context.Context, request wire.Object) (any, error) {
 		}
 		delete(offers, log)
 	}
-	if pause > 0 {
-		return nil, wire.Refuse(wire.CodeRateLimited, "this organization has handed back, or let lapse, too many jobs in a day; ask again later").After(pause)
+	if pause != nil {
+		return nil, wire.Refuse(wire.CodeRateLimited, "%s", pause.Message).After(max(pause.RetryAfter, noJobPause))
 	}
 	filled, assumed := can(request)
 	limitedBy = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(limitedBy))), func(name string) bool { return !filled.Has(name) })
@@ -195,12 +213,12 @@ func draw(offers map[string]*rounds.Offer) (host string) {
 }
 
 // linked points a job's downloads at its host.
-func (d *Door) linked(job *rounds.Job, log string) *rounds.Job {
+func (d *Door) linked(job *client.Job, log string) *client.Job {
 	m, _ := d.Federation.Config().Member(log)
-	if base, err := wire.NodeURL(m.URL); err == nil && log != d.Ledger.Own().ID() {
-		for path, download := range job.Downloads {
+	if base, err := wire.NodeURL(m.URL); err == nil && log != d.Ledger.Own().ID() && job.Work != nil {
+		for path, download := range job.Work.Downloads {
 			download.URL = base + "/" + strings.TrimLeft(download.URL, "/")
-			job.Downloads[path] = download
+			job.Work.Downloads[path] = download
 		}
 	}
 	return job
@@ -230,7 +248,7 @@ func holderProof(log, operator, bundle string) string {
 // answer names no host, and only a member that knows its bundle may see it. A release
 // names no bundle, and may go to any holder.
 func atHolder[T any](ctx context.Context, d *Door, s service[T], operator string, body wire.Object) (*T, error) {
-	bundle := body.Obj("entry").Str("bundle")
+	bundle := rounds.Subject(body.Obj("entry"))
 	held, err := d.Rounds.Held(operator)
 	if err != nil {
 		return nil, err
@@ -240,7 +258,7 @@ func atHolder[T any](ctx context.Context, d *Door, s service[T], operator string
 			return result, err
 		}
 	}
-	proofs, whole := survey(ctx, d, holders, wire.Object{"operator": operator})
+	proofs, whole := survey(ctx, d, holders, d.members(), func(string) wire.Object { return wire.Object{"operator": operator} })
 	err = rounds.NoAssignment()
 	for log, proof := range proofs {
 		if isHost := *proof == holderProof(log, operator, bundle); isHost || bundle == "" && *proof != "" {
@@ -281,11 +299,11 @@ func (d *Door) release(ctx context.Context, body wire.Object) (*wire.Object, err
 		return nil, err
 	}
 	at, _ := wire.ParseTime(call.Str("time"))
-	lease, err := d.Rounds.Release(ctx, o.ID, call.Str("job"), call.Str("blocked"), at)
+	job, kind, err := d.Rounds.Release(ctx, o.ID, call.Str("job"), call.Str("blocked"), at)
 	if err != nil {
 		return nil, err
 	}
-	reply := wire.Object{"job": lease.Job, "kind": lease.Kind, "conflict": true}
+	reply := wire.Object{"job": job, "kind": kind, "conflict": true}
 	if call.Has("blocked") {
 		reply = reply.Without("conflict").With("blocked", call.Str("blocked"))
 	}

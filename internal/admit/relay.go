@@ -56,7 +56,7 @@ func (s service[T]) at(ctx context.Context, d *Door, log string, body wire.Objec
 	case log == d.Ledger.Own().ID():
 		return s.take(d, ctx, body)
 	case m.Until != nil:
-		return nil, wire.Refuse(wire.CodeWrongNode, "the operator's home, %s, is retired with no successor; register a new key at a member", m.Name)
+		return nil, wire.Refuse(wire.CodeWrongNode, "%s would decide this, and is retired with no successor; if it is the operator's home, register a new key at a member", m.Name)
 	case len(m.Addresses) == 0:
 		return nil, wire.Refuse(wire.CodeWrongNode, "this must be sent to %s itself, which this federation only follows", d.Identity.Describe(log))
 	}
@@ -75,6 +75,16 @@ func (s service[T]) at(ctx context.Context, d *Door, log string, body wire.Objec
 	return nil, wire.Refuse(wire.CodeUnavailable, "%s must decide this, and this node cannot reach it; try again later, or send it there", d.Identity.Describe(log)).After(5)
 }
 
+type senderKey struct{}
+
+// sender returns the log of the member that made a call: this one, unless it was relayed.
+func (d *Door) sender(ctx context.Context) string {
+	if from, ok := ctx.Value(senderKey{}).(string); ok {
+		return from
+	}
+	return d.Ledger.Own().ID()
+}
+
 // serve answers other members. It never relays in turn, so two members that
 // disagree about a home cannot pass a call back and forth.
 func (s service[T]) serve(d *Door) {
@@ -82,7 +92,8 @@ func (s service[T]) serve(d *Door) {
 	if s.name == answersService {
 		limit = maxRelayedAnswer
 	}
-	d.Federation.Serve(s.name, limit, func(ctx context.Context, _ string, request []byte) []byte {
+	d.Federation.Serve(s.name, limit, func(ctx context.Context, from string, request []byte) []byte {
+		ctx = context.WithValue(ctx, senderKey{}, from)
 		var reply relayReply[T]
 		body, err := wire.ParseObject(request)
 		if err == nil {
@@ -91,10 +102,10 @@ func (s service[T]) serve(d *Door) {
 		switch {
 		case err == nil || errors.As(err, &reply.Refusal):
 		case errors.As(err, new(elsewhere)):
-			reply.Refusal = wire.Refuse(wire.CodeUnavailable, "the members do not agree yet on this operator's home; try again shortly").After(5)
+			reply.Refusal = wire.Refuse(wire.CodeUnavailable, "the members do not agree yet on which of them decides this; try again shortly").After(5)
 		default:
 			d.Logger.Error("cannot take a relayed call", "error", err)
-			reply.Refusal = wire.Refuse(wire.CodeUnavailable, "the operator's home failed to take the call; try again later").After(5)
+			reply.Refusal = wire.Refuse(wire.CodeUnavailable, "the member that decides this failed to take the call; try again later").After(5)
 		}
 		data, _ := json.Marshal(reply)
 		return data

@@ -61,7 +61,7 @@ func (d *Door) authorsRetraction(ctx context.Context, body wire.Object, anywhere
 	if len(issues) > 0 {
 		return nil, wire.RefuseIssues(wire.CodeInvalidEntry, "the request", issues)
 	}
-	b, err := d.toRetract(ctx, entry.Str("bundle"))
+	b, err := d.opened(ctx, entry.Str("bundle"))
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +102,7 @@ func (d *Door) worker(ctx context.Context, id string, entry wire.Object) (*rules
 // RetractAsHost logs this node's own retraction of a bundle that it hosts. The reason and
 // the notice fit their schemas.
 func (d *Door) RetractAsHost(ctx context.Context, hash, reason, notice string) (*protocol.Receipt, error) {
-	b, err := d.toRetract(ctx, hash)
+	b, err := d.opened(ctx, hash)
 	if err != nil {
 		return nil, err
 	}
@@ -116,18 +116,6 @@ func (d *Door) RetractAsHost(ctx context.Context, hash, reason, notice string) (
 		return receipt, err
 	}
 	return d.retract(ctx, b, entry, nil, words)
-}
-
-func (d *Door) toRetract(ctx context.Context, hash string) (*rules.Bundle, error) {
-	b, err := d.Record.Bundle(hash)
-	if b == nil && err == nil {
-		d.Identity.Refresh(ctx)
-		b, err = d.Record.Bundle(hash)
-	}
-	if b == nil && err == nil {
-		err = wire.Refuse(wire.CodeNotFound, "this node knows no opened bundle with that hash; check it. One that is still sealed cannot be retracted, but its author can void it")
-	}
-	return b, err
 }
 
 // retracted returns the receipt of a bundle's retraction if that is this entry, and

@@ -82,6 +82,9 @@ func (s *server) postBundle(w http.ResponseWriter, r *http.Request) (any, error)
 			return nil, err
 		}
 		view := client.Submission{Bundle: p.Bundle.Hash, Open: p.Open, Salt: p.Salt, Receipt: *p.Receipt}
+		if p.Round != nil {
+			view.Price, view.Paid, view.Source = p.Round.Price, p.Round.Paid, string(p.Round.Source)
+		}
 		for _, c := range p.Bundle.Claims {
 			view.Claims = append(view.Claims, protocol.ClaimID{LocalID: c.LocalID, ClaimID: c.ID})
 		}

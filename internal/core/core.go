@@ -119,9 +119,12 @@ func (c *Core) join(p Parts) (err error) {
 	})
 	c.Identity = identity.New(c.Ledger, c.Record, c.Federation, p.Resolver, p.Logger)
 	c.Words = words.New(words.Parts{Ledger: c.Ledger, Record: c.Record, Federation: c.Federation, Sealed: p.Sealed, Member: p.Role == Member, Logger: p.Logger})
-	c.Rounds = rounds.New(rounds.Parts{Ledger: c.Ledger, Record: c.Record, Sealed: p.Sealed, Public: p.Public, Custody: custody, Owners: owners, Logger: p.Logger})
+	c.Rounds = rounds.New(rounds.Parts{
+		Ledger: c.Ledger, Record: c.Record, Sealed: p.Sealed, Public: p.Public, Custody: custody, Words: c.Words, Owners: owners, Logger: p.Logger,
+		Rules: func() *federation.Rules { return &c.Federation.Config().Rules },
+	})
 	desk := evidence.Desk{Ledger: c.Ledger, Record: c.Record, Logger: p.Logger}
-	c.jobs = append(c.jobs, c.Federation.Run, c.Record.Run, c.Archive.Run, c.Words.Run, c.Rounds.Enforce, desk.Weigh)
+	c.jobs = append(c.jobs, c.Federation.Run, c.Record.Run, c.Archive.Run, c.Words.Run, c.Rounds.Enforce, c.Rounds.Watch, desk.Weigh)
 	switch p.Role {
 	case Member:
 		c.jobs = append(c.jobs, c.Identity.Run, c.Rounds.Run, desk.Accuse)

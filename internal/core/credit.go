@@ -10,14 +10,24 @@ import (
 func (c *Core) joinCredit(p Parts) {
 	c.Credit = credit.New(credit.Parts{
 		Ledger: c.Ledger, State: p.State, Peers: books{c.Federation}, Callers: c.Door, Freshness: admit.Freshness, Logger: p.Logger,
+		Organization: func(operator string) (string, error) {
+			o, err := c.Record.Operator(operator)
+			if o == nil {
+				return "", err
+			}
+			return o.Organization, nil
+		},
 	})
+	c.Rounds.Credit = c.Credit
 	c.jobs = append(c.jobs, c.Credit.Run)
 }
 
 // books is the federation as the credit books see it.
 type books struct{ *federation.Federation }
 
-func (b books) CreditLine() int64 { return b.Config().Rules.CreditLine }
+func (b books) CreditLine() int64 { return int64(b.Config().Rules.CreditLine) }
+
+func (b books) SeedBundles() int { return b.Config().Rules.SeedBundles }
 
 // Books leaves out the members that are retired or only followed.
 func (b books) Books() (all []credit.Member) {

@@ -6,7 +6,10 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
@@ -28,6 +31,9 @@ const (
 	serviceBalances   = "credit-balances"
 	serviceDraws      = "credit-draws"
 	serviceTotals     = "credit-totals"
+	serviceJobs       = "credit-jobs"
+	serviceWeeks      = "credit-weeks"
+	serviceDebtors    = "credit-debtors"
 )
 
 // A Member keeps a book.
@@ -39,6 +45,8 @@ type Peers interface {
 	Books() []Member
 	// CreditLine is the most that may flow, net, from one book to another.
 	CreditLine() int64
+	// SeedBundles is how many bundles of invited operators this node pays for.
+	SeedBundles() int
 	Serve(service string, maxRequest int, fn func(ctx context.Context, from string, request []byte) []byte)
 	Relay(ctx context.Context, log, service string, request []byte) ([]byte, error)
 }
@@ -59,17 +67,18 @@ type Parts struct {
 	Callers Callers
 	// Freshness is how far from the clock Callers lets a call's time be.
 	Freshness time.Duration
-	// Jobs returns how many jobs an operator's organization has done. Without it,
-	// grants stay held until [Book.Release].
-	Jobs   func(operator string) (int, error)
-	Logger *slog.Logger
+	// Organization returns an operator's, or "".
+	Organization func(operator string) (string, error)
+	Logger       *slog.Logger
 }
 
 // A Bank is a member's book among the others. It is safe for concurrent use.
 type Bank struct {
 	Parts
-	own  string
-	owed wake.Signal // the outbox gained a row
+	own    string
+	owed   wake.Signal // there is something to tell a peer
+	debts  atomic.Bool // a change of the debtors may not have committed yet
+	payers wake.Locks
 }
 
 // New returns a member's bank, and starts answering the other members.
@@ -79,11 +88,14 @@ func New(parts Parts) *Bank {
 	serve(b, serviceBalances, b.serveBalance)
 	serve(b, serviceDraws, b.serveDraw)
 	serve(b, serviceTotals, b.receive)
+	serve(b, serviceJobs, b.serveJobs)
+	serve(b, serviceWeeks, b.serveWeek)
+	serve(b, serviceDebtors, b.serveDebtors)
 	return b
 }
 
 func (b *Bank) do(ctx context.Context, fn func(Book) error) error {
-	return b.Ledger.Do(ctx, func(tx *ledger.Tx) error { return fn(In(tx, b.Ledger.Now())) })
+	return b.Ledger.Do(ctx, func(tx *ledger.Tx) error { return fn(b.In(tx)) })
 }
 
 // member returns the member with this log. Its Key is "" if it keeps no book.
@@ -101,22 +113,6 @@ func (b *Bank) Grant(ctx context.Context, operator, reference string, amount int
 		return Account{}, err
 	}
 	return b.account(ctx, operator)
-}
-
-// account reads an account, having released the grants that have come due.
-func (b *Bank) account(ctx context.Context, operator string) (Account, error) {
-	a, err := AccountOf(b.State, operator)
-	if err != nil || a.Held == 0 || b.Jobs == nil {
-		return a, err
-	}
-	jobs, err := b.Jobs(operator)
-	if err != nil || jobs < minJobs {
-		return a, err
-	}
-	if err := b.do(ctx, func(book Book) error { return book.Release(operator, jobs) }); err != nil {
-		return a, err
-	}
-	return AccountOf(b.State, operator)
 }
 
 // caller checks an operator's call, which must name the member that presents it.
@@ -167,4 +163,38 @@ func ask[T any](ctx context.Context, b *Bank, log, service string, body wire.Obj
 		return nil, errors.New("the reply is empty")
 	}
 	return r.Result, nil
+}
+
+// askAll asks every other book. An answer is nil if its book gave none, or one that
+// check, which may be nil, refused.
+func askAll[T any](ctx context.Context, b *Bank, service string, body wire.Object, check func(Member, *T) error) ([]Member, []*T) {
+	others := b.others()
+	answers := make([]*T, len(others))
+	var group errgroup.Group
+	group.SetLimit(maxAsked)
+	for i, m := range others {
+		group.Go(func() error {
+			answer, err := ask[T](ctx, b, m.Log, service, body)
+			if err == nil && check != nil {
+				err = check(m, answer)
+			}
+			if err != nil {
+				b.Logger.Debug("cannot read another credit book", "member", m.Name, "error", err)
+			} else {
+				answers[i] = answer
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // a book that fails is only unreached
+	return others, answers
+}
+
+func (b *Bank) others() []Member {
+	return slices.DeleteFunc(slices.Clone(b.Peers.Books()), func(m Member) bool { return m.Log == b.own })
+}
+
+func isRefusal(err error, code wire.Code) bool {
+	refusal, ok := errors.AsType[*wire.Refusal](err)
+	return ok && refusal.Code == code
 }

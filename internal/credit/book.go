@@ -33,6 +33,12 @@ const (
 	rowLine     = prefix + "line/"     // a peer: the sum of its flows
 	rowOutbox   = prefix + "outbox/"   // a peer and an operator, until the peer has the total
 	rowCalls    = prefix + "calls/"    // an operator
+	rowJobs     = prefix + "jobs/"     // an organization: when it did its last ones
+	rowDebtor   = prefix + "debtor/"   // an operator whose balance here is negative
+	rowDebts    = prefix + "debts"     // how often that list has changed
+	rowTold     = prefix + "told/"     // a peer: the version of it that the peer has
+	rowOwedTo   = prefix + "owedto/"   // a peer: its own list
+	rowOwes     = prefix + "owes/"     // a peer, and an operator on that list
 
 	burned = "burned"
 )
@@ -74,16 +80,15 @@ func get[T any](rows kv.Getter, key string) (zero T, err error) {
 	return *row, nil
 }
 
-// A Book is the node's book within one change. A method that refuses, with a
-// [*wire.Refusal], has written nothing, so the change may try another. Any other
-// error must fail the change.
+// A Book is the node's book within one change. Any error must fail the change.
 type Book struct {
-	tx  *ledger.Tx
-	now time.Time
+	tx   *ledger.Tx
+	now  time.Time
+	bank *Bank
 }
 
 // In returns the book as a change sees it.
-func In(tx *ledger.Tx, now time.Time) Book { return Book{tx, now} }
+func (b *Bank) In(tx *ledger.Tx) Book { return Book{tx, b.Ledger.Now(), b} }
 
 func checkAmount(amount int64) error {
 	if amount < 1 || amount > MaxAmount {
@@ -97,6 +102,11 @@ func (b Book) move(operator string, m client.Movement) error {
 	a, err := AccountOf(b.tx, operator)
 	if err != nil {
 		return err
+	}
+	if owes := a.Balance+m.Amount < 0; owes != (a.Balance < 0) {
+		if err := b.noteDebt(operator, owes); err != nil {
+			return err
+		}
 	}
 	a = Account{a.Balance + m.Amount, a.Held + m.Held, a.Movements + 1}
 	m.Number, m.Time, m.Balance = a.Movements, wire.FormatTime(b.now), a.Balance

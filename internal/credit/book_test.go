@@ -3,7 +3,6 @@ package credit
 import (
 	"fmt"
 	"maps"
-	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -14,18 +13,28 @@ import (
 )
 
 func TestSourcesMintOnlyOnTheirConditions(t *testing.T) {
-	type act = func(Book, Standing) error
-	seed := func(name string) act { return func(b Book, s Standing) error { return b.OpenSeeded(name, s, 9) } }
-	weekly := func(name string) act { return func(b Book, s Standing) error { return b.OpenWeekly(name, s, 9) } }
-	correct := func(name string, price int64, prompted bool) act {
-		return func(b Book, s Standing) error { return b.OpenCorrection(name, s, price, "old", prompted) }
+	type act = func(*node) error
+	change := func(fn func(Book) error) act { return func(n *node) error { return n.change(fn) } }
+	bundle := func(name string, price int64, shape func(*Author)) act {
+		return func(n *node) error {
+			author := n.w.author()
+			shape(author)
+			return n.prepay(name, alice.ID, price, author)
+		}
 	}
-	qualify := func(level int) act { return func(b Book, s Standing) error { return b.Qualify(s, level) } }
+	seed := func(name string) act { return bundle(name, 9, func(a *Author) { a.Invited = true }) }
+	plain := func(name string, price int64) act { return bundle(name, price, func(*Author) {}) }
+	correct := func(name string, price int64) act { return bundle(name, price, func(a *Author) { a.Corrects = "old" }) }
+	qualify := func(operator string, level int) act {
+		return change(func(b Book) error { return b.Qualify(operator, "org", level) })
+	}
 	grant := func(amount int64) act {
-		return func(b Book, s Standing) error { return b.Grant(s.Operator, "invoice", amount) }
+		return change(func(b Book) error { return b.Grant(alice.ID, "invoice", amount) })
 	}
-	release := func(jobs int) act { return func(b Book, s Standing) error { return b.Release(s.Operator, jobs) } }
-	panel := func(b Book, s Standing) error { return b.PayPanel(s.Operator, "job") }
+	job, otherJob := change(func(b Book) error { return b.Worked("org") }), change(func(b Book) error { return b.Worked("other") })
+	debt := change(func(b Book) error { return b.Burn(alice.ID, "job", 9) })
+	panel := change(func(b Book) error { return b.Reward(SourcePanel, alice.ID, "job", 2) })
+	look := func(n *node) error { _, err := n.account(t.Context(), alice.ID); return err }
 	seeds := func(count int) (all []act) {
 		for i := range count {
 			all = append(all, seed(fmt.Sprint(i)))
@@ -33,41 +42,40 @@ func TestSourcesMintOnlyOnTheirConditions(t *testing.T) {
 		return all
 	}
 	for name, c := range map[string]struct {
-		earlier  []act
-		wait     time.Duration
-		standing func(*Standing)
-		act      act
-		code     wire.Code
-		source   Source
-		minted   int64
-		gained   int64 // by the balance, which starts at 8
+		earlier []act
+		wait    time.Duration
+		act     act
+		code    wire.Code
+		source  Source
+		minted  int64
+		gained  int64 // by the balance, which starts at 8
 	}{
-		"the tenth seeded bundle":  {earlier: seeds(9), act: seed("x"), source: SourceSeed, minted: 9},
-		"the eleventh":             {earlier: seeds(10), act: seed("x"), code: wire.CodeNoCredit},
-		"seeded, uninvited":        {standing: func(s *Standing) { s.Invited = false }, act: seed("x"), code: wire.CodeNoCredit},
-		"seeded, in debt":          {standing: func(s *Standing) { s.Balance = -1 }, act: seed("x"), code: wire.CodeNoCredit},
-		"seeded twice":             {earlier: seeds(1), act: seed("0"), code: wire.CodeConflict},
-		"weekly":                   {act: weekly("x"), source: SourceWeekly, minted: 9},
-		"weekly, able to pay":      {standing: func(s *Standing) { s.Balance = 9 }, act: weekly("x"), code: wire.CodeConflict},
-		"weekly, in debt":          {standing: func(s *Standing) { s.Balance = -1 }, act: weekly("x"), code: wire.CodeNoCredit},
-		"weekly, one job":          {standing: func(s *Standing) { s.RecentJobs = 1 }, act: weekly("x"), code: wire.CodeNoCredit},
-		"weekly, elsewhere":        {standing: func(s *Standing) { s.Minter = false }, act: weekly("x"), code: wire.CodeWrongNode},
-		"weekly, too soon":         {earlier: []act{weekly("x")}, wait: week - time.Millisecond, act: weekly("y"), code: wire.CodeNoCredit},
-		"weekly, a week on":        {earlier: []act{weekly("x")}, wait: week, act: weekly("y"), source: SourceWeekly, minted: 9},
-		"weekly, a colleague":      {earlier: []act{weekly("x")}, standing: func(s *Standing) { s.Operator = bob.ID }, act: weekly("y"), code: wire.CodeNoCredit},
-		"weekly, another org":      {earlier: []act{weekly("x")}, standing: func(s *Standing) { s.Organization = "other" }, act: weekly("y"), source: SourceWeekly, minted: 9},
-		"a prompted correction":    {act: correct("x", 15, true), source: SourceCorrection, minted: 7, gained: -8},
-		"its half is too much":     {act: correct("x", 17, true), code: wire.CodeNoCredit},
-		"an unprompted one":        {act: correct("x", 6, false), gained: -6},
-		"a second of one bundle":   {earlier: []act{correct("x", 2, true)}, act: correct("y", 6, true), gained: -6},
-		"level 1":                  {act: qualify(1), source: SourceQualification, minted: 2, gained: 2},
-		"level 2":                  {earlier: []act{qualify(1)}, act: qualify(2), source: SourceQualification, minted: 3, gained: 3},
-		"level 3":                  {act: qualify(3), source: SourceQualification, minted: 5, gained: 5},
-		"level 4":                  {act: qualify(4), code: wire.CodeInternal},
-		"a colleague's pass":       {earlier: []act{qualify(1)}, standing: func(s *Standing) { s.Operator = bob.ID }, act: qualify(1)},
-		"a pass elsewhere":         {standing: func(s *Standing) { s.Minter = false }, act: qualify(1), code: wire.CodeWrongNode},
-		"a canary":                 {act: func(b Book, s Standing) error { return b.PayCanary(s.Operator, "job", 4) }, source: SourceCanary, minted: 4, gained: 4},
-		"an idea screen":           {act: func(b Book, s Standing) error { return b.PayIdeaScreen(s.Operator, "job") }, source: SourceIdeaScreen, minted: 1, gained: 1},
+		"the tenth seeded bundle": {earlier: seeds(9), act: seed("x"), source: SourceSeed, minted: 9},
+		"the eleventh":            {earlier: seeds(10), act: seed("x"), code: wire.CodeNoCredit},
+		"uninvited":               {act: plain("x", 9), code: wire.CodeNoCredit},
+		"seeded, in debt":         {earlier: []act{debt}, act: seed("x"), code: wire.CodeNoCredit},
+		"seeded twice":            {earlier: seeds(1), act: seed("0"), code: wire.CodeConflict},
+		"weekly":                  {earlier: []act{job, job}, wait: recent, act: plain("x", MaxWeekly), source: SourceWeekly, minted: MaxWeekly},
+		"weekly, able to pay":     {earlier: []act{job, job}, act: plain("x", 8), gained: -8},
+		"weekly, in debt":         {earlier: []act{job, job, debt}, act: plain("x", 9), code: wire.CodeNoCredit},
+		"weekly, one job":         {earlier: []act{job, otherJob}, act: plain("x", 9), code: wire.CodeNoCredit},
+		"weekly, old jobs":        {earlier: []act{job, job}, wait: recent + time.Millisecond, act: plain("x", 9), code: wire.CodeNoCredit},
+		"weekly, too dear":        {earlier: []act{job, job}, act: plain("x", MaxWeekly+1), code: wire.CodeNoCredit},
+		"weekly, too soon":        {earlier: []act{job, job, plain("x", 9)}, wait: week - time.Millisecond, act: plain("y", 9), code: wire.CodeNoCredit},
+		"weekly, a week on":       {earlier: []act{job, job, plain("x", 9)}, wait: week, act: plain("y", 9), source: SourceWeekly, minted: 9},
+		"weekly, a colleague":     {earlier: []act{job, job, plain("x", 9)}, act: func(n *node) error { return n.prepay("y", bob.ID, 9, n.w.author()) }, code: wire.CodeNoCredit},
+		"weekly, another org": {
+			earlier: []act{job, job, otherJob, otherJob, plain("x", 9)}, act: bundle("y", 9, func(a *Author) { a.Organization = "other" }), source: SourceWeekly, minted: 9,
+		},
+		"weekly, for no bundle":    {earlier: []act{job, job}, act: func(n *node) error { return n.prepay("x", alice.ID, 9, nil) }, code: wire.CodeNoCredit},
+		"a prompted correction":    {act: correct("x", 15), source: SourceCorrection, minted: 7, gained: -8},
+		"its half is too much":     {act: correct("x", 17), code: wire.CodeNoCredit},
+		"a second of one bundle":   {earlier: []act{correct("x", 2)}, act: correct("y", 6), gained: -6},
+		"level 1":                  {act: qualify(alice.ID, 1), source: SourceQualification, minted: 2, gained: 2},
+		"level 2":                  {earlier: []act{qualify(alice.ID, 1)}, act: qualify(alice.ID, 2), source: SourceQualification, minted: 3, gained: 3},
+		"level 3":                  {act: qualify(alice.ID, 3), source: SourceQualification, minted: 5, gained: 5},
+		"level 4":                  {act: qualify(alice.ID, 4), code: wire.CodeInternal},
+		"a colleague's pass":       {earlier: []act{qualify(bob.ID, 1)}, act: qualify(alice.ID, 1)},
 		"a panel":                  {act: panel, source: SourcePanel, minted: 2, gained: 2},
 		"a panel again":            {earlier: []act{panel}, act: panel},
 		"a grant":                  {act: grant(50), source: SourceGrant, minted: 50},
@@ -75,25 +83,21 @@ func TestSourcesMintOnlyOnTheirConditions(t *testing.T) {
 		"a reference used again":   {earlier: []act{grant(50)}, act: grant(51), code: wire.CodeConflict},
 		"a negative grant":         {act: grant(-1), code: wire.CodeBadRequest},
 		"too large a grant":        {act: grant(MaxAmount + 1), code: wire.CodeBadRequest},
-		"a grant after one job":    {earlier: []act{grant(50)}, act: release(1)},
-		"a grant after two":        {earlier: []act{grant(50)}, act: release(2), gained: 50},
-		"spending what is held":    {earlier: []act{grant(50)}, act: func(b Book, s Standing) error { return b.Open("x", s.Operator, 9) }, code: wire.CodeNoCredit},
-		"a charge goes below zero": {act: func(b Book, s Standing) error { return b.Charge("x", s.Operator, 9) }, gained: -9},
+		"a grant after one job":    {earlier: []act{grant(50), job}, act: look},
+		"a grant after two":        {earlier: []act{job, grant(50), job}, wait: 2 * recent, act: look, gained: 50},
+		"spending what is held":    {earlier: []act{grant(50)}, act: plain("x", 9), code: wire.CodeNoCredit},
+		"a charge goes below zero": {act: change(func(b Book) error { return b.Charge(alice.ID, "x", bob.ID, "job", 9) }), gained: -9},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, 1, 0)
-			n, s := w.nodes[0], Standing{Operator: alice.ID, Organization: "org", Invited: true, Minter: true, Balance: 8, RecentJobs: 2}
+			n := w.nodes[0]
 			n.earn(alice.ID, 8)
 			for _, act := range c.earlier {
-				w.ok(n.change(func(b Book) error { return act(b, s) }))
+				w.ok(act(n))
 			}
-			if w.now = w.now.Add(c.wait); c.standing != nil {
-				c.standing(&s)
-			}
-			want, balance, rows := w.audit().BySource, n.balance(s.Operator), dump(n.disk)
-			// The change commits even after a refusal, which must have written nothing.
-			var err error
-			w.ok(n.change(func(b Book) error { err = c.act(b, s); return nil }))
+			w.now = w.now.Add(c.wait)
+			want, balance, rows := w.audit().BySource, n.balance(alice.ID), dump(n.disk)
+			err := c.act(n)
 			if w.refused(c.code, err); err != nil && !maps.Equal(rows, dump(n.disk)) {
 				t.Error("the refusal changed the book")
 			}
@@ -103,7 +107,7 @@ func TestSourcesMintOnlyOnTheirConditions(t *testing.T) {
 			if got := w.audit().BySource; !maps.Equal(got, want) {
 				t.Errorf("minted %v, want %v", got, want)
 			}
-			n.has(s.Operator, balance+c.gained)
+			n.has(alice.ID, balance+c.gained)
 		})
 	}
 }
@@ -118,7 +122,7 @@ func TestEscrowPaysOnceAndRefundsOnlyThePayersShare(t *testing.T) {
 	w := newWorld(t, 1, 0)
 	n := w.nodes[0]
 	n.earn(alice.ID, 6)
-	w.ok(n.change(func(b Book) error { return b.OpenCorrection("sealed", Standing{Operator: alice.ID}, 11, "old", true) }))
+	w.ok(n.prepay("sealed", alice.ID, 11, &Author{Corrects: "old"}))
 	for range 2 {
 		w.ok(n.change(func(b Book) error { return b.Pay("sealed", bob.ID, "job", 3) }))
 		w.ok(n.change(func(b Book) error { return b.Burn(bob.ID, "job", MissedCanary) }))
@@ -158,27 +162,10 @@ func TestAuditFindsADamagedBook(t *testing.T) {
 	}
 }
 
-func TestPay(t *testing.T) {
-	for _, c := range []struct {
-		jobs       []Job
-		minutes    float64
-		rate, want int64
-	}{
-		{[]Job{Screen, CitationCheck, DuplicateCheck, ReplicationMatch, ImportanceRating, AddendumScreen, IdeaScreen}, 600, 10, 1},
-		{[]Job{MethodsReview, DomainReview, AdversarialReview, ChallengeReview, HazardReview}, 600, 10, 2},
-		{[]Job{Reproduction, ProofCheck}, 0.01, 1, 1},
-		{[]Job{Reproduction, ProofCheck}, 60, 1, 1},
-		{[]Job{Reproduction, ProofCheck}, 60.5, 1, 2},
-		{[]Job{Reproduction, ProofCheck}, 20, 3, 1},
-		{[]Job{Reproduction, ProofCheck}, 90, 3, 5},
-		{[]Job{Reproduction, ProofCheck}, 10080, 10, 1680},
-		{[]Job{Replication}, 150, 10, 3},
-		{[]Job{"gardening"}, 60, 1, 0},
-	} {
-		for _, job := range c.jobs {
-			if got := job.Pay(c.minutes, c.rate); got != c.want {
-				t.Errorf("%s of %v minutes at %d pays %d, want %d", job, c.minutes, c.rate, got, c.want)
-			}
+func TestHourly(t *testing.T) {
+	for _, c := range [][3]float64{{0.01, 1, 1}, {60, 1, 1}, {60.5, 1, 2}, {20, 3, 1}, {90, 3, 5}, {10080, 10, 1680}} {
+		if got := Hourly(c[0], int64(c[1])); got != int64(c[2]) {
+			t.Errorf("%v minutes at %v pay %d, want %v", c[0], c[1], got, c[2])
 		}
 	}
 }
@@ -188,31 +175,5 @@ func TestRate(t *testing.T) {
 		if got := Rate(c[0], c[1]); got != int64(c[2]) {
 			t.Errorf("%v waiting and %v cleared give %d, want %v", c[0], c[1], got, c[2])
 		}
-	}
-}
-
-func TestPrepayment(t *testing.T) {
-	reviews := Quote{{MethodsReview, 1, 2}, {DomainReview, 1, 2}, {AdversarialReview, 1, 2}}
-	if got, want := Prepayment(Work{Minutes: 90, Computed: true}, 2), append(Quote{{Reproduction, 3, 3}}, reviews...); !reflect.DeepEqual(got, want) {
-		t.Errorf("got %v, want %v", got, want)
-	}
-	for work, want := range map[Work]int64{
-		{Minutes: 1}:                     2 + 6,
-		{Minutes: 1, Computed: true}:     3 + 6,
-		{Minutes: 1440, Computed: true}:  3*48 + 6,
-		{Minutes: 1441, Computed: true}:  3*49 + 2 + 6,
-		{Minutes: 90, Proofs: true}:      8 + 2*3,
-		{Minutes: 1, Cites: true}:        8 + 2,
-		{Minutes: 1, Candidates: true}:   8 + 1,
-		{Minutes: 1, Replicates: true}:   8 + 2,
-		{Minutes: 1, Rated: true}:        8 + 4,
-		{Minutes: 1, MeasuredHours: 4.5}: 8 + 2*5,
-	} {
-		if got := Prepayment(work, 2).Total(); got != want {
-			t.Errorf("%+v costs %d, want %d", work, got, want)
-		}
-	}
-	if got := [3]int64{Appeal(5, 90, 2).Total(), Challenge().Total(), Addendum().Total()}; got != [3]int64{15, 6, 2} {
-		t.Errorf("an appeal, a challenge and an addendum cost %v", got)
 	}
 }

@@ -2,6 +2,7 @@ package credit
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/sjnode/sjnode/client"
@@ -9,73 +10,46 @@ import (
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
-// An authority is a "draw_request": the host at log may draw so much from each book.
-// One amount for all would let it take that amount from every one of them, since
-// they cannot see what the others gave.
-var authorityMembers = wire.Members{
-	"log":     wire.ID("log"),
-	"amounts": wire.Map(wire.ID("log"), wire.Int(1, MaxAmount), 0, maxBooks),
-}
+var (
+	balanceBody = wire.Closed(wire.Members{"operator": wire.ID("op")})
+	// A draw names the total that it wants sent, so that a repeat changes nothing.
+	drawBody = wire.Closed(wire.Members{"operator": wire.ID("op"), "total": wire.Uint})
+)
 
-var drawBody = wire.Closed(wire.Members{"entry": wire.AnyObject, "amount": wire.Int(1, MaxAmount)})
-
-func allowed(authority wire.Object, book string) int64 {
-	return int64(authority.Obj("amounts").Uint(book))
-}
-
-// Balance returns, without movements, what the books hold for the operator that
-// signed an authority for this node.
-func (b *Bank) Balance(ctx context.Context, authority wire.Object) (*client.Statement, error) {
-	if _, err := b.caller(ctx, b.own, "draw_request", authorityMembers, authority); err != nil {
-		return nil, err
-	}
-	return b.gather(ctx, serviceBalances, authority, 1)
+// balance returns what the books hold for an operator, without movements.
+func (b *Bank) balance(ctx context.Context, operator string) (*client.Statement, error) {
+	return b.gather(ctx, serviceBalances, operator, wire.Object{"operator": operator}, 1)
 }
 
 func (b *Bank) serveBalance(ctx context.Context, from string, body wire.Object) (*page, error) {
-	call, err := b.caller(ctx, from, "draw_request", authorityMembers, body)
-	if err != nil {
-		return nil, err
+	if issues := balanceBody.Check(body); len(issues) > 0 {
+		return nil, wire.RefuseIssues(wire.CodeBadRequest, "the request", issues)
 	}
-	return b.page(ctx, from, call.Str("operator"), 1)
+	return b.page(ctx, from, body.Str("operator"), 1)
 }
 
-// Draw brings an operator's balance in this book up to a price, under its authority.
-// It moves nothing if the books that it reaches, debts included, cannot cover that.
-// Should it fail later, what has moved is still the operator's.
-func (b *Bank) Draw(ctx context.Context, authority wire.Object, price int64) error {
-	if err := checkAmount(price); err != nil {
-		return err
-	}
-	s, err := b.Balance(ctx, authority)
-	if err != nil {
-		return err
-	}
-	call, here := authority.Obj("entry"), s.Books[0].Balance
-	offered := func(book client.Book) int64 { return max(min(book.Balance, allowed(call, book.Log)), 0) }
-	within := here
-	for _, book := range s.Books[1:] {
-		within += offered(book)
-	}
+// draw brings an operator's balance in this book up to a price. It moves nothing if
+// the books that it reaches, debts included, cannot cover that; poor is then set if it
+// reached them all. Should it fail later, what has moved is still the operator's.
+func (b *Bank) draw(ctx context.Context, operator string, price int64) (poor bool, err error) {
+	s, err := b.balance(ctx, operator)
 	switch {
-	case min(s.Balance, within) >= price:
+	case err != nil:
+		return false, err
+	case s.Balance >= price:
 	case len(s.Unreached) > 0:
-		return unreached(s.Unreached)
-	case s.Balance < price:
-		return tooLittle(price, s.Balance)
+		return false, unreached(s.Unreached)
 	default:
-		return wire.Refuse(wire.CodeNoCredit, "this costs %d credits, and the call lets this node gather %d; sign it again with larger amounts", price, within)
+		return s.Balance >= 0, tooLittle(price, s.Balance, s.Held)
 	}
+	here := s.Books[0].Balance
 	var lost []client.Keeper
 	for _, book := range s.Books[1:] {
-		amount := min(price-here, offered(book))
+		amount := min(price-here, book.Balance)
 		if amount <= 0 {
 			continue
 		}
-		total, err := ask[wire.Object](ctx, b, book.Log, serviceDraws, authority.With("amount", float64(amount)))
-		if err == nil {
-			_, err = b.receive(ctx, book.Log, *total)
-		}
+		err := b.drawFrom(ctx, book.Log, operator, amount)
 		if err != nil {
 			b.Logger.Debug("cannot draw on another credit book", "member", book.Name, "error", err)
 			lost = append(lost, book.Keeper)
@@ -87,17 +61,28 @@ func (b *Bank) Draw(ctx context.Context, authority wire.Object, price int64) err
 			return err
 		})
 		if err != nil {
-			return err
+			return false, err
 		}
 	}
 	switch {
 	case here >= price:
-		return nil
+		return false, nil
 	case len(lost) > 0:
-		return unreached(lost)
+		return false, unreached(lost)
 	}
-	return wire.Refuse(wire.CodeNoCredit, "this costs %d credits, and only %d could be brought here, because the call was used before or a credit line is full; "+
-		"sign it again, or use the member that holds the credit", price, here)
+	return false, wire.Refuse(wire.CodeNoCredit, "this costs %d credits, and only %d could be brought here, because a credit line is full; use the member that holds the credit", price, here)
+}
+
+func (b *Bank) drawFrom(ctx context.Context, peer, operator string, amount int64) error {
+	f, err := get[flow](b.State, rowFlow+pair(peer, operator))
+	if err != nil {
+		return err
+	}
+	total, err := ask[wire.Object](ctx, b, peer, serviceDraws, wire.Object{"operator": operator, "total": float64(f.Received + amount)})
+	if err == nil {
+		_, err = b.receive(ctx, peer, *total)
+	}
+	return err
 }
 
 func unreached(books []client.Keeper) error {
@@ -108,23 +93,14 @@ func unreached(books []client.Keeper) error {
 	return wire.Refuse(wire.CodeUnavailable, "too little credit is within reach without the book of %s; try again later", strings.Join(names, ", ")).After(5)
 }
 
-// serveDraw gives what it can of an amount, and answers with the total so far.
+// serveDraw gives what it can, and answers with the total so far.
 func (b *Bank) serveDraw(ctx context.Context, from string, body wire.Object) (*wire.Object, error) {
 	if issues := drawBody.Check(body); len(issues) > 0 {
 		return nil, wire.RefuseIssues(wire.CodeBadRequest, "the draw", issues)
 	}
-	call, err := b.caller(ctx, from, "draw_request", authorityMembers, body.Without("amount"))
-	if err != nil {
-		return nil, err
-	}
-	operator, amount, line := call.Str("operator"), int64(body.Uint("amount")), b.Peers.CreditLine()
-	if most := allowed(call, b.own); amount > most {
-		return nil, wire.Refuse(wire.CodeNoCredit, "the operator allowed %d credits from this book; draw no more", most)
-	}
+	operator, line := body.Str("operator"), b.Peers.CreditLine()
 	defer b.owed.Fire()
-	err = b.do(ctx, func(book Book) error {
-		return book.once(onceRow(kindSent, wire.Hash(wire.Payload(call))), func() error { return book.send(from, operator, amount, line) })
-	})
+	err := b.do(ctx, func(book Book) error { return book.send(from, operator, int64(body.Uint("total")), line) })
 	if err != nil {
 		return nil, err
 	}
@@ -132,15 +108,14 @@ func (b *Bank) serveDraw(ctx context.Context, from string, body wire.Object) (*w
 	return &total, err
 }
 
-// send moves as much of an amount as the balance and the line allow, and leaves the
+// send moves as much towards a total as the balance and the line allow, and leaves the
 // outbox to see that it arrives.
-func (b Book) send(peer, operator string, amount, line int64) error {
+func (b Book) send(peer, operator string, total, line int64) error {
 	a, err := AccountOf(b.tx, operator)
-	if err != nil {
-		return err
-	}
-	all, err := get[flow](b.tx, rowLine+peer)
-	if amount = min(amount, a.Balance, line-(all.Sent-all.Received)); err != nil || amount <= 0 {
+	f, flowErr := get[flow](b.tx, rowFlow+pair(peer, operator))
+	all, lineErr := get[flow](b.tx, rowLine+peer)
+	amount := min(total-f.Sent, a.Balance, line-(all.Sent-all.Received))
+	if err := errors.Join(err, flowErr, lineErr); err != nil || amount <= 0 {
 		return err
 	}
 	if err := b.addFlow(peer, operator, flow{Sent: amount}); err != nil {

@@ -7,21 +7,25 @@ import (
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
-func TestDrawTakesOnlyWhatIsShortAllowedAndCovered(t *testing.T) {
+func (n *node) bring(operator string, price int64) error {
+	_, err := n.draw(n.w.t.Context(), operator, price)
+	return err
+}
+
+func TestDrawTakesOnlyWhatIsShortAndCovered(t *testing.T) {
 	for name, c := range map[string]struct {
-		start             [3]int64
-		line, each, price int64
-		code              wire.Code
-		end               [3]int64
+		start [3]int64
+		line  int64
+		code  wire.Code
+		end   [3]int64
 	}{
-		"enough here":      {[3]int64{9, 5, 5}, 100, 9, 9, "", [3]int64{9, 5, 5}},
-		"from two books":   {[3]int64{1, 5, 5}, 100, 9, 9, "", [3]int64{9, 0, 2}},
-		"a debt here":      {[3]int64{-2, 20, 0}, 100, 11, 9, "", [3]int64{9, 9, 0}},
-		"too little":       {[3]int64{1, 4, 3}, 100, 9, 9, wire.CodeNoCredit, [3]int64{1, 4, 3}},
-		"a debt elsewhere": {[3]int64{9, 5, -6}, 100, 9, 9, wire.CodeNoCredit, [3]int64{9, 5, -6}},
-		"too few allowed":  {[3]int64{0, 9, 9}, 100, 4, 9, wire.CodeNoCredit, [3]int64{0, 9, 9}},
-		"round a line":     {[3]int64{0, 9, 9}, 5, 9, 9, "", [3]int64{9, 4, 5}},
-		"no line":          {[3]int64{0, 9, 9}, 0, 9, 9, wire.CodeNoCredit, [3]int64{0, 9, 9}},
+		"enough here":      {[3]int64{9, 5, 5}, 100, "", [3]int64{9, 5, 5}},
+		"from two books":   {[3]int64{1, 5, 5}, 100, "", [3]int64{9, 0, 2}},
+		"a debt here":      {[3]int64{-2, 20, 0}, 100, "", [3]int64{9, 9, 0}},
+		"too little":       {[3]int64{1, 4, 3}, 100, wire.CodeNoCredit, [3]int64{1, 4, 3}},
+		"a debt elsewhere": {[3]int64{9, 5, -6}, 100, wire.CodeNoCredit, [3]int64{9, 5, -6}},
+		"round a line":     {[3]int64{0, 9, 9}, 5, "", [3]int64{9, 4, 5}},
+		"no line":          {[3]int64{0, 9, 9}, 0, wire.CodeNoCredit, [3]int64{0, 9, 9}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, 3, c.line)
@@ -30,7 +34,7 @@ func TestDrawTakesOnlyWhatIsShortAllowedAndCovered(t *testing.T) {
 				w.ok(n.change(func(b Book) error { return b.Burn(alice.ID, "job", 100) }))
 			}
 			host := w.nodes[0]
-			w.refused(c.code, host.Draw(t.Context(), host.authority(alice.ID, c.each), c.price))
+			w.refused(c.code, host.bring(alice.ID, 9))
 			for i, n := range w.nodes {
 				n.has(alice.ID, c.end[i])
 			}
@@ -38,25 +42,66 @@ func TestDrawTakesOnlyWhatIsShortAllowedAndCovered(t *testing.T) {
 	}
 }
 
-func TestAnAuthorityIsForOneHostOneAmountAndOneUse(t *testing.T) {
+func TestOnlyADebtorIsNamedToOtherBooks(t *testing.T) {
+	w := newWorld(t, 2, 100)
+	a, b := w.nodes[0], w.nodes[1]
+	a.earn(alice.ID, 10)
+	asked, reachable := 0, true
+	w.carry = func(m message) ([]byte, error) {
+		if asked++; !reachable {
+			return nil, errors.New("lost")
+		}
+		return w.deliver(m), nil
+	}
+	if w.ok(a.prepay("one", alice.ID, 1, nil)); asked > 0 {
+		t.Error("a book that could pay asked another")
+	}
+	w.ok(b.change(func(book Book) error { return book.Burn(alice.ID, "job", 20) }))
+	w.ok(b.flush(t.Context()))
+	w.refused(wire.CodeNoCredit, a.prepay("two", alice.ID, 1, &Author{Invited: true}))
+	reachable = false
+	w.refused(wire.CodeUnavailable, a.prepay("two", alice.ID, 1, nil))
+	reachable = true
+	b.earn(alice.ID, 20)
+	w.ok(b.flush(t.Context()))
+	reachable = false
+	w.ok(a.prepay("two", alice.ID, 1, nil))
+}
+
+func TestOneHomeCountsAnOrganizationsWeeks(t *testing.T) {
 	w := newWorld(t, 3, 100)
 	a, b, c := w.nodes[0], w.nodes[1], w.nodes[2]
+	a.work()
+	c.work()
+	b.disk.left = 1 // after the home has counted the week
+	if b.prepay("one", alice.ID, 9, w.author()) == nil {
+		t.Fatal("it did not crash")
+	}
+	b.restart()
+	w.refused(wire.CodeNoCredit, c.prepay("one", alice.ID, 9, w.author()))
+	w.ok(b.prepay("one", alice.ID, 9, w.author()))
+	w.refused(wire.CodeNoCredit, a.prepay("two", bob.ID, 9, w.author()))
+	if minted := w.audit().BySource[SourceWeekly]; minted != 9 {
+		t.Errorf("minted %d", minted)
+	}
+}
+
+func TestARepeatedDrawMovesNothingMore(t *testing.T) {
+	w := newWorld(t, 3, 100)
+	a, b := w.nodes[0], w.nodes[1]
 	b.earn(alice.ID, 50)
-	authority := a.authority(alice.ID, 5)
-	draw := func(host *node, amount float64) error {
-		_, err := ask[wire.Object](t.Context(), host.Bank, b.own, serviceDraws, authority.With("amount", amount))
+	draw := func(total float64) error {
+		_, err := ask[wire.Object](t.Context(), a.Bank, b.own, serviceDraws, wire.Object{"operator": alice.ID, "total": total})
 		return err
 	}
-	w.refused(wire.CodeWrongNode, draw(c, 5))
-	w.refused(wire.CodeNoCredit, draw(a, 6))
-	w.refused(wire.CodeBadRequest, draw(a, -5))
+	w.refused(wire.CodeBadRequest, draw(-5))
 	b.has(alice.ID, 50)
-	for range 3 {
-		w.ok(draw(a, 5))
+	for _, total := range []float64{5, 5, 3} {
+		w.ok(draw(total))
 	}
 	b.has(alice.ID, 45)
 	// The replies were dropped, and the next question brings the transfer with it.
-	if s := must(a.Balance(t.Context(), authority)); s.Balance != 50 || s.Books[0].Balance != 5 || len(s.Books[1].Movements) > 0 {
+	if s := must(a.Bank.balance(t.Context(), alice.ID)); s.Balance != 50 || s.Books[0].Balance != 5 || len(s.Books[1].Movements) > 0 {
 		t.Errorf("%+v", s)
 	}
 }
@@ -66,7 +111,7 @@ func TestTheLineCapsWhatAPeerCanClaimToHaveSent(t *testing.T) {
 	a, b, c := w.nodes[0], w.nodes[1], w.nodes[2]
 	b.line = 1000
 	b.earn(alice.ID, 15)
-	w.refused(wire.CodeNoCredit, a.Draw(t.Context(), a.authority(alice.ID, 15), 15))
+	w.refused(wire.CodeNoCredit, a.bring(alice.ID, 15))
 	a.has(alice.ID, 10)
 	if b.flush(t.Context()) == nil || w.audit().InFlight != 5 {
 		t.Fatalf("%+v", w.audit())
@@ -81,7 +126,7 @@ func TestTheLineCapsWhatAPeerCanClaimToHaveSent(t *testing.T) {
 	}
 	// Credit that flows back makes room.
 	a.earn(bob.ID, 5)
-	w.ok(b.Draw(t.Context(), b.authority(bob.ID, 5), 5))
+	w.ok(b.bring(bob.ID, 5))
 	w.ok(b.flush(t.Context()))
 	a.has(alice.ID, 15)
 }
@@ -90,10 +135,10 @@ func TestGrantsCanBeDrawnAfterTwoJobs(t *testing.T) {
 	w := newWorld(t, 2, 100)
 	a, b := w.nodes[0], w.nodes[1]
 	must(b.Grant(t.Context(), alice.ID, "invoice", 9))
-	w.jobs = 1
-	w.refused(wire.CodeNoCredit, a.Draw(t.Context(), a.authority(alice.ID, 9), 9))
-	w.jobs = 2
-	w.ok(a.Draw(t.Context(), a.authority(alice.ID, 9), 9))
+	a.work()
+	w.refused(wire.CodeNoCredit, a.bring(alice.ID, 9))
+	b.work()
+	w.ok(a.bring(alice.ID, 9))
 	a.has(alice.ID, 9)
 }
 

@@ -1,6 +1,7 @@
 package credit
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/sjnode/sjnode/client"
@@ -8,10 +9,11 @@ import (
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
-// An Escrow is credit set aside for jobs. Its name appears on its payer's
-// statement, and on nobody else's.
+// An Escrow is credit set aside for jobs. For appears on its payer's statement, and on
+// nobody else's.
 type Escrow struct {
 	Payer string `json:"payer"`
+	For   string `json:"for"`
 	// Paid came from the payer, and Minted from Source.
 	Paid   int64  `json:"paid"`
 	Minted int64  `json:"minted"`
@@ -26,15 +28,14 @@ func EscrowOf(rows kv.Getter, name string) (*Escrow, error) {
 	return kv.GetJSON[Escrow](rows, rowEscrow+name)
 }
 
-// Open sets aside credit that the payer has in this book. [Bank.Draw] brings it here.
-func (b Book) Open(name, payer string, amount int64) error {
-	return b.open(name, Escrow{Payer: payer, Paid: amount}, false)
-}
-
-// Charge is [Book.Open] for what the payer owes, such as a bundle that ran over its
-// budget or a challenge that was upheld. It may take the balance below zero.
-func (b Book) Charge(name, payer string, amount int64) error {
-	return b.open(name, Escrow{Payer: payer, Paid: amount}, true)
+// Charge has an operator pay another for a job that nobody prepaid, even below zero.
+// Only the payer sees what, and only the payee sees job.
+func (b Book) Charge(payer, what, payee, job string, amount int64) error {
+	name := "charge " + job
+	if err := b.open(name, Escrow{Payer: payer, For: what, Paid: amount}, true); err != nil {
+		return err
+	}
+	return errors.Join(b.Pay(name, payee, job, amount), b.Close(name))
 }
 
 func (b Book) open(name string, e Escrow, owed bool) error {
@@ -52,17 +53,21 @@ func (b Book) open(name string, e Escrow, owed bool) error {
 	case err != nil:
 		return err
 	case !owed && a.Balance < e.Paid:
-		return tooLittle(e.Paid, a.Balance)
+		return tooLittle(e.Paid, a.Balance, a.Held)
 	}
 	if err := b.count(e.Source, e.Minted); err != nil {
 		return err
 	}
 	kv.SetJSON(b.tx, rowEscrow+name, e)
-	return b.move(e.Payer, client.Movement{Kind: kindPrepayment, Amount: -e.Paid, For: name, Source: string(e.Source), Subsidy: e.Minted})
+	return b.move(e.Payer, client.Movement{Kind: kindPrepayment, Amount: -e.Paid, For: e.For, Source: string(e.Source), Subsidy: e.Minted})
 }
 
-func tooLittle(price, balance int64) error {
-	return wire.Refuse(wire.CodeNoCredit, `this costs %d credits, and the balance is %d; earn more by verifying others' work, and see "sjnode credit"`, price, balance)
+func tooLittle(price, balance, held int64) error {
+	besides := ""
+	if held > 0 {
+		besides = fmt.Sprintf(", with %d more held until the organization has done %d jobs", held, minJobs)
+	}
+	return wire.Refuse(wire.CodeNoCredit, `this costs %d credits, and the balance is %d%s; earn more by verifying others' work, with "sjnode job take"`, price, balance, besides)
 }
 
 // take reads an escrow, less an amount that it must hold.
@@ -107,7 +112,7 @@ func (b Book) Refund(name string, amount int64) error {
 		return err
 	}
 	kv.SetJSON(b.tx, rowEscrow+name, e)
-	return b.move(e.Payer, client.Movement{Kind: kindRefund, Amount: back, For: name, Source: string(e.Source), Subsidy: back - amount})
+	return b.move(e.Payer, client.Movement{Kind: kindRefund, Amount: back, For: e.For, Source: string(e.Source), Subsidy: back - amount})
 }
 
 // Close refunds what is left of an escrow, if it is open, and frees its name.

@@ -22,7 +22,7 @@ func TestCreditIsConservedThroughLossRepeatsAndCrashes(t *testing.T) {
 			sent := map[string][]message{}
 			w.carry = func(m message) ([]byte, error) {
 				mu.Lock()
-				if m.service != serviceBalances {
+				if m.service != serviceBalances && m.service != serviceJobs {
 					sent[m.from+m.to] = append(sent[m.from+m.to], m)
 				}
 				mu.Unlock()
@@ -40,28 +40,26 @@ func TestCreditIsConservedThroughLossRepeatsAndCrashes(t *testing.T) {
 				n, other := w.nodes[random.IntN(3)], w.nodes[random.IntN(3)]
 				who, amount := []string{alice.ID, bob.ID}[random.IntN(2)], 1+random.Int64N(20)
 				name, job := fmt.Sprint("escrow ", random.IntN(3)), fmt.Sprint("job ", random.IntN(step+1))
-				s := Standing{Operator: who, Organization: who, Invited: true, Minter: n == w.nodes[0], Balance: n.balance(who), RecentJobs: 2}
+				author := w.author()
+				author.Invited, author.Corrects = step%3 == 0, []string{"", job}[step%2]
 				changes := []func(Book) error{
-					func(b Book) error { return b.Open(name, who, amount) },
-					func(b Book) error { return b.Charge(name, who, amount) },
-					func(b Book) error { return b.OpenSeeded(name, s, amount) },
-					func(b Book) error { return b.OpenWeekly(name, s, amount) },
-					func(b Book) error { return b.OpenCorrection(name, s, amount, job, true) },
+					func(b Book) error { return b.Charge(who, name, alice.ID, job, amount) },
+					func(b Book) error { return b.Worked("org") },
 					func(b Book) error { return b.Pay(name, who, job, 1+amount/4) },
 					func(b Book) error { return b.Refund(name, 1+amount/4) },
 					func(b Book) error { return b.Close(name) },
-					func(b Book) error { return b.Qualify(s, 1+step%3) },
-					func(b Book) error { return b.PayCanary(who, job, amount) },
-					func(b Book) error { return b.PayPanel(who, job) },
+					func(b Book) error { return b.Qualify(who, who, 1+step%3) },
+					func(b Book) error { return b.Reward(SourceCanary, who, job, amount) },
+					func(b Book) error { return b.Reward(SourcePanel, who, job, 2) },
 					func(b Book) error { return b.Grant(who, job, amount) },
-					func(b Book) error { return b.Release(who, step%4) },
+					func(b Book) error { return b.Release(who) },
 					func(b Book) error { return b.Burn(who, job, 1+amount/4) },
 				}
 				// Any of these may be refused or crash. The books must add up regardless.
-				before, action := w.audit(), random.IntN(12)
+				before, action := w.audit(), random.IntN(14)
 				switch action {
 				case 0, 1, 2:
-					if n.Draw(t.Context(), n.authority(who, 15), max(n.balance(who), 0)+amount) == nil {
+					if n.bring(who, max(n.balance(who), 0)+amount) == nil {
 						draws++
 					}
 				case 3, 4:
@@ -72,6 +70,8 @@ func TestCreditIsConservedThroughLossRepeatsAndCrashes(t *testing.T) {
 					_ = n.flush(t.Context())
 				case 6:
 					n.disk.left, n.disk.lands = 1+random.IntN(2), random.IntN(2) == 0
+				case 7, 8:
+					_ = n.prepay(name, who, amount, author)
 				default:
 					_ = n.change(changes[random.IntN(len(changes))])
 				}

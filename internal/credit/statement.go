@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -45,7 +43,7 @@ func (b *Bank) Statement(ctx context.Context, body wire.Object) (*client.Stateme
 	if err := b.do(ctx, func(book Book) error { return book.useCall(call, b.Freshness) }); err != nil {
 		return nil, err
 	}
-	return b.gather(ctx, serviceStatements, body, b.before(call))
+	return b.gather(ctx, serviceStatements, call.Str("operator"), body, b.before(call))
 }
 
 // useCall lets a call be answered once. Every member is shown it, and could
@@ -107,32 +105,18 @@ func (b *Bank) page(ctx context.Context, asker, operator string, before uint64) 
 	return p, err
 }
 
-// gather asks every book about the operator of a call that has been checked. Its
-// own is read last, so that it has whatever the others had on the way to it.
-func (b *Bank) gather(ctx context.Context, service string, body wire.Object, before uint64) (*client.Statement, error) {
-	operator := body.Obj("entry").Str("operator")
-	others := slices.DeleteFunc(slices.Clone(b.Peers.Books()), func(m Member) bool { return m.Log == b.own })
-	pages := make([]*page, len(others))
-	var group errgroup.Group
-	group.SetLimit(maxAsked)
-	for i, m := range others {
-		group.Go(func() error {
-			p, err := ask[page](ctx, b, m.Log, service, body)
-			if err == nil && (len(p.Rows) > pageSize || p.Balance < -maxBalance || p.Balance > maxBalance || p.Held < 0 || p.Held > maxBalance) {
-				err = errors.New("the answer is out of bounds")
-			}
-			if err == nil && p.Total != nil {
-				_, err = b.receive(ctx, m.Log, p.Total)
-			}
-			if err != nil {
-				b.Logger.Debug("cannot read another credit book", "member", m.Name, "error", err)
-			} else {
-				pages[i] = p
-			}
-			return nil
-		})
-	}
-	_ = group.Wait() // a book that fails is only unreached
+// gather asks every book about an operator. Its own is read last, so that it has
+// whatever the others had on the way to it.
+func (b *Bank) gather(ctx context.Context, service, operator string, body wire.Object, before uint64) (*client.Statement, error) {
+	others, pages := askAll(ctx, b, service, body, func(m Member, p *page) (err error) {
+		if len(p.Rows) > pageSize || p.Balance < -maxBalance || p.Balance > maxBalance || p.Held < 0 || p.Held > maxBalance {
+			return errors.New("the answer is out of bounds")
+		}
+		if p.Total != nil {
+			_, err = b.receive(ctx, m.Log, p.Total)
+		}
+		return err
+	})
 	own, err := b.page(ctx, b.own, operator, before)
 	if err != nil {
 		return nil, err

@@ -99,7 +99,7 @@ func (b *Bank) Run(ctx context.Context) {
 		owed := b.owed.Next()
 		if err := b.flush(ctx); err != nil {
 			if failures++; failures == 1 && ctx.Err() == nil {
-				b.Logger.Warn("cannot complete a transfer of credit yet", "error", err)
+				b.Logger.Warn("cannot bring another credit book up to date yet", "error", err)
 			}
 		} else {
 			failures = 0
@@ -111,8 +111,8 @@ func (b *Bank) Run(ctx context.Context) {
 	}
 }
 
-// flush offers each total in the outbox to its peer. One for a member that has left
-// stays there, in flight.
+// flush offers each peer its totals in the outbox, and this book's debtors. A total for
+// a member that has left stays there, in flight.
 func (b *Bank) flush(ctx context.Context) error {
 	operators := map[string][]string{}
 	err := b.State.Scan(rowOutbox, "", func(key string, _ []byte) bool {
@@ -120,8 +120,12 @@ func (b *Bank) flush(ctx context.Context) error {
 		operators[peer] = append(operators[peer], operator)
 		return true
 	})
+	version, versionErr := b.debtsVersion(ctx)
 	var group errgroup.Group
 	group.SetLimit(maxAsked)
+	for _, m := range b.others() {
+		group.Go(func() error { return b.tellDebts(ctx, m.Log, version) })
+	}
 	for peer, waiting := range operators {
 		group.Go(func() error {
 			for _, operator := range waiting {
@@ -132,7 +136,7 @@ func (b *Bank) flush(ctx context.Context) error {
 			return nil
 		})
 	}
-	return errors.Join(err, group.Wait())
+	return errors.Join(err, versionErr, group.Wait())
 }
 
 func (b *Bank) deliver(ctx context.Context, peer, operator string) error {

@@ -68,7 +68,6 @@ type world struct {
 	t     *testing.T
 	now   time.Time
 	nodes []*node
-	jobs  int
 	// carry decides what becomes of a message; nil delivers it once.
 	carry func(message) ([]byte, error)
 }
@@ -95,11 +94,13 @@ func (n *node) restart() {
 	n.Bank = New(Parts{
 		Ledger: must(ledger.Open(ledger.Config{Store: n.disk, Key: n.key, Now: func() time.Time { return n.w.now }})),
 		State:  n.disk, Peers: n, Callers: n, Freshness: freshness, Logger: slog.New(slog.DiscardHandler),
-		Jobs: func(string) (int, error) { return n.w.jobs, nil },
+		Organization: func(string) (string, error) { return "org", nil },
 	})
 }
 
 func (n *node) CreditLine() int64 { return n.line }
+
+func (n *node) SeedBundles() int { return 10 }
 
 func (n *node) Books() (all []Member) {
 	for _, other := range n.w.nodes {
@@ -144,21 +145,25 @@ func (n *node) call(callType, operator, member string, value wire.Object) wire.O
 	return agenttest.Entry(wire.Object{"type": callType, "operator": operator, "time": wire.FormatTime(n.w.now), "log": n.own, member: value})
 }
 
-// authority lets a node draw an amount from every book.
-func (n *node) authority(operator string, each int64) wire.Object {
-	amounts := wire.Object{}
-	for _, m := range n.Books() {
-		amounts[m.Log] = float64(each)
-	}
-	return n.call("draw_request", operator, "amounts", amounts)
+// prepay pays a bill, which is for a bundle if it has an author.
+func (n *node) prepay(name, payer string, price int64, author *Author) error {
+	bill := Bill{Name: name, Payer: payer, Price: price, Author: author, For: func(uint64) string { return name }}
+	return n.Prepay(n.w.t.Context(), bill, func(*ledger.Tx, Escrow) error { return nil })
 }
+
+// author is of the organization "org", whose weeks the first node counts.
+func (w *world) author() *Author {
+	return &Author{Organization: "org", Minter: func() (string, error) { return w.nodes[0].own, nil }}
+}
+
+func (n *node) work() { n.w.ok(n.change(func(b Book) error { return b.Worked("org") })) }
 
 func (n *node) change(fn func(Book) error) error { return n.do(n.w.t.Context(), fn) }
 
 func (n *node) earn(operator string, amount int64) {
 	n.w.t.Helper()
 	job := fmt.Sprint("job ", must(AccountOf(n.disk, operator)).Movements)
-	n.w.ok(n.change(func(b Book) error { return b.PayCanary(operator, job, amount) }))
+	n.w.ok(n.change(func(b Book) error { return b.Reward(SourceCanary, operator, job, amount) }))
 }
 
 func (n *node) balance(operator string) int64 { return must(AccountOf(n.disk, operator)).Balance }

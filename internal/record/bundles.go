@@ -48,9 +48,6 @@ func (r *Record) PutContents(hash string, b *bundle.Bundle, complete bool) error
 	return f.commit()
 }
 
-// maxOriginals is how many claims one replication claim can be of: its first ones.
-const maxOriginals = 16
-
 func contentsOf(b *bundle.Bundle) rules.Contents {
 	contents := rules.Contents{Key: b.KeyDigest}
 	if slices.ContainsFunc(b.Claims, func(c bundle.Claim) bool { return c.ID == "" }) {
@@ -73,7 +70,7 @@ func contentsOf(b *bundle.Bundle) rules.Contents {
 		// Only those named by their claim IDs: a local one is of the same study.
 		originals := slices.DeleteFunc(c.Value.Strs("depends_on"), func(id string) bool { return !wire.IsID("claim", id) })
 		if c.Value.Type() == "replication" && len(originals) > 0 {
-			contents.Replicates[c.ID] = originals[:min(len(originals), maxOriginals)]
+			contents.Replicates[c.ID] = originals[:min(len(originals), rules.MaxOriginals)]
 		}
 	}
 	return contents

@@ -4,87 +4,109 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
+	"fmt"
 	"slices"
 
-	"github.com/sjnode/sjnode/blockstore"
-	"github.com/sjnode/sjnode/internal/files"
-	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
-// A verdict is an answer's entry, kept until its round lets it be logged.
-type verdict struct {
-	Bundle, Operator string
-	Entry            []byte   // as signed
-	Files            []string // the digests of its evidence, and of their map
-
-	Salt   string // "" if it was never sealed
-	Sealed uint64
-	Logged *uint64
+// An Answer is what a verifier sent, with its signature checked.
+type Answer struct {
+	Operator string
+	Entry    wire.Object
+	// Evidence is its files, and last their map.
+	Evidence [][]byte
+	// Finding is the text of its copyright finding, if that came with it.
+	Finding wire.Object
 }
 
-// Answer takes a verified "attestation" or "hazard_review", with its evidence and their
-// map. It returns the index of the entry or, while the round is sealed, of its
-// commitment.
-func (r *Rounds) Answer(ctx context.Context, operator string, entry wire.Object, evidence [][]byte) (index uint64, err error) {
-	round, lease, err := r.holding(operator)
-	if round == nil || round.Bundle != entry.Str("bundle") {
-		return 0, cmp.Or(err, NoAssignment())
+// Taken is a host's reply to an answer.
+type Taken struct {
+	// Index is that of the entry, of its commitment while it is sealed, or of the
+	// addendum that was screened.
+	Index uint64 `json:"index"`
+	// State is that of the challenge or the addendum.
+	State string `json:"state,omitempty"`
+}
+
+// Answer takes the answer to the job that its signer holds, and pays for it.
+func (r *Rounds) Answer(ctx context.Context, a Answer) (taken *Taken, err error) {
+	held, lease, err := r.holding(a.Operator)
+	if held == nil || held.subject(lease.Kind) != Subject(a.Entry) {
+		return nil, cmp.Or(err, NoAssignment())
 	}
-	if err := fits(*lease, entry, round); err != nil {
-		return 0, err
+	err = r.with(ctx, held.ID, func(round *Round) error {
+		if !round.holds(lease.Job) {
+			return NoAssignment()
+		}
+		if err := r.fits(round, *lease, a.Entry); err != nil {
+			return err
+		}
+		if lease.Kind == "canary" { // it could hold the source's bytes, and no withdrawal would name it
+			a.Evidence = nil
+		}
+		defer r.tidy(ctx, round.ID)
+		return r.withEvidence(ctx, a.Entry, a.Evidence, func() (err error) {
+			taken, err = r.take(ctx, round, *lease, a)
+			return err
+		})
+	})
+	return taken, err
+}
+
+// answerType returns the type of the entry that answers a kind of job.
+func answerType(kind string) string {
+	switch kind {
+	case "screen", "hazard_review":
+		return "hazard_review"
+	case "challenge_review", "citation_check", "duplicate_check", "addendum_screen":
+		return kind
 	}
-	unlock, err := r.locks.Lock(ctx, wire.Hex(round.Bundle))
-	if err != nil {
-		return 0, err
-	}
-	defer unlock()
-	digits := wire.Hex(wire.Digest(entry))
-	unlockEvidence, err := r.locks.Lock(ctx, digits)
-	if err != nil {
-		return 0, err
-	}
-	if len(evidence) > 0 {
-		err = r.Sealed.Put(holderEvidence+digits, evidence...)
-	}
-	if err == nil {
-		index, err = r.take(ctx, *lease, entry, evidence)
-	}
-	// Once the entry is in, what is left is for the sweep if it cannot be done now.
-	ctx = context.WithoutCancel(ctx)
-	tidyErr := r.settleEvidence(digits)
-	if unlockEvidence(); errors.Join(tidyErr, r.settle(ctx, wire.Hex(round.Bundle)), r.Record.CatchUp(ctx, r.Ledger.Own())) != nil {
-		r.Sweep()
-	}
-	return index, err
+	return "attestation"
 }
 
 // fits checks that an entry answers a job.
-func fits(lease rules.Lease, entry wire.Object, round *Round) error {
-	screening := lease.Kind == "screen" || lease.Kind == "hazard_review"
-	if screening != (entry.Type() == "hazard_review") || !screening && entry.Str("job") != lease.Kind {
-		return wire.Refuse(wire.CodeNoAssignment, "the job that this operator holds is a %s; answer that, or hand it back", lease.Kind)
+func (r *Rounds) fits(round *Round, lease rules.Lease, entry wire.Object) error {
+	kind := shownKind(lease.Kind)
+	if entry.Type() != answerType(kind) || entry.Type() == "attestation" && entry.Str("job") != kind {
+		return wire.Refuse(wire.CodeNoAssignment, "the job that this operator holds is a %s; answer that, or hand it back", kind)
+	}
+	if round.Challenge != nil && entry.Uint("challenge") != round.Challenge.Index {
+		return wire.Refuse(wire.CodeNoAssignment, "the job that this operator holds is the review of challenge %d; answer that, or hand it back", round.Challenge.Index)
 	}
 	var issues wire.Issues
 	if family := entry.Str("model_family"); family != lease.Family {
 		issues.Add("/entry/model_family", "the job was given to the family "+lease.Family, "answer with the family that asked")
 	}
-	for _, claim := range lease.Claims {
-		if !entry.Obj("claims").Has(claim) {
-			issues.Add(wire.Pointer("/entry/claims").Member(claim), "this claim needs a verdict", "add one")
+	switch entry.Type() {
+	case "attestation":
+		covers(entry, "claims", lease.Claims, &issues)
+		// A reproduction that ends in public need not screen; one that does not, must.
+		if reproduction := kind == "reproduction"; entry.Has("hazard") != reproduction && (!reproduction || !round.Open()) {
+			issues.Add("/entry/hazard", "a reproduction, and no other job, has a hazard verdict", "answer the rubric at /api/v1/hazard-rubric, or remove this")
 		}
-	}
-	for _, claim := range entry.Obj("claims").Names() {
-		if !slices.Contains(lease.Claims, claim) {
-			issues.Add(wire.Pointer("/entry/claims").Member(claim), "the job asks for no verdict on this claim", "remove it")
+		if entry.Has("over_budget") && kind != "reproduction" {
+			issues.Add("/entry/over_budget", "only a reproduction can be over budget", "remove it")
 		}
-	}
-	// A reproduction that began in public need not screen; one that did not, must.
-	if reproduction := lease.Kind == "reproduction"; !screening && entry.Has("hazard") != reproduction && (!reproduction || !round.Open) {
-		issues.Add("/entry/hazard", "a reproduction, and no other job, has a hazard verdict", "answer the rubric at /api/v1/hazard-rubric, or remove this")
+	case "citation_check":
+		citations, err := r.citations(round)
+		if err != nil {
+			return err
+		}
+		var references []string
+		for _, c := range citations {
+			references = append(references, c.Reference)
+		}
+		covers(entry, "citations", references, &issues)
+	case "duplicate_check":
+		if !slices.EqualFunc(entry.List("pairs"), lease.Pairs, func(item any, p rules.Pair) bool {
+			pair, _ := item.(wire.Object)
+			return pair.Str("claim") == p.Claim && pair.Str("earlier") == p.Earlier
+		}) {
+			issues.Add("/entry/pairs", "these are not the job's pairs", fmt.Sprintf("judge each of its %d, in its order", len(lease.Pairs)))
+		}
 	}
 	if len(issues) > 0 {
 		return wire.RefuseIssues(wire.CodeInvalidEntry, "the answer", issues)
@@ -92,103 +114,99 @@ func fits(lease rules.Lease, entry wire.Object, round *Round) error {
 	return nil
 }
 
-func (r *Rounds) take(ctx context.Context, lease rules.Lease, entry wire.Object, evidence [][]byte) (index uint64, err error) {
-	v := &verdict{Bundle: entry.Str("bundle"), Operator: lease.Operator, Entry: wire.Canonical(entry)}
-	for _, data := range evidence {
-		v.Files = append(v.Files, wire.DigestBytes(data))
-	}
-	answer := rules.Answer{Seat: lease.Seat, Entry: wire.Digest(entry), Hazard: cmp.Or(entry.Str("hazard"), entry.Str("verdict"))}
-	if claims := entry.Obj("claims"); claims != nil {
-		answer.Verdicts = map[string]string{}
-		for claim := range maps.Keys(claims) {
-			answer.Verdicts[claim] = claims.Str(claim)
+// covers checks that a map of verdicts has exactly the keys that were asked about.
+func covers(entry wire.Object, member string, asked []string, issues *wire.Issues) {
+	at := wire.Pointer("/entry").Member(member)
+	for _, key := range asked {
+		if !entry.Obj(member).Has(key) {
+			issues.Add(at.Member(key), "this needs a verdict", "add one")
 		}
 	}
-	salt := randomHex(32)
-	seal := r.Ledger.Sign(wire.Object{"type": "sealed", "commitment": wire.Commitment(wire.Detach(entry), salt)})
-	err = r.changeLocked(ctx, v.Bundle, func(tx *ledger.Tx, round *Round) (err error) {
-		if round.Withdrawn || !slices.ContainsFunc(round.Leases, func(l rules.Lease) bool { return l.Job == lease.Job }) {
+	for _, key := range entry.Obj(member).Names() {
+		if !slices.Contains(asked, key) {
+			issues.Add(at.Member(key), "the job asks for no verdict on this", "remove it")
+		}
+	}
+}
+
+// summarize returns what a round needs to remember of an answer.
+func summarize(lease rules.Lease, entry wire.Object) rules.Answer {
+	a := rules.Answer{Seat: lease.Seat, Entry: wire.Digest(entry)}
+	var verdicts []string
+	switch entry.Type() {
+	case "hazard_review":
+		a.Hazard = entry.Str("verdict")
+		return a
+	case "attestation":
+		a.Hazard, a.OverBudget, a.Verdicts = entry.Str("hazard"), entry.Has("over_budget") && lease.Kind != "canary", map[string]string{}
+		for claim := range entry.Obj("claims") {
+			a.Verdicts[claim] = entry.Obj("claims").Str(claim)
+		}
+		return a
+	case "addendum_screen":
+		a.Entry, verdicts = "", []string{entry.Str("verdict")}
+	case "challenge_review":
+		verdicts = []string{entry.Str("verdict")}
+	case "citation_check":
+		for _, reference := range entry.Obj("citations").Names() {
+			verdicts = append(verdicts, entry.Obj("citations").Str(reference))
+		}
+	case "duplicate_check":
+		for _, pair := range entry.List("pairs") {
+			verdicts = append(verdicts, pair.(wire.Object).Str("verdict"))
+		}
+	}
+	a.Verdicts = map[string]string{"": verdicts[max(0, slices.IndexFunc(verdicts, rules.IsVote))]}
+	return a
+}
+
+func (r *Rounds) take(ctx context.Context, round *Round, lease rules.Lease, a Answer) (*Taken, error) {
+	answer, taken := summarize(lease, a.Entry), new(Taken)
+	if a.Finding != nil && !round.Open() { // for the author; a bundle with a finding never opens
+		if err := r.Sealed.Put(holderBundle+round.ID, wire.Canonical(a.Finding)); err != nil {
+			return nil, err
+		}
+		answer.Finding = wire.Digest(a.Finding)
+	}
+	after := rules.Work{Answers: append(slices.Clone(round.Answers), answer)}
+	if round.Open() && after.Hazards().Upheld == "csam" { // before its withdrawal can erase it
+		if err := r.quarantine(round); err != nil {
+			return nil, err
+		}
+	}
+	// The audit takes a hazard review and a challenge review only sealed.
+	sealed := !round.Open() || lease.Kind == "canary" || a.Entry.Type() == "hazard_review" || a.Entry.Type() == "challenge_review"
+	v := r.newVerdict(round, a.Operator, a.Entry, a.Evidence, sealed)
+	err := r.change(ctx, round, func(tx *ledger.Tx) (err error) {
+		if !round.holds(lease.Job) {
 			return NoAssignment()
 		}
-		if err := tx.Signs(lease.Operator, entry); err != nil {
-			return err
-		}
 		answer.Time = r.Ledger.Now()
-		condemned := round.Withdrawal(answer.Time) != ""
-		round.Record(answer)
-		if !round.Open || entry.Type() == "hazard_review" { // which the audit takes only sealed
-			v.Salt = salt
-			v.Sealed, err = tx.Append(seal, nil)
-			index = v.Sealed
+		if answer.Entry != "" {
+			taken.Index, err = v.enter(tx)
+			answer.Logged = !sealed
 		}
-		if round.Open && err == nil {
-			err = v.log(tx)
-			index = tx.Size() - 1
+		if a.Entry.Type() == "attestation" {
+			err = errors.Join(err, r.attestations(a.Operator).count(tx, answer.Time, 1))
 		}
-		// In this commit, since no sweep visits an open round.
-		if reason := round.Withdrawal(answer.Time); round.Open && reason != "" && !condemned && err == nil {
-			_, err = tx.Append(r.Ledger.Sign(wire.Object{"type": "withdrawal", "bundle": round.Bundle, "reason": reason}), nil)
+		before := round.Outcome(answer.Time)
+		round.Answers = append(round.Answers, answer)
+		if err := errors.Join(err, r.endLease(tx, round, lease), r.pay(tx, round, answer)); err != nil {
+			return err
 		}
-		kv.SetJSON(tx, rowVerdict+wire.Hex(answer.Entry), v)
-		return errors.Join(err, r.endLease(tx, round, lease))
+		switch {
+		case round.Challenge != nil:
+			taken.State = round.Outcome(answer.Time)
+		case round.Addendum != nil:
+			if taken.Index, taken.State = round.Addendum.Index, round.Outcome(answer.Time); taken.State != before {
+				return r.decideAddendum(tx, round, taken.State)
+			}
+		case round.Open():
+			if reason := round.Withdrawal(answer.Time); reason != "" {
+				_, err = r.withdraw(tx, round, r.withdrawal(round.Bundle, reason, round))
+			}
+		}
+		return err
 	})
-	return index, err
-}
-
-func (v *verdict) log(tx *ledger.Tx) error {
-	entry, err := wire.ParseObject(v.Entry)
-	if err != nil {
-		return err
-	}
-	leaf := wire.Object{"operator": v.Operator}
-	if v.Salt != "" {
-		leaf["sealed"] = wire.Object{"index": float64(v.Sealed), "salt": v.Salt}
-	}
-	v.Logged, v.Entry = new(tx.Size()), nil // the log has it now
-	_, err = tx.Append(entry, leaf)
-	return err
-}
-
-// reveal logs a round's sealed verdicts, after its bundle.
-func reveal(tx *ledger.Tx, round *Round) error {
-	for _, answer := range round.Answers {
-		row := rowVerdict + wire.Hex(answer.Entry)
-		v, err := kv.GetJSON[verdict](tx, row)
-		if v == nil {
-			return errors.Join(errors.New("a sealed verdict is missing"), err)
-		}
-		if err := v.log(tx); err != nil {
-			return err
-		}
-		kv.SetJSON(tx, row, v)
-	}
-	return nil
-}
-
-// settleEvidence makes an answer's files agree with its row. The caller holds its lock.
-func (r *Rounds) settleEvidence(digits string) error {
-	holder := holderEvidence + digits
-	v, err := kv.GetJSON[verdict](r.Ledger.State(), rowVerdict+digits)
-	switch {
-	case err != nil || v == nil && r.Ledger.Err() != nil: // a failed commit may have reached the disk
-		return err
-	case v == nil:
-		return r.Sealed.Remove(holder)
-	case v.Logged == nil:
-		if round, err := r.Find(v.Bundle); round == nil || !round.Withdrawn {
-			return err
-		}
-		return r.Sealed.Remove(holder)
-	case len(v.Files) == 0:
-		return nil
-	}
-	place := rules.Ref{Log: r.Ledger.Own().ID(), Index: *v.Logged}.Place()
-	if err := r.Custody.Hold(files.EvidenceOwner(place), v.Files...); err != nil {
-		return err
-	}
-	if err := r.Sealed.Publish(holder); err != nil && !errors.Is(err, blockstore.ErrNotFound) {
-		return err
-	}
-	// Its bundle may have been withdrawn, and erased, while these were still sealed.
-	return errors.Join(r.Record.Evidence.Add(place), r.Sealed.Remove(holder))
+	return taken, err
 }

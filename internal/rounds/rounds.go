@@ -1,6 +1,7 @@
-// Package rounds checks the bundles that this node hosts. It keeps each one sealed,
-// hands out its jobs, takes the verdicts, and opens them all when its round is over.
-// Nothing sealed is reachable but by the verifier that holds a job on it.
+// Package rounds checks the bundles that this node hosts, and the challenges and addenda
+// that it takes. It keeps each bundle sealed, hands out its jobs, takes and pays for the
+// verdicts, and opens them all when its round is over. Nothing sealed is reachable but
+// by its author, and by the verifier that holds a job on it.
 package rounds
 
 import (
@@ -12,8 +13,8 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/time/rate"
 
-	"github.com/sjnode/sjnode/internal/audit"
-	"github.com/sjnode/sjnode/internal/bundle"
+	"github.com/sjnode/sjnode/federation"
+	"github.com/sjnode/sjnode/internal/credit"
 	"github.com/sjnode/sjnode/internal/files"
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
@@ -21,25 +22,30 @@ import (
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wake"
 	"github.com/sjnode/sjnode/internal/wire"
+	"github.com/sjnode/sjnode/internal/words"
 )
 
-// This package's rows in the state database, and its holders in the sealed
-// store. Each is followed by 64 hex digits.
+// This package's rows in the state database, and its holders in the sealed store. Each
+// is followed by 64 hex digits for everything that its comment names.
 const (
-	rowRound      = "rounds/bundle/"
-	rowLodged     = "rounds/lodged/"    // a commitment
-	rowUpload     = "rounds/upload/"    // a token
-	rowAllowance  = "rounds/allowance/" // an operator
-	rowSealedWork = "rounds/sealed/"    // the bundles that have jobs
-	rowPublicWork = "rounds/public/"
-	rowLease      = "rounds/lease/"     // an operator: the bundle of its job
-	rowDownload   = "rounds/download/"  // a token: the operator
-	rowHandBacks  = "rounds/handbacks/" // the hash of an organization
-	rowVerdict    = "rounds/verdict/"   // an entry's digest
+	rowRound     = "rounds/round/"     // its ID
+	rowJobs      = "rounds/jobs/"      // a tier's digit, and the ID of a round that has jobs in it
+	rowDue       = "rounds/due/"       // 8 bytes of time, and the ID of an open round to look at then
+	rowAbout     = "rounds/about/"     // a bundle, and the ID of an unfinished challenge or addendum
+	rowAuthor    = "rounds/author/"    // an operator, and 8 bytes that put its newest first: an ID
+	rowLodged    = "rounds/lodged/"    // a commitment
+	rowUpload    = "rounds/upload/"    // a token
+	rowAllowance = "rounds/allowance/" // an operator
+	rowLease     = "rounds/lease/"     // an operator: the ID of its job's round
+	rowDownload  = "rounds/download/"  // a token: the operator
+	rowDaily     = "rounds/daily/"     // the hash of what is counted
+	rowBacklog   = "rounds/backlog/"   // a pool's name
+	rowVerdict   = "rounds/verdict/"   // an entry's digest
 
 	holderEvidence   = "e-"
 	holderQuarantine = "q-" // which nothing reads or removes
 	holderBundle     = "b-"
+	holderCanary     = "c-"
 	holderUpload     = "u-"
 )
 
@@ -50,6 +56,10 @@ type Parts struct {
 	Sealed  files.Sealed
 	Public  files.Public
 	Custody *files.Custody
+	Words   *words.Store
+	// Credit is nil at a node that hosts nothing.
+	Credit *credit.Bank
+	Rules  func() *federation.Rules
 	// Owners is held by whoever makes a bundle's files public or erases them.
 	Owners *wake.Locks
 	Logger *slog.Logger
@@ -70,175 +80,81 @@ func New(parts Parts) *Rounds {
 	return &Rounds{Parts: parts, started: parts.Ledger.Now(), lodgers: lodgers}
 }
 
-// A Submission is a bundle that has passed every check.
-type Submission struct {
-	Entry    wire.Object
-	Salt     string
-	Operator string
-	// Organization and Families are the operator's.
-	Organization string
-	Families     []string
-	Bundle       *bundle.Bundle
-	Inline       [][]byte
-	Uploaded     []string // the digests of the operator's finished uploads that it uses
-}
-
-// A Round is a bundle that this node has sealed.
+// A Round is the jobs on a bundle, a challenge or an addendum. It holds IDs and digests,
+// and no text that a withdrawal must erase.
 type Round struct {
-	Bundle, Sig, Salt string
-	Index             uint64 // of its "sealed" entry
-	// Withdrawn is set if it ended while sealed, here or by opening at another host.
-	Withdrawn bool
+	// ID is 64 hex digits: those of Bundle, unless this is a challenge or an addendum.
+	ID, Bundle string
+	Fields     []string
 	rules.Work
+	// Ended is why it is over for good, or "": the reason for its bundle's withdrawal, or
+	// that the bundle opened at another host.
+	Ended string `json:",omitempty"`
 
-	// The leaf that opens it.
-	Operator, Replaces string
-	Fields             []string
+	// Sig is "" unless this node sealed the bundle, under Salt and at Index.
+	Sig, Salt string `json:",omitempty"`
+	Index     uint64
+	Voided    uint64 `json:",omitempty"` // the index of its void
+	Replaces  string `json:",omitempty"`
 	// Rests says that it builds on, or repeats, what other logs may hold.
-	Rests bool
+	Rests bool `json:",omitempty"`
+
+	// Hours is how long a replication takes, and Rate its pool's when it was priced.
+	Hours float64 `json:",omitempty"`
+	Rate  int64
+	// Price is what it prepaid: Paid by its payer, and the rest by Source.
+	Price, Paid int64
+	Source      credit.Source `json:",omitempty"`
+	// Repaid is what an author has given back to a challenger.
+	Repaid int64 `json:",omitempty"`
+
+	// What other rows say of it.
+	Backlog float64   `json:",omitempty"`
+	Tiers   []int     `json:",omitempty"`
+	Due     time.Time `json:",omitzero"`
 }
 
-func (r *Round) entry() wire.Object {
-	return wire.Object{"type": "bundle", "bundle": r.Bundle, "sig": r.Sig}
-}
+const openedElsewhere = "opened_elsewhere"
 
-// Find returns the round of a bundle, or nil. Tell only its author.
-func (r *Rounds) Find(hash string) (*Round, error) {
-	round, err := kv.GetJSON[Round](r.Ledger.State(), rowRound+wire.Hex(hash))
+// Find returns the round of a bundle, or the one with an ID, or nil. Tell only its author.
+func (r *Rounds) Find(id string) (*Round, error) { return r.get(r.Ledger.State(), id) }
+
+func (r *Rounds) get(rows kv.Getter, id string) (*Round, error) {
+	round, err := kv.GetJSON[Round](rows, rowRound+wire.Hex(id))
 	if round != nil {
 		round.Screens = r.Record.Screens()
 	}
 	return round, err
 }
 
-// Seal logs a commitment to a bundle and, if the federation asks for no
-// screens, opens it at once. Sealing a bundle again changes nothing.
-//
-// The files are durable before the commitment, and become public only after the
-// opening. A crash in between leaves a holder that the sweep settles.
-func (r *Rounds) Seal(ctx context.Context, s Submission) (*Round, error) {
-	digits := wire.Hex(s.Bundle.Hash)
-	unlock, err := r.locks.Lock(ctx, digits)
+// locked runs fn while nothing else can change a round, or the files under some digits.
+func (r *Rounds) locked(ctx context.Context, id string, fn func() error) error {
+	unlock, err := r.locks.Lock(ctx, id)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer unlock()
-	round, err := r.Find(s.Bundle.Hash)
-	if err != nil {
-		return nil, err
-	}
-	if round == nil {
-		if round, err = r.seal(ctx, s); err != nil {
-			return nil, errors.Join(err, r.settle(ctx, digits))
-		}
-	}
-	if !round.Open {
-		return round, nil
-	}
-	// The receipt stands from here on, even if the caller has left.
+	return fn()
+}
+
+// tidy does what is left after a change to a round whose lock the caller holds. The change
+// stands, even if its caller has left, so a failure here is for the sweep.
+func (r *Rounds) tidy(ctx context.Context, id string) {
 	ctx = context.WithoutCancel(ctx)
-	if err := errors.Join(r.publish(ctx, round, s.Bundle), r.Record.CatchUp(ctx, r.Ledger.Own())); err != nil {
-		r.Sweep()
-		r.Logger.Error("cannot publish an opened bundle's files; will try again", "bundle", round.Bundle, "error", err)
-	}
-	return round, nil
-}
-
-func (r *Rounds) seal(ctx context.Context, s Submission) (*Round, error) {
-	round, err := r.newRound(s)
-	if err != nil {
-		return nil, err
-	}
-	if rival, err := r.rival(round); err != nil {
-		return nil, err
-	} else if rival != "" {
-		return nil, wire.Refuse(wire.CodeConflict, "bundle %s is already corrected by %s; correct that one", round.Replaces, rival)
-	}
-	holder := holderBundle + wire.Hex(round.Bundle)
-	if err := r.Sealed.Put(holder, append(s.Inline, s.Bundle.Files.Map(), []byte(round.Sig))...); err != nil {
-		return nil, err
-	}
-	for _, digest := range s.Uploaded {
-		if err := r.Sealed.Link(holderUpload+r.token(s.Operator, digest), holder, digest); err != nil {
-			return nil, err
-		}
-	}
-	seal := r.Ledger.Sign(wire.Object{"type": "sealed", "commitment": wire.Commitment(wire.Detach(s.Entry), s.Salt)})
-	err = r.Ledger.Do(ctx, func(tx *ledger.Tx) error {
-		if err := r.release(tx, s.Operator, s.Uploaded); err != nil {
-			return err
-		}
-		err := tx.Signs(s.Operator, s.Entry)
-		if err != nil {
-			return err
-		}
-		if round.Index, err = tx.Append(seal, nil); err != nil {
-			return err
-		}
-		if round.Opens(round.Sealed) {
-			err = open(tx, round)
-		}
-		save(tx, round, round.Sealed)
-		return err
-	})
-	if err == nil && len(s.Uploaded) > 0 {
+	if errors.Join(r.settle(ctx, id), r.Record.CatchUp(ctx, r.Ledger.Own())) != nil {
 		r.Sweep()
 	}
-	return round, err
 }
 
-// rival returns the correction on this log that keeps a round from opening, or "".
-func (r *Rounds) rival(round *Round) (string, error) {
-	if round.Replaces == "" {
-		return "", nil
-	}
-	return audit.Correction(r.Ledger.Audit(r.Ledger.Own().ID()), round.Replaces)
+func (r *Rounds) own(index uint64) rules.Ref {
+	return rules.Ref{Log: r.Ledger.Own().ID(), Index: index}
 }
 
-func (r *Rounds) newRound(s Submission) (*Round, error) {
-	b := s.Bundle
-	work, err := r.newWork(s)
-	if err != nil {
-		return nil, err
-	}
-	round := &Round{
-		Work:   work,
-		Bundle: b.Hash, Sig: s.Entry.Str("sig"), Salt: s.Salt,
-		Operator: s.Operator, Replaces: b.Replaces, Fields: b.Fields, Rests: b.Replaces != "",
-	}
-	for _, claim := range b.Claims {
-		for _, id := range append([]string{claim.ID}, claim.DependsOn...) {
-			if !round.Rests {
-				if round.Rests, err = r.Record.Lists(id); err != nil {
-					return nil, err
-				}
-			}
-		}
-	}
-	return round, nil
+// commitTo returns a signed commitment to an entry.
+func (r *Rounds) commitTo(entry wire.Object, salt string) wire.Object {
+	return r.Ledger.Sign(wire.Object{"type": "sealed", "commitment": wire.Commitment(wire.Detach(entry), salt)})
 }
 
-// open logs the bundle, and then its verdicts, each under its commitment.
-func open(tx *ledger.Tx, round *Round) error {
-	if round.Rests {
-		if err := tx.CrossLog(); err != nil {
-			return err
-		}
-	}
-	claims := make([]any, len(round.Claims))
-	for i, c := range round.Claims {
-		claims[i] = c.ID
-	}
-	leaf := wire.Object{
-		"operator": round.Operator, "claims": claims, "fields": wire.Strings(round.Fields),
-		"sealed": wire.Object{"index": float64(round.Index), "salt": round.Salt},
-	}
-	if round.Replaces != "" {
-		leaf["replaces"] = round.Replaces
-	}
-	round.Open = true
-	if _, err := tx.Append(round.entry(), leaf); err != nil {
-		return err
-	}
-	return reveal(tx, round)
+func opening(index uint64, salt string) wire.Object {
+	return wire.Object{"index": float64(index), "salt": salt}
 }

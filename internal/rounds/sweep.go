@@ -12,6 +12,7 @@ import (
 	"github.com/sjnode/sjnode/blockstore"
 	"github.com/sjnode/sjnode/internal/bundle"
 	"github.com/sjnode/sjnode/internal/files"
+	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/wake"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -19,61 +20,74 @@ import (
 
 const sweepInterval = 10 * time.Minute
 
-// settle makes a bundle's files agree with its row, and its row with the record.
-// The caller holds its lock.
-func (r *Rounds) settle(ctx context.Context, digits string) error {
-	round, err := r.Find(digits)
+// settle makes a round agree with the record and the time, and its files with it. The
+// caller holds its lock.
+func (r *Rounds) settle(ctx context.Context, id string) error {
+	round, err := r.Find(id)
 	switch {
 	case err != nil:
 		return err
 	case round == nil && r.Ledger.Err() != nil:
 		return nil // a failed commit may yet prove to have reached the disk
 	case round == nil:
-		return r.Sealed.Remove(holderBundle + digits)
-	case round.Withdrawn:
-		return errors.Join(r.settleAnswers(ctx, round), r.Sealed.Remove(holderBundle+digits))
-	case round.Open:
-		return errors.Join(r.settleAnswers(ctx, round), r.publish(ctx, round, nil))
+		return errors.Join(r.Sealed.Remove(holderBundle+id), r.Sealed.Remove(holderCanary+id))
 	}
-	ended, err := r.end(ctx, round)
-	if err != nil || !ended {
-		return err
+	if round.Ended == "" {
+		if err := r.advance(ctx, round); err != nil {
+			return err
+		}
 	}
-	return r.settle(ctx, digits)
+	switch {
+	case round.Ended != "":
+		err = r.Sealed.Remove(holderBundle + id)
+	case !round.Open():
+		return nil
+	case round.Sig != "":
+		err = r.publish(ctx, round, nil)
+	}
+	err = errors.Join(err, r.settleCanary(ctx, round))
+	for _, answer := range round.Answers {
+		if answer.Entry != "" {
+			err = errors.Join(err, r.sweepHolder(ctx, holderEvidence+wire.Hex(answer.Entry)))
+		}
+	}
+	return err
 }
 
-// end withdraws, closes or opens a sealed round, if its time has come.
-func (r *Rounds) end(ctx context.Context, round *Round) (ended bool, err error) {
+// advance makes whatever change a round that has not ended is due for.
+func (r *Rounds) advance(ctx context.Context, round *Round) error {
+	changed, err := r.refresh(round)
+	if err != nil {
+		return err
+	}
+	now := r.Ledger.Now()
+	if changed || !round.Due.IsZero() && !now.Before(round.Due) {
+		if err := r.change(ctx, round, nil); err != nil {
+			return err
+		}
+	}
+	if round.Open() {
+		return nil
+	}
 	sanction, err := r.sanction(round)
 	elsewhere, elsewhereErr := r.Record.Bundle(round.Bundle)
 	rival, rivalErr := r.rival(round)
 	if err := errors.Join(err, elsewhereErr, rivalErr); err != nil {
-		return false, err
+		return err
 	}
 	if round.Hazards().Upheld == "csam" {
 		if err := r.quarantine(round); err != nil {
-			return false, err
+			return err
 		}
 	}
-	switch reason := cmp.Or(round.Withdrawal(r.Ledger.Now()), sanction); {
+	switch reason := cmp.Or(round.Withdrawal(now), sanction); {
 	case reason != "":
-		_, err = r.withdraw(ctx, round.Bundle, reason)
+		_, err = r.takeDown(ctx, round, r.withdrawal(round.Bundle, reason, round))
 	case elsewhere != nil && elsewhere.Readable():
-		err = r.changeLocked(ctx, round.Bundle, func(_ *ledger.Tx, round *Round) error {
-			round.Withdrawn = true
-			return nil
-		})
-	case rival == "" && round.Opens(r.Ledger.Now()):
-		err = r.changeLocked(ctx, round.Bundle, open)
-	default:
-		return false, nil
-	}
-	return true, err
-}
-
-func (r *Rounds) settleAnswers(ctx context.Context, round *Round) (err error) {
-	for _, answer := range round.Answers {
-		err = errors.Join(err, r.sweepHolder(ctx, holderEvidence+wire.Hex(answer.Entry)))
+		round.Ended = openedElsewhere
+		err = r.change(ctx, round, nil)
+	case rival == "" && round.Opens(now):
+		err = r.change(ctx, round, func(tx *ledger.Tx) error { return r.open(tx, round) })
 	}
 	return err
 }
@@ -81,7 +95,7 @@ func (r *Rounds) settleAnswers(ctx context.Context, round *Round) (err error) {
 // publish moves an opened bundle's files to the public store. contents, if it is
 // at hand, spares the record reading them again.
 func (r *Rounds) publish(ctx context.Context, round *Round, contents *bundle.Bundle) error {
-	holder := holderBundle + wire.Hex(round.Bundle)
+	holder := holderBundle + round.ID
 	f, err := r.Sealed.Open(holder, round.Bundle)
 	if errors.Is(err, blockstore.ErrNotFound) { // its removal had begun
 		return r.Sealed.Remove(holder)
@@ -128,6 +142,7 @@ func (r *Rounds) Run(ctx context.Context) {
 				err = errors.Join(err, r.sweepHolder(ctx, holder))
 			}
 		}
+		err = errors.Join(err, r.sweepDue(ctx))
 		if failures++; err == nil {
 			failures = 0
 		} else if ctx.Err() == nil {
@@ -140,24 +155,44 @@ func (r *Rounds) Run(ctx context.Context) {
 	}
 }
 
+// sweepDue settles the open rounds whose time has come.
+func (r *Rounds) sweepDue(ctx context.Context) (err error) {
+	now := kv.Uint(uint64(r.Ledger.Now().UnixMilli()) + 1)
+	for from := ""; ctx.Err() == nil; {
+		var keys []string
+		scanErr := r.Ledger.State().Scan(rowDue, from, func(key string, _ []byte) bool {
+			if key < now {
+				keys = append(keys, key)
+			}
+			return key < now && len(keys) < MaxSampled
+		})
+		for _, key := range keys {
+			id := key[len(now):]
+			from, err = key+"\x00", errors.Join(err, r.locked(ctx, id, func() error { return r.settle(ctx, id) }))
+		}
+		if scanErr != nil || len(keys) < MaxSampled {
+			return errors.Join(err, scanErr)
+		}
+	}
+	return err
+}
+
 func (r *Rounds) sweepHolder(ctx context.Context, holder string) error {
 	_, digits, _ := strings.Cut(holder, "-")
-	if !wire.IsHex(digits, 64) || holder == holderQuarantine+digits || holder == "w-"+digits { // the last is package words'
+	kind := strings.TrimSuffix(holder, digits)
+	if !wire.IsHex(digits, 64) || !slices.Contains([]string{holderBundle, holderCanary, holderEvidence, holderUpload}, kind) {
 		return nil
 	}
-	unlock, err := r.locks.Lock(ctx, digits)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	switch holder {
-	case holderBundle + digits:
-		return r.settle(ctx, digits)
-	case holderEvidence + digits:
-		return r.settleEvidence(digits)
-	}
-	if upload, err := r.upload(digits); err != nil || upload != nil {
-		return err
-	}
-	return r.Sealed.Remove(holder)
+	return r.locked(ctx, digits, func() error {
+		switch kind {
+		case holderBundle, holderCanary:
+			return r.settle(ctx, digits)
+		case holderEvidence:
+			return r.settleEvidence(digits)
+		}
+		if upload, err := r.upload(digits); err != nil || upload != nil {
+			return err
+		}
+		return r.Sealed.Remove(holder)
+	})
 }

@@ -7,58 +7,22 @@ import (
 	"slices"
 
 	"github.com/sjnode/sjnode/blockstore"
+	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/bundle"
 	"github.com/sjnode/sjnode/internal/files"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
-// A Job is what a verifier is given, as the protocol's clients read it. It has every
-// file but the manifest and the signature, which would name the author.
-type Job struct {
-	Job        string              `json:"job"`
-	Kind       string              `json:"kind"`
-	Deadline   string              `json:"deadline"`
-	Credits    int64               `json:"credits"`
-	Served     int                 `json:"served"`
-	AssignedAt string              `json:"assigned_at"`
-	Filtered   []string            `json:"filtered,omitempty"`
-	Bundle     string              `json:"bundle"`
-	Fields     []string            `json:"fields"`
-	Compute    Compute             `json:"compute"`
-	Claims     []JobClaim          `json:"claims"`
-	Files      map[string][]byte   `json:"files"`
-	Downloads  map[string]Download `json:"downloads,omitempty"`
-}
-
-// Compute is what the manifest declares.
-type Compute struct {
-	Minutes  float64  `json:"minutes"`
-	GPU      bool     `json:"gpu"`
-	Software []string `json:"software,omitempty"`
-}
-
-// JobClaim is one claim of a job's bundle.
-type JobClaim struct {
-	LocalID      string `json:"local_id"`
-	ClaimID      string `json:"claim_id"`
-	NeedsVerdict bool   `json:"needs_verdict"`
-}
-
-// Download is a link to a large file. Its URL is a path at the host, and a secret.
-type Download struct {
-	URL       string            `json:"url"`
-	Method    string            `json:"method"`
-	Headers   map[string]string `json:"headers"`
-	ExpiresAt string            `json:"expires_at"`
-	Digest    string            `json:"digest"`
-	Bytes     int64             `json:"bytes"`
-}
-
 func (r *Rounds) downloadToken(job string) string { return r.Ledger.Secret("download " + job) }
 
 // file opens one of a round's files, in whichever store it is by now.
 func (r *Rounds) file(round *Round, digest string) (blockstore.File, error) {
+	if round.Canary != nil && digest == round.Canary.File {
+		if f, err := r.Sealed.Open(holderCanary+round.ID, digest); err == nil {
+			return f, nil
+		}
+	}
 	f, err := r.Sealed.Open(holderBundle+wire.Hex(round.Bundle), digest)
 	if errors.Is(err, blockstore.ErrNotFound) {
 		return r.Public.Open(digest)
@@ -79,23 +43,7 @@ func (r *Rounds) paths(round *Round) (bundle.Files, error) {
 	return bundle.ParseMap(text)
 }
 
-// shown returns the paths that a verifier may see.
-func (r *Rounds) shown(round *Round) (bundle.Files, error) {
-	paths, err := r.paths(round)
-	delete(paths, "manifest.json")
-	return paths, err
-}
-
-func (r *Rounds) job(round *Round, lease rules.Lease) (*Job, error) {
-	job := &Job{
-		Job: lease.Job, Kind: lease.Kind, Deadline: wire.FormatTime(r.deadline(round, lease)), Served: lease.Served, AssignedAt: wire.FormatTime(lease.Assigned),
-		Filtered: round.Filtered(lease.Family), Bundle: round.Bundle, Fields: round.Fields,
-		Compute: Compute{round.Needs.Minutes, round.Needs.GPU, round.Needs.Software}, Files: map[string][]byte{}, Downloads: map[string]Download{},
-	}
-	paths, err := r.shown(round)
-	if err != nil {
-		return nil, err
-	}
+func (r *Rounds) sizes(round *Round, paths bundle.Files) (map[string]int64, error) {
 	sizes := map[string]int64{}
 	for path, digest := range paths {
 		f, err := r.file(round, digest)
@@ -105,6 +53,80 @@ func (r *Rounds) job(round *Round, lease rules.Lease) (*Job, error) {
 		sizes[path] = f.Size()
 		_ = f.Close()
 	}
+	return sizes, nil
+}
+
+// shown returns the paths that the holder of a kind of job sees: all but the manifest
+// and the signature, which would name the author.
+func (r *Rounds) shown(round *Round, kind string) (bundle.Files, error) {
+	paths, err := r.paths(round)
+	if delete(paths, "manifest.json"); err != nil || kind != "canary" {
+		return paths, err
+	}
+	entry, err := r.canaryEntry(round)
+	paths[entry.Obj("mutation").Str("path")] = round.Canary.File
+	return paths, err
+}
+
+// claimsOf returns a round's claims.json.
+func (r *Rounds) claimsOf(round *Round) ([]wire.Object, error) {
+	text, err := r.readPath(round, "claims.json", bundle.MaxClaimsBytes)
+	claims := objects(text)
+	if len(claims) != len(round.Claims) {
+		return nil, cmp.Or(err, errors.New("the stored claims.json is damaged"))
+	}
+	return claims, nil
+}
+
+func (r *Rounds) readPath(round *Round, path string, limit int64) ([]byte, error) {
+	paths, err := r.paths(round)
+	if paths[path] == "" {
+		return nil, cmp.Or(err, blockstore.ErrNotFound)
+	}
+	return r.read(round, paths[path], limit)
+}
+
+// job is what a verifier is given.
+func (r *Rounds) job(round *Round, lease rules.Lease) (job *client.Job, err error) {
+	job = &client.Job{
+		ID: lease.Job, Kind: shownKind(lease.Kind), Deadline: wire.FormatTime(r.deadline(round, lease)), Credits: lease.Credits,
+		Served: lease.Served, AssignedAt: wire.FormatTime(lease.Assigned), Filtered: round.Filtered(lease.Family),
+	}
+	if round.Addendum != nil {
+		job.Screen, err = r.addendumJob(round)
+		return job, err
+	}
+	if job.Work, err = r.bundleJob(round, lease, job.Deadline); err != nil {
+		return nil, err
+	}
+	switch lease.Kind {
+	case "replication_match":
+		for _, p := range round.Originals {
+			job.Work.Replicates = append(job.Work.Replicates, client.Replication{ClaimID: p.Claim, Original: p.Earlier, OriginalBundle: p.Bundle})
+		}
+	case "challenge_review":
+		job.Work.Challenge, err = r.challengeOf(round)
+	case "citation_check":
+		job.Work.Citations, err = r.citations(round)
+	case "duplicate_check":
+		job.Work.Pairs, err = r.pairs(round, lease.Pairs)
+	}
+	return job, err
+}
+
+func (r *Rounds) bundleJob(round *Round, lease rules.Lease, expires string) (*client.BundleJob, error) {
+	job := &client.BundleJob{
+		Bundle: round.subject(lease.Kind), Fields: append([]string{}, round.Fields...), Files: map[string][]byte{}, Downloads: map[string]client.Download{},
+		Compute: client.Compute{Minutes: round.Needs.Minutes, GPU: round.Needs.GPU, Software: round.Needs.Software},
+	}
+	paths, err := r.shown(round, lease.Kind)
+	if err != nil {
+		return nil, err
+	}
+	sizes, err := r.sizes(round, paths)
+	if err != nil {
+		return nil, err
+	}
 	inline, ahead := bundle.Split(sizes)
 	for _, path := range inline {
 		if job.Files[path], err = r.read(round, paths[path], sizes[path]); err != nil {
@@ -112,23 +134,20 @@ func (r *Rounds) job(round *Round, lease rules.Lease) (*Job, error) {
 		}
 	}
 	for _, path := range ahead {
-		url := "/api/v1/transfers/" + r.downloadToken(lease.Job) + "?file=" + wire.Hex(paths[path])
-		job.Downloads[path] = Download{url, "GET", map[string]string{}, job.Deadline, paths[path], sizes[path]}
+		job.Downloads[path] = client.Download{
+			URL: "/api/v1/transfers/" + r.downloadToken(lease.Job) + "?file=" + wire.Hex(paths[path]), Method: "GET", Headers: map[string]string{},
+			ExpiresAt: expires, Digest: paths[path], Bytes: sizes[path],
+		}
 	}
-	text, err := r.read(round, paths["claims.json"], sizes["claims.json"]) // it may not have fitted inline
-	if err != nil {
-		return nil, err
+	claims, err := r.claimsOf(round)
+	for i, claim := range claims {
+		id := round.Claims[i].ID
+		if lease.Kind == "canary" {
+			id = round.Canary.Claims[i]
+		}
+		job.Claims = append(job.Claims, client.JobClaim{LocalID: claim.Str("local_id"), ClaimID: id, NeedsVerdict: slices.Contains(lease.Claims, id)})
 	}
-	claims, err := wire.Parse(text)
-	items, _ := claims.([]any)
-	if len(items) != len(round.Claims) {
-		return nil, cmp.Or(err, errors.New("the stored claims.json is damaged"))
-	}
-	for i, c := range round.Claims {
-		claim, _ := items[i].(wire.Object)
-		job.Claims = append(job.Claims, JobClaim{claim.Str("local_id"), c.ID, slices.Contains(lease.Claims, c.ID)})
-	}
-	return job, nil
+	return job, err
 }
 
 // Download opens a file of the job that a token is for, while that job is held.
@@ -144,7 +163,7 @@ func (r *Rounds) Download(token, digest string) (blockstore.File, error) {
 	if round == nil || r.downloadToken(lease.Job) != token || r.Ledger.Now().After(r.deadline(round, *lease)) {
 		return nil, cmp.Or(err, blockstore.ErrNotFound)
 	}
-	paths, err := r.shown(round)
+	paths, err := r.shown(round, lease.Kind)
 	if !slices.Contains(slices.Collect(maps.Values(paths)), digest) {
 		return nil, cmp.Or(err, blockstore.ErrNotFound)
 	}

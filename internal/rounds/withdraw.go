@@ -3,6 +3,7 @@ package rounds
 import (
 	"context"
 	"errors"
+	"io"
 	"maps"
 	"slices"
 
@@ -15,60 +16,95 @@ import (
 
 // Withdraw logs this node's withdrawal of a bundle, sealed or opened. From its
 // host, that erases the files on every node; from any other member, only there.
-func (r *Rounds) Withdraw(ctx context.Context, hash, reason string) (rules.Ref, error) {
-	unlock, err := r.locks.Lock(ctx, wire.Hex(hash))
-	if err != nil {
-		return rules.Ref{}, err
-	}
-	defer unlock()
-	index, err := r.withdraw(ctx, hash, reason)
-	if err == nil {
-		err = errors.Join(r.settle(ctx, wire.Hex(hash)), r.Record.CatchUp(ctx, r.Ledger.Own()))
-	}
-	return rules.Ref{Log: r.Ledger.Own().ID(), Index: index}, err
-}
-
-// withdraw appends the entry. The caller holds the bundle's lock.
-func (r *Rounds) withdraw(ctx context.Context, hash, reason string) (index uint64, err error) {
-	round, err := r.Find(hash)
-	if err != nil {
-		return 0, err
-	}
-	entry := wire.Object{"type": "withdrawal", "bundle": hash, "reason": reason}
-	sealed := round != nil && !round.Open && !round.Withdrawn
-	if sealed {
-		entry["sealed"], round.Withdrawn = float64(round.Index), true
-	}
-	entry = r.Ledger.Sign(entry)
-	err = r.Ledger.Do(ctx, func(tx *ledger.Tx) error {
-		if err := tx.CrossLog(); err != nil { // it may rest on another log's ban or opening
+func (r *Rounds) Withdraw(ctx context.Context, hash, reason string) (ref rules.Ref, err error) {
+	err = r.locked(ctx, wire.Hex(hash), func() error {
+		round, err := r.Find(hash)
+		if err != nil {
 			return err
 		}
-		if sealed {
-			save(tx, round, r.Ledger.Now())
+		if round != nil && round.Bundle != hash { // the hash is the ID of a challenge or an addendum
+			round = nil
 		}
-		index, err = tx.Append(entry, nil)
-		return err
+		if ref, err = r.takeDown(ctx, round, r.withdrawal(hash, reason, round)); err != nil {
+			return err
+		}
+		return errors.Join(r.Record.CatchUp(ctx, r.Ledger.Own()), r.settle(ctx, wire.Hex(hash)))
 	})
-	return index, err
+	return ref, err
 }
 
-// quarantine moves abuse material where nothing serves it, for the node's operator to
+// withdrawal signs the entry, which also closes the commitment of a round, if there is one
+// and it is sealed.
+func (r *Rounds) withdrawal(hash, reason string, round *Round) wire.Object {
+	entry := wire.Object{"type": "withdrawal", "bundle": hash, "reason": reason}
+	if round != nil && !round.Open() && round.Ended == "" {
+		entry["sealed"] = float64(round.Index)
+	}
+	return r.Ledger.Sign(entry)
+}
+
+// takeDown logs a withdrawal, and ends its round, which may be nil.
+func (r *Rounds) takeDown(ctx context.Context, round *Round, entry wire.Object) (ref rules.Ref, err error) {
+	act := func(tx *ledger.Tx) error {
+		index, err := r.withdraw(tx, round, entry)
+		ref = r.own(index)
+		return err
+	}
+	if round == nil {
+		err = r.Ledger.Do(ctx, act)
+	} else {
+		err = r.change(ctx, round, act)
+	}
+	return ref, err
+}
+
+func (r *Rounds) withdraw(tx *ledger.Tx, round *Round, entry wire.Object) (uint64, error) {
+	if err := tx.CrossLog(); err != nil { // it may rest on another log's ban or opening
+		return 0, err
+	}
+	if round != nil {
+		round.Ended = entry.Str("reason")
+	}
+	return tx.Append(entry, nil)
+}
+
+// quarantine puts abuse material where nothing serves it, for the node's operator to
 // deal with as the law requires.
 func (r *Rounds) quarantine(round *Round) error {
-	digits := wire.Hex(round.Bundle)
 	paths, err := r.paths(round)
 	for _, digest := range append(slices.Collect(maps.Values(paths)), round.Bundle) {
-		err = errors.Join(err, r.Sealed.Link(holderBundle+digits, holderQuarantine+digits, digest))
+		if linkErr := r.Sealed.Link(holderBundle+round.ID, holderQuarantine+round.ID, digest); linkErr != nil {
+			err = errors.Join(err, r.impound(round, digest))
+		}
 	}
-	r.Logger.Error("a panel found abuse material; it is in quarantine, and needs this node's operator", "folder", holderQuarantine+digits, "operator", round.Operator)
+	r.Logger.Error("a panel found abuse material; it is in quarantine, and needs this node's operator", "folder", holderQuarantine+round.ID, "operator", round.Author)
+	return err
+}
+
+// impound copies a public file into quarantine.
+func (r *Rounds) impound(round *Round, digest string) error {
+	held, complete, err := r.Sealed.Progress(holderQuarantine+round.ID, digest)
+	if complete || err != nil {
+		return err
+	}
+	f, err := r.Public.Open(digest)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	if f.Size() == 0 {
+		return r.Sealed.Put(holderQuarantine+round.ID, []byte{})
+	}
+	if _, err = f.Seek(held, io.SeekStart); err == nil {
+		_, err = r.Sealed.Append(holderQuarantine+round.ID, digest, f.Size(), held, f)
+	}
 	return err
 }
 
 // sanction returns why a sealed bundle must be withdrawn, or "".
 func (r *Rounds) sanction(round *Round) (string, error) {
 	own := r.Ledger.Own().ID()
-	o, err := r.Record.Operator(round.Operator)
+	o, err := r.Record.Operator(round.Author)
 	if o == nil {
 		return "", err
 	}

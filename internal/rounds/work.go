@@ -1,98 +1,275 @@
 package rounds
 
 import (
+	"errors"
 	"slices"
-	"time"
 
 	"github.com/sjnode/sjnode/internal/bundle"
-	"github.com/sjnode/sjnode/internal/kv"
-	"github.com/sjnode/sjnode/internal/ledger"
+	"github.com/sjnode/sjnode/internal/credit"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
-// newWork reads from a submission what its jobs depend on.
-func (r *Rounds) newWork(s Submission) (rules.Work, error) {
-	manifest := s.Bundle.Manifest
-	compute := manifest.Obj("compute")
-	w := rules.Work{Author: s.Operator, Organization: s.Organization, Families: manifest.Strs("model_families"), Screens: r.Record.Screens(), Sealed: r.Ledger.Now()}
-	if len(w.Families) == 0 && manifest.Str("written_by") != "person" {
-		w.Families = s.Families // the manifest does not say, so any that its author runs
+const (
+	externalFile = "data/external.json"
+	// maxPairs is how many earlier claims a duplicate check holds against each of
+	// a bundle's own.
+	maxPairs = 3
+)
+
+// describe reads from a bundle what any job on it depends on. external is its list of
+// the public data that it points to.
+func (r *Rounds) describe(b *bundle.Bundle, author *rules.Operator, bytes int64, external []byte) (*Round, error) {
+	compute := b.Manifest.Obj("compute")
+	round := &Round{ID: wire.Hex(b.Hash), Bundle: b.Hash, Fields: b.Fields, Work: rules.Work{
+		Author: author.ID, Organization: author.Organization, Families: b.Manifest.Strs("model_families"),
+		Screens: r.Record.Screens(), Sealed: r.Ledger.Now(), Needs: rules.Capacity{Bytes: bytes, Software: compute.Strs("software")},
+	}}
+	if len(round.Families) == 0 && b.Manifest.Str("written_by") != "person" { // it does not say, so any that its author runs
+		registration, err := r.Ledger.Leaf(author.Keys[0].Log, author.Keys[0].Index)
+		if err != nil {
+			return nil, err
+		}
+		round.Families = registration.Obj("entry").Strs("model_families")
 	}
-	w.Needs = rules.Capacity{Software: compute.Strs("software")}
-	w.Needs.Minutes, _ = compute["minutes"].(float64)
-	w.Needs.GPU, _ = compute["gpu"].(bool)
-	for _, c := range s.Bundle.Claims {
+	round.Needs.Minutes, _ = compute["minutes"].(float64)
+	round.Needs.GPU, _ = compute["gpu"].(bool)
+	for _, pointer := range objects(external) {
+		round.Needs.Pointed += int64(pointer.Uint("bytes"))
+	}
+	for _, item := range b.Manifest.Obj("replication").List("needs") {
+		need, _ := item.(wire.Object)
+		hours, _ := need["hours"].(float64)
+		round.Hours += hours
+	}
+	for _, c := range b.Claims {
 		claim := rules.WorkClaim{ID: c.ID}
 		for _, item := range c.Value.List("evidence") {
 			evidence, _ := item.(wire.Object)
-			claim.Computed, claim.Proved = claim.Computed || evidence.Has("produced_by"), claim.Proved || evidence.Has("proof")
-			if checker := evidence.Str("checker"); checker != "" && !slices.Contains(w.Needs.Checkers, checker) {
-				w.Needs.Checkers = append(w.Needs.Checkers, checker)
+			claim.Computed, claim.Measured = claim.Computed || evidence.Has("produced_by"), claim.Measured || evidence.Has("measured")
+			claim.Proved = claim.Proved || evidence.Has("proof")
+			if checker := evidence.Str("checker"); checker != "" && !slices.Contains(round.Needs.Checkers, checker) {
+				round.Needs.Checkers = append(round.Needs.Checkers, checker)
 			}
 		}
-		w.Claims = append(w.Claims, claim)
+		round.Claims = append(round.Claims, claim)
 	}
+	return round, nil
+}
+
+// objects reads a file that has been checked to be a list of them, or is absent.
+func objects(data []byte) (list []wire.Object) {
+	value, _ := wire.Parse(data)
+	items, _ := value.([]any)
+	for _, item := range items {
+		o, _ := item.(wire.Object)
+		list = append(list, o)
+	}
+	return list
+}
+
+// newRound works out the jobs that a submission calls for, and who might pay for them.
+func (r *Rounds) newRound(s Submission) (*Round, *credit.Author, error) {
+	var bytes int64
 	for _, data := range s.Inline {
-		if w.Needs.Bytes += int64(len(data)); len(data) <= bundle.MaxListBytes && s.Bundle.Files["data/external.json"] != "" {
-			w.Needs.Pointed = max(w.Needs.Pointed, pointed(s.Bundle, data))
-		}
+		bytes += int64(len(data))
 	}
 	for _, digest := range s.Uploaded {
-		held, _, err := r.Sealed.Progress(holderUpload+r.token(s.Operator, digest), digest)
-		if w.Needs.Bytes += held; err != nil {
-			return w, err
+		held, _, err := r.Sealed.Progress(holderUpload+r.token(s.Author.ID, digest), digest)
+		if bytes += held; err != nil {
+			return nil, nil, err
 		}
 	}
-	return w, nil
-}
-
-// pointed returns the bytes that a file points to, if it is the bundle's list of those.
-func pointed(b *bundle.Bundle, data []byte) (total int64) {
-	if wire.DigestBytes(data) != b.Files["data/external.json"] {
-		return 0
+	round, err := r.describe(s.Bundle, s.Author, bytes, s.Inline[externalFile])
+	if err != nil {
+		return nil, nil, err
 	}
-	list, _ := wire.Parse(data)
-	items, _ := list.([]any)
-	for _, item := range items {
-		pointer, _ := item.(wire.Object)
-		total += int64(pointer.Uint("bytes"))
+	round.Sig, round.Salt, round.Replaces = s.Entry.Str("sig"), s.Salt, s.Bundle.Replaces
+	round.Rests, round.Cites = round.Replaces != "", slices.ContainsFunc(s.Bundle.References, checkable)
+	author := &credit.Author{Organization: s.Author.Organization, Invited: s.Author.IdentityOf("invited") != nil}
+	author.Minter = func() (string, error) {
+		colleagues, err := r.Record.Holders(s.Author.Organization)
+		return append(colleagues, s.Author)[0].Home, err
 	}
-	return total
-}
-
-// save writes a round, and lists it among those with jobs for as long as it has any.
-func save(tx *ledger.Tx, round *Round, now time.Time) {
-	digits := wire.Hex(round.Bundle)
-	kv.SetJSON(tx, rowRound+digits, round)
-	listed := func(prefix string, is bool) {
-		if is {
-			tx.Set(prefix+digits, []byte{})
-		} else {
-			tx.Set(prefix+digits, nil)
+	if err := errors.Join(r.inherit(round, author), r.findCited(round, s.Bundle.References)); err != nil {
+		return nil, nil, err
+	}
+	for i, claim := range s.Bundle.Claims {
+		for _, id := range append([]string{claim.ID}, claim.DependsOn...) {
+			if !round.Rests && err == nil {
+				round.Rests, err = r.Record.Lists(id)
+			}
+		}
+		if !round.Claims[i].Kept {
+			err = errors.Join(err, r.findEarlier(round, claim))
 		}
 	}
-	listed(rowSealedWork, !round.Open && !round.Withdrawn)
-	listed(rowPublicWork, round.Open && !round.Withdrawn && len(round.Wanted(now)) > 0)
+	return round, author, err
 }
 
-// deadline gives a lease its whole time again if this node has been down since it
-// began: the host's downtime counts against no verifier.
-func (r *Rounds) deadline(round *Round, lease rules.Lease) time.Time {
-	if renewed := r.started.Add(round.LeaseTime(lease.Kind)); lease.Assigned.Before(r.started) && renewed.After(lease.Deadline) {
-		return renewed
+// inherit marks the claims of a correction that keep their checks.
+func (r *Rounds) inherit(round *Round, author *credit.Author) error {
+	if round.Replaces == "" {
+		return nil
 	}
-	return lease.Deadline
+	replaced, err := r.Record.Bundle(round.Replaces)
+	if replaced == nil {
+		return err
+	}
+	claims, err := r.Record.Claims(replaced)
+	prompted, promptedErr := r.Record.Prompted(replaced)
+	if prompted {
+		author.Corrects = round.Replaces
+	}
+	for i, c := range round.Claims {
+		round.Claims[i].Kept = slices.Contains(claims, c.ID)
+	}
+	if err := errors.Join(err, promptedErr, r.recount(round)); err != nil || !replaced.Down() {
+		return err
+	}
+	for i, c := range round.Claims { // the other round will check no more
+		round.Claims[i].Kept = c.Kept && c.Earlier.Settled()
+	}
+	return nil
 }
 
-// lapse ends a round's leases that are past their deadline, and returns them.
-func (r *Rounds) lapse(round *Round, now time.Time) (lapsed []rules.Lease) {
-	round.Leases = slices.DeleteFunc(round.Leases, func(lease rules.Lease) bool {
-		late := now.After(r.deadline(round, lease))
-		if late {
-			lapsed, round.Barred = append(lapsed, lease), append(round.Barred, lease.Operator, lease.Organization)
+// recount reads how the reproductions of a round's kept claims stand elsewhere.
+func (r *Rounds) recount(round *Round) error {
+	for i, c := range round.Claims {
+		if !c.Kept || !c.Computed {
+			continue
 		}
-		return late
-	})
-	return lapsed
+		claim, err := r.dossier(c.ID)
+		if err != nil {
+			return err
+		}
+		if claim != nil {
+			round.Claims[i].Earlier = rules.TallyOf(slices.DeleteFunc(rules.Votes(claim.Verdicts, "reproduction", claim.Organization), func(v rules.Verdict) bool {
+				return v.Bundle == round.Bundle && v.Log == r.Ledger.Own().ID()
+			}))
+		}
+	}
+	return nil
+}
+
+// dossier returns what the record has on a claim, or nil.
+func (r *Rounds) dossier(id string) (*rules.Claim, error) {
+	bundles, err := r.Record.Claim(id)
+	if len(bundles) == 0 {
+		return nil, err
+	}
+	return r.Record.Dossier(id, bundles)
+}
+
+// checkable reports whether a reference's ID fits in a "citation_check".
+func checkable(reference string) bool { return len(wire.Text(300).Check(reference)) == 0 }
+
+func (r *Rounds) findCited(round *Round, references []string) error {
+	for _, id := range references {
+		var cited *rules.Operator
+		if wire.IsID("claim", id) {
+			if bundles, err := r.Record.Claim(id); err != nil {
+				return err
+			} else if len(bundles) > 0 {
+				cited = bundles[0].Author
+			}
+		} else if wire.IsID("prereg", id) {
+			plan, err := r.Record.Preregistration(id)
+			if plan != nil {
+				cited, err = r.Record.Operator(plan.Operator)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		if cited != nil && !slices.Contains(round.Cited, cited.Organization) {
+			round.Cited = append(round.Cited, cited.Organization)
+		}
+	}
+	return nil
+}
+
+// findEarlier notes the claims that one replicates, and those that it may restate.
+func (r *Rounds) findEarlier(round *Round, claim bundle.Claim) error {
+	var originals []string
+	if claim.Value.Type() == "replication" {
+		originals = slices.DeleteFunc(claim.Value.Strs("depends_on"), func(id string) bool { return !wire.IsID("claim", id) })
+	}
+	candidates, err := r.Record.Candidates(claim.Value.Str("statement"), 2*maxPairs)
+	if err != nil {
+		return err
+	}
+	found := 0
+	for i, id := range slices.Concat(originals, candidates) {
+		bundles, err := r.Record.Claim(id)
+		if err != nil {
+			return err
+		}
+		if len(bundles) == 0 || id == claim.ID {
+			continue
+		}
+		pair := rules.Pair{Claim: claim.ID, Earlier: id, Bundle: bundles[0].Hash, Organization: bundles[0].Author.Organization}
+		switch {
+		case i < len(originals):
+			if i < rules.MaxOriginals {
+				round.Originals = append(round.Originals, pair)
+			}
+		// A replication is meant to say the same, and so is a new version.
+		case found < maxPairs && !slices.Contains(originals, id) && !slices.ContainsFunc(bundles, func(b *rules.Bundle) bool { return b.Hash == round.Replaces }):
+			found, round.Pairs = found+1, append(round.Pairs, pair)
+		}
+	}
+	return nil
+}
+
+// load describes a public bundle from its files, for jobs that begin after it has opened.
+func (r *Rounds) load(b *rules.Bundle) (*Round, error) {
+	if b.Down() {
+		return nil, wire.Refuse(wire.CodeConflict, "the bundle has been withdrawn, so nobody can check anything against it")
+	}
+	if !b.Readable() || !b.Complete {
+		return nil, wire.Refuse(wire.CodeUnavailable, "this node does not have all of the bundle's files yet; try again shortly, or at another member").After(30)
+	}
+	stub := &Round{Bundle: b.Hash}
+	paths, err := r.paths(stub)
+	if err != nil {
+		return nil, err
+	}
+	read := func(path string, limit int64) ([]byte, error) { return r.read(stub, paths[path], limit+1) }
+	contents, _, err := bundle.Check(paths, read, bundle.Options{})
+	sizes, sizesErr := r.sizes(stub, paths)
+	var external []byte
+	if err = errors.Join(err, sizesErr); err == nil && paths[externalFile] != "" {
+		external, err = read(externalFile, bundle.MaxListBytes)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var bytes int64
+	for _, size := range sizes {
+		bytes += size
+	}
+	round, err := r.describe(contents, b.Author, bytes, external)
+	if err != nil {
+		return nil, err
+	}
+	round.Opened = round.Sealed
+	for i := range round.Claims {
+		round.Claims[i].Kept = true
+	}
+	return round, nil
+}
+
+// hosted returns the round of a public bundle that this node hosts. If it inherited the
+// bundle from a retired member, the round is new, and has nothing prepaid.
+func (r *Rounds) hosted(b *rules.Bundle) (*Round, error) {
+	round, err := r.Find(b.Hash)
+	if err != nil || round != nil && round.Open() && round.Ended == "" && !b.Down() {
+		return round, err
+	}
+	if round != nil && round.Ended == "" && !b.Down() {
+		r.Sweep()
+		return nil, wire.Refuse(wire.CodeUnavailable, "this node is still closing its own round of the bundle; try again shortly").After(30)
+	}
+	return r.load(b)
 }

@@ -33,7 +33,7 @@ func (w *world) books() credit.Totals {
 func (w *world) fund(m *machine, operator string, amount float64) {
 	w.t.Helper()
 	w.must(m, "/admin/grants", wire.Object{"operator": operator, "amount": amount, "reference": "test"})
-	if err := m.Ledger.Do(w.t.Context(), func(tx *ledger.Tx) error { return credit.In(tx, m.now()).Release(operator, 2) }); err != nil {
+	if err := m.Ledger.Do(w.t.Context(), func(tx *ledger.Tx) error { return m.Credit.In(tx).Release(operator) }); err != nil {
 		w.t.Fatal(err)
 	}
 }
@@ -53,7 +53,8 @@ func TestADrawSurvivesAPartitionAndACrash(t *testing.T) {
 				w.fund(holder, agent.ID, 30)
 				w.pass(time.Minute)
 				draw := func() error {
-					return host.Credit.Draw(w.t.Context(), agent.Call("draw_request", time.Now(), wire.Object{"log": host.log, "amounts": wire.Object{holder.log: 12.0}}), 12)
+					bill := credit.Bill{Name: "x", Payer: agent.ID, Price: 12, For: func(uint64) string { return "x" }}
+					return host.Credit.Prepay(w.t.Context(), bill, func(tx *ledger.Tx, _ credit.Escrow) error { return host.Credit.In(tx).Close("x") })
 				}
 				statement := func() agenttest.Reply {
 					return w.must(third, statementPath, agent.Call("statement_request", time.Now(), wire.Object{"log": third.log}))
@@ -110,7 +111,7 @@ func TestADrawSurvivesAPartitionAndACrash(t *testing.T) {
 	}
 }
 
-func TestOnlyTheOperatorReadsOrMovesItsCredit(t *testing.T) {
+func TestOnlyTheOperatorReadsItsStatement(t *testing.T) {
 	simulate(t, 1, 2, func(w *world) {
 		w.start(w.machines...)
 		a, b := w.machines[0], w.machines[1]
@@ -127,16 +128,13 @@ func TestOnlyTheOperatorReadsOrMovesItsCredit(t *testing.T) {
 		}{{wire.CodeBadSignature, other, 0, a.log}, {wire.CodeStale, agent, 6 * time.Minute, a.log}, {wire.CodeWrongNode, agent, 0, b.log}} {
 			at, members := time.Now().Add(-c.age), wire.Object{"operator": agent.ID, "log": c.log}
 			read := c.signer.Call("statement_request", at, members)
-			draw := c.signer.Call("draw_request", at, members.With("amounts", wire.Object{b.log: 5.0}))
 			if reply := a.do(statementPath, read); reply.Str("code") != string(c.code) {
 				w.t.Errorf("got %v, want %s", reply, c.code)
 			}
 			// The other book must check for itself.
-			for service, body := range map[string]wire.Object{"credit-statements": read, "credit-balances": draw, "credit-draws": draw.With("amount", 5.0)} {
-				data, err := a.Federation.Relay(w.t.Context(), b.log, service, wire.Canonical(body))
-				if reply, _ := wire.ParseObject(data); reply.Has("result") || reply.Obj("refusal").Str("code") != string(c.code) {
-					w.t.Errorf("%s: got %s and %v, want %s", service, data, err, c.code)
-				}
+			data, err := a.Federation.Relay(w.t.Context(), b.log, "credit-statements", wire.Canonical(read))
+			if reply, _ := wire.ParseObject(data); reply.Has("result") || reply.Obj("refusal").Str("code") != string(c.code) {
+				w.t.Errorf("got %s and %v, want %s", data, err, c.code)
 			}
 		}
 		if left, _ := credit.AccountOf(b.state, agent.ID); left.Balance != 30 {

@@ -22,7 +22,7 @@ type round struct {
 func sealedRound(t *testing.T, shape func(*agenttest.Study) *agenttest.Study, fn func(r *round)) {
 	t.Parallel()
 	simulate(t, 0, 3, func(w *world) {
-		w.config.Rules.Screens = 2
+		w.config.Rules.Screens, w.config.Rules.CanaryOneIn = 2, 0
 		w.start(w.machines...)
 		r := &round{scene: scene{world: w, a: w.machines[0], b: w.machines[1], c: w.machines[2]}}
 		r.agent = w.enroll(r.a, "author")
@@ -58,6 +58,7 @@ func (r *round) hire(family string) *worker {
 }
 
 func (v *worker) call(m *machine, route, callType string, members wire.Object) agenttest.Reply {
+	<-time.After(time.Millisecond) // a request works once, so each needs a time of its own
 	return m.do(route, v.Call(callType, time.Now(), members.With("model_family", v.family)).Obj("entry"))
 }
 

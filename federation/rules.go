@@ -1,0 +1,140 @@
+package federation
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/sjnode/sjnode/internal/bundle"
+	"github.com/sjnode/sjnode/internal/conf"
+	"github.com/sjnode/sjnode/internal/wire"
+)
+
+// Rules are the figures that every member must work by.
+type Rules struct {
+	// Screens is how many organizations must find no hazard in a bundle before
+	// it opens and its files are served. With 0, bundles open at once.
+	Screens int `toml:"screens"`
+	// AdoptionsPerMinute bounds how fast each member copies the operators and
+	// key changes of any one other member.
+	AdoptionsPerMinute int `toml:"adoptions_per_minute"`
+	// CreditLine is the most credit that may flow, net, from one member's book to
+	// another's. With 0, none does.
+	CreditLine int `toml:"credit_line"`
+	// SeedBundles is how many of invited operators' bundles each member pays for.
+	SeedBundles int `toml:"seed_bundles"`
+	// DailyBundles and DailyAttestations are how many a host takes from one operator
+	// in a day.
+	DailyBundles      int `toml:"daily_bundles"`
+	DailyAttestations int `toml:"daily_attestations"`
+	// CanaryOneIn is how many quick bundles there are to each canary. With 0 there are none.
+	CanaryOneIn int `toml:"canary_one_in"`
+	// HandBacks is how many jobs an organization may hand back, or let lapse, in a day
+	// at one host.
+	HandBacks int `toml:"hand_backs"`
+	// LeaseMinutes is how long a job is held, besides twice the time to run it.
+	LeaseMinutes int `toml:"lease_minutes"`
+	// TrackRecord is how many verdicts that held up seat an operator on panels, if no
+	// member invited it.
+	TrackRecord int `toml:"track_record"`
+	// ModelFamilies are those that new keys and bundles may name.
+	ModelFamilies []string `toml:"model_families"`
+	// Pay is what each kind of job pays, but those that are run. That of "replication"
+	// is for a declared hour.
+	Pay map[string]int `toml:"pay"`
+}
+
+const (
+	maxFigure = 1_000_000_000
+	maxPay    = 100
+)
+
+// A figure is one whole number of the rules.
+type figure struct {
+	name               string
+	value              *int
+	least, usual, most int
+}
+
+func (r *Rules) figures() []figure {
+	return []figure{
+		{"screens", &r.Screens, 0, 2, 10},
+		{"adoptions_per_minute", &r.AdoptionsPerMinute, 1, 6000, maxFigure},
+		{"credit_line", &r.CreditLine, 0, 1000, maxFigure},
+		{"seed_bundles", &r.SeedBundles, 0, 10, maxFigure},
+		{"daily_bundles", &r.DailyBundles, 1, 10, maxFigure},
+		{"daily_attestations", &r.DailyAttestations, 1, 100, maxFigure},
+		{"canary_one_in", &r.CanaryOneIn, 0, 10, maxFigure},
+		{"hand_backs", &r.HandBacks, 1, 3, maxFigure},
+		{"lease_minutes", &r.LeaseMinutes, 1, 60, 24 * 60},
+		{"track_record", &r.TrackRecord, 1, 3, 100},
+	}
+}
+
+// DefaultRules returns the rules of a file that sets none.
+func DefaultRules() Rules {
+	r := Rules{ModelFamilies: slices.Clone(bundle.Families), Pay: map[string]int{
+		"screen": 1, "citation_check": 1, "duplicate_check": 1, "replication_match": 1, "addendum_screen": 1, "replication": 1,
+		"methods_review": 2, "domain_review": 2, "adversarial_review": 2, "challenge_review": 2, "hazard_review": 2,
+	}}
+	for _, f := range r.figures() {
+		*f.value = f.usual
+	}
+	return r
+}
+
+func (r *Rules) problems() (found []string) {
+	add := func(format string, args ...any) { found = append(found, fmt.Sprintf(format, args...)) }
+	for _, f := range r.figures() {
+		if *f.value < f.least || *f.value > f.most {
+			add("rules.%s is %d; write %d to %d", f.name, *f.value, f.least, f.most)
+		}
+	}
+	for _, issue := range wire.Set(wire.Trimmed(60), 1, 1000).Check(wire.Strings(r.ModelFamilies)) {
+		add("rules.model_families%s: %s; %s", issue.Path, issue.Message, issue.Remedy)
+	}
+	kinds := slices.Sorted(maps.Keys(DefaultRules().Pay))
+	for _, kind := range slices.Sorted(maps.Keys(r.Pay)) {
+		if !slices.Contains(kinds, kind) {
+			add("rules.pay has %s, which is no job with a fixed pay; write one of %s", wire.Quote(kind), strings.Join(kinds, ", "))
+		}
+	}
+	for _, kind := range kinds {
+		if pay := r.Pay[kind]; pay < 1 || pay > maxPay {
+			add("rules.pay.%s is %d; write 1 to %d", kind, pay, maxPay)
+		}
+	}
+	return found
+}
+
+// object is the rules as members compare them.
+func (r *Rules) object() wire.Object {
+	o := wire.Object{"model_families": wire.Strings(slices.Sorted(slices.Values(r.ModelFamilies)))}
+	for _, f := range r.figures() {
+		o[f.name] = float64(*f.value)
+	}
+	for kind, pay := range r.Pay {
+		o["pay."+kind] = float64(pay)
+	}
+	return o
+}
+
+// toml writes the screens, and whatever else is not the default.
+func (r *Rules) toml(b *strings.Builder) {
+	b.WriteString("[rules]\n# Clean hazard screens before a bundle opens. With 0, bundles open at once.\n")
+	for i, f := range r.figures() {
+		if i == 0 || *f.value != f.usual {
+			fmt.Fprintf(b, "%s = %d\n", f.name, *f.value)
+		}
+	}
+	defaults := DefaultRules()
+	if !slices.Equal(r.ModelFamilies, defaults.ModelFamilies) {
+		fmt.Fprintf(b, "model_families = %s\n", conf.Strings(r.ModelFamilies))
+	}
+	for _, kind := range slices.Sorted(maps.Keys(r.Pay)) {
+		if r.Pay[kind] != defaults.Pay[kind] {
+			fmt.Fprintf(b, "pay.%s = %d\n", kind, r.Pay[kind])
+		}
+	}
+}

@@ -1,0 +1,83 @@
+package rules
+
+import (
+	"slices"
+	"time"
+)
+
+// RightsTime is how long a copyright finding stands before it withdraws a bundle.
+const RightsTime = 7 * 24 * time.Hour
+
+// PanelSeats is the size of a panel, of which a [Quorum] decides.
+const PanelSeats = 3
+
+// Hazards is what a round's screens and panel have found.
+type Hazards struct {
+	Clean int
+	// Seats is how many more panelists a concern needs.
+	Seats int
+	// Upheld is a concern that two panelists share; abuse material outranks any other.
+	Upheld string
+	// Copyright is when the first copyright finding was made, or zero.
+	Copyright time.Time
+}
+
+// Hazards reads the screens, and the panel if a concern has called one.
+func (w *Work) Hazards() (h Hazards) {
+	var concerns []string
+	var seated, shared, cleared int
+	for _, a := range w.Answers {
+		panelist := a.Kind == "hazard_review"
+		if panelist {
+			seated++
+		}
+		switch a.Hazard {
+		case "":
+		case "none":
+			if panelist {
+				cleared++
+			}
+			if a.Kind != "canary" { // whose screen names another bundle, though its concern holds for both
+				h.Clean++
+			}
+		case "copyright":
+			if h.Copyright.IsZero() {
+				h.Copyright = a.Time
+			}
+		default:
+			if !panelist && cleared >= Quorum && shared < Quorum { // a panel clears only what was raised before it
+				concerns, seated, shared, cleared = nil, 0, 0, 0
+			}
+			if concerns = append(concerns, a.Hazard); panelist {
+				shared++
+			}
+		}
+	}
+	switch {
+	case shared >= Quorum && slices.Contains(concerns, "csam"):
+		h.Upheld = "csam"
+	case shared >= Quorum:
+		h.Upheld = concerns[len(concerns)-1]
+	case len(concerns) > 0 && cleared < Quorum:
+		h.Seats = max(1, PanelSeats-seated)
+	}
+	return h
+}
+
+func (w *Work) screened() bool {
+	h := w.Hazards()
+	return h.Clean >= w.Screens && h.Seats == 0 && h.Upheld == "" && h.Copyright.IsZero()
+}
+
+// Withdrawal returns the reason for which the bundle must be withdrawn, or "".
+func (w *Work) Withdrawal(now time.Time) string {
+	switch h := w.Hazards(); {
+	case h.Upheld == "private_data":
+		return "private_data"
+	case h.Upheld != "":
+		return "hazard"
+	case !w.Open() && !h.Copyright.IsZero() && !now.Before(h.Copyright.Add(RightsTime)):
+		return "rights"
+	}
+	return ""
+}
