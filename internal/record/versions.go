@@ -81,14 +81,8 @@ func (r *Record) hosts(log string, b *rules.Bundle) bool {
 	return slices.Contains(r.policy.Load().lineage(b.Host.Log), log)
 }
 
-// Retracted reports whether a bundle's author, on any log, or its host has retracted
-// it.
-func (r *Record) Retracted(b *rules.Bundle) (bool, error) {
-	facts, err := r.facts(ofRetractions, b.Hash)
-	return slices.ContainsFunc(facts, func(f rules.Fact) bool {
-		if f.Operator == "" {
-			return r.hosts(f.Log, b)
-		}
-		return f.Operator == b.Author.ID && b.Author.Counts(f) && !b.Author.Disowned(f)
-	}), err
+// Decider returns the log that decides for a bundle now: its host's, or its last successor's.
+func (r *Record) Decider(b *rules.Bundle) string {
+	lineage := r.policy.Load().lineage(b.Host.Log)
+	return lineage[len(lineage)-1]
 }
