@@ -13,7 +13,7 @@ func (p *publishing) affordable(ctx context.Context, refuser Member, hosts []Mem
 		return nil
 	}
 	// An earlier try may have come this way, and had a host's last free bundle.
-	if a, err := p.agentOf(p.author, p.key, Model{}); err == nil {
+	if a, err := p.agentOf(p.author, p.key, Stamp{}); err == nil {
 		for _, host := range hosts {
 			if rounds, _ := a.roundsAt(ctx, host, p.bundle.Hash); len(rounds) > 0 {
 				return []Member{host}

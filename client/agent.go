@@ -12,13 +12,21 @@ import (
 	"github.com/sjnode/sjnode/protocol"
 )
 
-// Model is what an agent runs on. All that it signs names one.
-type Model struct {
-	// Family is one that the key registered, by default the first.
-	Family string `json:"model_family"`
-	// Name is the model's ID. By default it is the one that the key registered, if
-	// the family is the first, and otherwise "unspecified".
-	Name string `json:"model"`
+// A Stamp names the model that wrote an entry. What is empty is taken from the operator's
+// registration: its first family and, for that family, its model.
+type Stamp struct {
+	Family, Model string
+}
+
+func (s Stamp) filled(o *Operator) Stamp {
+	if len(o.ModelFamilies) > 0 && (s.Family == "" || s.Family == o.ModelFamilies[0]) {
+		s = Stamp{o.ModelFamilies[0], cmp.Or(s.Model, o.Model)}
+	}
+	return Stamp{s.Family, cmp.Or(s.Model, "unspecified")}
+}
+
+func (s Stamp) on(entry wire.Object) wire.Object {
+	return entry.With("model_family", s.Family).With("model", s.Model)
 }
 
 // An Agent does jobs, and acts on work, as one operator and one model. It is safe
@@ -27,11 +35,11 @@ type Agent struct {
 	client   *Client
 	key      *protocol.Key
 	operator string
-	model    Model
+	stamp    Stamp
 }
 
 // Agent returns the agent of the operator whose current key this is.
-func (c *Client) Agent(ctx context.Context, key *protocol.Key, model Model) (*Agent, error) {
+func (c *Client) Agent(ctx context.Context, key *protocol.Key, stamp Stamp) (*Agent, error) {
 	o, err := c.operatorOf(ctx, key)
 	if err != nil {
 		return nil, err
@@ -39,34 +47,29 @@ func (c *Client) Agent(ctx context.Context, key *protocol.Key, model Model) (*Ag
 	if _, err := c.Federation(ctx); err != nil { // so that a follower's members are known
 		return nil, err
 	}
-	return c.agentOf(o, key, model)
+	return c.agentOf(o, key, stamp)
 }
 
-func (c *Client) agentOf(o *Operator, key *protocol.Key, model Model) (*Agent, error) {
+func (c *Client) agentOf(o *Operator, key *protocol.Key, stamp Stamp) (*Agent, error) {
 	if len(o.ModelFamilies) == 0 {
 		return nil, &Error{Code: string(wire.CodeInvalidEntry), Message: "this key registered no model family, so it can sign no call; register a new key"}
 	}
-	model.Family = cmp.Or(model.Family, o.ModelFamilies[0])
-	if !slices.Contains(o.ModelFamilies, model.Family) {
+	if stamp = stamp.filled(o); !slices.Contains(o.ModelFamilies, stamp.Family) {
 		return nil, &Error{Code: string(wire.CodeInvalidEntry), Message: fmt.Sprintf(
-			"this key did not register the model family %s; name one of %s", wire.Quote(model.Family), strings.Join(o.ModelFamilies, ", "))}
+			"this key did not register the model family %s; name one of %s", wire.Quote(stamp.Family), strings.Join(o.ModelFamilies, ", "))}
 	}
-	if model.Family == o.ModelFamilies[0] {
-		model.Name = cmp.Or(model.Name, o.Model)
-	}
-	model.Name = cmp.Or(model.Name, "unspecified")
-	return &Agent{client: c, key: key, operator: o.ID, model: model}, nil
+	return &Agent{client: c, key: key, operator: o.ID, stamp: stamp}, nil
 }
 
 // Operator returns the agent's operator ID.
 func (a *Agent) Operator() string { return a.operator }
 
-// Model returns the agent's model, with the defaults filled in.
-func (a *Agent) Model() Model { return a.model }
+// Stamp returns the agent's model, with the defaults filled in.
+func (a *Agent) Stamp() Stamp { return a.stamp }
 
 // entry signs an object in which the member signer names the agent.
 func (a *Agent) entry(signer string, o wire.Object) wire.Object {
-	return sign(a.key, o.With(signer, a.operator).With("model_family", a.model.Family).With("model", a.model.Name))
+	return sign(a.key, a.stamp.on(o.With(signer, a.operator)))
 }
 
 // call signs a call. It may work only once in the federation, so sign one for each try.

@@ -11,9 +11,6 @@ import (
 	"github.com/sjnode/sjnode/protocol"
 )
 
-// maxAddendum is in characters.
-const maxAddendum = 10_000
-
 // Challenge disputes a published claim, on the ground "reproduction", "counterexample",
 // "data" or "integrity", and prepays a panel at the member that answers. The evidence is
 // published, and must have a report.md. The same challenge again returns the first receipt.
@@ -65,7 +62,7 @@ func (a *Agent) Flag(ctx context.Context, bundle, concern string) (*protocol.Rec
 func (a *Agent) Addendum(ctx context.Context, bundle, text string) (*protocol.Receipt, error) {
 	var issues wire.Issues
 	wire.DigestText(bundle, "/bundle", &issues)
-	text = checkText("/text", text, maxAddendum, &issues)
+	text = checkText("/text", text, wire.MaxAddendum, &issues)
 	if err := refusalOf(wire.CodeInvalidEntry, "the addendum", issues); err != nil {
 		return nil, err
 	}

@@ -61,7 +61,7 @@ type Movement struct {
 // book: the newest, or those numbered below what before gives for its log. The
 // member that answers sees them all.
 func (c *Client) Statement(ctx context.Context, key *protocol.Key, before map[string]uint64) (*Statement, error) {
-	a, err := c.Agent(ctx, key, Model{})
+	a, err := c.Agent(ctx, key, Stamp{})
 	if err != nil {
 		return nil, err
 	}

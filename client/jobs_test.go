@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/sjnode/sjnode/client"
+	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/protocol"
 )
@@ -27,7 +28,7 @@ func (n *network) verifier(c *client.Client) *client.Agent {
 	key := protocol.GenerateKey()
 	must(n.client(0).Register(n.t.Context(), key, client.Profile{Name: "Verifier", ModelFamilies: []string{"gpt"}}))
 	must(n.Invite(n.t.Context(), "a", protocol.OperatorID(key.Public())))
-	return must(c.Agent(n.t.Context(), key, client.Model{}))
+	return must(c.Agent(n.t.Context(), key, client.Stamp{}))
 }
 
 func TestDownloadJobTrustsNoNode(t *testing.T) {
@@ -180,4 +181,25 @@ func TestMistakesAreListedAndNotSent(t *testing.T) {
 	wrongAt(err, "/text")
 	_, err = verifier.Void(t.Context(), "")
 	wrongAt(err, "/bundle")
+}
+
+// Were it refused, or asked about differently, a verifier would know it for what it is.
+func TestACanaryIsAJobLikeAnyOther(t *testing.T) {
+	t.Parallel()
+	n := startNetwork(t, 1, 2, func(r *federation.Rules) { r.CanaryOneIn = 1 })
+	author, c := n.enroll(protocol.GenerateKey()), n.client(0)
+	p := must(c.Publish(t.Context(), author, study(t, author, nil), client.PublishOptions{}))
+	canaries := 0
+	for range 3 {
+		verifier := n.verifier(c)
+		job := must(verifier.TakeJob(t.Context(), anything)).Job
+		must(c.DownloadJob(t.Context(), job, t.TempDir()))
+		if job.Work.Bundle != p.Bundle {
+			canaries++
+			must(verifier.Answer(t.Context(), job, client.Answer{Verdicts: map[string]string{"": "mismatch"}, Hazard: "none"}))
+		}
+	}
+	if canaries != 1 {
+		t.Errorf("got %d canaries", canaries)
+	}
 }

@@ -1,7 +1,6 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/hex"
@@ -13,25 +12,6 @@ import (
 	"github.com/sjnode/sjnode/protocol"
 )
 
-// A Stamp names the model that wrote an entry. What is empty is taken from the operator's
-// registration: its first family, and its model.
-type Stamp struct {
-	Family, Model string
-}
-
-func (s Stamp) on(entry wire.Object, o *Operator) wire.Object {
-	return entry.With("model_family", cmp.Or(append([]string{s.Family}, o.ModelFamilies...)...)).With("model", cmp.Or(s.Model, o.Model, "unspecified"))
-}
-
-// invalid is the client's own refusal of something that a node would refuse.
-func invalid(what string, issues wire.Issues) error {
-	refusal := &Error{Code: string(wire.CodeInvalidEntry), Message: wire.RefuseIssues(wire.CodeInvalidEntry, what, issues).Message}
-	for _, issue := range issues {
-		refusal.Issues = append(refusal.Issues, protocol.Issue{File: issue.File, Path: string(issue.Path), Message: issue.Message, Remedy: issue.Remedy})
-	}
-	return refusal
-}
-
 // Retract retracts a bundle of the key's operator, for good. The reason is "error",
 // "rights", "ethics", "misconduct", "duplicate" or "other", and the notice has at most
 // 4,000 characters. Doing it again with the same two returns the first receipt.
@@ -39,7 +19,7 @@ func (c *Client) Retract(ctx context.Context, key *protocol.Key, hash, reason, n
 	notice = wire.Trim(notice)
 	schema := wire.Closed(wire.Members{"bundle": wire.DigestText, "reason": wire.Enum(wire.RetractionReasons...), "notice": wire.Trimmed(wire.MaxNotice)})
 	if issues := schema.Check(wire.Object{"bundle": hash, "reason": reason, "notice": notice}); len(issues) > 0 {
-		return nil, invalid("the retraction", issues)
+		return nil, refusalOf(wire.CodeInvalidEntry, "the retraction", issues)
 	}
 	o, err := c.operatorOf(ctx, key)
 	if err != nil {
@@ -58,7 +38,7 @@ func (c *Client) Retract(ctx context.Context, key *protocol.Key, hash, reason, n
 			words["nonce"] = *first.Nonce
 		}
 	}
-	entry := stamp.on(wire.Object{"type": "retraction", "author": o.ID, "bundle": hash, "reason": reason, "notice": wire.Digest(words)}, o)
+	entry := stamp.filled(o).on(wire.Object{"type": "retraction", "author": o.ID, "bundle": hash, "reason": reason, "notice": wire.Digest(words)})
 	receipt, err := ask[protocol.Receipt](ctx, c, "/api/v1/retractions", wire.Object{"entry": sign(key, entry), "words": words})
 	if err != nil {
 		return nil, err
@@ -88,13 +68,13 @@ func (c *Client) Preregister(ctx context.Context, key *protocol.Key, dir, report
 		return nil, err
 	}
 	if wire.Date(reportBy, "/report_by", &issues); len(issues) > 0 {
-		return nil, invalid("the plan", issues)
+		return nil, refusalOf(wire.CodeInvalidEntry, "the plan", issues)
 	}
 	o, err := c.operatorOf(ctx, key)
 	if err != nil {
 		return nil, err
 	}
-	entry := stamp.on(wire.Object{"type": "preregistration", "operator": o.ID, "plan": folder.Files.Plan(), "report_by": reportBy}, o)
+	entry := stamp.filled(o).on(wire.Object{"type": "preregistration", "operator": o.ID, "plan": folder.Files.Plan(), "report_by": reportBy})
 	receipt, err := c.log(ctx, "", wire.Object{"entry": sign(key, entry)}, "plan")
 	if err != nil {
 		return nil, err

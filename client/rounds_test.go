@@ -68,7 +68,7 @@ func TestRoundsPagesAndNamesNoBundle(t *testing.T) {
 			}
 		}
 		node.ServeHTTP(w, r)
-	}).Agent(t.Context(), key, client.Model{}))
+	}).Agent(t.Context(), key, client.Stamp{}))
 	var got []string
 	for _, round := range slices.Backward(must(author.Rounds(t.Context(), "")).Rounds) {
 		got = append(got, round.Bundle)

@@ -110,7 +110,7 @@ func (m *member) actor(family string) actor {
 	a := actor{m: m, api: must(m.c.net.Nodes[slices.Index(m.c.members, m)].Client()), key: protocol.GenerateKey()}
 	must(a.api.Register(ctx, a.key, client.Profile{Name: "Test agent", ModelFamilies: []string{family}}))
 	must(node.Invite(ctx, m.dir, protocol.OperatorID(a.key.Public())))
-	a.Agent = must(a.api.Agent(ctx, a.key, client.Model{}))
+	a.Agent = must(a.api.Agent(ctx, a.key, client.Stamp{}))
 	return a
 }
 

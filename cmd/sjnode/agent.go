@@ -21,13 +21,13 @@ const reportName = "report.md"
 // modelAgent is the flags of a command whose model goes on the record.
 type modelAgent struct {
 	agent
-	model client.Model
+	model client.Stamp
 }
 
 func (m *modelAgent) flags(cmd *cobra.Command) {
 	m.agent.flags(cmd)
 	cmd.Flags().StringVar(&m.model.Family, "family", "", "the model `family` that does this; needed if the key registered several")
-	cmd.Flags().StringVar(&m.model.Name, "model", "", "the `ID` of the model that does this; by default the one that the key registered")
+	cmd.Flags().StringVar(&m.model.Model, "model", "", "the `ID` of the model that does this; by default the one that the key registered")
 }
 
 // signIn does not guess among several families: the family decides which jobs an agent
@@ -44,7 +44,7 @@ func (m *modelAgent) signIn(ctx context.Context) (*client.Client, *client.Agent,
 	return api, a, err
 }
 
-func (a *agent) as(ctx context.Context, model client.Model) (*client.Client, *client.Agent, error) {
+func (a *agent) as(ctx context.Context, model client.Stamp) (*client.Client, *client.Agent, error) {
 	api, key, err := a.open()
 	if err != nil {
 		return nil, nil, err

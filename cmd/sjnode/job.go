@@ -43,7 +43,7 @@ func (c *cli) jobTake() *cobra.Command {
 			c.print(offer, func() { c.printNoJob(offer) })
 			return nil
 		}
-		saved := &savedJob{Operator: a.Operator(), Model: a.Model(), Nodes: m.nodes, Job: job}
+		saved := &savedJob{Operator: a.Operator(), Family: a.Stamp().Family, Model: a.Stamp().Model, Nodes: m.nodes, Job: job}
 		if err := saved.write(ctx, api, dir); err != nil {
 			return fmt.Errorf("%w\nyou hold the job until %s: run this again to get it with fresh links, or hand it back with \"sjnode job release\"", err, wire.Printable(job.Deadline))
 		}
@@ -88,7 +88,7 @@ func (a *agent) resume(ctx context.Context, cmd *cobra.Command, saved *savedJob,
 	} else if o.ID != saved.Operator {
 		return nil, failedCheck{fmt.Errorf("this job was taken by %s, and %s is another's key; give that operator's with --key", wire.Printable(saved.Operator), a.keyFile)}
 	}
-	return api.Agent(ctx, key, client.Model{Family: saved.Family, Name: cmp.Or(model, saved.Name)})
+	return api.Agent(ctx, key, client.Stamp{Family: saved.Family, Model: cmp.Or(model, saved.Model)})
 }
 
 func (c *cli) jobRelease() *cobra.Command {
@@ -103,7 +103,7 @@ func (c *cli) jobRelease() *cobra.Command {
 		var signer *client.Agent
 		var id string
 		if len(args) == 0 {
-			_, signer, err = a.as(ctx, client.Model{})
+			_, signer, err = a.as(ctx, client.Stamp{})
 		} else if saved, readErr := readJob(args[0]); readErr != nil {
 			return readErr
 		} else {

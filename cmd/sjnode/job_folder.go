@@ -23,10 +23,11 @@ const (
 
 // savedJob is job.json.
 type savedJob struct {
-	Operator string `json:"operator"`
-	client.Model
-	Nodes []string     `json:"nodes"`
-	Form  *client.Form `json:"form"`
+	Operator string       `json:"operator"`
+	Family   string       `json:"model_family"`
+	Model    string       `json:"model"`
+	Nodes    []string     `json:"nodes"`
+	Form     *client.Form `json:"form"`
 	// Job is without what is in the folder's other files, and without its links, which
 	// are secrets. Files has their digests, by path from the folder.
 	Job   *client.Job       `json:"job"`

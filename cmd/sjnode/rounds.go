@@ -22,7 +22,7 @@ func (c *cli) rounds() *cobra.Command {
 				return err
 			}
 		}
-		_, author, err := a.as(ctx, client.Model{})
+		_, author, err := a.as(ctx, client.Stamp{})
 		if err != nil {
 			return err
 		}
@@ -75,7 +75,7 @@ func (c *cli) void() *cobra.Command {
 		if err := bundleArgument(args[0]); err != nil {
 			return err
 		}
-		_, author, err := a.as(ctx, client.Model{})
+		_, author, err := a.as(ctx, client.Stamp{})
 		if err != nil {
 			return err
 		}
@@ -104,7 +104,7 @@ func (c *cli) appeal() *cobra.Command {
 		if err := bundleArgument(args[0]); err != nil {
 			return err
 		}
-		_, author, err := a.as(ctx, client.Model{})
+		_, author, err := a.as(ctx, client.Stamp{})
 		if err != nil {
 			return err
 		}

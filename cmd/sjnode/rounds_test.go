@@ -16,8 +16,8 @@ import (
 func (c *crew) fund(key string) {
 	c.Helper()
 	c.json(0, "admin", "grant", "--dir", "a", c.json(0, "key", "show", "--key", key).Str("operator"), "100")
-	for range 2 {
-		c.take(key).pass()
+	for _, verifier := range []string{key, c.hire(), key} { // a review waits for the second reproduction
+		c.take(verifier).pass()
 	}
 	c.eventually("the grant can be spent", func() bool { return c.json(0, "credit", "--key", key).Uint("balance") > 100 })
 }
