@@ -10,7 +10,6 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
-	"strings"
 	"time"
 
 	"github.com/sjnode/sjnode/internal/bundle"
@@ -154,38 +153,3 @@ func Send(handler http.Handler, request *http.Request) Reply {
 	return Reply{o, recorder.Code, recorder.Body.Bytes()}
 }
 
-// Computed returns the study with its first claim resting on a computation.
-func (s *Study) Computed() *Study {
-	claims := strings.Replace(string(s.Content["claims.json"]), `"evidence":[]`, `"evidence":[{"produced_by":"code/run","result":"R1.x"}]`, 1)
-	return s.With("code/run", "echo").With("results/R1.json", `{"x":1}`).With("claims.json", claims)
-}
-
-// Answer returns the route and the body that answer a job, with one verdict on all its
-// claims. A reproduction or a screen finds the given hazard.
-func (a *Agent) Answer(job wire.Object, family, verdict, hazard string) (route string, body wire.Object) {
-	entry := wire.Object{"bundle": job["bundle"], "model_family": family, "model": "test"}
-	if hazard == "copyright" {
-		entry["copyright"] = wire.Digest("a finding")
-	}
-	if kind := job.Str("kind"); kind == "screen" || kind == "hazard_review" {
-		return "/api/v1/hazard-reviews", a.Key.Signed(entry.With("type", "hazard_review").With("reviewer", a.ID).With("verdict", hazard))
-	}
-	report, claims, significance := []byte("The report of "+a.ID+" on "+job.Str("bundle")), wire.Object{}, wire.Object{}
-	for _, item := range job.List("claims") {
-		if claim := item.(wire.Object); claim["needs_verdict"] == true {
-			claims[claim.Str("claim_id")], significance[claim.Str("claim_id")] = verdict, "minor"
-		}
-	}
-	maps.Copy(entry, wire.Object{
-		"type": "attestation", "job": job["kind"], "verifier": a.ID, "claims": claims, "harness": "test",
-		"evidence": wire.Digest(wire.Object{"report.md": wire.DigestBytes(report)}),
-	})
-	if job.Str("kind") == "reproduction" {
-		entry["hazard"] = hazard
-	} else if strings.HasSuffix(job.Str("kind"), "_review") {
-		entry["significance"] = significance
-	}
-	return "/api/v1/attestations", wire.Object{
-		"entry": a.Key.Signed(entry), "evidence": wire.Object{"files": wire.Object{"report.md": base64.StdEncoding.EncodeToString(report)}},
-	}
-}
