@@ -12,7 +12,10 @@ import (
 )
 
 // neverLogged are the typed objects that are not entries.
-var neverLogged = []string{"tree_head", "checkpoint_keys", "invite", "lodge_request", "upload_request", "statement_request", "credit_total"}
+var neverLogged = []string{
+	"tree_head", "checkpoint_keys", "invite", "lodge_request", "upload_request", "statement_request", "credit_total",
+	"job_request", "job_release", "rounds_request", "appeal_request",
+}
 
 // standIn matches the packages that only tests use.
 var standIn = regexp.MustCompile(`^internal/(replay|agenttest|lookup/lookuptest)/`)

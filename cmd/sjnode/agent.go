@@ -132,7 +132,7 @@ func (c *cli) readEvidence(dir, report string) (files map[string][]byte, err err
 	default:
 		return files, nil
 	}
-	files[reportName] = []byte(text)
+	files[reportName] = []byte(strings.TrimRightFunc(text, wire.IsSpace) + "\n") // editors differ on how a file ends
 	return files, err
 }
 

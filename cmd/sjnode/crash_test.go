@@ -14,6 +14,7 @@ import (
 
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/examples"
+	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/protocol"
 )
@@ -29,6 +30,9 @@ func TestNoReceiptIsLostToSIGKILL(t *testing.T) {
 	const kills, writers = 5, 3
 	s := newShell(t)
 	s.node = s.initNode("a").Str("url")
+	config := must(federation.Load(s.path("a/federation.toml")))
+	config.Rules.SeedBundles, config.Rules.DailyBundles = 10_000, 10_000
+	s.write("a/federation.toml", config.TOML())
 	node := s.runNode("a")
 	s.json(0, "admin", "invite", "--dir", "a", s.register())
 	key := must(protocol.ReadKeyFile(s.path(".config/sciencejournal/operator.key")))

@@ -109,6 +109,7 @@ func TestDomainAndSponsorship(t *testing.T) {
 	l.atHome("key", "rotate", "--key", "alice")
 	l.says(l.text(1, "identity", "redeem", alice, code, "--key", "late"), "earlier key")
 	l.says(l.text(1, "identity", "sponsor", "--key", "old"), "this key is retired")
+	l.earn("alice")
 	l.served(l.publish("alice", "rotated", "--host", "b"), l.members...)
 	l.says(l.text(1, "publish", "rotated", "--set-author", "--key", "old", "--host", "b"), "names a retired key")
 }
@@ -134,6 +135,7 @@ func TestGitHubIdentity(t *testing.T) {
 	l.fails(1, "unproven", "belongs to another account", recovery...)
 	l.github.SetRepository(repository, 77, longAgo, line)
 	l.atHome(recovery...)
+	l.earn("next")
 	l.served(l.publish("next", "recovered", "--host", "b"), l.members...)
 
 	l.enrol("carol", "a")
@@ -151,6 +153,7 @@ func TestRecoveryDisowns(t *testing.T) {
 	l.run(l.members...)
 	alice := l.enrol("lost", "a")
 	l.proveDomain("lost", "example.org")
+	l.earn("lost")
 	kept := []work{l.publish("lost", "early at home", "--host", "a"), l.publish("lost", "early abroad", "--host", "b")}
 	for _, w := range kept {
 		l.served(w, l.members...)
@@ -210,6 +213,7 @@ func TestBanAndWithdrawal(t *testing.T) {
 	l.run(l.members...)
 	mallory := l.enrol("mallory", "a")
 	l.proveDomain("mallory", "one.example.org")
+	l.earn("mallory")
 	l.invite("frank", "b")
 	banned := []work{l.publish("mallory", "at home", "--host", "a"), l.publish("mallory", "abroad", "--host", "b")}
 	other := l.publish("frank", "other", "--host", "a")
@@ -303,6 +307,7 @@ func TestRetirement(t *testing.T) {
 	l.run(l.members...)
 	l.enrol("alice", "a")
 	l.proveDomain("alice", "example.org")
+	l.earn("alice")
 	w := l.publish("alice", "study", "--host", "a")
 	l.served(w, l.members...)
 	l.says(l.text(0, "status", "--until", "a"), "stop it first")

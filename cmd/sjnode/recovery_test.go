@@ -35,6 +35,7 @@ func TestRecoveryWithoutSinceKeepsRecentWork(t *testing.T) {
 	}
 	bob := l.enrol("lost", "a")
 	l.atHome(show("identity", "github", "bob/proof", "--key", "lost")...)
+	l.earn("lost")
 	l.json(0, "key", "new", "--key", "next")
 	recovery := show("key", "recover", bob, "--key", "next")
 

@@ -60,6 +60,7 @@ func TestFollower(t *testing.T) {
 
 	alice := l.enrol("alice", "a")
 	l.proveDomain("alice", "example.org")
+	l.earn("alice")
 	w := l.publish("alice", "study")
 	l.served(w, "f")
 	l.says(l.text(0, "bundle", "get", w.hash, "got"), "Wrote the 9 files")

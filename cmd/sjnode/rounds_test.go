@@ -12,14 +12,19 @@ import (
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
-// fund grants an operator credit at a, and has it do the two jobs that let it spend that.
-func (c *crew) fund(key string) {
-	c.Helper()
-	c.json(0, "admin", "grant", "--dir", "a", c.json(0, "key", "show", "--key", key).Str("operator"), "100")
-	for _, verifier := range []string{key, c.hire(), key} { // a review waits for the second reproduction
-		c.take(verifier).pass()
+// earn gives an operator credit that it can spend: a grant, and the two jobs that release it.
+func (l *league) earn(key string) {
+	l.Helper()
+	l.json(0, "admin", "grant", "--dir", "a", l.json(0, "identity", "show", "--key", key).Str("operator"), "100")
+	l.invite("patron", "a")
+	for _, dir := range []string{"chore 1", "chore 2"} {
+		l.study(dir)
+		l.write(dir+"/code/mark", dir)
+		l.write(dir+"/manifest.json", strings.ReplaceAll(l.read(dir+"/manifest.json"), "claude", "gemini"))
+		l.json(0, "publish", dir, "--set-author", "--key", "patron", "--host", "a")
+		(&crew{league: l}).take(key).pass()
 	}
-	c.eventually("the grant can be spent", func() bool { return c.json(0, "credit", "--key", key).Uint("balance") > 100 })
+	l.eventually("the grant can be spent", func() bool { return l.json(0, "credit", "--key", key).Uint("balance") > 100 })
 }
 
 // drain does every job that there is, and counts them by kind.
@@ -89,10 +94,10 @@ func TestChallengesFlagsAndAddenda(t *testing.T) {
 	c.fails(1, "invalid_entry", `"counterexample", "data"`, append(challenge, "--ground", "taste")...)
 	c.fails(2, "usage", "not a claim ID", "challenge", "C1", "--ground", "data", "--evidence", "evidence")
 	c.fails(1, "insufficient_credit", "credit", challenge...)
-	c.fund(challenger)
+	c.earn(challenger)
 	c.drain()
 	index := c.json(0, challenge...).Obj("receipt").Uint("index")
-	c.write("evidence/report.md", asOnWindows("It is 22.\nSee counts.csv.\n"))
+	c.write("evidence/report.md", asOnWindows("It is 22.\nSee counts.csv."))
 	c.write("evidence/.DS_Store", "clutter")
 	c.says(c.text(0, challenge...), fmt.Sprint(c.log("b"), "/", index, "\n"))
 	c.stands(claims[0], "published", "contested")
@@ -147,10 +152,8 @@ func TestChallengesFlagsAndAddenda(t *testing.T) {
 func TestAppeal(t *testing.T) {
 	c := newCrew(t, 0, "a", "b")
 	c.run("a", "b")
-	c.invite("other", "a")
-	c.claims(c.publish("other", "earlier", "--host", "a"))
 	author := c.hire()
-	c.fund(author)
+	c.earn(author)
 	c.drain()
 	w := c.publish(author, "study", "--host", "a")
 	claims, appeal := c.claims(w), []string{"appeal", w.hash, "--key", author}
