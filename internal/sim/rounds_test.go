@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/agenttest"
 	"github.com/sjnode/sjnode/internal/wire"
 )
@@ -16,19 +17,27 @@ import (
 // round is three members with default screens, and a study sealed at b.
 type round struct {
 	scene
-	hired int
+	hired  int
+	sealed agenttest.Reply // the host's answer to the study
 }
 
 func sealedRound(t *testing.T, shape func(*agenttest.Study) *agenttest.Study, fn func(r *round)) {
+	sealedUnder(t, func(*federation.Rules) {}, shape, fn)
+}
+
+// sealedUnder is sealedRound with other rules. It has no canaries unless those ask for them.
+func sealedUnder(t *testing.T, rules func(*federation.Rules), shape func(*agenttest.Study) *agenttest.Study, fn func(r *round)) {
 	t.Parallel()
 	simulate(t, 0, 3, func(w *world) {
 		w.config.Rules.Screens, w.config.Rules.CanaryOneIn = 2, 0
+		rules(&w.config.Rules)
 		w.start(w.machines...)
 		r := &round{scene: scene{world: w, a: w.machines[0], b: w.machines[1], c: w.machines[2]}}
 		r.agent = w.enroll(r.a, "author")
 		r.study = shape(r.agent.Study("the author's data", "The author's claim"))
-		w.must(r.b, "/api/v1/bundles", r.study.Body(""))
+		r.sealed = w.must(r.b, "/api/v1/bundles", r.study.Body(""))
 		fn(r)
+		w.books()
 	})
 }
 
