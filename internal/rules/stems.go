@@ -39,7 +39,10 @@ func StemsOf(statement string) Stems {
 	var word []rune
 	endWord := func() {
 		if text := string(word); text != "" && !english.IsStopWord(text) {
-			add(english.Stem(text, true))
+			if len(text) == len(word) { // ASCII, which is all that the stemmer is written for
+				text = english.Stem(text, true)
+			}
+			add(text)
 		}
 		word = word[:0]
 	}
