@@ -152,4 +152,3 @@ func Send(handler http.Handler, request *http.Request) Reply {
 	o, _ := wire.ParseObject(recorder.Body.Bytes())
 	return Reply{o, recorder.Code, recorder.Body.Bytes()}
 }
-

@@ -148,7 +148,8 @@ func (s *server) claim(_ http.ResponseWriter, r *http.Request) (any, error) {
 		return nil, notFound("claim")
 	}
 	first := bundles[0]
-	claims, study, err := s.study(first)
+	// If the first has been withdrawn, the claim can still be read in any other.
+	claims, study, err := s.study(bundles[max(0, slices.IndexFunc(bundles, (*rules.Bundle).Readable))])
 	if err != nil {
 		return nil, err
 	}

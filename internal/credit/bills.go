@@ -121,11 +121,14 @@ type freeWeek struct {
 
 var weekBody = wire.Closed(wire.Members{"organization": wire.Text(maxOrganization), "token": wire.HashText})
 
-// claimWeek takes an organization's free bundle for an author that cannot pay. If it
-// has none, the result is short, with the reason.
+// claimWeek takes an organization's free bundle for an author that cannot pay from the
+// books in reach, so that one member's absence stops no others. If it has none, the result is short, with the reason.
 func (b *Bank) claimWeek(ctx context.Context, bill Bill, short error) error {
 	author := bill.Author
 	because := func(format string, args ...any) error {
+		if isRefusal(short, wire.CodeUnavailable) { // a book out of reach may hold enough
+			return short
+		}
 		return wire.Refuse(wire.CodeNoCredit, "%v. It is not free either: "+format, append([]any{short}, args...)...)
 	}
 	if bill.Price > MaxWeekly {

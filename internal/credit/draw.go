@@ -29,8 +29,8 @@ func (b *Bank) serveBalance(ctx context.Context, from string, body wire.Object) 
 }
 
 // draw brings an operator's balance in this book up to a price. It moves nothing if
-// the books that it reaches, debts included, cannot cover that; poor is then set if it
-// reached them all. Should it fail later, what has moved is still the operator's.
+// the books that it reaches, debts included, cannot cover that; poor is then set,
+// unless it is in debt. Should it fail later, what has moved is still the operator's.
 func (b *Bank) draw(ctx context.Context, operator string, price int64) (poor bool, err error) {
 	s, err := b.balance(ctx, operator)
 	switch {
@@ -38,7 +38,7 @@ func (b *Bank) draw(ctx context.Context, operator string, price int64) (poor boo
 		return false, err
 	case s.Balance >= price:
 	case len(s.Unreached) > 0:
-		return false, unreached(s.Unreached)
+		return s.Balance >= 0, unreached(s.Unreached)
 	default:
 		return s.Balance >= 0, tooLittle(price, s.Balance, s.Held)
 	}

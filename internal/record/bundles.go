@@ -110,7 +110,7 @@ func (r *Record) bundle(hash string) (*rules.Bundle, error) {
 		return nil, err
 	}
 	b := &rules.Bundle{Hash: hash}
-	if vouched := rules.Vouched(facts, erasures); vouched != nil {
+	if vouched := rules.Vouched(facts, erasures, len(r.ledger.Logs()) == 1); vouched != nil {
 		b.Vouched, facts = true, vouched
 	}
 	if held != nil {

@@ -36,7 +36,7 @@ func (r *Record) Fallen(id string, bundles []*rules.Bundle, now time.Time) (fall
 func (e *examiner) beneath(id string, bundles []*rules.Bundle) (fallen []string, more bool, err error) {
 	fallen = []string{}
 	queue, seen := []string{id}, map[string]bool{id: true}
-	claim := examined{read: bundles[0].Contents != nil}
+	claim := examined{read: contentsOfAny(bundles) != nil}
 	for i := 0; i < len(queue); i++ {
 		if i > 0 {
 			var known bool
@@ -74,7 +74,7 @@ func (e *examiner) examine(id string) (claim examined, err error) {
 	if err == nil && len(bundles) > 0 {
 		var c *rules.Claim
 		if c, err = e.Dossier(id, bundles); err == nil {
-			claim = examined{c.StandingAt(e.now).Fallen(), bundles[0].Contents != nil}
+			claim = examined{c.StandingAt(e.now).Fallen(), contentsOfAny(bundles) != nil}
 		}
 	}
 	e.claims[id] = claim

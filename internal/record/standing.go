@@ -3,6 +3,7 @@ package record
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/sjnode/sjnode/internal/rules"
 )
@@ -16,10 +17,10 @@ func (r *Record) Dossier(id string, bundles []*rules.Bundle) (*rules.Claim, erro
 	return whole(r, func() (*rules.Claim, error) {
 		author := bundles[0].Author
 		c := &rules.Claim{
-			Organization: author.Organization,
+			Organization: author.OrganizationAt(bundles[0].Host.Time),
 			Unavailable:  !slices.ContainsFunc(bundles, func(b *rules.Bundle) bool { return b.Withdrawn == "" }),
 		}
-		if contents := bundles[0].Contents; contents != nil {
+		if contents := contentsOfAny(bundles); contents != nil {
 			c.Evidence = new(contents.Evidence[id])
 		}
 		own := slices.DeleteFunc(slices.Clone(bundles), func(b *rules.Bundle) bool { return b.Author.ID != author.ID })
@@ -33,6 +34,15 @@ func (r *Record) Dossier(id string, bundles []*rules.Bundle) (*rules.Claim, erro
 	})
 }
 
+// contentsOfAny returns what the first of some bundles that has been read says, or nil.
+// A claim's ID fixes its evidence and dependencies, so any that holds it will do.
+func contentsOfAny(bundles []*rules.Bundle) *rules.Contents {
+	if i := slices.IndexFunc(bundles, func(b *rules.Bundle) bool { return b.Contents != nil }); i >= 0 {
+		return bundles[i].Contents
+	}
+	return nil
+}
+
 // history notes a claim's versions, and whether its author has given it up.
 func (r *Record) history(c *rules.Claim, id string, own []*rules.Bundle) error {
 	for _, b := range own {
@@ -42,16 +52,19 @@ func (r *Record) history(c *rules.Claim, id string, own []*rules.Bundle) error {
 		}
 		c.Versions, c.Retracted = append(c.Versions, b.Hash), c.Retracted || retracted
 	}
-	// It is dropped only if the newest bundle that holds it has been corrected.
-	correction, err := r.correction(own[len(own)-1])
-	if correction == nil {
-		return err
+	// It is dropped only once every bundle that still asserts it has been corrected.
+	var dropped time.Time
+	for _, b := range own {
+		correction, err := r.correction(b)
+		if err != nil || correction == nil && b.Withdrawn == "" {
+			return err
+		}
+		if correction != nil && correction.Host.Time.After(dropped) && !slices.Contains(c.Versions, correction.Hash) {
+			dropped = correction.Host.Time
+		}
 	}
-	claims, err := r.Claims(correction)
-	if !slices.Contains(claims, id) {
-		c.Dropped = correction.Host.Time
-	}
-	return err
+	c.Dropped = dropped
+	return nil
 }
 
 // verdict returns a fact as a verdict, or nil if its verifier does not stand by it.
@@ -60,7 +73,7 @@ func (r *Record) verdict(f rules.Fact) (*rules.Verdict, error) {
 	if o == nil || o.Disowned(f) {
 		return nil, err
 	}
-	return &rules.Verdict{Fact: f, Organization: o.Organization}, nil
+	return &rules.Verdict{Fact: f, Organization: o.OrganizationAt(f.Entered())}, nil
 }
 
 // verdicts returns those on a claim that are about the given bundles, at their hosts.
@@ -76,6 +89,9 @@ func (r *Record) verdicts(id string, bundles []*rules.Bundle) (verdicts []rules.
 			return nil, err
 		}
 		if host := bundles[i].Host; v != nil {
+			if v.Claim = id; v.Organization == bundles[i].Author.OrganizationAt(f.Entered()) && v.Organization != bundles[i].Author.OrganizationAt(host.Time) {
+				continue // the author had joined that organization since
+			}
 			v.Blind = f.Seal != nil && f.Log == host.Log && f.Seal.Index < host.Index && !f.Knew
 			verdicts = append(verdicts, *v)
 		}
@@ -99,7 +115,7 @@ func (r *Record) matches(id string) (matches []rules.Verdict, err error) {
 				return nil, err
 			}
 			matches = append(matches, slices.DeleteFunc(verdicts, func(v rules.Verdict) bool {
-				return v.Job != "replication_match" || v.Organization == b.Author.Organization
+				return v.Job != "replication_match" || v.Organization == b.Author.OrganizationAt(b.Host.Time)
 			})...)
 		}
 	}
@@ -118,7 +134,7 @@ func (r *Record) challenges(id string) (challenges []rules.Challenge, err error)
 		if challenger == nil || challenger.Organization == "" {
 			continue
 		}
-		c := rules.Challenge{Fact: f, Organization: challenger.Organization, Disowned: challenger.Disowned(f)}
+		c := rules.Challenge{Fact: f, Organization: challenger.OrganizationAt(f.Time), Disowned: challenger.Disowned(f), DisownedAt: challenger.DisownedAt(f)}
 		for _, review := range reviews {
 			v, err := r.verdict(review)
 			if err != nil {

@@ -41,6 +41,9 @@ func (r *Rounds) Challenge(ctx context.Context, challenger *rules.Operator, entr
 		if err != nil {
 			return err
 		}
+		if author := bundles[0].Author; author.Organization == challenger.Organization || claim.Organization == challenger.Organization {
+			return wire.Refuse(wire.CodeConflict, "the claim is this organization's own; its author can correct or retract it")
+		}
 		if ref, err = r.earlierChallenge(claim, challenger, c); err != nil || ref.Log != "" {
 			return err
 		}
@@ -80,8 +83,6 @@ func (r *Rounds) earlierChallenge(claim *rules.Claim, challenger *rules.Operator
 		pending = pending || earlier.Organization == challenger.Organization && earlier.State(claim.Organization, now) == "open"
 	}
 	switch {
-	case claim.Organization == challenger.Organization:
-		return rules.Ref{}, wire.Refuse(wire.CodeConflict, "the claim is this organization's own; its author can correct or retract it")
 	case slices.Contains(claim.StandingAt(now).Statuses, "refuted"):
 		return rules.Ref{}, wire.Refuse(wire.CodeConflict, "the claim is already refuted, for good; there is nothing to challenge")
 	case pending:
@@ -103,16 +104,15 @@ func (r *Rounds) newChallenge(id string, c *rules.ChallengeCase, challenger *rul
 	if err != nil {
 		return nil, err
 	}
-	round.ID, round.Challenge, round.Barred = id, c, append(judges(claim), challenger.ID, challenger.Organization)
+	round.ID, round.Challenge, round.Barred = id, c, append(judges(claim), claim.Organization, challenger.ID, challenger.Organization)
 	return round, nil
 }
 
-// judges returns the organizations that have given a verdict on a claim.
-func judges(claim *rules.Claim) (organizations []string) {
+// judges returns the operators, and their organizations, that have given a verdict on a claim.
+func judges(claim *rules.Claim) (judges []string) {
 	for _, v := range claim.Verdicts {
-		if !slices.Contains(organizations, v.Organization) {
-			organizations = append(organizations, v.Organization)
-		}
+		judges = append(judges, v.Operator, v.Organization)
 	}
-	return organizations
+	slices.Sort(judges)
+	return slices.Compact(judges)
 }

@@ -41,9 +41,10 @@ func Says(opening Fact, key, claims string) bool {
 
 // Vouched returns the openings that some other log's "x_erased" bears out. Once the
 // files are gone, that is all that can tell a true opening from a false one.
-func Vouched(openings, erasures []Fact) (vouched []Fact) {
+// A node that is alone takes its own word.
+func Vouched(openings, erasures []Fact, alone bool) (vouched []Fact) {
 	for _, erasure := range erasures {
-		if slices.ContainsFunc(openings, func(o Fact) bool { return o.Log != erasure.Log && Says(o, erasure.Key, erasure.Claims) }) {
+		if slices.ContainsFunc(openings, func(o Fact) bool { return (alone || o.Log != erasure.Log) && Says(o, erasure.Key, erasure.Claims) }) {
 			return filter(openings, func(o Fact) bool { return Says(o, erasure.Key, erasure.Claims) })
 		}
 	}

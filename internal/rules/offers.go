@@ -111,7 +111,7 @@ func (w *Work) involved(v Verifier, kind string, now time.Time) bool {
 	case "duplicate_check":
 		return slices.ContainsFunc(w.Pairs, wrote)
 	case "reproduction":
-		return w.Appeal != nil && slices.Contains(w.Appeal.Earlier, v.Organization)
+		return w.Appeal != nil && (slices.Contains(w.Appeal.Earlier, v.Organization) || slices.Contains(w.Appeal.Earlier, v.Operator))
 	}
 	return false
 }

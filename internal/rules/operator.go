@@ -31,6 +31,8 @@ type Operator struct {
 	Identities []Fact
 	// Organization is that of its strongest identity; "" if it has none.
 	Organization string
+
+	invitations map[string]int
 }
 
 // Home picks an operator's home from the logs that hold its "key" entry as
@@ -68,14 +70,31 @@ func NewOperator(id string, lineage []string, facts []Fact, invitations map[stri
 			}
 		}
 	}
-	if strongest := o.Identity(); strongest != nil {
-		o.Organization = strongest.Organization
-		// Otherwise a member could mint as many organizations as it liked.
-		if most := invitations[strongest.Log]; strongest.Kind == "invited" && most >= 0 && strongest.Invitation > uint64(most) {
-			o.Organization = strongest.Log
-		}
-	}
+	o.invitations = invitations
+	o.Organization = o.organization(o.Identity())
 	return o
+}
+
+func (o *Operator) organization(identity *Fact) string {
+	if identity == nil {
+		return ""
+	}
+	// Otherwise a member could mint as many organizations as it liked.
+	if most := o.invitations[identity.Log]; identity.Kind == "invited" && most >= 0 && identity.Invitation > uint64(most) {
+		return identity.Log
+	}
+	return identity.Organization
+}
+
+// OrganizationAt returns the organization that the operator counted as at some time, or
+// else its first. Its checks keep counting as they did when it proves a stronger identity.
+func (o *Operator) OrganizationAt(at time.Time) string {
+	later := slices.IndexFunc(o.Identities, func(f Fact) bool { return f.Time.After(at) })
+	if later < 0 {
+		return o.Organization
+	}
+	then := Operator{Identities: o.Identities[:max(later, 1)]}
+	return o.organization(then.Identity())
 }
 
 // Identity returns the operator's strongest identity, or nil.

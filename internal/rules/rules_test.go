@@ -84,3 +84,22 @@ func TestHostAndHomeDoNotDependOnOrder(t *testing.T) {
 		}
 	}
 }
+
+func TestChecksKeepTheOrganizationThatMadeThem(t *testing.T) {
+	at := func(day int) time.Time { return time.Date(2030, 1, day, 0, 0, 0, 0, time.UTC) }
+	identity := func(day int, kind, organization string) Fact {
+		return Fact{Ref: Ref{Log: "home"}, Type: "identity", Time: at(day), Kind: kind, Organization: organization}
+	}
+	o := NewOperator("op", []string{"home"}, []Fact{identity(2, "github", "github:1"), identity(4, "domain", "example.org"), identity(6, "vouched", "github:2")}, nil)
+	for day, want := range map[int]string{1: "github:1", 3: "github:1", 4: "example.org", 7: "example.org"} {
+		if got := o.OrganizationAt(at(day)); got != want {
+			t.Errorf("on day %d it is %s, want %s", day, got, want)
+		}
+	}
+	vote := func(organization string) Verdict {
+		return Verdict{Fact: Fact{Operator: "op", Job: "reproduction", Verdict: "reproduced"}, Organization: organization}
+	}
+	if votes := Votes([]Verdict{vote("github:1"), vote("example.org")}, "reproduction"); len(votes) != 1 {
+		t.Errorf("one operator has %d votes", len(votes))
+	}
+}

@@ -35,7 +35,8 @@ type Verdict struct {
 func Votes(verdicts []Verdict, job string, barred ...string) (votes []Verdict) {
 	voted := append([]string{""}, barred...)
 	for _, v := range verdicts {
-		if v.Job == job && !strings.HasPrefix(v.Verdict, "could_not_") && !slices.Contains(voted, v.Organization) {
+		if v.Job == job && !strings.HasPrefix(v.Verdict, "could_not_") && !slices.Contains(voted, v.Organization) &&
+			!slices.ContainsFunc(votes, func(vote Verdict) bool { return v.Operator != "" && vote.Operator == v.Operator }) { // it may have changed its organization
 			votes, voted = append(votes, v), append(voted, v.Organization)
 		}
 	}

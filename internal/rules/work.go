@@ -102,7 +102,7 @@ type Appeal struct {
 	From  int
 	Until time.Time
 	Price int64
-	// Earlier are the organizations that had a verdict on the bundle.
+	// Earlier are the operators and organizations that had a verdict on the bundle.
 	Earlier []string
 }
 

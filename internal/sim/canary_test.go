@@ -87,7 +87,7 @@ func TestMissedCanaryCostsOnlyOnceItIsRevealed(t *testing.T) {
 				if verdicts := r.shows(r.study, "published reproduced reviewed").List("verdicts"); len(verdicts) != 5 {
 					t.Errorf("got %v", verdicts)
 				}
-				r.must(r.b, "/api/v1/log/files?start=0&end="+string(wire.Canonical(float64(r.b.Ledger.Own().Size()))), nil)
+				r.must(r.b, "/api/v1/files?start=0&end="+string(wire.Canonical(float64(r.b.Ledger.Own().Size()))), nil)
 				for name := range r.b.files.snapshot() {
 					if bytes.Contains([]byte(name), []byte("/")) {
 						t.Errorf("%s is still sealed", name)

@@ -157,7 +157,7 @@ func (p public) fetch(port *port) func(context.Context, int64, ...string) error 
 	}
 }
 
-// sealed leaves out uploads, which the stories do not use.
+// sealed takes a file only whole, since the stories have no uploads.
 type sealed struct {
 	files.Sealed
 	disk
@@ -170,8 +170,21 @@ func (s sealed) Open(holder, digest string) (blockstore.File, error) {
 }
 
 func (s sealed) Link(from, to, digest string) error {
-	data, _ := s.get(from + "/" + digest)
+	data, ok := s.get(from + "/" + digest)
+	if !ok {
+		return blockstore.ErrNotFound
+	}
 	return s.Put(to, data)
+}
+
+func (s sealed) Progress(holder, digest string) (int64, bool, error) {
+	data, ok := s.get(holder + "/" + digest)
+	return int64(len(data)), ok, nil
+}
+
+func (s sealed) Append(holder, _ string, _, _ int64, r io.Reader) (int64, error) {
+	data, _ := io.ReadAll(r)
+	return int64(len(data)), s.Put(holder, data)
 }
 
 func (s sealed) Remove(holder string) error {

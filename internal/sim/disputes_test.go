@@ -6,7 +6,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/agenttest"
+	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
@@ -210,5 +212,32 @@ func TestSuccessorTakesFlagsAndAppeals(t *testing.T) {
 		if got := r.a.get("/api/v1/bundles/" + r.study.Hash).Str("withdrawn"); got != "private_data" {
 			t.Errorf("got %q", got)
 		}
+	})
+}
+
+func TestTrackRecordSeatsAPanelist(t *testing.T) {
+	sealedUnder(t, func(rules *federation.Rules) { rules.TrackRecord = 1 }, computed, func(r *round) {
+		proven := func(domain string) *worker {
+			a := agenttest.New(domain)
+			r.must(r.a, "/api/v1/entries", a.Registration(r.a.log))
+			err := r.a.Ledger.Do(t.Context(), func(tx *ledger.Tx) error {
+				_, err := tx.Append(a.Key.Signed(wire.Object{"type": "identity", "operator": a.ID, "kind": "domain", "domain": domain}), wire.Object{"operator": a.ID, "organization": domain})
+				return err
+			})
+			if err != nil {
+				t.Fatal(err)
+			}
+			return r.as(a)
+		}
+		right, wrong := proven("right.example").gets("reproduction").says("reproduced", "none"), proven("wrong.example").gets("reproduction").says("mismatch", "none")
+		r.reproduced("reproduced")
+		r.reviewed("sound")
+		r.must(r.c, "/api/v1/bundles", r.agent.Study("other data", "Another claim").Body(""))
+		r.hire("gpt").gets("screen").says("", "cyber")
+		r.skip(29 * 24 * time.Hour)
+		right.gets("")
+		r.skip(24 * time.Hour)
+		wrong.gets("")
+		right.gets("hazard_review")
 	})
 }

@@ -62,18 +62,7 @@ func (r *round) opened(s *agenttest.Study) {
 
 // paying has the author pay for its own study, out of 100 credits in c's book.
 func paying(t *testing.T, shape func(*agenttest.Study) *agenttest.Study, fn func(r *round)) {
-	t.Parallel()
-	simulate(t, 0, 3, func(w *world) {
-		w.config.Rules.Screens, w.config.Rules.CanaryOneIn, w.config.Rules.SeedBundles = 2, 0, 0
-		w.start(w.machines...)
-		r := &round{scene: scene{world: w, a: w.machines[0], b: w.machines[1], c: w.machines[2]}}
-		r.agent = w.enroll(r.a, "author")
-		r.study = shape(r.agent.Study("the author's data", "The author's claim"))
-		w.fund(r.c, r.agent.ID, 100)
-		r.sealed = w.must(r.b, "/api/v1/bundles", r.study.Body(""))
-		fn(r)
-		w.books()
-	})
+	sealedUnder(t, func(rules *federation.Rules) { rules.SeedBundles = 0 }, shape, fn)
 }
 
 func TestWhatABundlePrepays(t *testing.T) {
@@ -302,11 +291,10 @@ func TestCorrectionKeepsItsChecksAndPaysHalfIfTheyPromptedIt(t *testing.T) {
 func TestCorrectionsReviewsWaitForTheReproductionsThatItKeeps(t *testing.T) {
 	sealedRound(t, computed, func(r *round) {
 		r.skip(73 * time.Hour)
-		for screens := 0; screens < 2; {
+		for range 2 {
 			v := r.hire("gpt")
 			v.can = wire.Object{"minutes": 0.0}
 			v.gets("screen").says("", "none")
-			screens++
 		}
 		r.opened(r.study)
 		correction := r.study.With("paper.md", "# A better paper\n").Declaring("replaces", r.study.Hash)

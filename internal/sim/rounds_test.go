@@ -25,15 +25,22 @@ func sealedRound(t *testing.T, shape func(*agenttest.Study) *agenttest.Study, fn
 	sealedUnder(t, func(*federation.Rules) {}, shape, fn)
 }
 
-// sealedUnder is sealedRound with other rules. It has no canaries unless those ask for them.
+// sealedUnder is sealedRound with other rules. It has no canaries unless those ask for
+// them. If no bundle is seeded, the author has 100 credits in c's book.
 func sealedUnder(t *testing.T, rules func(*federation.Rules), shape func(*agenttest.Study) *agenttest.Study, fn func(r *round)) {
 	t.Parallel()
 	simulate(t, 0, 3, func(w *world) {
 		w.config.Rules.Screens, w.config.Rules.CanaryOneIn = 2, 0
 		rules(&w.config.Rules)
+		// The rogue is in reach, and has nothing.
+		for service, reply := range map[string]string{"job-holders": `{"result":""}`, "credit-balances": `{"result":{}}`} {
+			w.roguePort.Handle("/sjnode/relay/"+service+"/1", 1<<20, func(context.Context, string, []byte) ([]byte, error) { return []byte(reply), nil })
+		}
 		w.start(w.machines...)
 		r := &round{scene: scene{world: w, a: w.machines[0], b: w.machines[1], c: w.machines[2]}}
-		r.agent = w.enroll(r.a, "author")
+		if r.agent = w.enroll(r.a, "author"); w.config.Rules.SeedBundles == 0 {
+			w.fund(r.c, r.agent.ID, 100)
+		}
 		r.study = shape(r.agent.Study("the author's data", "The author's claim"))
 		r.sealed = w.must(r.b, "/api/v1/bundles", r.study.Body(""))
 		fn(r)
@@ -274,7 +281,6 @@ func TestAnswersThatDoNotFitChangeNothing(t *testing.T) {
 		entry := body.Obj("entry")
 		r.agree(nil)
 		before, _ := r.sizes()
-		r.roguePort.Handle("/sjnode/relay/job-holders/1", 0, func(context.Context, string, []byte) ([]byte, error) { return []byte(`{"result":""}`), nil })
 		for code, replies := range map[string][]agenttest.Reply{
 			"no_assignment": {idle.try("reproduced", "none"), changed(entry.With("bundle", wire.Digest(nil))), changed(entry.With("job", "proof_check").With("claims", wire.Object{r.study.Claims[0]: "passed"}))},
 			"bad_signature": {r.c.do(route, body.With("entry", idle.Key.Signed(entry)))},

@@ -154,3 +154,46 @@ func TestFailedReproductionRefutesUnlessACorrectionDropsIt(t *testing.T) {
 		}
 	})
 }
+
+func TestRepublishingAClaimAndCorrectingThatDropsNothing(t *testing.T) {
+	stage(t, func(s scene) {
+		s.jury(s.b, s.study, "reproduction", "mismatch")
+		decoy := s.study.With("paper.md", "# The same claim again\n")
+		s.must(s.b, "/api/v1/bundles", decoy.Body(""))
+		s.must(s.b, "/api/v1/bundles", s.agent.Study("corrected", "A better claim").Declaring("replaces", decoy.Hash).Body(""))
+		if s.shows(s.study, "published").Str("refuted_at") == "" {
+			t.Error("the failure no longer refutes it")
+		}
+	})
+}
+
+func TestWithdrawnFirstVersionHidesNothingOfItsClaim(t *testing.T) {
+	stage(t, func(s scene) {
+		first := s.agent.Study("child", "child").Computed().Resting(s.study.Claims[0])
+		s.must(s.b, "/api/v1/bundles", first.Body(""))
+		s.must(s.b, "/api/v1/bundles", first.With("paper.md", "# Again\n").Body(""))
+		s.log(s.a, s.agent, wire.Object{"type": "retraction", "author": s.agent.ID, "bundle": s.study.Hash, "reason": "error", "notice": s.study.Hash})
+		s.settle(first)
+		s.withdraw(s.b, first.Hash)
+		s.agree(routes(first))
+		if claim := s.c.get("/api/v1/claims/" + first.Claims[0]); len(claim.Strs("rests_on_fallen")) != 1 || !claim.Obj("waiting").Has("reproduced") || claim.Obj("claim") == nil {
+			t.Errorf("got %v", claim.Without("priority"))
+		}
+	})
+}
+
+func TestLoneNodeKeepsAWithdrawnBundlesAuthor(t *testing.T) {
+	simulate(t, 0, 1, func(w *world) {
+		w.config.Members = w.config.Members[:1]
+		w.start(w.machines...)
+		m := w.machines[0]
+		study := w.enroll(m, "author").Study("data", "A claim")
+		w.must(m, "/api/v1/bundles", study.Body(""))
+		w.must(m, "/admin/withdrawals", wire.Object{"bundle": study.Hash, "reason": "unlawful"})
+		w.pass(time.Minute)
+		w.must(m, "/api/v1/bundles", w.enroll(m, "copier").Study("other data", "A claim").Body(""))
+		if got := m.get("/api/v1/claims/" + study.Claims[0]).Str("author"); got != study.Author.ID {
+			t.Errorf("the author is %s", got)
+		}
+	})
+}
