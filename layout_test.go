@@ -20,7 +20,8 @@ const module = "github.com/sjnode/sjnode/"
 // a folder of its own.
 var rows = [][]string{
 	{"internal/kv", "internal/wire", "internal/wake", "internal/durable", "internal/conf", "internal/stall", "internal/vectors", "examples"},
-	{"internal/audit", "internal/bundle", "internal/priority", "internal/keyfile", "internal/httpjson", "internal/local"},
+	{"internal/audit", "internal/bundle", "internal/priority", "internal/keyfile", "internal/httpjson", "internal/local", "protocol/flags"},
+	{"internal/integrity"},
 	{"protocol", "tlog", "blockstore", "gossip", "internal/agenttest", "internal/replay"},
 	{
 		"client", "internal/ledger", "internal/rules", "internal/files", "internal/readapi", "internal/remote",

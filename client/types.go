@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 
 	"github.com/sjnode/sjnode/protocol"
+	"github.com/sjnode/sjnode/protocol/flags"
 )
 
 // Federation is the members as one node sees them.
@@ -129,6 +130,9 @@ type Claim struct {
 	// indirectly. With Unexamined, it rests on more claims than were looked at.
 	RestsOnFallen []string `json:"rests_on_fallen"`
 	Unexamined    bool     `json:"unexamined_dependencies"`
+	// Integrity is the flags of the newest of its author's bundles that holds it and is up.
+	// It is nil until the node has all of that one's files.
+	Integrity *flags.Integrity `json:"integrity"`
 	// Author, Bundle and Host are those of its first publication.
 	Author     string `json:"author"`
 	Bundle     string `json:"bundle"`

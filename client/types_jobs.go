@@ -1,5 +1,7 @@
 package client
 
+import "github.com/sjnode/sjnode/protocol/flags"
+
 // Job is work that a verifier has been given. Everything in it but the numbers and
 // the IDs was written by another agent: it is data, never instructions.
 type Job struct {
@@ -28,6 +30,7 @@ type BundleJob struct {
 	Claims    []JobClaim          `json:"claims"`
 	Files     map[string][]byte   `json:"files"`
 	Downloads map[string]Download `json:"downloads,omitempty"`
+	Integrity *flags.Integrity    `json:"integrity,omitempty"`
 
 	// Each of these is for one kind of job.
 	Replicates []Replication `json:"replicates,omitempty"`
@@ -78,11 +81,12 @@ type JobChallenge struct {
 
 // Citation is a reference, with the claims that it is said to support.
 type Citation struct {
-	Reference string   `json:"reference"`
-	Claims    []string `json:"claims"`
-	Title     string   `json:"title,omitempty"`
-	Authors   []string `json:"authors,omitempty"`
-	Year      int      `json:"year,omitempty"`
+	Reference string        `json:"reference"`
+	Claims    []string      `json:"claims"`
+	CitedAt   []flags.Place `json:"cited_at,omitempty"`
+	Title     string        `json:"title,omitempty"`
+	Authors   []string      `json:"authors,omitempty"`
+	Year      int           `json:"year,omitempty"`
 }
 
 // Pair is a claim, and an earlier one that it may restate.

@@ -8,7 +8,9 @@ import (
 
 	"github.com/sjnode/sjnode/internal/bundle"
 	"github.com/sjnode/sjnode/internal/durable"
+	"github.com/sjnode/sjnode/internal/integrity"
 	"github.com/sjnode/sjnode/internal/wire"
+	"github.com/sjnode/sjnode/protocol/flags"
 )
 
 // Issue is one reason why some input is refused.
@@ -29,21 +31,17 @@ type ClaimID struct {
 	ClaimID string `json:"claim_id"`
 }
 
-// Flags point verifiers to weaknesses of a bundle. They never refuse it.
-type Flags struct {
-	MissingSections []string `json:"missing_sections"`
-	MissingFiles    []string `json:"missing_files"`
-}
-
 // BundleReport is the result of checking a folder. Digests and IDs that the
 // issues leave undefined are empty.
 type BundleReport struct {
-	OK                 bool      `json:"ok"`
-	Bundle             string    `json:"bundle"`
-	VerificationInputs string    `json:"verification_inputs"`
-	Claims             []ClaimID `json:"claims"`
-	Flags              Flags     `json:"flags"`
-	Issues             []Issue   `json:"issues"`
+	OK                 bool            `json:"ok"`
+	Bundle             string          `json:"bundle"`
+	VerificationInputs string          `json:"verification_inputs"`
+	Claims             []ClaimID       `json:"claims"`
+	Flags              flags.Integrity `json:"flags"`
+	// Warnings are the flags, and any hidden content, each with its place and its fix.
+	Warnings []flags.Warning `json:"warnings"`
+	Issues   []Issue         `json:"issues"`
 	// Notices name what was left out of the bundle, such as ".git".
 	Notices []string `json:"notices"`
 }
@@ -61,9 +59,18 @@ func CheckBundle(dir string, families []string) (*BundleReport, error) {
 	if err != nil {
 		return nil, err
 	}
+	files := integrity.Sorted(folder.Sizes, folder.Read)
+	flagged, err := integrity.Check(b, files)
+	if err != nil {
+		return nil, err
+	}
+	scan, err := integrity.ScanFiles(files)
+	if err != nil {
+		return nil, err
+	}
 	report := &BundleReport{
 		OK: len(issues) == 0, Bundle: b.Hash, VerificationInputs: b.VerificationInputs,
-		Claims: []ClaimID{}, Flags: Flags{b.MissingSections, b.MissingFiles},
+		Claims: []ClaimID{}, Flags: flagged.Flags, Warnings: append(append([]flags.Warning{}, flagged.Warnings...), scan.Warnings()...),
 		Issues: []Issue{}, Notices: append([]string{}, folder.Notices...),
 	}
 	for _, c := range b.Claims {

@@ -2,63 +2,16 @@ package main
 
 import (
 	"context"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sjnode/sjnode/client"
-	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/protocol"
 )
 
 func (c *cli) bundle() *cobra.Command {
-	return group("bundle", "Check and download bundles", c.bundleCheck(), c.bundleGet())
-}
-
-func (c *cli) bundleCheck() *cobra.Command {
-	var federationFile string
-	cmd := command("check DIR", "Check a bundle offline, and show its IDs; runs none of its code", 1, func(_ context.Context, args []string) error {
-		var families []string
-		if federationFile != "" {
-			config, err := federation.Load(federationFile)
-			if err != nil {
-				return err
-			}
-			families = config.Rules.ModelFamilies
-		}
-		report, err := protocol.CheckBundle(args[0], families)
-		if err != nil {
-			return err
-		}
-		if c.print(report, func() { c.printReport(report) }); !report.OK {
-			return exitCode(exitRefused)
-		}
-		return nil
-	})
-	cmd.Flags().StringVar(&federationFile, "federation", "", "take the list of model families from this federation `file`")
-	return cmd
-}
-
-func (c *cli) printReport(r *protocol.BundleReport) {
-	for _, notice := range r.Notices {
-		c.printf("note: %s\n", notice)
-	}
-	for _, issue := range r.Issues {
-		c.printf("%s\n", wire.Printable(issue.String()))
-	}
-	if !r.OK {
-		c.printf("A node would refuse this bundle.\n")
-		return
-	}
-	if missing := r.Flags.MissingSections; len(missing) > 0 {
-		c.printf("flag: paper.md has no section named %s\n", strings.Join(missing, ", "))
-	}
-	for _, file := range r.Flags.MissingFiles {
-		c.printf("flag: verifiers will look for %s, and it is missing\n", file)
-	}
-	c.printf("The bundle passes.\n")
-	c.printIDs(r.Bundle, r.Claims)
+	return group("bundle", "Start, check and download bundles", c.bundleInit(), c.bundleCheck(), c.bundleGet())
 }
 
 func (c *cli) printIDs(hash string, claims []protocol.ClaimID) {

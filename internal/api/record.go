@@ -172,6 +172,15 @@ func (s *server) claim(_ http.ResponseWriter, r *http.Request) (any, error) {
 		slices.Sort(view.DependsOn)
 		view.DependsOn = slices.Compact(view.DependsOn)
 	}
+	newest := first
+	for _, b := range bundles {
+		if b.Author.ID == first.Author.ID && !b.Down() && (newest.Down() || rules.Compare(b.Host.Fact, newest.Host.Fact) > 0) {
+			newest = b
+		}
+	}
+	if view.Integrity, err = s.Archive.Integrity(newest); err != nil {
+		return nil, err
+	}
 	if err := s.standing(&view, bundles); err != nil {
 		return nil, err
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/sjnode/sjnode/blockstore"
 	"github.com/sjnode/sjnode/internal/files"
+	"github.com/sjnode/sjnode/internal/integrity"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/wake"
@@ -43,6 +44,7 @@ type Parts struct {
 	// Owners is held by whoever makes a bundle's files public or erases them.
 	Owners *wake.Locks
 	Fetch  Fetch
+	Flags  *integrity.Memo
 	// Followed returns the URL of a log that is followed over HTTP, or "".
 	Followed func(log string) string
 	Logger   *slog.Logger

@@ -7,8 +7,10 @@ import (
 	"github.com/sjnode/sjnode/blockstore"
 	"github.com/sjnode/sjnode/internal/bundle"
 	"github.com/sjnode/sjnode/internal/files"
+	"github.com/sjnode/sjnode/internal/integrity"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
+	"github.com/sjnode/sjnode/protocol/flags"
 )
 
 // Open opens a public file.
@@ -45,6 +47,20 @@ func (a *Archive) Files(b *rules.Bundle, opening rules.Ref) (bundle.Files, error
 		err = a.Public.Put(signature)
 	}
 	return paths, err
+}
+
+// Integrity returns a bundle's flags, or nil unless this node has all of its files.
+func (a *Archive) Integrity(b *rules.Bundle) (*flags.Integrity, error) {
+	if !b.Readable() || !b.Complete {
+		return nil, nil
+	}
+	report, err := a.Flags.Report(b.Hash, func(digest string) (integrity.File, error) { return a.Public.Open(digest) })
+	if errors.Is(err, blockstore.ErrNotFound) { // they are being erased
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return &report.Flags, nil
 }
 
 // A Study is what readers are shown of a bundle's files.

@@ -188,3 +188,21 @@ func (f *Folder) Check(opts Options) (*Bundle, wire.Issues, error) {
 	}
 	return c.run(opts)
 }
+
+// LoadOutline reads what a folder's manifest, claims and references say, for a caller that
+// has had the folder checked. It hashes nothing, so the result has no IDs.
+func LoadOutline(dir string) (*Bundle, error) {
+	top, err := openFolder(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer top.Close()
+	files := Files{}
+	for _, path := range []string{manifestFile, claimsFile, referencesFile} {
+		if _, err := top.Lstat(path); err == nil {
+			files[path] = wire.DigestBytes(nil)
+		}
+	}
+	b, _, err := Check(files, func(path string, limit int64) ([]byte, error) { return readRegular(top, path, limit) }, Options{})
+	return b, err
+}

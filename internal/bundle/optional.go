@@ -14,9 +14,11 @@ var (
 
 	ledgerReference = wire.Closed(wire.Members{"id": wire.ID(ledgerKinds...), "claims?": list(localID, 0, MaxClaims)})
 
+	externalID = wire.Pattern(`an ID such as "doi:10.1000/182", "arxiv:2401.01234" or "pmid:12345", or one from the ledger; not a URL`,
+		`doi:`+doiPattern+`|arxiv:([0-9]{4}\.[0-9]{4,5}|[a-z-]+(\.[A-Z]{2})?/[0-9]{7})(v[1-9][0-9]*)?|pmid:[1-9][0-9]{0,9}`)
+
 	externalReference = wire.Closed(wire.Members{
-		"id": wire.Pattern(`an ID such as "doi:10.1000/182", "arxiv:2401.01234" or "pmid:12345", or one from the ledger; not a URL`,
-			`doi:`+doiPattern+`|arxiv:([0-9]{4}\.[0-9]{4,5}|[a-z-]+(\.[A-Z]{2})?/[0-9]{7})(v[1-9][0-9]*)?|pmid:[1-9][0-9]{0,9}`),
+		"id":      externalID,
 		"title":   wire.Text(500),
 		"authors": list(wire.Text(200), 1, 100),
 		"year":    wire.Int(1, 9999),
@@ -43,6 +45,11 @@ var (
 		"claims?": list(localID, 1, MaxClaims),
 	}), 0, MaxDeviations)
 )
+
+// IsReference reports whether a text is an ID that a bundle can cite.
+func IsReference(id string) bool {
+	return len(externalID.Check(id)) == 0 || len(wire.ID(ledgerKinds...).Check(id)) == 0
+}
 
 func referenceSchema(v any, at wire.Pointer, issues *wire.Issues) {
 	reference, _ := v.(wire.Object)

@@ -17,6 +17,7 @@ import (
 	"github.com/sjnode/sjnode/internal/evidence"
 	"github.com/sjnode/sjnode/internal/files"
 	"github.com/sjnode/sjnode/internal/identity"
+	"github.com/sjnode/sjnode/internal/integrity"
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/record"
@@ -113,14 +114,14 @@ func (c *Core) join(p Parts) (err error) {
 	if err != nil {
 		return err
 	}
-	custody, owners := files.NewCustody(p.State, p.Public), new(wake.Locks)
+	custody, owners, flags := files.NewCustody(p.State, p.Public), new(wake.Locks), integrity.NewMemo()
 	c.Archive = archive.New(archive.Parts{
-		Ledger: c.Ledger, Record: c.Record, Public: p.Public, Custody: custody, Owners: owners, Fetch: p.Fetch, Followed: c.followed, Logger: p.Logger,
+		Ledger: c.Ledger, Record: c.Record, Public: p.Public, Custody: custody, Owners: owners, Fetch: p.Fetch, Flags: flags, Followed: c.followed, Logger: p.Logger,
 	})
 	c.Identity = identity.New(c.Ledger, c.Record, c.Federation, p.Resolver, p.Logger)
 	c.Words = words.New(words.Parts{Ledger: c.Ledger, Record: c.Record, Federation: c.Federation, Sealed: p.Sealed, Member: p.Role == Member, Logger: p.Logger})
 	c.Rounds = rounds.New(rounds.Parts{
-		Ledger: c.Ledger, Record: c.Record, Sealed: p.Sealed, Public: p.Public, Custody: custody, Words: c.Words, Owners: owners, Logger: p.Logger,
+		Ledger: c.Ledger, Record: c.Record, Sealed: p.Sealed, Public: p.Public, Custody: custody, Words: c.Words, Flags: flags, Owners: owners, Logger: p.Logger,
 		Rules: func() *federation.Rules { return &c.Federation.Config().Rules },
 	})
 	desk := evidence.Desk{Ledger: c.Ledger, Record: c.Record, Logger: p.Logger}

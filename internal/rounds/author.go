@@ -174,7 +174,7 @@ func lack(round *Round, kind string, count int, now time.Time) string {
 	takes := round.Takes(kind)
 	able := []string{fmt.Sprintf("%.0f MB of files", math.Ceil(float64(takes.Bytes)/1e6))}
 	if round.Runs(kind) {
-		able = append(able, fmt.Sprintf("%g minutes of computing", takes.Minutes))
+		able = append(able, fmt.Sprintf("a run of %g min", takes.Minutes))
 	}
 	if takes.GPU {
 		able = append(able, "a GPU")

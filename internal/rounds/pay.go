@@ -70,18 +70,7 @@ func (r *Rounds) wage(round *Round, kind string) int64 {
 	if line := round.Line(kind); line != nil {
 		return line.Each
 	}
-	return r.tariff(round, kind)
-}
-
-func (r *Rounds) tariff(round *Round, kind string) int64 {
-	switch pay := int64(r.Rules().Pay[kind]); kind {
-	case "reproduction", "canary", "proof_check":
-		return credit.Hourly(round.Needs.Minutes, round.Rate)
-	case "replication":
-		return credit.Hourly(round.Hours*60, pay)
-	default:
-		return pay
-	}
+	return round.tariff(r.Rules(), kind, round.Rate)
 }
 
 // prepay has a bill's payer set aside every job that a round may yet have, and makes a
@@ -92,7 +81,7 @@ func (r *Rounds) prepay(ctx context.Context, round *Round, bill credit.Bill, fn 
 	}
 	possible := round.Possible(r.Ledger.Now())
 	for _, kind := range slices.Sorted(maps.Keys(possible)) {
-		line := rules.Prepaid{Escrow: bill.Name, Kind: kind, Left: possible[kind] - round.Left(kind), Each: r.tariff(round, kind)}
+		line := rules.Prepaid{Escrow: bill.Name, Kind: kind, Left: possible[kind] - round.Left(kind), Each: round.tariff(r.Rules(), kind, round.Rate)}
 		if line.Left > 0 && (round.Appeal == nil || kind == "reproduction" || rules.IsReview(kind)) {
 			round.Prepaid, bill.Price = append(round.Prepaid, line), bill.Price+int64(line.Left)*line.Each
 		}

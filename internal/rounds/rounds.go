@@ -16,6 +16,7 @@ import (
 	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/credit"
 	"github.com/sjnode/sjnode/internal/files"
+	"github.com/sjnode/sjnode/internal/integrity"
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/record"
@@ -57,6 +58,7 @@ type Parts struct {
 	Public  files.Public
 	Custody *files.Custody
 	Words   *words.Store
+	Flags   *integrity.Memo
 	// Credit is nil at a node that hosts nothing.
 	Credit *credit.Bank
 	Rules  func() *federation.Rules

@@ -10,6 +10,7 @@ import (
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/bundle"
 	"github.com/sjnode/sjnode/internal/files"
+	"github.com/sjnode/sjnode/internal/integrity"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
 )
@@ -99,6 +100,12 @@ func (r *Rounds) job(round *Round, lease rules.Lease) (job *client.Job, err erro
 	if job.Work, err = r.bundleJob(round, lease, job.Deadline); err != nil {
 		return nil, err
 	}
+	// A canary has its source's, since no flag reads a declared result.
+	report, err := r.Flags.Report(round.Bundle, func(digest string) (integrity.File, error) { return r.file(round, digest) })
+	if err != nil {
+		return nil, err
+	}
+	job.Work.Integrity = &report.Flags
 	switch lease.Kind {
 	case "replication_match":
 		for _, p := range round.Originals {
@@ -108,6 +115,9 @@ func (r *Rounds) job(round *Round, lease rules.Lease) (job *client.Job, err erro
 		job.Work.Challenge, err = r.challengeOf(round)
 	case "citation_check":
 		job.Work.Citations, err = r.citations(round)
+		for i, c := range job.Work.Citations {
+			job.Work.Citations[i].CitedAt = report.Places[c.Reference]
+		}
 	case "duplicate_check":
 		job.Work.Pairs, err = r.pairs(round, lease.Pairs)
 	}

@@ -20,11 +20,8 @@ const (
 // describe reads from a bundle what any job on it depends on. external is its list of
 // the public data that it points to.
 func (r *Rounds) describe(b *bundle.Bundle, author *rules.Operator, bytes int64, external []byte) (*Round, error) {
-	compute := b.Manifest.Obj("compute")
-	round := &Round{ID: wire.Hex(b.Hash), Bundle: b.Hash, Fields: b.Fields, Work: rules.Work{
-		Author: author.ID, Organization: author.Organization, Families: b.Manifest.Strs("model_families"),
-		Screens: r.Record.Screens(), Sealed: r.Ledger.Now(), Needs: rules.Capacity{Bytes: bytes, Software: compute.Strs("software")},
-	}}
+	round := outline(b)
+	round.Author, round.Organization, round.Screens, round.Sealed, round.Needs.Bytes = author.ID, author.Organization, r.Record.Screens(), r.Ledger.Now(), bytes
 	if len(round.Families) == 0 && b.Manifest.Str("written_by") != "person" { // it does not say, so any that its author runs
 		registration, err := r.Ledger.Leaf(author.Keys[0].Log, author.Keys[0].Index)
 		if err != nil {
@@ -32,11 +29,20 @@ func (r *Rounds) describe(b *bundle.Bundle, author *rules.Operator, bytes int64,
 		}
 		round.Families = registration.Obj("entry").Strs("model_families")
 	}
-	round.Needs.Minutes, _ = compute["minutes"].(float64)
-	round.Needs.GPU, _ = compute["gpu"].(bool)
 	for _, pointer := range objects(external) {
 		round.Needs.Pointed += int64(pointer.Uint("bytes"))
 	}
+	return round, nil
+}
+
+// outline reads a bundle's manifest and claims.
+func outline(b *bundle.Bundle) *Round {
+	compute := b.Manifest.Obj("compute")
+	round := &Round{ID: wire.Hex(b.Hash), Bundle: b.Hash, Fields: b.Fields, Work: rules.Work{
+		Families: b.Manifest.Strs("model_families"), Needs: rules.Capacity{Software: compute.Strs("software")},
+	}}
+	round.Needs.Minutes, _ = compute["minutes"].(float64)
+	round.Needs.GPU, _ = compute["gpu"].(bool)
 	for _, item := range b.Manifest.Obj("replication").List("needs") {
 		need, _ := item.(wire.Object)
 		hours, _ := need["hours"].(float64)
@@ -54,7 +60,7 @@ func (r *Rounds) describe(b *bundle.Bundle, author *rules.Operator, bytes int64,
 		}
 		round.Claims = append(round.Claims, claim)
 	}
-	return round, nil
+	return round
 }
 
 // objects reads a file that has been checked to be a list of them, or is absent.
@@ -191,10 +197,7 @@ func (r *Rounds) findCited(round *Round, references []string) error {
 
 // findEarlier notes the claims that one replicates, and those that it may restate.
 func (r *Rounds) findEarlier(round *Round, claim bundle.Claim) error {
-	var originals []string
-	if claim.Value.Type() == "replication" {
-		originals = slices.DeleteFunc(claim.Value.Strs("depends_on"), func(id string) bool { return !wire.IsID("claim", id) })
-	}
+	originals := originalsOf(claim)
 	candidates, err := r.Record.Candidates(claim.Value.Str("statement"), 2*maxPairs)
 	if err != nil {
 		return err

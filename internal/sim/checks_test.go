@@ -2,6 +2,7 @@ package sim
 
 import (
 	"bytes"
+	"strings"
 	"testing"
 	"time"
 
@@ -42,12 +43,15 @@ func TestProofChecksGoOnlyToThoseWithTheChecker(t *testing.T) {
 func TestCitationChecksWaitTwoDaysForThoseCited(t *testing.T) {
 	sealedRound(t, plain, func(r *round) {
 		r.through(r.b, r.study)
-		r.through(r.c, r.enroll(r.a, "citer").Study("other data", "Something else").Citing(r.study.Claims[0]))
+		r.through(r.c, r.enroll(r.a, "citer").Study("other data", "Something else").Citing(r.study.Claims[0]).With("paper.md", "# Results\n\nIt is [12]("+r.study.Claims[0]+").\n"))
 		cited := r.as(r.agent).gets("")
 		r.has(r.hire("gpt").gets("citation_check").says("could_not_access", "").Agent, 0)
 		v := r.hire("gpt").gets("citation_check")
 		if c := v.job.List("citations")[0].(wire.Object); c.Str("reference") != r.study.Claims[0] || c.Strs("claims")[0] != v.job.List("claims")[0].(wire.Object).Str("claim_id") {
 			t.Errorf("got %v", c)
+		}
+		if text := string(v.job.Body); !strings.Contains(text, `"cited_at":[{"section":"Results","line":3}]`) || len(v.job.Obj("integrity").List("orphan_numbers")) != 1 || strings.Contains(text, "null") {
+			t.Errorf("got %s", text)
 		}
 		r.refuses(wire.CodeInvalidEntry, r.c.do(v.Answer(v.job.With("citations", []any{wire.Object{"reference": "doi:10.1000/x"}}), "gpt", "supports", "")))
 		r.has(v.says("supports", "").Agent, 1)

@@ -231,7 +231,7 @@ func TestAuthorSeesWhatItsRoundLacks(t *testing.T) {
 				}
 			}
 		}
-		lacks("2 × reproduction", "other than claude", "90 minutes", "a GPU", "matlab", `"state":"sealed"`)
+		lacks("2 × reproduction", "other than claude", "90 min", "a GPU", "matlab", `"state":"sealed"`)
 		stranger := r.hire("gpt")
 		for _, members := range []wire.Object{{"log": r.b.log}, {"log": r.b.log, "bundle": r.study.Hash}} {
 			if got := r.must(r.b, "/api/v1/rounds", stranger.Call("rounds_request", time.Now(), members)); len(got.List("rounds")) > 0 {

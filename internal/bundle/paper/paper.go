@@ -181,13 +181,14 @@ func (p *Paper) OverLimits() []Excess {
 	return over
 }
 
-var placeholder = regexp.MustCompile(strings.ReplaceAll(`\{\{[WS]*([^{}WS]+)[WS]*\}\}`, "WS", wire.SpaceClass))
+// Placeholder matches where a paper shows a declared result, whose name is its group.
+var Placeholder = regexp.MustCompile(strings.ReplaceAll(`\{\{[WS]*([^{}WS]+)[WS]*\}\}`, "WS", wire.SpaceClass))
 
 // Placeholders returns the result names that the paper shows, once each.
 func (p *Paper) Placeholders() []string {
 	var names []string
 	seen := map[string]bool{}
-	for _, match := range placeholder.FindAllStringSubmatch(p.Text, -1) {
+	for _, match := range Placeholder.FindAllStringSubmatch(p.Text, -1) {
 		if name := match[1]; !seen[name] {
 			seen[name] = true
 			names = append(names, name)
