@@ -21,7 +21,7 @@ const module = "github.com/sjnode/sjnode/"
 var rows = [][]string{
 	{"internal/kv", "internal/wire", "internal/wake", "internal/durable", "internal/conf", "internal/stall", "internal/vectors", "examples"},
 	{"internal/audit", "internal/bundle", "internal/priority", "internal/keyfile", "internal/httpjson", "internal/local", "protocol/flags"},
-	{"internal/integrity"},
+	{"internal/integrity", "internal/outside"},
 	{"protocol", "tlog", "blockstore", "gossip", "internal/agenttest", "internal/replay"},
 	{
 		"client", "internal/ledger", "internal/rules", "internal/files", "internal/readapi", "internal/remote",
