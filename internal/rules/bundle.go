@@ -157,14 +157,16 @@ type Screen struct {
 }
 
 // CleanScreens counts the organizations, other than the author's, whose first
-// screen found no hazard. The screens are in record order.
+// screen found no hazard. The screens are in record order, and each keeps counting as
+// it did when it was made.
 func CleanScreens(author *Operator, screens []Screen) int {
-	clean, voted := 0, map[string]bool{"": true, author.Organization: true}
+	clean, voted := 0, map[string]bool{"": true, author.ID: true}
 	for _, s := range screens {
-		if !s.Verifier.Counts(s.Fact) || voted[s.Verifier.Organization] {
+		organization := s.Verifier.OrganizationAt(s.Entered())
+		if !s.Verifier.Counts(s.Fact) || voted[organization] || voted[s.Verifier.ID] || organization == author.OrganizationAt(s.Entered()) {
 			continue
 		}
-		voted[s.Verifier.Organization] = true
+		voted[organization], voted[s.Verifier.ID] = true, true
 		if s.Hazard == "none" {
 			clean++
 		}

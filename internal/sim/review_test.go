@@ -1,0 +1,37 @@
+package sim
+
+import (
+	"testing"
+	"time"
+
+	"github.com/sjnode/sjnode/internal/agenttest"
+	"github.com/sjnode/sjnode/internal/ledger"
+	"github.com/sjnode/sjnode/internal/wire"
+)
+
+// joins gives an operator a domain, which outranks its invitation.
+func (r *round) joins(a *agenttest.Agent, domain string) {
+	r.t.Helper()
+	r.pass(time.Second)
+	err := r.a.Ledger.Do(r.t.Context(), func(tx *ledger.Tx) error {
+		_, err := tx.Append(a.Key.Signed(wire.Object{"type": "identity", "operator": a.ID, "kind": "domain", "domain": domain}), wire.Object{"operator": a.ID, "organization": domain})
+		return err
+	})
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	r.pass(time.Minute)
+}
+
+func TestScreensKeepCountingWhenTheirOrganizationsMerge(t *testing.T) {
+	sealedRound(t, plain, func(r *round) {
+		one, two := r.hire("gpt").gets("screen").says("", "none"), r.hire("gpt").gets("screen").says("", "none")
+		r.reviewed("sound")
+		r.opened(r.study)
+		for _, a := range []*agenttest.Agent{one.Agent, two.Agent, r.agent} {
+			if r.joins(a, "merged.example"); r.lacking(r.study) != "" {
+				r.t.Fatal(r.lacking(r.study))
+			}
+		}
+	})
+}
