@@ -125,7 +125,7 @@ func (r *Rounds) pay(tx *ledger.Tx, round *Round, a rules.Answer) error {
 		return errors.Join(err, book.Reward(credit.SourceCanary, a.Operator, a.Job, a.Credits))
 	case a.Kind == "hazard_review":
 		return errors.Join(err, book.Reward(credit.SourcePanel, a.Operator, a.Job, a.Credits))
-	case line == nil: // a screen beyond those prepaid: the federation has come to ask for more
+	case line == nil: // a screen beyond those prepaid: one does not count, or the federation has come to ask for more
 		return errors.Join(err, book.Charge(round.Author, sealedAt(round.Index), a.Operator, a.Job, a.Credits))
 	default:
 		line.Left--

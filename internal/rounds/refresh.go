@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -17,14 +18,47 @@ func (r *Rounds) refresh(round *Round) (changed bool, err error) {
 	if round.Ended != "" {
 		return false, nil
 	}
-	claims, pairs, closed := slices.Clone(round.Claims), len(round.Pairs), round.Closed
+	claims, pairs, closed, uncounted := slices.Clone(round.Claims), len(round.Pairs), round.Closed, round.Uncounted
 	if round.Challenge == nil && round.Addendum == nil && (round.Awaits(r.Ledger.Now()) || round.Appeal != nil) {
 		err = r.recount(round)
 	}
 	if round.Open() && err == nil {
 		err = r.follow(round)
+	} else if err == nil {
+		err = r.recountScreens(round)
 	}
-	return round.Ended != "" || round.Closed != closed || len(round.Pairs) != pairs || !slices.Equal(claims, round.Claims), err
+	return round.Ended != "" || round.Closed != closed || round.Uncounted != uncounted || len(round.Pairs) != pairs || !slices.Equal(claims, round.Claims), err
+}
+
+// recountScreens counts a sealed round's screens as every node will once it opens. If it
+// opened with too few, none would serve it, and it could get no more.
+func (r *Rounds) recountScreens(round *Round) error {
+	author, err := r.Record.Operator(round.Author)
+	if author == nil {
+		return err
+	}
+	var screens []rules.Screen
+	for _, a := range round.Answers {
+		if a.Hazard == "" || a.Kind == "canary" {
+			continue
+		}
+		verifier, err := r.Record.Operator(a.Operator)
+		v, verdictErr := kv.GetJSON[verdict](r.Ledger.State(), rowVerdict+wire.Hex(a.Entry))
+		if err := errors.Join(err, verdictErr); err != nil {
+			return err
+		} else if verifier == nil || v == nil { // its home's log may have been cut short
+			continue
+		}
+		screen, err := r.sealedWork(a.Operator, v.Sealed)
+		if err != nil {
+			return err
+		}
+		if screen.Hazard = a.Hazard; !verifier.Disowned(screen) {
+			screens = append(screens, rules.Screen{Fact: screen, Verifier: verifier})
+		}
+	}
+	round.Uncounted += round.Hazards().Clean - rules.CleanScreens(author, screens)
+	return nil
 }
 
 // follow ends an open round whose bundle is down, and closes one whose jobs could no

@@ -103,16 +103,22 @@ func (r *Rounds) impound(round *Round, digest string) error {
 
 // sanction returns why a sealed bundle must be withdrawn, or "".
 func (r *Rounds) sanction(round *Round) (string, error) {
-	own := r.Ledger.Own().ID()
 	o, err := r.Record.Operator(round.Author)
 	if o == nil {
 		return "", err
 	}
-	key, _, err := audit.KeyAt(r.Ledger.Audit(own), o.ID, round.Index)
-	seal, leafErr := r.Ledger.Leaf(own, round.Index)
-	work := rules.Fact{Ref: rules.Ref{Log: own, Index: round.Index}, Key: wire.KeyDigest(key.Key)}
+	work, err := r.sealedWork(o.ID, round.Index)
+	return o.Sanction(work), err
+}
+
+// sealedWork says when, and with which key, an operator made what is sealed at an index.
+func (r *Rounds) sealedWork(operator string, index uint64) (rules.Fact, error) {
+	own := r.Ledger.Own().ID()
+	key, _, err := audit.KeyAt(r.Ledger.Audit(own), operator, index)
+	seal, leafErr := r.Ledger.Leaf(own, index)
+	work := rules.Fact{Ref: r.own(index), Key: wire.KeyDigest(key.Key)}
 	work.Time, _ = wire.ParseTime(seal.Str("timestamp"))
-	return o.Sanction(work), errors.Join(err, leafErr)
+	return work, errors.Join(err, leafErr)
 }
 
 // Enforce acts on bans and disowning recoveries as they arrive, until ctx ends.

@@ -53,6 +53,7 @@ func (w *Work) Hazards() (h Hazards) {
 			}
 		}
 	}
+	h.Clean -= w.Uncounted
 	switch {
 	case shared >= Quorum && slices.Contains(concerns, "csam"):
 		h.Upheld = "csam"

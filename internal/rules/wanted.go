@@ -215,7 +215,7 @@ func (w *Work) Wanted(now time.Time) map[string]int {
 	}
 	wanted := w.Possible(now)
 	reproductions, _ := w.reproductions(now)
-	reviewing := (w.Open() || !w.Reviews.IsZero()) && (w.Appeal != nil || !w.reproducing(now))
+	reviewing := (w.Open() || !w.Reviews.IsZero() && w.screened()) && (w.Appeal != nil || !w.reproducing(now))
 	for kind := range wanted {
 		if kind != "screen" { // without which it could never open
 			wanted[kind] = min(wanted[kind], w.Left(kind))

@@ -25,6 +25,9 @@ type Work struct {
 	Originals []Pair `json:",omitempty"`
 
 	Screens int `json:"-"` // how many clean ones open it, as the federation now says
+	// Uncounted is how many of its clean screens are disowned, or not a further organization's.
+	Uncounted int `json:",omitempty"`
+
 	Sealed  time.Time
 	Reviews time.Time `json:",omitzero"` // when its sealed reviews opened
 	Opened  time.Time `json:",omitzero"`

@@ -35,3 +35,33 @@ func TestScreensKeepCountingWhenTheirOrganizationsMerge(t *testing.T) {
 		}
 	})
 }
+
+func TestRoundDoesNotOpenOnAScreenThatDoesNotCount(t *testing.T) {
+	for name, spoil := range map[string]func(r *round, one, two *worker){
+		"both of one organization": func(r *round, one, two *worker) {
+			r.joins(one.Agent, "merged.example")
+			r.joins(two.Agent, "merged.example")
+			one.says("", "none")
+			two.says("", "none")
+		},
+		"disowned": func(r *round, one, two *worker) {
+			since := float64(r.a.Ledger.Own().Size())
+			r.pass(time.Second)
+			one.says("", "none")
+			two.says("", "none")
+			r.must(r.a, "/admin/recoveries", wire.Object{"operator": two.ID, "key": agenttest.Key("recovered").Public(), "since": since})
+			r.agree(nil)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			paying(t, plain, func(r *round) {
+				spoil(r, r.hire("gpt").gets("screen"), r.hire("gpt").gets("screen"))
+				r.skip(73 * time.Hour)
+				r.hidden()
+				r.hire("gpt").gets("screen").says("", "none")
+				r.opened(r.study)
+				r.has(r.agent, 100-8-1)
+			})
+		})
+	}
+}
