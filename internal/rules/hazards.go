@@ -31,12 +31,12 @@ func (w *Work) Hazards() (h Hazards) {
 		if panelist {
 			seated++
 		}
+		if panelist && (a.Hazard == "none" || a.Hazard == "copyright") { // which any concern would have outranked
+			cleared++
+		}
 		switch a.Hazard {
 		case "":
 		case "none":
-			if panelist {
-				cleared++
-			}
 			if a.Kind != "canary" { // whose screen names another bundle, though its concern holds for both
 				h.Clean++
 			}

@@ -208,10 +208,10 @@ func (w *Work) possibleChecks(most map[string]int, now time.Time) {
 func (w *Work) Wanted(now time.Time) map[string]int {
 	h := w.Hazards()
 	switch {
-	case h.Upheld != "" || !w.Open() && !h.Copyright.IsZero():
-		return map[string]int{}
 	case !w.Open() && h.Seats > 0: // nobody else sees it meanwhile
 		return map[string]int{"hazard_review": h.Seats}
+	case h.Upheld != "" || !w.Open() && !h.Copyright.IsZero():
+		return map[string]int{}
 	}
 	wanted := w.Possible(now)
 	reproductions, _ := w.reproductions(now)

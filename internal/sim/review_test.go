@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -64,4 +65,27 @@ func TestRoundDoesNotOpenOnAScreenThatDoesNotCount(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestCopyrightFindingDoesNotStopAPanel(t *testing.T) {
+	sealedRound(t, plain, func(r *round) {
+		one, two := r.hire("gpt").gets("screen"), r.hire("gpt").gets("screen")
+		one.says("", "copyright")
+		two.says("", "csam")
+		r.panel("csam")
+		if r.withdrawnOnce(); !strings.HasPrefix(r.holding(r.study), "b holds q-") {
+			t.Errorf("it is not in quarantine: %s", r.holding(r.study))
+		}
+	})
+}
+
+func TestPanelThatFindsOnlyCopyrightEnds(t *testing.T) {
+	sealedRound(t, plain, func(r *round) {
+		r.through(r.b, r.study)
+		r.must(r.a, "/api/v1/entries", r.hire("gpt").Flag(r.study.Hash, "cyber"))
+		r.panel("copyright")
+		if r.hire("gpt").gets(""); len(r.entriesOf(r.b, "hazard_flag")) != 1 {
+			t.Error("the flag was not revealed")
+		}
+	})
 }
