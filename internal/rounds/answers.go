@@ -38,7 +38,7 @@ func (r *Rounds) Answer(ctx context.Context, a Answer) (taken *Taken, err error)
 		return nil, cmp.Or(err, NoAssignment())
 	}
 	err = r.with(ctx, held.ID, func(round *Round) error {
-		if !round.holds(lease.Job) {
+		if !round.holds(lease.Job) || r.Ledger.Now().After(r.deadline(round, *lease)) {
 			return NoAssignment()
 		}
 		if err := r.fits(round, *lease, a.Entry); err != nil {
@@ -162,10 +162,7 @@ func summarize(lease rules.Lease, entry wire.Object) rules.Answer {
 
 func (r *Rounds) take(ctx context.Context, round *Round, lease rules.Lease, a Answer) (*Taken, error) {
 	answer, taken := summarize(lease, a.Entry), new(Taken)
-	if a.Finding != nil && !round.Open() { // for the author; a bundle with a finding never opens
-		if err := r.Sealed.Put(holderBundle+round.ID, wire.Canonical(a.Finding)); err != nil {
-			return nil, err
-		}
+	if a.Finding != nil && !round.Open() { // for the author
 		answer.Finding = wire.Digest(a.Finding)
 	}
 	after := rules.Work{Answers: append(slices.Clone(round.Answers), answer)}
@@ -208,5 +205,10 @@ func (r *Rounds) take(ctx context.Context, round *Round, lease rules.Lease, a An
 		}
 		return err
 	})
+	if err == nil && answer.Finding != "" { // only now is it sure that these files will never be published
+		if err := r.Sealed.Put(holderBundle+round.ID, wire.Canonical(a.Finding)); err != nil {
+			r.Logger.Error("cannot keep a copyright finding for its author", "error", err)
+		}
+	}
 	return taken, err
 }

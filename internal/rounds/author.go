@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sjnode/sjnode/blockstore"
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
@@ -135,7 +136,7 @@ func (r *Rounds) obstacles(round *Round, now time.Time) (lacks []string, finding
 			if err == nil {
 				err = json.Unmarshal(text, &finding)
 			}
-			if err != nil {
+			if err != nil && !errors.Is(err, blockstore.ErrNotFound) { // a crash may have lost it
 				return nil, nil, err
 			}
 		}

@@ -89,3 +89,36 @@ func TestPanelThatFindsOnlyCopyrightEnds(t *testing.T) {
 		}
 	})
 }
+
+func TestLateAnswerLeavesNothingBehind(t *testing.T) {
+	t.Run("a finding", func(t *testing.T) {
+		sealedRound(t, plain, func(r *round) {
+			late := r.hire("gpt").gets("screen")
+			r.pass(61 * time.Minute)
+			r.refuses(wire.CodeNoAssignment, late.try("", "copyright"))
+			if r.through(r.b, r.study); r.b.get("/api/v1/files/" + wire.Digest(agenttest.Finding)).OK() {
+				t.Error("the finding was published with the bundle")
+			}
+			for name := range r.b.files.snapshot() {
+				if strings.HasSuffix(name, wire.Digest(agenttest.Finding)) {
+					t.Errorf("b holds %s", name)
+				}
+			}
+		})
+	})
+	t.Run("a quarantine", func(t *testing.T) {
+		sealedRound(t, plain, func(r *round) {
+			r.through(r.b, r.study)
+			r.must(r.a, "/api/v1/entries", r.hire("gpt").Flag(r.study.Hash, "csam"))
+			r.hire("gpt").gets("hazard_review").says("", "csam")
+			late := r.hire("gpt").gets("hazard_review")
+			r.pass(time.Hour + time.Millisecond) // before the sweep sees it
+			r.refuses(wire.CodeNoAssignment, late.try("", "csam"))
+			for name := range r.b.files.snapshot() {
+				if strings.HasPrefix(name, "q-") {
+					r.t.Fatalf("b holds %s", name)
+				}
+			}
+		})
+	})
+}
