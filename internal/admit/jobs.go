@@ -231,7 +231,7 @@ func (d *Door) holds(_ context.Context, body wire.Object) (*string, error) {
 	if !wire.IsID("op", operator) {
 		return nil, wire.Refuse(wire.CodeBadRequest, "the operator ID is malformed; send one")
 	}
-	bundle, err := d.Rounds.Held(operator)
+	bundle, err := d.Rounds.Held(operator, body.Str("job"))
 	if bundle == "" {
 		return new(""), err
 	}
@@ -248,8 +248,11 @@ func holderProof(log, operator, bundle string) string {
 // answer names no host, and only a member that knows its bundle may see it. A release
 // names no bundle, and may go to any holder.
 func atHolder[T any](ctx context.Context, d *Door, s service[T], operator string, body wire.Object) (*T, error) {
-	bundle := rounds.Subject(body.Obj("entry"))
-	held, err := d.Rounds.Held(operator)
+	bundle, job := rounds.Subject(body.Obj("entry")), ""
+	if bundle == "" { // an attestation's "job" is a kind
+		job = body.Obj("entry").Str("job")
+	}
+	held, err := d.Rounds.Held(operator, job)
 	if err != nil {
 		return nil, err
 	}
@@ -258,7 +261,7 @@ func atHolder[T any](ctx context.Context, d *Door, s service[T], operator string
 			return result, err
 		}
 	}
-	proofs, whole := survey(ctx, d, holders, d.members(), func(string) wire.Object { return wire.Object{"operator": operator} })
+	proofs, whole := survey(ctx, d, holders, d.members(), func(string) wire.Object { return wire.Object{"operator": operator, "job": job} })
 	err = rounds.NoAssignment()
 	for log, proof := range proofs {
 		if isHost := *proof == holderProof(log, operator, bundle); isHost || bundle == "" && *proof != "" {

@@ -31,6 +31,7 @@ func (r *Rounds) apply(tx *ledger.Tx, round *Round, fn func(*ledger.Tx) error) (
 	now := r.Ledger.Now()
 	for _, lease := range r.lapse(round, now) {
 		err = errors.Join(err, r.endLease(tx, round, lease), r.handBacks(lease.Organization).count(tx, now, 1))
+		kv.SetJSON(tx, rowLapsed+wire.Hex(lease.Operator), lapsedJob{round.ID, lease.Seat})
 	}
 	if fn != nil {
 		err = errors.Join(err, fn(tx))

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sjnode/sjnode/client"
+	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -57,6 +58,27 @@ func (r *Rounds) holding(operator string) (*Round, *rules.Lease, error) {
 	return nil, nil, nil
 }
 
+// A lapsedJob can still be handed back, to say why.
+type lapsedJob struct {
+	Round string
+	rules.Seat
+}
+
+// named is [Rounds.holding] for a job's ID, which may be that of the operator's last to
+// lapse, or "" for whichever it holds.
+func (r *Rounds) named(operator, job string) (*Round, *rules.Lease, error) {
+	round, lease, err := r.holding(operator)
+	if err != nil || job == "" || round != nil && lease.Job == job {
+		return round, lease, err
+	}
+	last, err := kv.GetJSON[lapsedJob](r.Ledger.State(), rowLapsed+wire.Hex(operator))
+	if last == nil || last.Job != job {
+		return nil, nil, err
+	}
+	round, err = r.Find(last.Round)
+	return round, &rules.Lease{Seat: last.Seat}, err
+}
+
 // Subject returns what an answer is about, or "" for any other call.
 func Subject(entry wire.Object) string {
 	if entry.Has("addendum") {
@@ -70,15 +92,16 @@ func (round *Round) subject(kind string) string {
 	switch {
 	case round.Addendum != nil:
 		return fmt.Sprint("addendum ", round.Addendum.Index)
-	case kind == "canary":
+	case kind == "canary" && round.Canary != nil:
 		return round.Canary.Bundle
 	}
 	return round.Bundle
 }
 
 // Held returns the subject of the job that an operator has here and has not answered, or "".
-func (r *Rounds) Held(operator string) (string, error) {
-	round, lease, err := r.holding(operator)
+// job is its ID, or "" for whichever it holds.
+func (r *Rounds) Held(operator, job string) (string, error) {
+	round, lease, err := r.named(operator, job)
 	if round == nil {
 		return "", err
 	}
@@ -256,8 +279,8 @@ func NoAssignment() error {
 // some area or, if area is "", for a conflict of interest. job may be "". It returns
 // the job's ID and kind.
 func (r *Rounds) Release(ctx context.Context, operator, job, area string, signed time.Time) (id, kind string, err error) {
-	round, lease, err := r.holding(operator)
-	if round == nil || job != "" && job != lease.Job {
+	round, lease, err := r.named(operator, job)
+	if round == nil {
 		return "", "", cmp.Or(err, NoAssignment())
 	}
 	if job == "" && signed.Before(lease.Assigned.Truncate(time.Millisecond)) { // or a replay would release the next job too
@@ -268,8 +291,9 @@ func (r *Rounds) Release(ctx context.Context, operator, job, area string, signed
 			if area != "" && !slices.ContainsFunc(round.Blocks, func(b rules.Block) bool { return b.Organization == lease.Organization }) {
 				round.Blocks = append(round.Blocks, rules.Block{Organization: lease.Organization, Family: lease.Family, Area: area})
 			}
-			if !round.holds(lease.Job) {
-				return nil // it has just lapsed, and been counted
+			if !round.holds(lease.Job) { // it has lapsed, and been counted
+				tx.Set(rowLapsed+wire.Hex(operator), nil)
+				return nil
 			}
 			round.Barred = append(round.Barred, lease.Operator, lease.Organization)
 			return errors.Join(r.endLease(tx, round, *lease), r.handBacks(lease.Organization).count(tx, r.Ledger.Now(), 1))

@@ -37,6 +37,7 @@ const (
 	rowUpload    = "rounds/upload/"    // a token
 	rowAllowance = "rounds/allowance/" // an operator
 	rowLease     = "rounds/lease/"     // an operator: the ID of its job's round
+	rowLapsed    = "rounds/lapsed/"    // an operator: the last job that it let lapse, until it hands that back
 	rowDownload  = "rounds/download/"  // a token: the operator
 	rowDaily     = "rounds/daily/"     // the hash of what is counted
 	rowBacklog   = "rounds/backlog/"   // a pool's name

@@ -122,3 +122,21 @@ func TestLateAnswerLeavesNothingBehind(t *testing.T) {
 		})
 	})
 }
+
+func TestExpiredJobCanBeHandedBackOnce(t *testing.T) {
+	sealedRound(t, plain, func(r *round) {
+		late := []*worker{r.hire("gpt").gets("screen"), r.hire("gpt").gets("screen")}
+		r.pass(61 * time.Minute)
+		r.hire("qwen").gets("screen") // which ends both leases
+		for _, v := range late {
+			release := wire.Object{"job": v.job.Str("job"), "blocked": "chemical"}
+			r.refuses(wire.CodeNoAssignment, v.try("", "none"))
+			r.refuses(wire.CodeNoAssignment, v.call(r.c, "/api/v1/jobs/release", "job_release", release.Without("job")))
+			if reply := v.call(r.c, "/api/v1/jobs/release", "job_release", release); reply.Str("job") != v.job.Str("job") || reply.Str("kind") != "screen" {
+				t.Errorf("got %v", reply)
+			}
+			r.refuses(wire.CodeNoAssignment, v.call(r.c, "/api/v1/jobs/release", "job_release", release))
+		}
+		r.hire("gpt").gets("") // both reports counted
+	})
+}
