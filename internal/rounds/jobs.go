@@ -251,6 +251,8 @@ func (r *Rounds) lease(tx *ledger.Tx, round *Round, v rules.Verifier, tier int) 
 		switch kind {
 		case "duplicate_check":
 			lease.Pairs = round.Pairs
+		case "replication_match":
+			lease.Pairs = round.Originals
 		case "canary": // its verifier never sees the source
 			round.Barred = append(round.Barred, v.Operator, v.Organization)
 		}

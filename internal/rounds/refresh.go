@@ -18,7 +18,7 @@ func (r *Rounds) refresh(round *Round) (changed bool, err error) {
 	if round.Ended != "" {
 		return false, nil
 	}
-	claims, pairs, closed, uncounted := slices.Clone(round.Claims), len(round.Pairs), round.Closed, round.Uncounted
+	claims, pairs, closed, uncounted := slices.Clone(round.Claims), slices.Concat(round.Pairs, round.Originals), round.Closed, round.Uncounted
 	if round.Challenge == nil && round.Addendum == nil && (round.Awaits(r.Ledger.Now()) || round.Appeal != nil) {
 		err = r.recount(round)
 	}
@@ -27,7 +27,8 @@ func (r *Rounds) refresh(round *Round) (changed bool, err error) {
 	} else if err == nil {
 		err = r.recountScreens(round)
 	}
-	return round.Ended != "" || round.Closed != closed || round.Uncounted != uncounted || len(round.Pairs) != pairs || !slices.Equal(claims, round.Claims), err
+	return round.Ended != "" || round.Closed != closed || round.Uncounted != uncounted ||
+		!slices.Equal(pairs, slices.Concat(round.Pairs, round.Originals)) || !slices.Equal(claims, round.Claims), err
 }
 
 // recountScreens counts a sealed round's screens as every node will once it opens. If it
@@ -89,15 +90,28 @@ func (r *Rounds) follow(round *Round) error {
 		round.Closed = now.Sub(round.Opened) >= firstReview // by when no late receipt is expected
 		return nil
 	}
-	if round.Closed, err = r.Record.Retracted(b); round.Left("duplicate_check") == 0 {
-		return err
+	if round.Closed, err = r.Record.Retracted(b); err == nil && round.Left("duplicate_check") > 0 {
+		round.Pairs, err = r.stillUp(round.Pairs)
 	}
-	round.Pairs = slices.DeleteFunc(slices.Clone(round.Pairs), func(p rules.Pair) bool {
-		earlier, earlierErr := r.Record.Bundle(p.Bundle)
-		err = errors.Join(err, earlierErr)
-		return earlierErr == nil && (earlier == nil || earlier.Down())
-	})
+	if err == nil && round.Left("replication_match") > 0 {
+		round.Originals, err = r.stillUp(round.Originals)
+	}
 	return err
+}
+
+// stillUp returns the pairs whose earlier claim can be read, each with a bundle that has it.
+func (r *Rounds) stillUp(pairs []rules.Pair) (kept []rules.Pair, err error) {
+	for _, p := range pairs {
+		bundles, err := r.Record.Claim(p.Earlier)
+		if err != nil {
+			return pairs, err
+		}
+		if i := slices.IndexFunc(bundles, func(b *rules.Bundle) bool { return !b.Down() }); i >= 0 {
+			p.Bundle = bundles[i].Hash
+			kept = append(kept, p)
+		}
+	}
+	return kept, nil
 }
 
 // Watch settles the rounds about a bundle, and the bounties that it has earned, when a log

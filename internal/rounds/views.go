@@ -101,7 +101,7 @@ func (r *Rounds) job(round *Round, lease rules.Lease) (job *client.Job, err erro
 	}
 	switch lease.Kind {
 	case "replication_match":
-		for _, p := range round.Originals {
+		for _, p := range lease.Pairs {
 			job.Work.Replicates = append(job.Work.Replicates, client.Replication{ClaimID: p.Claim, Original: p.Earlier, OriginalBundle: p.Bundle})
 		}
 	case "challenge_review":

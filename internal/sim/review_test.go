@@ -140,3 +140,35 @@ func TestExpiredJobCanBeHandedBackOnce(t *testing.T) {
 		r.hire("gpt").gets("") // both reports counted
 	})
 }
+
+func TestNoMatchIsAskedAgainstAWithdrawnOriginal(t *testing.T) {
+	measured := func(s *agenttest.Study) *agenttest.Study { return s.Measured(1) }
+	t.Run("none is left", func(t *testing.T) {
+		sealedRound(t, measured, func(r *round) {
+			r.through(r.b, r.study)
+			r.through(r.c, r.enroll(r.a, "replicator").Study("other data", "A").Replicating(r.study.Claims[0]))
+			holder := r.hire("gpt").gets("replication_match")
+			r.withdraw(r.b, r.study.Hash)
+			r.agree(nil)
+			r.hire("gpt").gets("")
+			if len(holder.gets("replication_match").job.List("replicates")) != 1 {
+				t.Errorf("the job that is held became %v", holder.job)
+			}
+			holder.says("could_not_judge", "")
+			r.escrow(0)
+		})
+	})
+	t.Run("a correction has it", func(t *testing.T) {
+		sealedRound(t, measured, func(r *round) {
+			r.through(r.b, r.study)
+			correction := r.study.With("paper.md", "# A better paper\n").Declaring("replaces", r.study.Hash)
+			r.through(r.b, correction)
+			r.through(r.c, r.enroll(r.a, "replicator").Study("other data", "A").Replicating(r.study.Claims[0]))
+			r.withdraw(r.b, r.study.Hash)
+			r.agree(nil)
+			if got := r.hire("gpt").gets("replication_match").job.List("replicates")[0].(wire.Object); got.Str("original_bundle") != correction.Hash {
+				t.Errorf("got %v", got)
+			}
+		})
+	})
+}
