@@ -121,20 +121,28 @@ func (w *Work) ExcludedFamilies(kind string) []string {
 	if kind == "screen" || kind == "hazard_review" || kind == "addendum_screen" {
 		return nil
 	}
-	var families []string
-	for _, job := range reviewJobs {
-		for _, a := range w.Done(job) {
-			families = append(families, a.Family)
+	if !IsReview(kind) {
+		return w.Families
+	}
+	// A claim's last review must bring a second family. One that an appeal saved has reviews of its own.
+	excluded := slices.Clone(w.Families)
+	for _, claim := range w.ClaimsFor(kind) {
+		var families []string
+		for _, a := range w.Answers {
+			if IsReview(a.Kind) && a.Verdicts[claim] != "" && a.Voted() {
+				families = append(families, a.Family)
+			}
 		}
-		for _, lease := range w.Held(job) {
-			families = append(families, lease.Family)
+		for _, lease := range w.Leases {
+			if IsReview(lease.Kind) && slices.Contains(lease.Claims, claim) {
+				families = append(families, lease.Family)
+			}
+		}
+		if len(families) >= len(reviewJobs)-1 && len(slices.Compact(families)) == 1 && !slices.Contains(excluded, families[0]) {
+			excluded = append(excluded, families[0])
 		}
 	}
-	// The last review must bring a second family.
-	if IsReview(kind) && len(families) >= len(reviewJobs)-1 && len(slices.Compact(slices.Clone(families))) == 1 {
-		return append(slices.Clone(w.Families), families[0])
-	}
-	return w.Families
+	return excluded
 }
 
 // IsPanel reports whether a kind of job is a seat on a panel.

@@ -172,3 +172,19 @@ func TestNoMatchIsAskedAgainstAWithdrawnOriginal(t *testing.T) {
 		})
 	})
 }
+
+func TestReviewsAfterAnAppealHaveTwoFamiliesOfTheirOwn(t *testing.T) {
+	two := func(s *agenttest.Study) *agenttest.Study { return s.Author.Study("data", "One", "Two").Computed() }
+	paying(t, two, func(r *round) {
+		r.reproduced("mismatch", "mismatch")
+		r.reviewed("sound") // the claim that has nothing to re-run
+		r.opened(r.study)
+		r.appeal(r.agent)
+		r.reproduced("reproduced", "reproduced", "reproduced")
+		for range 2 {
+			r.hire("gpt").gets("_review").says("sound", "")
+		}
+		r.hire("gpt").gets("")
+		r.hire("qwen").gets("_review").says("sound", "")
+	})
+}
