@@ -66,10 +66,11 @@ func (v *verdict) log(tx *ledger.Tx) error {
 }
 
 // reveal logs the sealed verdicts that a round no longer has to keep. Of one that has
-// ended, those are the screens, flags and seats that upheld a concern: they account for
-// the withdrawal, and say nothing else of the work.
+// ended, those are the screens, flags and seats that upheld a concern or made a copyright
+// finding: they account for the withdrawal, and say nothing else of the work.
 func reveal(tx *ledger.Tx, round *Round, now time.Time) error {
-	upheld := round.Hazards().Upheld != ""
+	h := round.Hazards()
+	upheld := h.Upheld != "" || round.Ended == "rights" && !h.Copyright.IsZero()
 	for i, answer := range round.Answers {
 		free := round.Ended == "" && round.Open() && !round.Secret(answer, now) || round.Ended != "" && upheld && answer.Verdicts == nil
 		if answer.Logged || answer.Entry == "" || !free {

@@ -188,3 +188,14 @@ func TestReviewsAfterAnAppealHaveTwoFamiliesOfTheirOwn(t *testing.T) {
 		r.hire("qwen").gets("_review").says("sound", "")
 	})
 }
+
+func TestWithdrawalForRightsLogsTheFindingsDigest(t *testing.T) {
+	sealedRound(t, plain, func(r *round) {
+		r.hire("gpt").gets("screen").says("", "copyright")
+		r.skip(7 * 24 * time.Hour)
+		r.withdrawnOnce()
+		if screens := r.entriesOf(r.b, "hazard_review"); len(screens) != 1 || screens[0].Str("copyright") != wire.Digest(agenttest.Finding) {
+			t.Errorf("got %v", screens)
+		}
+	})
+}
