@@ -86,17 +86,22 @@ func (d *Door) answer(ctx context.Context, body wire.Object) (*rounds.Taken, err
 
 func (d *Door) checkAnswer(ctx context.Context, schema wire.Schema, body wire.Object) (rounds.Answer, error) {
 	entry := body.Obj("entry")
-	// A copyright finding is in the entry, or travels beside it under any name.
-	a := rounds.Answer{Entry: entry, Finding: entry.Obj("copyright")}
+	// A copyright finding is in the entry, or travels beside it under any name. How
+	// clients send it is not known, so whatever else is there is passed over.
+	a, known := rounds.Answer{Entry: entry, Finding: entry.Obj("copyright")}, maps.Clone(body)
 	for name, member := range body {
-		if entry.Has("copyright") && name != "entry" && wire.Digest(member) == entry.Str("copyright") {
-			a.Finding, body = body.Obj(name).Without("nonce"), body.Without(name)
+		if !entry.Has("copyright") || name == "entry" || name == "evidence" {
+			continue
 		}
+		if wire.Digest(member) == entry.Str("copyright") {
+			a.Finding = body.Obj(name).Without("nonce")
+		}
+		delete(known, name)
 	}
 	if len(findingSchema.Check(a.Finding)) > 0 { // its digest is enough
 		a.Finding = nil
 	}
-	issues := schema.Check(body)
+	issues := schema.Check(known)
 	if len(issues) == 0 && body.Has("evidence") {
 		a.Evidence = decodeEvidence(entry, body.Obj("evidence").Obj("files"), &issues)
 	}

@@ -199,3 +199,14 @@ func TestWithdrawalForRightsLogsTheFindingsDigest(t *testing.T) {
 		}
 	})
 }
+
+func TestCopyrightVerdictIsTakenWhateverTravelsBesideIt(t *testing.T) {
+	sealedRound(t, plain, func(r *round) {
+		v := r.hire("gpt").gets("screen")
+		route, body := v.Answer(v.job.Object, "gpt", "", "copyright")
+		r.must(r.c, route, body.With("finding", agenttest.Finding.With("source", "Not what was signed")).With("nonce", saltA))
+		if view := r.progress(r.study); view.Obj("copyright_finding") != nil {
+			t.Errorf("got %v", view)
+		}
+	})
+}
