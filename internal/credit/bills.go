@@ -12,8 +12,9 @@ import (
 
 const (
 	week = 7 * 24 * time.Hour
-	// MaxWeekly is the dearest bundle that is free each week. An author declares its
-	// own hours, and could otherwise mint any bounty for a friend.
+	// MaxWeekly is the dearest bundle that is free each week, and the most that is minted
+	// for a correction. An author declares its own hours, and could otherwise mint any
+	// bounty for a friend.
 	MaxWeekly = 200
 )
 
@@ -99,7 +100,7 @@ func (b Book) share(bill Bill, weekly bool, seeds int) (Escrow, error) {
 	case weekly:
 		e.Source, e.Minted = SourceWeekly, bill.Price
 	case bill.Author.Corrects != "" && done == nil:
-		e.Source, e.Minted = SourceCorrection, bill.Price/2
+		e.Source, e.Minted = SourceCorrection, min(bill.Price/2, MaxWeekly)
 		b.tx.Set(halved, []byte{1})
 	}
 	e.Paid -= e.Minted

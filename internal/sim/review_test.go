@@ -210,3 +210,16 @@ func TestCopyrightVerdictIsTakenWhateverTravelsBesideIt(t *testing.T) {
 		}
 	})
 }
+
+func TestCorrectionCannotMintAnyBounty(t *testing.T) {
+	paying(t, plain, func(r *round) {
+		r.screened()
+		r.reviewed("minor_issues")
+		r.opened(r.study)
+		r.fund(r.a, r.agent.ID, 1000)
+		reply := r.must(r.c, "/api/v1/bundles", r.study.Measured(400).Declaring("replaces", r.study.Hash).Body(""))
+		if reply.Str("source") != "correction" || reply.Uint("price")-reply.Uint("paid") != 200 {
+			t.Errorf("got %v", reply.Without("receipt"))
+		}
+	})
+}
