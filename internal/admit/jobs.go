@@ -79,9 +79,10 @@ func (d *Door) verifier(ctx context.Context, body wire.Object) (rules.Verifier, 
 	}
 	filled, _ := can(request)
 	panelist, err := d.panelist(o)
+	own, _ := d.Federation.Config().Member(d.Ledger.Own().ID())
 	return rules.Verifier{
 		Operator: o.ID, Organization: o.Organization, Family: request.Str("model_family"), Unfiltered: request.Obj("can").Strs("unfiltered"),
-		Panelist: panelist,
+		Panelist: panelist, Remote: own.URL == "" && d.here(d.sender(ctx)) != nil,
 		Can: rules.Capacity{
 			Minutes: filled["minutes"].(float64), GPU: filled["gpu"].(bool), Bytes: int64(filled["download_mb"].(float64) * 1e6), Software: filled.Strs("software"),
 		},

@@ -19,9 +19,14 @@ const (
 
 // describe reads from a bundle what any job on it depends on. external is its list of
 // the public data that it points to.
-func (r *Rounds) describe(b *bundle.Bundle, author *rules.Operator, bytes int64, external []byte) (*Round, error) {
+func (r *Rounds) describe(b *bundle.Bundle, author *rules.Operator, sizes map[string]int64, external []byte) (*Round, error) {
 	round := outline(b)
-	round.Author, round.Organization, round.Screens, round.Sealed, round.Needs.Bytes = author.ID, author.Organization, r.Record.Screens(), r.Ledger.Now(), bytes
+	round.Author, round.Organization, round.Screens, round.Sealed = author.ID, author.Organization, r.Record.Screens(), r.Ledger.Now()
+	for _, size := range sizes {
+		round.Needs.Bytes += size
+	}
+	_, ahead := bundle.Split(sizes)
+	round.Downloads = len(ahead) > 0
 	if len(round.Families) == 0 && b.Manifest.Str("written_by") != "person" { // it does not say, so any that its author runs
 		registration, err := r.Ledger.Leaf(author.Keys[0].Log, author.Keys[0].Index)
 		if err != nil {
@@ -76,17 +81,17 @@ func objects(data []byte) (list []wire.Object) {
 
 // newRound works out the jobs that a submission calls for, and who might pay for them.
 func (r *Rounds) newRound(s Submission) (*Round, *credit.Author, error) {
-	var bytes int64
-	for _, data := range s.Inline {
-		bytes += int64(len(data))
-	}
-	for _, digest := range s.Uploaded {
-		held, _, err := r.Sealed.Progress(holderUpload+r.token(s.Author.ID, digest), digest)
-		if bytes += held; err != nil {
-			return nil, nil, err
+	sizes := map[string]int64{}
+	for path, digest := range s.Bundle.Files {
+		data, inline := s.Inline[path]
+		if sizes[path] = int64(len(data)); !inline {
+			held, _, err := r.Sealed.Progress(holderUpload+r.token(s.Author.ID, digest), digest)
+			if sizes[path] = held; err != nil {
+				return nil, nil, err
+			}
 		}
 	}
-	round, err := r.describe(s.Bundle, s.Author, bytes, s.Inline[externalFile])
+	round, err := r.describe(s.Bundle, s.Author, sizes, s.Inline[externalFile])
 	if err != nil {
 		return nil, nil, err
 	}
@@ -248,11 +253,7 @@ func (r *Rounds) load(b *rules.Bundle) (*Round, error) {
 	if err != nil {
 		return nil, err
 	}
-	var bytes int64
-	for _, size := range sizes {
-		bytes += size
-	}
-	round, err := r.describe(contents, b.Author, bytes, external)
+	round, err := r.describe(contents, b.Author, sizes, external)
 	if err != nil {
 		return nil, err
 	}

@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"github.com/sjnode/sjnode/internal/agenttest"
+	"github.com/sjnode/sjnode/internal/bundle"
 	"github.com/sjnode/sjnode/internal/ledger"
+	"github.com/sjnode/sjnode/internal/rounds"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
@@ -220,6 +222,29 @@ func TestCorrectionCannotMintAnyBounty(t *testing.T) {
 		reply := r.must(r.c, "/api/v1/bundles", r.study.Measured(400).Declaring("replaces", r.study.Hash).Body(""))
 		if reply.Str("source") != "correction" || reply.Uint("price")-reply.Uint("paid") != 200 {
 			t.Errorf("got %v", reply.Without("receipt"))
+		}
+	})
+}
+
+func TestHostWithoutAURLRelaysNoJobWithDownloads(t *testing.T) {
+	sealedRound(t, plain, func(r *round) {
+		r.must(r.b, "/api/v1/entries", r.agent.Void(r.sealed.Obj("receipt")))
+		large := strings.Repeat("0", bundle.MaxInlineFile+1)
+		study := r.study.With("data/large.bin", large)
+		uploads := []rounds.Upload{{Digest: study.Files["data/large.bin"], Size: int64(len(large))}}
+		if err := r.b.Rounds.Reserve(t.Context(), r.agent.ID, uploads); err != nil {
+			r.t.Fatal(err)
+		}
+		if _, err := r.b.Rounds.Receive(uploads[0].Token, 0, strings.NewReader(large)); err != nil {
+			r.t.Fatal(err)
+		}
+		body := study.Body("")
+		r.must(r.b, "/api/v1/bundles", body.With("files", body.Obj("files").Without("data/large.bin")).With("uploads", wire.Object{"data/large.bin": uploads[0].Digest}))
+		for _, m := range []*machine{r.a, r.b} {
+			job := r.hire("gpt").call(m, "/api/v1/jobs", "job_request", wire.Object{})
+			if url := job.Obj("downloads").Obj("data/large.bin").Str("url"); (url != "" || m == r.b) && len(m.get(url).Body) != len(large) {
+				t.Errorf("%s gave the link %q, and does not serve it", m.name, url)
+			}
 		}
 	})
 }
