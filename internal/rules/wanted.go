@@ -28,6 +28,11 @@ func (w *Work) claims(keep func(WorkClaim) bool) (ids []string) {
 	return ids
 }
 
+// answered counts the answers of a kind, votes or not.
+func (w *Work) answered(kind string) int {
+	return len(filter(w.Answers, func(a Answer) bool { return a.Kind == kind }))
+}
+
 func (w *Work) tally(c WorkClaim) Tally {
 	t := c.Earlier
 	for _, a := range w.Answers {
@@ -84,7 +89,7 @@ func (w *Work) ClaimsFor(kind string) (ids []string) {
 func (w *Work) reproductions(now time.Time) (wanted, most int) {
 	claims, done := filter(w.Claims, w.reruns), len(w.Done("reproduction"))
 	switch {
-	case len(claims) == 0:
+	case len(claims) == 0 || w.answered("reproduction") >= maxAnswers && len(w.Held("reproduction")) == 0:
 		return 0, 0
 	case w.Appeal == nil && done < Quorum:
 		return Quorum - done, Quorum + 1 - done
@@ -159,7 +164,7 @@ func (w *Work) Possible(now time.Time) map[string]int {
 		if kind == "citation_check" || kind == "duplicate_check" {
 			limit = maxCheckAnswers
 		}
-		if len(filter(w.Answers, func(a Answer) bool { return a.Kind == kind })) >= limit {
+		if w.answered(kind) >= limit {
 			most[kind] = 0
 		}
 	}

@@ -248,3 +248,15 @@ func TestHostWithoutAURLRelaysNoJobWithDownloads(t *testing.T) {
 		}
 	})
 }
+
+func TestReproductionThatIsGivenUpHoldsUpNoReview(t *testing.T) {
+	two := func(s *agenttest.Study) *agenttest.Study { return s.Author.Study("data", "One", "Two").Computed() }
+	paying(t, two, func(r *round) {
+		for range 32 {
+			r.reproduced("could_not_run")
+		}
+		r.reviewed("sound") // the claim that has nothing to re-run
+		r.opened(r.study)
+		r.escrow(0)
+	})
+}
