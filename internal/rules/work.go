@@ -16,6 +16,8 @@ type Work struct {
 	Families     []string
 	Needs        Capacity
 	Claims       []WorkClaim // in the order of claims.json
+	// Downloads is set if some of its files do not fit in a job.
+	Downloads bool `json:",omitempty"`
 	// Cites is set if it has references, and Cited is the organizations of those that
 	// are on the ledger.
 	Cites bool     `json:",omitempty"`
@@ -25,6 +27,9 @@ type Work struct {
 	Originals []Pair `json:",omitempty"`
 
 	Screens int `json:"-"` // how many clean ones open it, as the federation now says
+	// Uncounted is how many of its clean screens are disowned, or not a further organization's.
+	Uncounted int `json:",omitempty"`
+
 	Sealed  time.Time
 	Reviews time.Time `json:",omitzero"` // when its sealed reviews opened
 	Opened  time.Time `json:",omitzero"`
