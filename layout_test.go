@@ -21,10 +21,10 @@ const module = "github.com/sjnode/sjnode/"
 var rows = [][]string{
 	{"internal/kv", "internal/wire", "internal/wake", "internal/durable", "internal/conf", "internal/stall", "internal/vectors", "examples"},
 	{"internal/audit", "internal/bundle", "internal/priority", "internal/keyfile", "internal/httpjson", "internal/local"},
-	{"protocol", "tlog", "blockstore", "gossip", "internal/agenttest", "internal/replay"},
+	{"protocol", "tlog", "blockstore", "gossip", "internal/agenttest", "internal/replay", "internal/sandbox"},
 	{
 		"client", "internal/ledger", "internal/rules", "internal/files", "internal/readapi", "internal/remote",
-		"internal/lookup", "internal/witness", "internal/tiles", "internal/rogue",
+		"internal/lookup", "internal/witness", "internal/tiles", "internal/rogue", "internal/proofs",
 	},
 	{"federation", "internal/record", "internal/credit", "internal/monitor", "internal/secondlog"},
 	{"internal/words"},
