@@ -2,7 +2,10 @@ package sandbox
 
 import (
 	"math"
+	"os"
 	"runtime"
+	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -40,7 +43,13 @@ func hardLimits() (files, processes int64) {
 		_ = unix.Getrlimit(resource, &limit)
 		return int64(min(limit.Max, 1<<20))
 	}
-	return hard(unix.RLIMIT_NOFILE), hard(unix.RLIMIT_NPROC)
+	processes = hard(unix.RLIMIT_NPROC)
+	// Podman sets its own limit to this, and may then be unable to raise it.
+	text, _ := os.ReadFile("/proc/sys/kernel/pid_max")
+	if pids, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64); err == nil {
+		processes = min(processes, pids)
+	}
+	return hard(unix.RLIMIT_NOFILE), processes
 }
 
 func freeSpace(dir string) int64 {
