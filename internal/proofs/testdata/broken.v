@@ -1,0 +1,2 @@
+Theorem wrong : 1 = 2.
+Proof. reflexivity. Qed.

@@ -1,0 +1,2 @@
+import NotInstalled
+theorem fine : True := trivial

@@ -1,0 +1,3 @@
+Require Import NotInstalled.Anywhere.
+Theorem fine : True.
+Proof. exact I. Qed.
