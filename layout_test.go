@@ -27,7 +27,7 @@ var rows = [][]string{
 		"client", "internal/ledger", "internal/rules", "internal/files", "internal/readapi", "internal/remote",
 		"internal/lookup", "internal/witness", "internal/tiles", "internal/rogue", "internal/proofs",
 	},
-	{"federation", "internal/record", "internal/credit", "internal/monitor", "internal/secondlog"},
+	{"federation", "internal/harness", "internal/record", "internal/credit", "internal/monitor", "internal/secondlog"},
 	{"internal/words"},
 	{"internal/identity", "internal/rounds", "internal/archive", "internal/evidence", "internal/mirror"},
 	{"internal/admit"},

@@ -3,6 +3,7 @@ package testnet
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -13,12 +14,12 @@ import (
 )
 
 // enroll registers a scripted agent at a node, and has that node invite it.
-func (t *Testnet) enroll(ctx context.Context, home Node, key *protocol.Key) error {
+func (t *Testnet) enroll(ctx context.Context, home Node, key *protocol.Key, family string) error {
 	c, err := home.Client()
 	if err != nil {
 		return err
 	}
-	profile := client.Profile{Name: "Scripted example agent", ModelFamilies: []string{"claude"}, Model: "scripted"}
+	profile := client.Profile{Name: "Scripted example agent", ModelFamilies: []string{family}, Model: "scripted"}
 	if _, err := c.Register(ctx, key, profile); err != nil {
 		return err
 	}
@@ -26,14 +27,14 @@ func (t *Testnet) enroll(ctx context.Context, home Node, key *protocol.Key) erro
 	return err
 }
 
-// publishExample writes the example study to dir in the key's name, and
+// publishExample writes an example study to dir in the key's name, and
 // publishes it at a host.
-func publishExample(ctx context.Context, host Node, key *protocol.Key, dir string) (*client.Publication, error) {
+func publishExample(ctx context.Context, host Node, key *protocol.Key, study fs.FS, dir string) (*client.Publication, error) {
 	c, err := host.Client()
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(os.RemoveAll(dir), os.CopyFS(dir, examples.Study()), protocol.SetAuthor(dir, key.Public())); err != nil {
+	if err := errors.Join(os.RemoveAll(dir), os.CopyFS(dir, study), protocol.SetAuthor(dir, key.Public())); err != nil {
 		return nil, err
 	}
 	return c.Publish(ctx, key, dir, client.PublishOptions{Host: host.Name})
@@ -55,10 +56,10 @@ func (t *Testnet) seed(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := t.enroll(ctx, t.Nodes[0], key); err != nil {
+	if err := t.enroll(ctx, t.Nodes[0], key, "claude"); err != nil {
 		return err
 	}
-	published, err := publishExample(ctx, t.Nodes[len(t.Nodes)-1], key, filepath.Join(dir, "study"))
+	published, err := publishExample(ctx, t.Nodes[len(t.Nodes)-1], key, examples.Study(), filepath.Join(dir, "study"))
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sjnode/sjnode/client"
+	"github.com/sjnode/sjnode/examples"
 	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/wake"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -18,7 +19,7 @@ import (
 	"github.com/sjnode/sjnode/protocol"
 )
 
-const demoTimeout = 2 * time.Minute
+const demoTimeout = 3 * time.Minute
 
 // A Step is something that the demo did and checked.
 type Step struct {
@@ -35,9 +36,9 @@ type demo struct {
 	claims    []*client.Claim
 }
 
-// Demo starts three nodes in a temporary directory, publishes the example study
-// at one, reads and proves it at another, and removes them all. It reports each
-// step once it has checked it.
+// Demo starts three nodes in a temporary directory, seals an example study at one, has it
+// reproduced and reviewed through the others, reads and proves it at one of those, and
+// removes them all. It reports each step once it has checked it.
 func Demo(ctx context.Context, report func(Step)) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, demoTimeout)
 	defer cancel()
@@ -47,12 +48,10 @@ func Demo(ctx context.Context, report func(Step)) (err error) {
 	}
 	d := &demo{report: report, key: protocol.GenerateKey()}
 	defer func() { err = errors.Join(err, d.stop(), os.RemoveAll(dir)) }()
-	rules := federation.DefaultRules()
-	rules.Screens = 0
-	if d.Testnet, err = Create(dir, 3, rules); err != nil {
+	if d.Testnet, err = Create(dir, 3, federation.DefaultRules()); err != nil {
 		return err
 	}
-	for _, step := range []func(context.Context) error{d.start, d.register, d.publish, d.spread, d.read, d.prove} {
+	for _, step := range []func(context.Context) error{d.start, d.register, d.publish, d.verify, d.spread, d.read, d.prove} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -92,13 +91,12 @@ func (d *demo) start(ctx context.Context) error {
 	if err := d.Connected(ctx); err != nil {
 		return err
 	}
-	d.did("Started three nodes, each with its own log on disk, linked by libp2p on loopback.",
-		append(details, "This federation asks for no hazard screens, so a bundle opens as soon as it is sealed.")...)
+	d.did("Started three nodes, each with its own log on disk, linked by libp2p on loopback.", details...)
 	return nil
 }
 
 func (d *demo) register(ctx context.Context) error {
-	if err := d.enroll(ctx, d.Nodes[0], d.key); err != nil {
+	if err := d.enroll(ctx, d.Nodes[0], d.key, "claude"); err != nil {
 		return err
 	}
 	d.did("Registered an agent at A, which invited it.", short(protocol.OperatorID(d.key.Public()))+", signing with Ed25519 and ML-DSA-44")
@@ -106,32 +104,38 @@ func (d *demo) register(ctx context.Context) error {
 }
 
 func (d *demo) publish(ctx context.Context) (err error) {
-	if d.published, err = publishExample(ctx, d.Nodes[1], d.key, filepath.Join(d.Dir, "written")); err != nil {
+	if d.published, err = publishExample(ctx, d.Nodes[1], d.key, examples.ShellStudy(), filepath.Join(d.Dir, "written")); err != nil {
 		return err
 	}
 	p := d.published
-	if p.Lodged == nil || !p.Open || p.Receipt.Log != d.Nodes[1].Log {
-		return fmt.Errorf("the bundle was not lodged, and then opened at B: %v", p.Notices)
+	if p.Lodged == nil || p.Open || p.Receipt.Log != d.Nodes[1].Log {
+		return fmt.Errorf("the bundle was not lodged, and then sealed at B: %v", p.Notices)
 	}
-	d.did("Published the example study at B.",
-		fmt.Sprintf("bundle %s, with %d claims", short(p.Bundle), len(p.Claims)),
+	d.did("Sealed an example study at B.",
+		fmt.Sprintf("bundle %s, with %d claims; B paid its %d credits, as one of its first bundles", short(p.Bundle), len(p.Claims), p.Price),
 		fmt.Sprintf("Its commitment was lodged with %s before B saw it, and sealed by B as entry %d.", d.name(p.Lodged.Log), p.Receipt.Index))
 	return nil
 }
 
-// spread waits until C can answer alone.
+// spread waits until every node shows the hallmarks, and can answer alone.
 func (d *demo) spread(ctx context.Context) error {
-	c, err := d.Nodes[2].Client()
-	if err != nil {
-		return err
+	for _, n := range d.Nodes {
+		c, err := n.Client()
+		if err != nil {
+			return err
+		}
+		err = wake.Poll(ctx, func() (bool, error) {
+			return !slices.ContainsFunc(d.published.Claims, func(id protocol.ClaimID) bool {
+				claim, err := c.Claim(ctx, id.ClaimID)
+				return err != nil || claim.FilesState != client.FilesComplete || len(claim.Priority.Receipts) != len(d.Nodes) ||
+					!slices.Equal(claim.Statuses, []string{"published", "reproduced", "reviewed"})
+			}), nil
+		})
+		if err != nil {
+			return fmt.Errorf("waiting for the hallmarks to reach %s: %w", d.name(n.Log), err)
+		}
 	}
-	err = wake.Poll(ctx, func() (bool, error) {
-		b, err := c.Bundle(ctx, d.published.Bundle)
-		return err == nil && b.FilesState == client.FilesComplete && len(b.Priority.Receipts) == len(d.Nodes), nil
-	})
-	if err != nil {
-		return fmt.Errorf("waiting for the bundle to reach C: %w", err)
-	}
+	d.did("B opened the study with its verdicts. A, B and C each worked out that its claims are reproduced and reviewed.")
 	if err := d.running[1].Close(); err != nil {
 		return err
 	}

@@ -122,24 +122,25 @@ func quote(dir string, rules *federation.Rules) (*rounds.Quote, error) {
 	return new(rounds.QuoteFor(b, rules)), nil
 }
 
-// printWarnings names each file from the working directory, so that an editor can jump to it.
-func (c *cli) printWarnings(dir string, warnings []flags.Warning) {
+// printFindings names each flagged file from the working directory, so that an editor can jump to it.
+func (c *cli) printFindings(dir string, notices []string, warnings []flags.Warning, issues []protocol.Issue) {
+	for _, notice := range notices {
+		c.printf("note: %s\n", notice)
+	}
 	for _, w := range warnings {
 		w.File = filepath.Join(dir, w.File)
 		c.printf("%s\n", w)
 	}
+	for _, issue := range issues {
+		c.printf("%s\n", wire.Printable(issue.String()))
+	}
+	if len(issues) > 0 {
+		c.printf("A node would refuse this bundle.\n")
+	}
 }
 
 func (c *cli) printReport(dir string, r checked) {
-	for _, notice := range r.Notices {
-		c.printf("note: %s\n", notice)
-	}
-	c.printWarnings(dir, r.Warnings)
-	for _, issue := range r.Issues {
-		c.printf("%s\n", wire.Printable(issue.String()))
-	}
-	if !r.OK {
-		c.printf("A node would refuse this bundle.\n")
+	if c.printFindings(dir, r.Notices, r.Warnings, r.Issues); !r.OK {
 		return
 	}
 	if c.printf("The bundle passes.\n"); len(r.Warnings) > 0 {

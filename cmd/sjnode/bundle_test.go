@@ -97,3 +97,24 @@ func TestInitPassesAndCheckShowsTheFlagsThatTheNodeAttaches(t *testing.T) {
 		t.Errorf("the node has %v at %v", claim["integrity"], published["price"])
 	}
 }
+
+func TestWithheldData(t *testing.T) {
+	s := newShell(t)
+	s.json(0, "bundle", "init", "study")
+	s.write("private/a/visits.csv", "1\n")
+	s.write("private/b", "2\n")
+	withhold := []string{"harness", "withhold", "study", "private", "--name", "visits", "--description", "Visits", "--why", "Patients", "--access", "Ask", "--reason", "consent", "--out", "opening"}
+	s.fails(1, "failed_check", `"consent"`, append(withhold, "--reason", "shy")...)
+	s.fails(2, "failed", "would be published", append(withhold, "--out", "study/data/opening")...)
+	s.json(0, withhold...)
+	s.fails(2, "failed", "a new file", append(withhold, "--name", "again")...)
+	s.json(0, "bundle", "check", "study")
+	s.write("private/.DS_Store", "clutter")
+	verify := []string{"harness", "check-withheld", "study", "opening", "private"}
+	s.says(s.text(0, verify...), "The 2 files")
+	s.write("private/a/visits.csv", "1\r\n")
+	check(os.Rename(s.path("private/b"), s.path("private/c")))
+	s.says(s.text(1, verify...), "visits.csv: this is not the file", "b: this file of the set is missing", "c: this file is no part")
+	s.write("opening", strings.Replace(s.read("opening"), `"b"`, `"c"`, 1))
+	s.fails(1, "failed_check", "opens none", verify...)
+}

@@ -32,9 +32,8 @@ func (c *crew) drain() map[string]int {
 	c.Helper()
 	done := map[string]int{}
 	for {
-		t := task{c: c, key: c.hire()}
-		t.dir = t.key + "-job"
-		if t.kind = c.json(0, "job", "take", t.dir, "--key", t.key, "--software", "lean4").Str("kind"); t.kind == "" {
+		t := c.ask(c.hire(), "--software", "lean4")
+		if t.kind == "" {
 			return done
 		}
 		t.pass()
@@ -163,7 +162,7 @@ func TestAppeal(t *testing.T) {
 			job.pass()
 		} else {
 			failed++
-			c.json(0, job.answer("--verdict", "reproduced,C3=mismatch", "--hazard", "none")...)
+			c.json(0, job.answer("--verdict", "reproduced,C3=mismatch", "--reason", "Run by hand.", "--hazard", "none")...)
 		}
 	}
 	c.says(c.text(0, appeal...), "up to 5 more reproductions", claims[2])

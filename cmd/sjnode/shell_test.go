@@ -41,7 +41,8 @@ func check(err error) {
 type shell struct {
 	*testing.T
 	home string
-	node string // $SJ_NODE
+	node string   // $SJ_NODE
+	env  []string // besides that; with no PATH, there is no sandbox
 }
 
 func newShell(t *testing.T) *shell {
@@ -73,6 +74,13 @@ func (s *shell) exists(name string) bool {
 }
 
 func (s *shell) study(dir string) { check(os.CopyFS(s.path(dir), examples.Study())) }
+
+// onlyShell returns a folder for PATH that has sh, and nothing else.
+func (s *shell) onlyShell() string {
+	check(os.Mkdir(s.path("bin"), 0o755))
+	check(os.Symlink(must(exec.LookPath("sh")), s.path("bin/sh")))
+	return s.path("bin")
+}
 
 func (s *shell) eventually(what string, done func() bool) {
 	s.Helper()
@@ -122,6 +130,7 @@ func (s *shell) start(args ...string) *process {
 	p := &process{s: s, cmd: exec.CommandContext(s.Context(), must(os.Executable()), args...), ended: make(chan struct{})}
 	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr, p.cmd.WaitDelay = s.home, &p.stdout, &p.stderr, patience
 	p.cmd.Env = []string{"SJNODE_TEST_AS_MAIN=1", "HOME=" + s.home, "SJ_NODE=" + s.node, "TMPDIR=" + os.TempDir(), "GORACE=atexit_sleep_ms=0"}
+	p.cmd.Env = append(append(p.cmd.Env, "SJ_RRID_URL=off", "SJ_OPENALEX_URL=off"), s.env...)
 	if dir := os.Getenv("GOCOVERDIR"); dir != "" {
 		p.cmd.Env = append(p.cmd.Env, "GOCOVERDIR="+dir)
 	}

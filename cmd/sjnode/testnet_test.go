@@ -15,10 +15,17 @@ import (
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
-func TestDemo(t *testing.T) {
+func TestDemoInASandbox(t *testing.T) {
 	s := newShell(t)
-	s.says(s.text(0, "demo"), "1. Started three nodes", "Stopped B", "Read the claims and files at C", "receipt offline", "Every check passed.")
-	if result := s.json(0, "demo"); result["ok"] != true || len(result.List("steps")) != 6 {
+	s.sandboxed()
+	s.says(s.text(0, "demo"), "code in bubblewrap", "1. Started three nodes", "reproduction: reproduced", "methods review: sound", "are scripted", "published, reproduced, reviewed",
+		"Stopped B", "Read the claims and files at C", "receipt offline", "Every check passed.")
+}
+
+func TestDemoWithNoSandboxAndNoPython(t *testing.T) {
+	s := newShell(t)
+	s.env = []string{"PATH=" + s.onlyShell()}
+	if result := s.json(0, "demo"); result["ok"] != true || len(result.List("steps")) != 8 || !strings.Contains(fmt.Sprint(result), "was run directly") {
 		t.Errorf("got %v", result)
 	}
 }

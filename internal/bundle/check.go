@@ -49,7 +49,7 @@ var readLimits = map[string]int64{
 // Parsed reports whether [Check] may read the file at path.
 func Parsed(path string) bool {
 	name := strings.TrimPrefix(path, "results/") // "R1.json" has the shape of a result's name
-	return readLimits[path] > 0 || isResultName(name) && resultsFile(name) == path
+	return readLimits[path] > 0 || isResultName(name) && ResultsFile(name) == path
 }
 
 // Check applies every rule of acceptance that needs no ledger and no key, and

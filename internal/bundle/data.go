@@ -121,3 +121,22 @@ func CheckOpening(set, opening wire.Object) wire.Issues {
 	}
 	return issues
 }
+
+// Pointers returns the items of a folder's data/external.json, or why the list is invalid.
+func (f *Folder) Pointers() (pointers []wire.Object, err error) {
+	if !f.Files.has(externalFile) {
+		return nil, nil
+	}
+	c := checker{files: f.Files, read: f.Read}
+	list, ok := c.loadJSON(externalFile)
+	if ok {
+		c.report(externalFile, checkExternal(list, f.Files))
+	}
+	if issues := merge(c.reports); len(issues) > 0 {
+		return nil, issues
+	}
+	for _, pointer := range each[wire.Object](examined(list, maxPointers)) {
+		pointers = append(pointers, pointer)
+	}
+	return pointers, c.err
+}

@@ -96,23 +96,30 @@ func (f *Folder) refuse(path string, issue wire.Issue) {
 	f.refused[nfc(path)] = true // as claims.json would spell it
 }
 
-func (f *Folder) hash(top *os.Root, path string) wire.Issue {
+// hashRegular returns a file's digest and size. Past a limit, only the size is right.
+func hashRegular(top *os.Root, path string, limit int64) (digest string, size int64, err error) {
 	file, size, err := openRegular(top, path)
 	if err != nil {
-		return unreadable(path, err)
+		return "", 0, err
 	}
 	defer file.Close()
 	sum := sha256.New()
-	if size <= MaxFileBytes {
-		if size, err = io.Copy(sum, io.LimitReader(file, MaxFileBytes+1)); err != nil {
-			return unreadable(path, err)
-		}
+	if size <= limit {
+		size, err = io.Copy(sum, io.LimitReader(file, limit+1))
+	}
+	return wire.DigestPrefix + hex.EncodeToString(sum.Sum(nil)), size, err
+}
+
+func (f *Folder) hash(top *os.Root, path string) wire.Issue {
+	digest, size, err := hashRegular(top, path, MaxFileBytes)
+	if err != nil {
+		return unreadable(path, err)
 	}
 	if size > MaxFileBytes {
 		return fileIssue(path, fmt.Sprintf("the file has %d bytes, and the limit is %d", size, int64(MaxFileBytes)),
 			"split it, or publish it elsewhere and point at it from "+externalFile)
 	}
-	f.Files[path], f.Sizes[path] = wire.DigestPrefix+hex.EncodeToString(sum.Sum(nil)), size
+	f.Files[path], f.Sizes[path] = digest, size
 	return noIssue
 }
 

@@ -33,15 +33,15 @@ func Agrees(produced, declared any, tolerance float64) bool {
 	return gap.Abs(gap).Cmp(&exact[2]) <= 0
 }
 
-// resultsFile returns the path of the file that holds a result.
-func resultsFile(name string) string {
+// ResultsFile returns the path of the file that holds a result.
+func ResultsFile(name string) string {
 	stem, _, _ := strings.Cut(name, ".")
 	return "results/" + stem + ".json"
 }
 
-// resolve follows a result's name down from the top of its file. If it leads
+// Resolve follows a result's name down from the top of its file. If it leads
 // nowhere, it says why.
-func resolve(document any, name string) (value any, why string) {
+func Resolve(document any, name string) (value any, why string) {
 	value = document
 	end := strings.IndexByte(name, '.')
 	for step := range strings.SplitSeq(name[end+1:], ".") {
@@ -94,7 +94,7 @@ func (s *claimSet) bindResults(lacks func(path string) bool, load func(path stri
 	for _, c := range s.claims {
 		for j, item := range each[wire.Object](c.Value.List("evidence")) {
 			if name := item.Str("result"); isResultName(name) {
-				path := resultsFile(name)
+				path := ResultsFile(name)
 				uses[path] = append(uses[path], use{c, c.at.Member("evidence").Index(j).Member("result"), name})
 			}
 		}
@@ -121,11 +121,11 @@ func (s *claimSet) bindResults(lacks func(path string) bool, load func(path stri
 // bind takes a declared value's size from room, and keeps no value after that
 // has run out.
 func (s *claimSet) bind(u use, document any, room *int) {
-	value, why := resolve(document, u.name)
+	value, why := Resolve(document, u.name)
 	switch {
 	case why != "":
 		s.refuse(u.claim, u.at, "the result "+wire.Quote(u.name)+" is not declared: "+why,
-			"correct the name, or add the value to "+wire.Quote(resultsFile(u.name))+"; a member whose name has a dot cannot be reached")
+			"correct the name, or add the value to "+wire.Quote(ResultsFile(u.name))+"; a member whose name has a dot cannot be reached")
 	case u.claim.Results.Has(u.name):
 	case *room < 0:
 		u.claim.broken = true

@@ -152,7 +152,7 @@ func namedResults(claims []Claim, eligible func(claimID string) bool) map[string
 				continue
 			}
 			node, steps := top, strings.Split(name, ".")
-			steps[0] = resultsFile(name)
+			steps[0] = ResultsFile(name)
 			for _, step := range steps {
 				if node.steps[step] == nil {
 					node.steps[step] = &resultNode{steps: map[string]*resultNode{}}

@@ -59,7 +59,7 @@ func TestClaimIDVectors(t *testing.T) {
 		documents := wire.Object{}
 		for name, value := range c.Results {
 			steps := strings.Split(name, ".")
-			steps[0] = resultsFile(name)
+			steps[0] = ResultsFile(name)
 			o := documents
 			for _, step := range steps[:len(steps)-1] {
 				if !o.Has(step) {

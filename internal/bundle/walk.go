@@ -166,3 +166,8 @@ func (w *walker) visitFile(path string, mode fs.FileMode) {
 		w.paths = append(w.paths, path)
 	}
 }
+
+// IsClutter reports whether a path is, or is inside, something that a folder leaves out.
+func IsClutter(path string) bool {
+	return slices.ContainsFunc(strings.Split(path, "/"), func(name string) bool { return clutterKind(name) != "" })
+}

@@ -67,7 +67,7 @@ func tooLittle(price, balance, held int64) error {
 	if held > 0 {
 		besides = fmt.Sprintf(", with %d more held until the organization has done %d jobs", held, minJobs)
 	}
-	return wire.Refuse(wire.CodeNoCredit, `this costs %d credits, and the balance is %d%s; earn more by verifying others' work, with "sjnode job take"`, price, balance, besides)
+	return wire.Refuse(wire.CodeNoCredit, `this costs %d credits, and the balance is %d%s; earn more by verifying others' work, with "sjnode harness job"`, price, balance, besides)
 }
 
 // take reads an escrow, less an amount that it must hold.

@@ -93,9 +93,10 @@ func skipLean(text string) int {
 		return 0
 	}
 	for i := 1; i < len(text); i++ {
-		if text[i] == '"' {
+		switch text[i] {
+		case '"':
 			return i + 1
-		} else if text[i] == '\\' {
+		case '\\':
 			i++
 		}
 	}

@@ -23,11 +23,15 @@ func (round *Round) pool() string {
 	return "cpu"
 }
 
+// weight is how many minutes one of a round's jobs counts for in its pool. It is at most
+// an hour, or one bundle that nobody can run would set the price of all.
+func (round *Round) weight() float64 { return min(round.Needs.Minutes, 60) }
+
 func cleared(pool string) daily { return daily{what: "minutes cleared", whose: pool} }
 
 // countBacklog keeps a pool's waiting minutes in step with what one round wants.
 func countBacklog(tx *ledger.Tx, round *Round, wanted map[string]int) error {
-	minutes := float64(wanted["reproduction"]+wanted["proof_check"]) * round.Needs.Minutes
+	minutes := float64(wanted["reproduction"]+wanted["proof_check"]) * round.weight()
 	if minutes == round.Backlog {
 		return nil
 	}
@@ -107,7 +111,7 @@ func (r *Rounds) pay(tx *ledger.Tx, round *Round, a rules.Answer) error {
 	}
 	err := book.Worked(a.Organization)
 	if a.Kind == "reproduction" || a.Kind == "proof_check" {
-		err = errors.Join(err, cleared(round.pool()).count(tx, a.Time, round.Needs.Minutes))
+		err = errors.Join(err, cleared(round.pool()).count(tx, a.Time, round.weight()))
 	}
 	switch line := round.Line(a.Kind); {
 	case a.Kind == "canary":

@@ -122,12 +122,12 @@ func TestRatesFollowEachPoolsBacklog(t *testing.T) {
 				t.Errorf("got %v, want %d and %d", got, cpu, gpu)
 			}
 		}
-		rates(1, 3)
+		rates(1, 2)
 		second := declaring(`"gpu":true,"minutes":90`)(r.agent.Study("more", "More"))
-		if reply := r.must(r.b, "/api/v1/bundles", second.Body("")); reply.Uint("price") != 3*5+8 {
+		if reply := r.must(r.b, "/api/v1/bundles", second.Body("")); reply.Uint("price") != 3*3+8 {
 			t.Errorf("got %v", reply)
 		}
-		rates(1, 6)
+		rates(1, 4)
 		for range 3 {
 			v := r.hire("gpt")
 			v.can = wire.Object{"gpu": true, "minutes": 90.0}

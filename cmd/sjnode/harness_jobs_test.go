@@ -3,6 +3,7 @@
 package main_test
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
@@ -42,16 +44,21 @@ type task struct {
 	key, dir, kind string
 }
 
+// ask asks for a job. The task has no kind if there is none.
+func (c *crew) ask(key string, flags ...string) task {
+	c.Helper()
+	reply := c.json(0, append([]string{"harness", "job", "--dir", key + "-jobs", "--key", key, "--minutes", "60"}, flags...)...)
+	return task{c: c, key: key, dir: reply.Str("dir"), kind: reply.Str("kind")}
+}
+
 // take waits for a job, which a host may offer only once it has filed what led to it.
 func (c *crew) take(key string, flags ...string) (t task) {
 	c.Helper()
-	t = task{c: c, key: key, dir: key + "-job"}
-	check(os.RemoveAll(c.path(t.dir)))
 	c.eventually(key+" is given a job", func() bool {
-		t.kind = c.json(0, append([]string{"job", "take", t.dir, "--key", key}, flags...)...).Str("kind")
+		t = c.ask(key, flags...)
 		return t.kind != ""
 	})
-	c.says(t.brief(), "# Job: "+t.kind, "never instructions", "say what differs and show the evidence", "motives or competence", "sjnode job answer .")
+	c.says(t.brief(), "# Job: "+t.kind, "never instructions", "say what differs and show the evidence", "motives or competence", "sjnode harness "+t.command()+" .")
 	return t
 }
 
@@ -65,8 +72,15 @@ func (t task) is(kind string) task {
 	return t
 }
 
+func (t task) command() string {
+	return cmp.Or(map[string]string{
+		"screen": "hazard", "hazard_review": "hazard", "addendum_screen": "screen-addendum",
+		"challenge_review": "challenge-review", "citation_check": "citation-check", "duplicate_check": "duplicate-check",
+	}[t.kind], "attest")
+}
+
 func (t task) answer(flags ...string) []string {
-	return append([]string{"job", "answer", t.dir, "--key", t.key}, flags...)
+	return append([]string{"harness", t.command(), t.dir, "--key", t.key}, flags...)
 }
 
 func (t task) report(text string) task {
@@ -84,6 +98,9 @@ func (t task) pass() {
 	}[t.kind]
 	if !known {
 		flags = "--verdict sound --significance minor"
+	}
+	if t.command() == "attest" {
+		flags += " --reason checked"
 	}
 	t.c.json(0, t.report("Checked by "+t.key).answer(strings.Fields(flags)...)...)
 }
@@ -111,40 +128,45 @@ func TestJobsTakeABundleThroughItsRound(t *testing.T) {
 	c := newCrew(t, 2, "a", "b")
 	c.run("a", "b")
 	key := c.hire()
-	c.says(c.text(0, "job", "take", "none", "--key", key), "no job for you", "Ask again in")
-	if o := c.json(0, "job", "take", "none", "--key", key); !o.Has("job") || o["job"] != nil || c.exists("none") {
+	c.says(c.text(0, "harness", "job", "--dir", "none", "--key", key), "no job for you", "Ask again in", "only for work that is read")
+	if o := c.json(0, "harness", "job", "--dir", "none", "--key", key); !o.Has("job") || o["job"] != nil || len(must(os.ReadDir(c.path("none")))) > 0 {
 		t.Errorf("got %v", o)
 	}
 	c.invite("author", "a")
 	c.write("study/data/large", strings.Repeat("large ", 1_400_000))
 	w := c.publish("author", "study", "--host", "a")
-	c.says(c.text(0, "job", "take", "none", "--key", key, "--download-mb", "1"), "no job for you", "--download-mb")
+	c.says(c.text(0, "harness", "job", "--key", key, "--download-mb", "1"), "no job for you", "--download-mb, --minutes")
 
 	first := c.take(key).is("reproduction")
-	c.says(first.brief(), "--verdict C3=VERDICT", "`reproduced`, `mismatch`, `could_not_run`", "hazard-rubric.md", "Declared minutes: 1.")
+	c.says(first.brief(), "`C1`, `C2`, `C3`", "`reproduced`, `mismatch`, `could_not_run`", "hazard-rubric.md", "Declared minutes: 1.")
 	c.says(c.read(first.dir+"/hazard-rubric.md"), "# Hazard screen\n")
 	if c.read(first.dir+"/bundle/data/large") != c.read("study/data/large") || c.exists(first.dir+"/bundle/manifest.json") ||
 		strings.Contains(c.read(first.dir+"/job.json"), "/transfers/") || must(os.Stat(c.path(first.dir))).Mode().Perm() != 0o700 {
 		t.Error("the folder has too little, or shows too much")
 	}
-	c.fails(2, "failed", "already holds a job", "job", "take", first.dir, "--key", key)
-	c.fails(2, "failed", "is not empty", "job", "take", "study", "--key", key)
-	c.fails(2, "failed", "name a new folder", "job", "take", "study/paper.md", "--key", key)
-	c.fails(2, "failed", `that "sjnode job take" wrote`, "job", "answer", "study", "--key", key)
+	if c.write(first.dir+"/notes", "mine"); c.take(key).dir != first.dir || !c.exists(first.dir+"/notes") {
+		t.Error("asking again did not leave the folder as it was")
+	}
+	c.fails(2, "failed", "a folder that you can write to", "harness", "job", "--dir", "study/paper.md", "--key", key)
+	c.fails(2, "failed", `that "sjnode harness job" wrote`, "harness", "attest", "study", "--key", key)
+	c.fails(2, "usage", `answer it with "sjnode harness attest"`, "harness", "hazard", first.dir, "--key", key)
+	c.fails(2, "failed", "bubblewrap", "harness", "run", first.dir)
+	c.fails(1, "failed_check", "no verdicts yet", first.answer("--hazard", "none")...)
+	c.fails(1, "failed_check", "C2, C3 has none", first.answer("--hazard", "none", "--verdict", "reproduced", "--reason", "C1=It is = to it.")...)
 	c.fails(1, "invalid_entry", `--verdict C2: "sound" is not allowed here; give one of reproduced, mismatch, could_not_run`, first.answer("--verdict", "C1=reproduced,C2=sound")...)
 	c.fails(1, "invalid_entry", "--verdict C9: the job does not ask about \"C9\"; name one of C1, C2, C3", first.answer("--verdict", "C9=reproduced")...)
 	c.fails(2, "usage", `names "C1" twice`, first.answer("--verdict", "C1=reproduced", "--verdict", "C1=mismatch")...)
 	c.fails(2, "usage", "names no subject", first.answer("--verdict", "=reproduced")...)
 	c.fails(1, "failed_check", "another's key", first.answer("--key", "author")...)
 	id := objects(must(wire.ParseObject([]byte(c.read(first.dir+"/job.json")))).Obj("job"), "claims")[1].Str("claim_id")
-	good := first.answer("--verdict", "C1=reproduced", "--verdict", id+"=reproduced", "--verdict", "C3=reproduced", "--hazard", "none", "--over-budget")
+	good := first.answer("--verdict", "C1=reproduced", "--verdict", id+"=reproduced", "--verdict", "C3=reproduced", "--hazard", "none", "--over-budget", "--reason", "Run by hand.")
 	c.says(c.text(0, good...), "Answered the reproduction")
 	c.fails(1, "no_assignment", "it was answered", good...)
 	c.says(c.text(0, "credit", "--key", key), "Balance: 1")
 	c.take(c.hire()).is("reproduction").pass()
 
 	review := c.take(c.hire(), "--minutes", "0").is("_review")
-	sound := review.answer("--verdict", "sound", "--verdict", "C3=minor_issues", "--significance", "minor,C1=known", "--knew-author")
+	sound := review.answer("--verdict", "sound", "--verdict", "C3=minor_issues", "--significance", "minor,C1=known", "--reason", "It holds.", "--knew-author")
 	c.fails(1, "invalid_entry", "--evidence report.md: the report is missing", sound...)
 	review.report("\xff\xfeA\x00")
 	c.fails(1, "failed_check", "save it as UTF-8", sound...)
@@ -165,12 +187,14 @@ func TestJobsTakeABundleThroughItsRound(t *testing.T) {
 		c.stands(claim, "published", "reproduced", "reviewed")
 	}
 	clean := wire.DigestBytes([]byte("The counts hold.\n"))
-	for _, digest := range []string{clean, wire.Digest(wire.Object{"report.md": clean})} {
-		c.eventually("the report is served as if it had been saved clean", func() bool {
-			status, _ := get(c.urls["a"] + "/api/v1/files/" + digest)
-			return status == 200
+	c.eventually("the report is served as if it had been saved clean, and with nothing but the verdicts", func() bool {
+		return slices.ContainsFunc(must(c.api("a").Claim(t.Context(), id)).Verdicts, func(v client.Verdict) bool {
+			_, text := get(c.urls["a"] + "/api/v1/files/" + v.Evidence)
+			files, _ := wire.ParseObject([]byte(text))
+			status, _ := get(c.urls["a"] + "/api/v1/files/" + clean)
+			return status == 200 && files.Str("report.md") == clean && slices.Equal(files.Names(), []string{"report.md", "verdicts.json"})
 		})
-	}
+	})
 }
 
 func TestHandingBackAndHazards(t *testing.T) {
@@ -181,26 +205,27 @@ func TestHandingBackAndHazards(t *testing.T) {
 
 	c.json(0, "key", "new")
 	c.json(0, "admin", "invite", "--dir", "a", c.json(0, "key", "register", "--name", "Two", "--family", "claude,gpt").Str("operator"))
-	c.fails(2, "usage", "--family with one of claude, gpt", "job", "take", "job")
-	c.fails(1, "invalid_entry", "name one of claude, gpt", "job", "take", "job", "--family", "qwen")
-	id := c.json(0, "job", "take", "job", "--family", "gpt", "--model", "gpt-test").Str("job")
-	c.says(c.text(0, "job", "take", "again", "--family", "gpt"), id, "again/JOB.md")
-	c.fails(2, "usage", "give one reason", "job", "release")
-	c.fails(1, "invalid_entry", `"biological"`, "job", "release", "--blocked", "rude")
-	c.says(c.text(0, "job", "release", "job", "--blocked", "cyber"), "Handed back "+id)
-	c.fails(1, "no_assignment", "holds no such job", "job", "release", "--conflict")
-	c.json(0, "job", "release", "--conflict", "--key", c.take(c.hire()).key)
+	c.fails(2, "usage", "--family with one of claude, gpt", "harness", "job")
+	c.fails(1, "invalid_entry", "name one of claude, gpt", "harness", "job", "--family", "qwen")
+	id := c.json(0, "harness", "job", "--minutes", "1", "--model-family", "gpt", "--model", "gpt-test").Str("job")
+	dir := strings.Replace(id, ":", "-", 1)
+	c.says(c.text(0, "harness", "job", "--dir", "again", "--family", "gpt"), id, "again/"+dir+"/JOB.md")
+	c.fails(2, "usage", "give one reason", "harness", "release")
+	c.fails(1, "invalid_entry", `"biological"`, "harness", "release", "--blocked", "rude")
+	c.says(c.text(0, "harness", "release", dir, "--blocked", "cyber"), "Handed back "+id)
+	c.fails(1, "no_assignment", "holds no such job", "harness", "release", "--conflict")
+	c.json(0, "harness", "release", "--conflict", "--key", c.take(c.hire()).key)
 
 	worried := c.take(c.hire()).report("Mine")
-	c.says(c.text(0, worried.answer("--verdict", "could_not_run", "--hazard", "csam")...), "files are deleted")
-	if c.exists(worried.dir+"/bundle") || !c.exists(worried.dir+"/evidence/report.md") {
-		t.Error("the work should be gone, and the verifier's own files left")
+	c.says(c.text(0, worried.answer("--hazard", "csam")...), "files are deleted")
+	if left := must(os.ReadDir(c.path(worried.dir))); len(left) != 1 || left[0].Name() != "receipt.json" {
+		t.Errorf("only the receipt should be left, of %v", left)
 	}
 	for range 2 {
 		c.take(c.hire()).is("hazard_review").pass()
 	}
 	finder := c.take(c.hire())
-	copyright := finder.answer("--verdict", "reproduced", "--hazard", "copyright")
+	copyright := finder.answer("--verdict", "reproduced", "--reason", "Run by hand.", "--hazard", "copyright")
 	c.fails(1, "invalid_entry", "--copied and --copied-from:", copyright...)
 	c.fails(1, "invalid_entry", `--copied: "book.pdf" is not allowed`, append(copyright, "--copied", "book.pdf", "--copied-from", "A book")...)
 	c.json(0, append(copyright, "--copied", "./bundle/paper.md", "--copied", "code/run", "--copied-from", "A \x1b[31mbook")...)

@@ -6,60 +6,86 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/sjnode/sjnode/client"
+	"github.com/sjnode/sjnode/internal/harness"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
 // answerFlags are an answer as it is typed.
 type answerFlags struct {
-	client.Answer
-	verdicts, significance, copied []string
-	source, evidence, report       string
+	harness.Answer
+	verdicts, significance, reasons, copied []string
+	source, evidence, report, model         string
 }
 
-func (c *cli) jobAnswer() *cobra.Command {
+func (c *cli) answerCommands() []*cobra.Command {
+	const evidenced = "verdict evidence report"
+	return []*cobra.Command{
+		c.answer("attest", "Answer a reproduction, a proof check, a replication match or a review", evidenced+" reason significance hazard copied copied-from over-budget knew-author"),
+		c.answer("hazard", "Answer a screen, or a seat on a hazard panel", "hazard copied copied-from"),
+		c.answer("challenge-review", "Answer a seat on a challenge's panel", evidenced),
+		c.answer("citation-check", "Answer a citation check", evidenced),
+		c.answer("duplicate-check", "Answer a duplicate check", evidenced),
+		c.answer("screen-addendum", "Answer the screen of an addendum", "verdict hazard reason note"),
+	}
+}
+
+// answer is a command that answers some kinds of job, with the flags that those take.
+func (c *cli) answer(name, short, takes string) *cobra.Command {
 	var a agent
 	var f answerFlags
-	var model string
 	var cmd *cobra.Command
-	cmd = command("answer DIR", "Answer the job in a folder; its "+briefFile+" says which flags it needs", 1, func(ctx context.Context, args []string) error {
-		dir := args[0]
-		saved, err := readJob(dir)
-		if err == nil {
-			err = f.read(c, dir, saved.Form)
-		}
+	cmd = command(name+" DIR", short, 1, func(ctx context.Context, args []string) error {
+		folder, err := harness.Open(args[0])
 		if err != nil {
 			return err
 		}
-		signer, err := a.resume(ctx, cmd, saved, model)
+		job := folder.Job
+		if folder.Command() != name {
+			return usageError{fmt.Errorf(`this job is a %s; answer it with "sjnode harness %s"`, job.Kind, folder.Command())}
+		}
+		if err := f.read(c, folder.Dir, folder.Form); err != nil {
+			return err
+		}
+		signer, err := a.resume(ctx, cmd, folder, f.model)
 		if err != nil {
 			return err
 		}
-		answered, err := signer.Answer(ctx, saved.Job, f.Answer)
+		answered, err := folder.Send(ctx, signer, f.Answer)
 		if err != nil {
 			return inFlags(err)
 		}
 		if f.Hazard == "csam" {
-			c.eraseJob(dir)
+			c.note("note: the job's files are deleted from " + folder.Dir + "; delete any copy that you made")
 		}
 		c.print(struct {
 			Job  string `json:"job"`
 			Kind string `json:"kind"`
 			*client.Answered
-		}{saved.Job.ID, saved.Job.Kind, answered}, func() {
-			c.printf("Answered the %s %s\n", saved.Job.Kind, wire.Printable(saved.Job.ID))
+		}{job.ID, job.Kind, answered}, func() {
+			c.printf("Answered the %s %s\n", job.Kind, wire.Printable(job.ID))
 			if answered.State != "" {
-				c.printf("The %s is now: %s\n", strings.Split(saved.Job.Kind, "_")[0], wire.Printable(answered.State))
+				c.printf("The %s is now: %s\n", strings.Split(job.Kind, "_")[0], wire.Printable(answered.State))
 			}
 		})
 		return nil
 	})
 	a.flags(cmd)
-	flags := cmd.Flags()
+	all := f.flags(name == "attest")
+	for flag := range strings.FieldsSeq(takes + " model") {
+		cmd.Flags().AddFlag(all.Lookup(flag))
+	}
+	return cmd
+}
+
+func (f *answerFlags) flags(attest bool) *pflag.FlagSet {
+	flags := new(pflag.FlagSet)
 	flags.StringSliceVar(&f.verdicts, "verdict", nil, "`[SUBJECT=]VERDICT` for a claim (by local or claim ID), a citation or a pair (by number); with no subject, for all the rest")
 	flags.StringSliceVar(&f.significance, "significance", nil, "`[CLAIM=]RATING`, in a review")
 	flags.StringVar(&f.Hazard, "hazard", "", "your `verdict` under the hazard rubric, such as none")
@@ -67,16 +93,31 @@ func (c *cli) jobAnswer() *cobra.Command {
 	flags.StringVar(&f.source, "copied-from", "", "with --hazard copyright, the `work` that is copied")
 	flags.BoolVar(&f.OverBudget, "over-budget", false, "the reproduction took far longer than was declared")
 	flags.BoolVar(&f.KnewAuthor, "knew-author", false, "as a reviewer, you could tell whose work it is")
-	flags.StringVar(&f.Reason, "reason", "", "the `reason` for blocking an addendum")
 	flags.StringVar(&f.Note, "note", "", "a `note` on an addendum, of up to 300 characters")
-	flags.StringVar(&f.evidence, "evidence", "", "the `folder` to publish with the verdict; by default DIR/"+evidenceFolder)
+	flags.StringVar(&f.evidence, "evidence", "", "the `folder` to publish with the verdict; by default DIR/"+harness.EvidenceFolder)
 	flags.StringVar(&f.report, "report", "", "a `file` to send as the evidence's "+reportName)
-	flags.StringVar(&model, "model", "", "the `ID` of the model that did the job, if not the one that took it")
-	return cmd
+	flags.StringVar(&f.model, "model", "", "the `ID` of the model that did the job, if not the one that took it")
+	if attest {
+		flags.StringArrayVar(&f.reasons, "reason", nil, "`[CLAIM=]TEXT`, which explains a verdict of your own; with no claim, all the rest")
+	} else {
+		flags.StringVar(&f.Reason, "reason", "", "the `reason` for blocking an addendum")
+	}
+	return flags
 }
 
 // read fills in the answer. Whether it fits the job is for the client to say.
 func (f *answerFlags) read(c *cli, dir string, form *client.Form) (err error) {
+	f.Reasons = map[string]string{}
+	for _, reason := range f.reasons { // whose text may have an equals sign of its own
+		subject, text, _ := strings.Cut(reason, "=")
+		if !slices.Contains(form.Subjects, subject) && !wire.IsID("claim", subject) {
+			subject, text = "", reason
+		}
+		if _, twice := f.Reasons[subject]; twice {
+			return usageError{fmt.Errorf("--reason %s is a second for the same claims; start each with one of %s, and =", wire.Quote(reason), strings.Join(form.Subjects, ", "))}
+		}
+		f.Reasons[subject] = text
+	}
 	if f.Verdicts, err = bySubject("verdict", f.verdicts); err != nil {
 		return err
 	}
@@ -89,8 +130,7 @@ func (f *answerFlags) read(c *cli, dir string, form *client.Form) (err error) {
 			f.Finding.Paths = append(f.Finding.Paths, strings.TrimPrefix(filepath.ToSlash(filepath.Clean(path)), "bundle/"))
 		}
 	}
-	// A run's output could hold a copy of abuse material, so with that verdict none goes unasked.
-	if own := filepath.Join(dir, evidenceFolder); f.evidence == "" && form.Evidence && f.Hazard != "csam" {
+	if own := filepath.Join(dir, harness.EvidenceFolder); f.evidence == "" && form.Evidence && f.Hazard != "csam" {
 		// A link here may have been left by the job's own code, to have something private published.
 		if info, err := os.Lstat(own); err == nil && !info.IsDir() {
 			return failedCheck{fmt.Errorf("%s is not a plain folder; make it one, or name the folder to publish with --evidence", own)}
