@@ -190,7 +190,7 @@ func TestJobsTakeABundleThroughItsRound(t *testing.T) {
 	c.eventually("the report is served as if it had been saved clean, and with nothing but the verdicts", func() bool {
 		return slices.ContainsFunc(must(c.api("a").Claim(t.Context(), id)).Verdicts, func(v client.Verdict) bool {
 			_, text := get(c.urls["a"] + "/api/v1/files/" + v.Evidence)
-			files, _ := wire.ParseObject([]byte(text))
+			files, _ := wire.ParseObject(text)
 			status, _ := get(c.urls["a"] + "/api/v1/files/" + clean)
 			return status == 200 && files.Str("report.md") == clean && slices.Equal(files.Names(), []string{"report.md", "verdicts.json"})
 		})
