@@ -21,7 +21,7 @@ const module = "github.com/sjnode/sjnode/"
 var rows = [][]string{
 	{"internal/kv", "internal/wire", "internal/wake", "internal/durable", "internal/conf", "internal/stall", "internal/vectors", "examples"},
 	{"internal/audit", "internal/bundle", "internal/priority", "internal/keyfile", "internal/httpjson", "internal/local", "protocol/flags"},
-	{"internal/integrity", "internal/outside"},
+	{"internal/integrity", "internal/outside", "internal/postings"},
 	{"protocol", "tlog", "blockstore", "gossip", "internal/agenttest", "internal/replay", "internal/sandbox"},
 	{
 		"client", "internal/ledger", "internal/rules", "internal/files", "internal/readapi", "internal/remote",
@@ -30,7 +30,7 @@ var rows = [][]string{
 	{"federation", "internal/harness", "internal/record", "internal/credit", "internal/monitor", "internal/secondlog"},
 	{"internal/words"},
 	{"internal/identity", "internal/rounds", "internal/archive", "internal/evidence", "internal/mirror"},
-	{"internal/admit"},
+	{"internal/admit", "internal/view"},
 	{"internal/api"},
 	{"internal/core"},
 	{"node"},

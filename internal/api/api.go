@@ -19,6 +19,7 @@ import (
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/rounds"
+	"github.com/sjnode/sjnode/internal/view"
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/internal/words"
 )
@@ -32,6 +33,7 @@ type Parts struct {
 	Identity   *identity.Service
 	Rounds     *rounds.Rounds
 	Words      *words.Store
+	Reader     *view.Reader
 	Door       *admit.Door
 	Credit     *credit.Bank
 	// Witness, if set, is served under /witness.
@@ -77,22 +79,18 @@ func mount(prefix string, inner, rest http.Handler) http.Handler {
 
 func (s *server) routes() httpjson.Routes {
 	routes := httpjson.Routes{
-		"GET /api/v1/federation":        s.federation,
-		"GET /api/v1/vocabulary":        s.vocabulary,
-		"GET /api/v1/operators/{id}":    s.operator,
-		"GET /api/v1/bundles/{hash}":    s.bundle,
-		"GET /api/v1/claims/{id}":       s.claim,
 		"POST /api/v1/entries":          s.writing(post(s, s.Door.Entry)),
 		"POST /api/v1/invites":          s.writing(post(s, s.Door.Offer)),
 		"POST /api/v1/invites/lookup":   s.writing(post(s, s.Door.LookUpCode)),
 		"POST /api/v1/commitments":      s.writing(post(s, s.Door.Lodge)),
+		"POST /api/v1/retractions":      s.writing(post(s, s.Door.Retraction)),
 		"POST /api/v1/bundles":          s.writing(s.postBundle),
 		"POST /api/v1/uploads":          s.writing(s.postUploads),
 		"PUT /api/v1/transfers/{token}": s.writing(s.putTransfer),
 		"POST /api/v1/credit/statement": s.writing(post(s, s.Credit.Statement)),
 	}
 	maps.Copy(routes, s.jobRoutes())
-	maps.Copy(routes, s.noticeRoutes())
+	maps.Copy(routes, s.recordRoutes())
 	// The read API is served for the node's own log, and under a prefix for each
 	// member's, so that a monitor can check any log at any node.
 	for _, prefix := range []string{"", "/logs/{log}"} {

@@ -90,10 +90,7 @@ func (s *server) receipts(c readapi.Call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if index >= s.Ledger.Counted(c.Log.ID()) {
-		return nil, wire.Refuse(wire.CodeNotFound, "that entry is no part of the federation's record; ask for its own log's receipt, without /receipts")
-	}
-	return s.Record.Proof(rules.Ref{Log: c.Log.ID(), Index: index})
+	return s.Reader.Proof(context.Background(), c.Log.ID(), index)
 }
 
 func (s *server) listing(r *http.Request, log readapi.Log, index uint64) (listing *readapi.Listing, err error) {

@@ -23,6 +23,7 @@ import (
 	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/rounds"
 	"github.com/sjnode/sjnode/internal/secondlog"
+	"github.com/sjnode/sjnode/internal/view"
 	"github.com/sjnode/sjnode/internal/wake"
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/internal/witness"
@@ -136,6 +137,7 @@ func (c *Core) join(p Parts) (err error) {
 	case SecondLog:
 		c.jobs = append(c.jobs, func(ctx context.Context) { secondlog.Run(ctx, c.Ledger, wire.LogID(c.upstream), p.Logger) })
 	}
+	c.Reader = &view.Reader{Ledger: c.Ledger, Record: c.Record, Members: c.Federation, Archive: c.Archive, Identity: c.Identity, Words: c.Words, Role: p.Role}
 	c.Public, c.Local = api.New(c.Parts)
 	return nil
 }

@@ -1,0 +1,57 @@
+// Package view puts together what readers are shown of the record: the same
+// values for the API, the pages and the MCP tools. A Reader's methods are those of
+// [client.Client], so code that only reads can take either.
+package view
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/sjnode/sjnode/blockstore"
+	"github.com/sjnode/sjnode/federation"
+	"github.com/sjnode/sjnode/internal/archive"
+	"github.com/sjnode/sjnode/internal/identity"
+	"github.com/sjnode/sjnode/internal/ledger"
+	"github.com/sjnode/sjnode/internal/record"
+	"github.com/sjnode/sjnode/internal/rules"
+	"github.com/sjnode/sjnode/internal/wire"
+	"github.com/sjnode/sjnode/internal/words"
+	"github.com/sjnode/sjnode/protocol"
+)
+
+// A Reader answers from this node's own copy. Its refusals are [wire.Refusal]s.
+type Reader struct {
+	Ledger   *ledger.Ledger
+	Record   *record.Record
+	Members  *federation.Federation
+	Archive  *archive.Archive
+	Identity *identity.Service
+	Words    *words.Store
+	// Role is "member", "follower" or "second-log".
+	Role string
+}
+
+// Proof returns every member's receipt for an entry of a member's log.
+func (r *Reader) Proof(_ context.Context, log string, index uint64) (*protocol.Proof, error) {
+	if index >= r.Ledger.Counted(log) {
+		return nil, wire.Refuse(wire.CodeNotFound, "that entry is no part of the federation's record; check the log's ID, or ask for that log's own receipt")
+	}
+	return r.Record.Proof(rules.Ref{Log: log, Index: index})
+}
+
+// File streams a public file to w.
+func (r *Reader) File(_ context.Context, digest string, w io.Writer) error {
+	if err := checkID(digest, "sha256"); err != nil {
+		return err
+	}
+	f, err := r.Archive.Open(digest)
+	if errors.Is(err, blockstore.ErrNotFound) {
+		return notFound("file")
+	} else if err != nil {
+		return err
+	}
+	defer f.Close()
+	_, err = io.Copy(w, f)
+	return err
+}
