@@ -190,6 +190,7 @@ func (n *Node) serve(listener net.Listener, handler http.Handler) {
 			panic(http.ErrAbortHandler)
 		}
 	}), n.logger)
+	server.RegisterOnShutdown(n.core.EndWaits)
 	go func() {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			n.logger.Error("stopped serving", "error", err)

@@ -3,9 +3,12 @@ package api
 import (
 	"context"
 	"net/http"
+	"time"
 
+	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/bundle"
 	"github.com/sjnode/sjnode/internal/httpjson"
+	"github.com/sjnode/sjnode/internal/view"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
@@ -16,6 +19,7 @@ func (s *server) recordRoutes() httpjson.Routes {
 		"GET /api/v1/vocabulary":            s.vocabulary,
 		"GET /api/v1/operators/{id}":        get("id", s.Reader.Operator),
 		"GET /api/v1/bundles/{hash}":        get("hash", s.Reader.Bundle),
+		"GET /api/v1/claims":                s.search,
 		"GET /api/v1/claims/{id}":           get("id", s.Reader.Claim),
 		"GET /api/v1/preregistrations/{id}": get("id", s.Reader.Preregistration),
 		"GET /api/v1/operators/{id}/record": func(_ http.ResponseWriter, r *http.Request) (any, error) {
@@ -49,4 +53,13 @@ func (s *server) vocabulary(http.ResponseWriter, *http.Request) (any, error) {
 			"max_upload_bytes":      bundle.MaxUploadBytes,
 		},
 	}, nil
+}
+
+func (s *server) search(w http.ResponseWriter, r *http.Request) (any, error) {
+	q, err := view.ParseQuery(r.URL.Query())
+	if err != nil {
+		return nil, err
+	}
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(client.MaxWait + httpjson.Patience))
+	return s.Reader.Search(r.Context(), q)
 }

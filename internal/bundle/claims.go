@@ -19,6 +19,9 @@ type Claim struct {
 	Results   wire.Object // the declared value of each result that it names
 }
 
+// ClaimTypes are the values of a claim's "type".
+var ClaimTypes = []string{"empirical", "theoretical", "methodological", "replication", "negative_result", "resource"}
+
 var (
 	isLocalID    = regexp.MustCompile(`\A[A-Za-z][A-Za-z0-9_-]*\z`).MatchString
 	isResultName = regexp.MustCompile(`\A[^./]+(\.[^.]+)+\z`).MatchString
@@ -52,7 +55,7 @@ func evidenceSchema(v any, at wire.Pointer, issues *wire.Issues) {
 
 var claimSchema = wire.Closed(wire.Members{
 	"local_id":  localID,
-	"type":      wire.Enum("empirical", "theoretical", "methodological", "replication", "negative_result", "resource"),
+	"type":      wire.Enum(ClaimTypes...),
 	"core":      wire.Bool,
 	"statement": wire.Text(wire.Unbounded),
 	"evidence":  wire.Array(evidenceSchema, 0, wire.Unbounded),

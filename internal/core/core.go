@@ -64,6 +64,8 @@ type Parts struct {
 type Core struct {
 	api.Parts
 	Public, Local http.Handler
+	// EndWaits has every feed that is waiting answer, so that a server can stop at once.
+	EndWaits func()
 
 	upstream  string
 	reloading sync.Mutex
@@ -126,7 +128,7 @@ func (c *Core) join(p Parts) (err error) {
 		Rules: func() *federation.Rules { return &c.Federation.Config().Rules },
 	})
 	desk := evidence.Desk{Ledger: c.Ledger, Record: c.Record, Logger: p.Logger}
-	c.jobs = append(c.jobs, c.Federation.Run, c.Record.Run, c.Archive.Run, c.Words.Run, c.Rounds.Enforce, c.Rounds.Watch, desk.Weigh)
+	c.jobs = append(c.jobs, c.Federation.Run, c.Record.Run, c.Record.Index, c.Archive.Run, c.Words.Run, c.Rounds.Enforce, c.Rounds.Watch, desk.Weigh)
 	switch p.Role {
 	case Member:
 		c.jobs = append(c.jobs, c.Identity.Run, c.Rounds.Run, desk.Accuse)
@@ -138,6 +140,7 @@ func (c *Core) join(p Parts) (err error) {
 		c.jobs = append(c.jobs, func(ctx context.Context) { secondlog.Run(ctx, c.Ledger, wire.LogID(c.upstream), p.Logger) })
 	}
 	c.Reader = &view.Reader{Ledger: c.Ledger, Record: c.Record, Members: c.Federation, Archive: c.Archive, Identity: c.Identity, Words: c.Words, Role: p.Role}
+	c.Reader.Closing, c.EndWaits = context.WithCancel(context.Background())
 	c.Public, c.Local = api.New(c.Parts)
 	return nil
 }
@@ -197,6 +200,7 @@ func (c *Core) Reload(config *federation.Config) error {
 
 // Close stops the workers and the ledger.
 func (c *Core) Close() {
+	c.EndWaits()
 	c.stop()
 	c.workers.Wait()
 	c.Ledger.Close()

@@ -1,10 +1,12 @@
 package record
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/sjnode/sjnode/internal/bundle"
 	"github.com/sjnode/sjnode/internal/kv"
+	"github.com/sjnode/sjnode/internal/postings"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
 )
@@ -24,7 +26,10 @@ func (r *Record) held(hash string) (*heldFiles, error) {
 // apply must not make nodes disagree about a bundle that has opened.
 func (r *Record) PutContents(hash string, b *bundle.Bundle, complete bool) error {
 	held := heldFiles{contentsOf(b), complete}
-	stems := stem(b.Claims[:len(held.Claims)])
+	stems, terms := stem(b.Claims[:len(held.Claims)]), map[string][]postings.Term{}
+	for _, c := range b.Claims[:len(held.Claims)] {
+		terms[termsKey(hash, c.ID)] = termsOf(b, c)
+	}
 	r.filing.Lock()
 	defer r.filing.Unlock()
 	if before, err := r.held(hash); err != nil || before != nil && before.Complete {
@@ -37,6 +42,10 @@ func (r *Record) PutContents(hash string, b *bundle.Bundle, complete bool) error
 	f := r.filer()
 	kv.SetJSON(f.writes, rowContents+wire.Scope(hash), held)
 	f.index(hash, stems, false)
+	for key, found := range terms {
+		kv.SetJSON(f.writes, key, found)
+	}
+	f.touch(touchSubject, hash)
 	for _, opening := range firstOfEachLog(openings) {
 		f.read(opening, held.Contents)
 	}
@@ -149,10 +158,17 @@ func (r *Record) DropContents(hash string) error {
 	r.filing.Lock()
 	defer r.filing.Unlock()
 	stems, err := r.indexed(hash)
-	if err != nil {
+	held, heldErr := r.held(hash)
+	if err := errors.Join(err, heldErr); err != nil {
 		return err
 	}
 	f := r.filer()
+	if held != nil {
+		for _, claim := range held.Claims {
+			f.writes.Set(termsKey(hash, claim), nil)
+		}
+		f.touch(touchSubject, hash)
+	}
 	f.writes.Set(rowContents+wire.Scope(hash), nil)
 	f.index(hash, stems, true)
 	return f.commit()

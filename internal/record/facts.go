@@ -98,7 +98,7 @@ func (r *Record) firstFacts(t topic, subject string, most int) ([]rules.Fact, er
 		}
 	}
 	slices.SortFunc(facts, rules.Compare)
-	return facts, damaged
+	return facts, errors.Join(damaged, r.trace.read(t, subject, facts))
 }
 
 // each visits every place at which a subject is filed, with no limit: it is for

@@ -22,17 +22,24 @@ const maxOrganization = 253
 // read in order. That is why the order of arrival across logs cannot matter.
 type filer struct {
 	*Record
-	writes *kv.Overlay
-	queued map[*Queue]bool
+	writes  *kv.Overlay
+	queued  map[*Queue]bool
+	touched map[string]bool
 }
 
 func (r *Record) filer() *filer {
-	return &filer{Record: r, writes: kv.NewOverlay(r.store), queued: map[*Queue]bool{}}
+	return &filer{Record: r, writes: kv.NewOverlay(r.store), queued: map[*Queue]bool{}, touched: map[string]bool{}}
 }
 
 func (f *filer) commit() error {
+	if err := f.noteTouches(); err != nil {
+		return err
+	}
 	if err := f.store.Commit(f.writes.Writes()); err != nil {
 		return err
+	}
+	if len(f.touched) > 0 {
+		f.stirred.Fire()
 	}
 	for q := range f.queued {
 		q.added.Fire()
@@ -42,6 +49,12 @@ func (f *filer) commit() error {
 
 func (f *filer) file(t topic, subject string, fact rules.Fact) {
 	kv.SetJSON(f.writes, factKey(t, subject, fact.Ref), fact)
+	switch {
+	case t == ofClaim || t == ofVerdicts || t == ofChallenges || t == ofReplications:
+		f.touch(touchClaim, subject)
+	case !slices.Contains(quiet, t):
+		f.touch(touchSubject, subject)
+	}
 }
 
 // entry files an entry under every subject that it names. It has passed the

@@ -3,18 +3,22 @@ package record
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/tlog"
 )
 
 // format changes whenever filing does; a record of another format is rebuilt.
-const format = 3
+const format = 4
 
 const (
 	maxDeletes = 10_000 // in one transaction
@@ -27,6 +31,9 @@ const (
 // what has been filed no longer holds, the record empties and fills again.
 func (r *Record) SetPolicy(p Policy) error {
 	if err := r.rebase(p); err != nil {
+		return err
+	}
+	if err := r.startRun(p); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), quickRebuild)
@@ -64,6 +71,28 @@ func (r *Record) rebase(p Policy) error {
 	return r.store.Commit(map[string][]byte{rowBasis: basis})
 }
 
+// startRun names the index's next stretch of numbers, and has every claim examined again
+// if the policy or the members are not what they were.
+func (r *Record) startRun(p Policy) error {
+	r.filing.Lock()
+	defer r.filing.Unlock()
+	f, name := r.filer(), make([]byte, 8)
+	_, _ = rand.Read(name)
+	run := hex.EncodeToString(name)
+	number, err := kv.GetUint(r.store, rowNumber)
+	stored, storedErr := r.store.Get(rowPolicy)
+	if err := errors.Join(err, storedErr); err != nil {
+		return err
+	}
+	kv.SetUint(f.writes, rowRun+run, number)
+	if policy := sha256.Sum256(fmt.Append(nil, p, r.members())); !bytes.Equal(stored, policy[:]) {
+		f.writes.Set(rowPolicy, policy[:])
+		f.touch(touchAll, wire.EmptyRoot)
+	}
+	r.run.Store(&run)
+	return f.commit()
+}
+
 // matchesLogs is false after the state has been restored from a backup.
 func (r *Record) matchesLogs() bool {
 	return !slices.ContainsFunc(r.ledger.Logs(), func(log *tlog.Log) bool {
@@ -82,6 +111,7 @@ func (r *Record) fill(ctx context.Context) error {
 	err := r.CatchUp(ctx)
 	if err == nil {
 		r.epoch.CompareAndSwap(epoch, epoch+1)
+		r.stirred.Fire()
 	}
 	return err
 }
@@ -95,5 +125,7 @@ func whole[T any](r *Record, read func() (T, error)) (result T, err error) {
 			return result, err
 		}
 	}
-	return result, wire.Refuse(wire.CodeUnavailable, "this node is rebuilding its record; try again shortly, or use another member").After(5)
+	return result, errRebuilding
 }
+
+var errRebuilding = wire.Refuse(wire.CodeUnavailable, "this node is rebuilding its record; try again shortly, or use another member").After(5)

@@ -40,6 +40,7 @@ func (f *filer) crossLog(fact rules.Fact, entry wire.Object) error {
 			return err
 		}
 		if size > most {
+			f.touch(touchSubject, fact.Log)
 			kv.SetUint(f.writes, rowCoverMost+pair, size)
 			kv.SetJSON(f.writes, rowCover+pair+kv.Uint(size), cover{Index: fact.Index, Time: fact.Time, Root: head.Str("root")})
 		}
@@ -128,6 +129,9 @@ func (r *Record) hold(entries ...rules.Fact) (holdings, error) {
 			}
 			if c != nil {
 				note(member.ID(), holding{c.Time, entry, c})
+			} else {
+				r.trace.await(member.ID())
+				r.trace.await(entry.Log) // its replica may be what is short
 			}
 		}
 	}

@@ -37,6 +37,20 @@ const (
 	rowPair        = "p/"       // two such hashes, <bundle>
 	rowDeed        = "deed/"    // <operator>, age, <log>, index: a bundle's hash, or a pre-registration's ID
 	rowQueue       = "q/"       // name, due time, serial, subject
+
+	// The search index.
+	rowTerms       = "terms/"   // <bundle>, <claim>: the hashes that its files let it be found by
+	rowTouch       = "touch/"   // serial: subjects that have changed
+	rowTouches     = "touches"  // the last such serial
+	rowTouchesDone = "followed" // the last that the index has followed
+	rowListing     = "l/"       // <claim>
+	rowWatch       = "w/"       // <subject>, <claim>
+	rowDue         = "due/"     // time, <claim>
+	rowNumbered    = "n/"       // number: the claim that has it
+	rowNumber      = "number"   // the last that was given
+	rowRun         = "run/"     // name: the last number that the run gave
+	rowPostings    = "i/"
+	rowPolicy      = "policy" // what the claims were examined under
 )
 
 // A step ends at either limit, so that it fits one transaction.
@@ -68,6 +82,11 @@ func (p *Policy) lineage(log string) []string {
 
 // A Record is safe for concurrent use.
 type Record struct {
+	*shared
+	trace *trace // nil, unless this is the indexer's reading of one claim
+}
+
+type shared struct {
 	store   kv.Store
 	ledger  *ledger.Ledger
 	logger  *slog.Logger
@@ -75,6 +94,11 @@ type Record struct {
 	epoch   atomic.Uint64 // odd while the record is being rebuilt
 	emptied wake.Signal
 	filing  sync.Mutex // held from reading a row to committing its successor
+
+	stirred, listed wake.Signal // the index has work; it has changed
+	run             atomic.Pointer[string]
+	numbering       sync.RWMutex // keeps a commit of the index out of the middle of a search
+	dueFloor        string       // the indexer's own: no due row sorts below it
 
 	// Work that the logs call for, by subject.
 	Operators    *Queue // whose key or identity changed
@@ -96,7 +120,7 @@ type cursor struct {
 
 // Open opens the record of a ledger.
 func Open(store kv.Store, l *ledger.Ledger, policy Policy, logger *slog.Logger) (*Record, error) {
-	r := &Record{store: store, ledger: l, logger: logger}
+	r := &Record{shared: &shared{store: store, ledger: l, logger: logger}}
 	r.Operators, r.Contents, r.Files = r.queue("o"), r.queue("c"), r.queue("f")
 	r.Erasures, r.Evidence, r.Sanctions, r.Accusations = r.queue("x"), r.queue("e"), r.queue("s"), r.queue("a")
 	r.Cases, r.Words, r.MissingWords = r.queue("k"), r.queue("w"), r.queue("m")

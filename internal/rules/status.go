@@ -18,6 +18,9 @@ const (
 	ChallengeWindow = 14 * 24 * time.Hour
 )
 
+// Statuses are all that a claim can have, in the order in which they are given.
+var Statuses = []string{"published", "reproduced", "reviewed", "formally_verified", "replicated", "contested", "refuted", "retracted", "unavailable"}
+
 var reviewJobs = []string{"methods_review", "domain_review", "adversarial_review"}
 
 // A Verdict is what a verifier said of one claim, at the log that decides it. Its
@@ -157,6 +160,22 @@ func (c Claim) StandingAt(now time.Time) Standing {
 	add("retracted", c.Retracted)
 	add("unavailable", c.Unavailable)
 	return s
+}
+
+// NextChange returns when time alone may next change the statuses, or zero if it cannot.
+func (c Claim) NextChange(now time.Time) (next time.Time) {
+	times := []time.Time{c.refutedAt()}
+	for _, challenge := range c.Challenges {
+		if challenge.State(c.Organization, now) == "open" {
+			times = append(times, challenge.Time.Add(ChallengeWindow))
+		}
+	}
+	for _, t := range times {
+		if t.After(now) && (next.IsZero() || t.Before(next)) {
+			next = t
+		}
+	}
+	return next
 }
 
 // refutedAt replays the reproductions, because a failure that has once stood for

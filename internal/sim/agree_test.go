@@ -97,6 +97,9 @@ func (w *world) agree(paths []string, also ...func() string) map[string]string {
 		}
 		return ""
 	})
+	for _, m := range w.up() {
+		w.checkIndex(m, paths)
+	}
 	return answers
 }
 

@@ -36,6 +36,7 @@ type machine struct {
 	files         *memFiles
 	fuse          *fuse
 	port          *port
+	follower      follower
 }
 
 func (m *machine) now() time.Time { return time.Now().Add(time.Duration(m.skew.Load())) }

@@ -7,6 +7,7 @@ import (
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/archive"
 	"github.com/sjnode/sjnode/internal/priority"
+	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/protocol"
@@ -146,8 +147,7 @@ func (r *Reader) Claim(_ context.Context, id string) (*client.Claim, error) {
 		return nil, notFound("claim")
 	}
 	first := bundles[0]
-	// If the first has been withdrawn, the claim can still be read in any other.
-	claims, study, err := r.study(bundles[max(0, slices.IndexFunc(bundles, (*rules.Bundle).Readable))])
+	claims, study, err := r.study(record.Shown(bundles))
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"sync/atomic"
 
 	"github.com/sjnode/sjnode/blockstore"
 	"github.com/sjnode/sjnode/federation"
@@ -30,6 +31,10 @@ type Reader struct {
 	Words    *words.Store
 	// Role is "member", "follower" or "second-log".
 	Role string
+	// Closing is done once the node starts to stop, which ends every wait.
+	Closing context.Context
+
+	waiting atomic.Int64 // feeds
 }
 
 // Proof returns every member's receipt for an entry of a member's log.

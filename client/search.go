@@ -1,0 +1,111 @@
+package client
+
+import (
+	"context"
+	"iter"
+	"net/url"
+	"strconv"
+	"time"
+)
+
+const (
+	// Start is the cursor before every claim.
+	Start = "start"
+	// MaxWait is the longest that a node waits for a match.
+	MaxWait = 60 * time.Second
+)
+
+// A Query matches the claims that have everything that it lists.
+type Query struct {
+	// Words are sought in statements and titles, whatever their case, accents or English endings.
+	Words                                       string
+	Fields, Types, Statuses, Authors, DependsOn []string
+	// With a Cursor, results come oldest first, from there on. Without one they come newest
+	// first, from Before if that is given.
+	Cursor, Before string
+	// Limit is 20 if it is 0, and 100 at most.
+	Limit int
+	// Wait is how long the node waits for a match if there is none, in whole seconds.
+	Wait time.Duration
+}
+
+// Results are one page of a search, in the order in which the node last saw each claim
+// change. A claim comes again whenever its statuses or its text change.
+type Results struct {
+	Claims []Result `json:"claims"`
+	// Cursor gives what comes after this page. More is set if there is more to read there now.
+	Cursor string `json:"cursor"`
+	More   bool   `json:"more"`
+	// Before gives older claims, and is nil when there are none. A page can be short, or
+	// empty, and still not be the last.
+	Before *string `json:"before"`
+	// Restarted is set if the cursor was another node's, or from before a rebuild. The
+	// search then starts again, so that nothing is missed.
+	Restarted bool `json:"restarted"`
+}
+
+// Result is a claim in brief. Its text is empty unless the node has the files.
+type Result struct {
+	ID string `json:"claim_id"`
+	// Statement is cut at 2,000 characters.
+	Statement string   `json:"statement"`
+	Type      string   `json:"type"`
+	Statuses  []string `json:"statuses"`
+	Author    string   `json:"author"`
+	// Timestamp is when its first publication opened.
+	Timestamp string `json:"timestamp"`
+	// The rest are those of the first bundle that holds it and can be read.
+	Bundle     string   `json:"bundle"`
+	Title      string   `json:"title"`
+	Fields     []string `json:"fields"`
+	FilesState string   `json:"files_state"`
+}
+
+func (q Query) encode() string {
+	values := url.Values{"field": q.Fields, "type": q.Types, "status": q.Statuses, "author": q.Authors, "depends_on": q.DependsOn}
+	for name, value := range map[string]string{"q": q.Words, "cursor": q.Cursor, "before": q.Before} {
+		if value != "" {
+			values.Set(name, value)
+		}
+	}
+	for name, n := range map[string]int{"limit": q.Limit, "wait": int((q.Wait + time.Second - 1) / time.Second)} {
+		if n != 0 {
+			values.Set(name, strconv.Itoa(n))
+		}
+	}
+	return values.Encode()
+}
+
+// Search returns a page of the claims that match.
+func (c *Client) Search(ctx context.Context, q Query) (results *Results, err error) {
+	err = c.each(ctx, func(base string) error {
+		results = new(Results)
+		return c.call(ctx, callTimeout+max(0, q.Wait), base+"/api/v1/claims?"+q.encode(), nil, results)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return results, nil
+}
+
+// Follow yields pages of matches as they come, from the query's cursor or else from now,
+// until ctx ends or no node answers. Keep each page's cursor to go on from it later.
+func (c *Client) Follow(ctx context.Context, q Query) iter.Seq2[*Results, error] {
+	return func(yield func(*Results, error) bool) {
+		q.Before, q.Wait = "", 0
+		for {
+			page, err := c.Search(ctx, q)
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if q.Cursor == "" {
+				page.Claims, page.Before = []Result{}, nil
+			}
+			if !yield(page, nil) {
+				return
+			}
+			q.Cursor, q.Wait = page.Cursor, MaxWait/2 // proxies often allow a minute
+		}
+	}
+}

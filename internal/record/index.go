@@ -1,0 +1,222 @@
+package record
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/sjnode/sjnode/internal/kv"
+	"github.com/sjnode/sjnode/internal/postings"
+	"github.com/sjnode/sjnode/internal/wake"
+	"github.com/sjnode/sjnode/internal/wire"
+)
+
+// One commit of the index ends at any of these limits.
+const (
+	maxIndexed  = 256 // claims, and touches
+	maxPostings = 512 // rows, beyond those of its last claim; one has 8 KiB at most
+)
+
+// Index keeps the search index in step with the facts and the time, until ctx ends.
+// It is the index's only writer.
+func (r *Record) Index(ctx context.Context) {
+	for ctx.Err() == nil {
+		touched := r.stirred.Next()
+		pause, err := r.indexSome(ctx)
+		if errors.As(err, new(*wire.Refusal)) { // a rebuild, whose end is signalled
+			pause = wake.Never
+		} else if err != nil && ctx.Err() == nil {
+			r.logger.Error("cannot update the search index", "error", err)
+			pause = retry
+		}
+		if pause > 0 {
+			wake.Sleep(ctx, pause, touched)
+		}
+	}
+}
+
+// An indexer gathers commits of the index.
+type indexer struct {
+	*Record
+	epoch    uint64
+	now      time.Time
+	number   uint64 // the last that was given
+	writes   *kv.Overlay
+	postings *postings.Batch
+	examined map[string]bool // in this commit
+}
+
+func (r *Record) postings() postings.Index { return postings.Index{Rows: r.store, Prefix: rowPostings} }
+
+// indexSome takes the oldest touches and the claims that are due, and says how long it
+// is until there is more to do.
+func (r *Record) indexSome(ctx context.Context) (pause time.Duration, err error) {
+	x := &indexer{Record: r, epoch: r.epoch.Load(), now: r.ledger.Now()}
+	if x.epoch%2 == 1 {
+		return wake.Never, nil
+	}
+	x.begin()
+	number, err := kv.GetUint(r.store, rowNumber)
+	done, doneErr := kv.GetUint(r.store, rowTouchesDone)
+	if x.number = number; err != nil || doneErr != nil {
+		return 0, errors.Join(err, doneErr)
+	}
+	// Touches are read before any fact, so each examination sees what caused them.
+	touches, last, err := x.touches(done)
+	if err != nil {
+		return 0, err
+	}
+	due, pause, err := x.due()
+	if touches = append(touches, due...); err != nil || len(touches) == 0 {
+		return pause, err
+	}
+	for _, touch := range touches {
+		if err := x.follow(ctx, touch[:1], touch[1:]); err != nil {
+			return 0, err
+		}
+	}
+	for serial := done + 1; serial <= last; serial++ {
+		x.writes.Set(rowTouch+kv.Uint(serial), nil)
+	}
+	kv.SetUint(x.writes, rowTouchesDone, last)
+	return 0, x.commit()
+}
+
+func (x *indexer) touches(done uint64) (touches []string, last uint64, err error) {
+	for last = done; len(touches) < maxIndexed; last++ {
+		row, err := x.store.Get(rowTouch + kv.Uint(last+1))
+		if row == nil {
+			return touches, last, err
+		}
+		for touch := range slices.Chunk(row, touchSize) {
+			touches = append(touches, string(touch))
+		}
+	}
+	return touches, last, nil
+}
+
+func dueKey(due int64, scope string) string { return rowDue + kv.Uint(uint64(due)) + scope }
+
+func (x *indexer) due() (touches []string, pause time.Duration, err error) {
+	pause, first := wake.Never, true
+	err = x.store.Scan(rowDue, x.dueFloor, func(rest string, _ []byte) bool {
+		if first {
+			x.dueFloor, first = rest, false
+		}
+		if at := time.UnixMilli(int64(kv.ParseUint(rest))); at.After(x.now) {
+			pause = at.Sub(x.now)
+			return false
+		}
+		touches = append(touches, touchClaim+rest[8:])
+		return len(touches) < maxIndexed
+	})
+	if first && err == nil {
+		x.dueFloor = "\xff"
+	}
+	return touches, pause, err
+}
+
+// follow examines the claims that a touch is about.
+func (x *indexer) follow(ctx context.Context, kind, scope string) error {
+	prefix := rowWatch + scope
+	switch kind {
+	case touchClaim:
+		if err := x.examine(scope); err != nil {
+			return err
+		}
+	case touchAll:
+		prefix = rowListing
+	}
+	for from := ""; ctx.Err() == nil; {
+		var claims []string
+		err := x.store.Scan(prefix, from, func(claim string, _ []byte) bool {
+			claims, from = append(claims, claim), claim+"\x00"
+			return len(claims) < maxIndexed
+		})
+		for i := 0; i < len(claims) && err == nil; i++ {
+			err = x.examine(claims[i])
+		}
+		if err != nil || len(claims) < maxIndexed {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// examine lists a claim anew. If what it can be found by has changed, it moves to the
+// head of the sequence, where every feed will meet it.
+func (x *indexer) examine(scope string) error {
+	if x.examined[scope] {
+		return nil
+	}
+	x.examined[scope] = true
+	old, err := kv.GetJSON[listing](x.store, rowListing+scope)
+	l, listErr := x.list("claim:"+unscope(scope), x.now)
+	if err := errors.Join(err, listErr); err != nil {
+		return err
+	}
+	if old == nil {
+		old = new(listing)
+	}
+	if l.Number = old.Number; !slices.Equal(l.Terms, old.Terms) {
+		if err := x.renumber(scope, old, &l); err != nil {
+			return err
+		}
+	} else if l.Due == old.Due && slices.Equal(l.Watched, old.Watched) && len(l.Watched) > 0 {
+		return nil
+	}
+	x.hook(scope, old, nil)
+	x.hook(scope, &l, []byte{})
+	kv.SetJSON(x.writes, rowListing+scope, l)
+	if len(x.examined) >= maxIndexed || x.postings.Rows() >= maxPostings || x.writes.Size() >= maxStepBytes {
+		return x.commit()
+	}
+	return nil
+}
+
+func (x *indexer) renumber(scope string, old, l *listing) error {
+	if l.Number = 0; old.Number != 0 {
+		x.writes.Set(rowNumbered+kv.Uint(old.Number), nil)
+	}
+	if len(l.Terms) > 0 {
+		x.number++
+		l.Number = x.number
+		x.writes.Set(rowNumbered+kv.Uint(l.Number), []byte(scope))
+	}
+	return errors.Join(x.postings.Remove(old.Number, old.Terms), x.postings.Add(l.Number, l.Terms))
+}
+
+// hook writes the rows that bring a claim back to the indexer, or with nil deletes them.
+func (x *indexer) hook(scope string, l *listing, mark []byte) {
+	for subject := range slices.Chunk(l.Watched, wire.ScopeSize) {
+		x.writes.Set(rowWatch+string(subject)+scope, mark)
+	}
+	if l.Due != 0 {
+		key := dueKey(l.Due, scope)
+		x.writes.Set(key, mark)
+		x.dueFloor = min(x.dueFloor, key[len(rowDue):])
+	}
+}
+
+func (x *indexer) begin() {
+	x.writes, x.postings, x.examined = kv.NewOverlay(x.store), x.Record.postings().Batch(), map[string]bool{}
+}
+
+func (x *indexer) commit() error {
+	defer x.begin()
+	if err := x.postings.Flush(x.writes); err != nil {
+		return err
+	}
+	x.filing.Lock()
+	defer x.filing.Unlock()
+	if x.Record.epoch.Load() != x.epoch { // the record may have been emptied under it
+		return errRebuilding
+	}
+	kv.SetUint(x.writes, rowNumber, x.number)
+	kv.SetUint(x.writes, rowRun+*x.run.Load(), x.number)
+	defer x.listed.Fire()
+	x.numbering.Lock()
+	defer x.numbering.Unlock()
+	return x.store.Commit(x.writes.Writes())
+}

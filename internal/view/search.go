@@ -1,0 +1,100 @@
+package view
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/sjnode/sjnode/client"
+	"github.com/sjnode/sjnode/internal/archive"
+	"github.com/sjnode/sjnode/internal/record"
+	"github.com/sjnode/sjnode/internal/wake"
+	"github.com/sjnode/sjnode/internal/wire"
+)
+
+const (
+	maxWaiting = 4096 // feeds at once
+	// maxStatement is how many characters of a statement a result shows.
+	maxStatement = 2000
+)
+
+// Search returns a page of the claims that match. With a cursor it is a feed.
+func (r *Reader) Search(ctx context.Context, q client.Query) (*client.Results, error) {
+	query, err := queryOf(q)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.Record.AwaitIndex(ctx); err != nil {
+		return nil, err
+	}
+	listed := r.Record.Listed()
+	page, err := r.Record.Search(query)
+	if err == nil && q.Wait > 0 && len(page.Hits) == 0 && !page.More && !page.Restarted {
+		page, err = r.await(ctx, query, page, listed, q.Wait)
+	}
+	if err != nil {
+		return nil, err
+	}
+	out := &client.Results{Claims: []client.Result{}, Cursor: page.Cursor, More: page.More, Restarted: page.Restarted}
+	if page.Before != "" {
+		out.Before = &page.Before
+	}
+	studies := map[string]*archive.Study{}
+	for _, hit := range page.Hits {
+		result, err := r.result(hit, studies)
+		if err != nil {
+			return nil, err
+		}
+		if result != nil {
+			out.Claims = append(out.Claims, *result)
+		}
+	}
+	return out, nil
+}
+
+// await reads on from an empty page until a claim matches or the time is up.
+func (r *Reader) await(ctx context.Context, q record.Query, page *record.Hits, listed <-chan struct{}, wait time.Duration) (_ *record.Hits, err error) {
+	defer r.waiting.Add(-1)
+	if r.waiting.Add(1) > maxWaiting {
+		return nil, wire.Refuse(wire.CodeUnavailable, "this node has too many feeds waiting; try again shortly, or use another member").After(5)
+	}
+	ctx, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	defer context.AfterFunc(r.Closing, cancel)()
+	for err == nil && len(page.Hits) == 0 && !page.More && !page.Restarted && wake.Sleep(ctx, wake.Never, listed) {
+		listed, q.Cursor = r.Record.Listed(), page.Cursor
+		page, err = r.Record.Search(q)
+	}
+	return page, err
+}
+
+// result reads a hit's text from the files, so that nothing withdrawn is shown even while
+// the index lags. It is nil for a claim that no longer counts.
+func (r *Reader) result(hit record.Hit, studies map[string]*archive.Study) (*client.Result, error) {
+	bundles, err := r.Record.Claim(hit.Claim)
+	if err != nil || len(bundles) == 0 {
+		return nil, err
+	}
+	first, shown := bundles[0], record.Shown(bundles)
+	out := &client.Result{
+		ID: hit.Claim, Statuses: hit.Statuses, Author: first.Author.ID, Bundle: shown.Hash, Fields: []string{},
+		Timestamp: wire.FormatTime(first.Host.Time),
+	}
+	study, known := studies[shown.Hash]
+	if !known && shown.Readable() {
+		if study, err = r.Archive.Study(shown); err != nil {
+			return nil, err
+		}
+		studies[shown.Hash] = study
+	}
+	if out.FilesState = filesState(shown); study != nil && shown.Readable() {
+		claim := study.Claims[slices.Index(shown.Contents.Claims, hit.Claim)]
+		out.Type, out.Title, out.Fields = claim.Type(), study.Title, append(out.Fields, study.Manifest.Strs("fields")...)
+		if out.Statement = claim.Str("statement"); len(out.Statement) > maxStatement {
+			if runes := []rune(out.Statement); len(runes) > maxStatement {
+				out.Statement = string(runes[:maxStatement-1]) + "…"
+			}
+		}
+	}
+	return out, nil
+}
