@@ -67,18 +67,36 @@ def judgeTheorem (data : ModuleData) (env : Environment) (type name : Name) : Js
   | true, _ => answer "refused" (toJson "its file declares that name, but not as a theorem")
   | false, _ => answer "refused" (toJson "its file declares no theorem of that name")
 
+/-- A module's name becomes a path, so an odd one could lead back to this folder,
+and have unchecked declarations taken for a library's. -/
+def isLibrary : Name → Bool
+  | .str .anonymous s => plain s && !s.startsWith "SJ"
+  | .str parent s => plain s && isLibrary parent
+  | _ => false
+where plain (s : String) := !s.isEmpty && s.toList.all fun c => c != '/' && c != '.'
+
 def judge (name : String) (question : Json) : IO Json := do
   let theorems ← IO.ofExcept (question.getObjValAs? (Array (Array String)) "theorems")
-  let type ← IO.ofExcept (question.getObjValAs? (Array String) "type")
-  let required ← IO.ofExcept (question.getObjValAs? (Array String) "imports")
+  let type := nameOf (← IO.ofExcept (question.getObjValAs? (Array String) "type"))
+  let goalModules ← IO.ofExcept (question.getObjValAs? (Array String) "goal")
+  let goal ← goalModules.mapM fun m => readModule ("goal/" ++ m)
   let data ← readModule name
-  -- With these imported whatever the module says, it cannot declare its own
-  -- `propext`, or its own goal.
-  let modules := required.map Name.mkSimple ++ data.imports.map (·.module)
-  let imported ← importModules (modules.map fun m => { module := m }) {} 0
-  match ← (replayModule data imported).toBaseIO with
+  -- With Init there whatever the module says, it cannot declare its own `propext`.
+  let mut libraries := #[`Init]
+  for part in goal.push data do
+    for i in part.imports do
+      if isLibrary i.module then libraries := libraries.push i.module
+      else if !(goalModules.map Name.mkSimple).contains i.module then
+        return answer "rejected" (toJson s!"it imports {i.module}, which is not a library")
+  let mut env ← importModules (libraries.map fun m => { module := m }) {} 0
+  -- A goal's author is no more trusted than its prover. With the goal there first,
+  -- the proof cannot declare another.
+  for part in goal do env ← replayModule part env
+  if !type.isAnonymous && !env.constants.contains type then
+    throw (IO.userError s!"the goal's modules do not define {type}")
+  match ← (replayModule data env).toBaseIO with
   | .error e => return answer "rejected" (toJson (toString e))
-  | .ok env => return answer "theorems" (toJson (theorems.map fun t => judgeTheorem data env (nameOf type) (nameOf t)))
+  | .ok checked => return answer "theorems" (toJson (theorems.map fun t => judgeTheorem data checked type (nameOf t)))
 
 def main (args : List String) : IO Unit := do
   let name := args.head!

@@ -56,7 +56,7 @@ type GoalReport struct {
 const (
 	statementModule = "SJStatement"
 	proofModule     = "SJProof"
-	// goalFolder holds the compiled statement, and alone is added to the search path.
+	// goalFolder holds the compiled statement. The judge reads it too, but never imports from it.
 	goalFolder    = "goal"
 	useGoalFolder = `export LEAN_PATH="$PWD/` + goalFolder + `${LEAN_PATH:+:$LEAN_PATH}"` + "\n"
 
@@ -106,12 +106,12 @@ func CheckGoal(ctx context.Context, req GoalRequest) (*GoalReport, error) {
 	if req.Engine == nil || req.Scratch == "" {
 		return nil, errors.New("a goal check needs an engine and a scratch folder")
 	}
-	c := goalCheck{GoalRequest: req, prover: lean{toolchain: req.Goal.Toolchain, mathlib: req.Goal.Mathlib, goal: true}, report: &GoalReport{}}
+	c := goalCheck{GoalRequest: req, prover: lean{toolchain: req.Goal.Toolchain, mathlib: req.Goal.Mathlib}, report: &GoalReport{}}
 	// The judge is asked about our theorem, which restates the prover's.
 	result := &c.report.Result
 	result.Theorem = Theorem{File: proofModule + ".lean", Name: "SJGoal.check", Checker: Lean}
 	c.proof = &module{name: proofModule, checker: Lean, results: []*Result{result}}
-	c.statement, c.report.Sources = req.Goal.modules()
+	c.prover.goal, c.report.Sources = req.Goal.modules()
 	c.report.Sources[result.File] = fmt.Sprintf("import %s\n%s\n\ntheorem _root_.SJGoal.check : _root_.SJGoal.stmt := %s\n", statementModule, req.Proof, req.Theorem)
 
 	if !c.prover.validName(req.Theorem) {
@@ -131,10 +131,9 @@ func CheckGoal(ctx context.Context, req GoalRequest) (*GoalReport, error) {
 
 type goalCheck struct {
 	GoalRequest
-	prover    lean
-	statement []string // its modules
-	proof     *module
-	report    *GoalReport
+	prover lean
+	proof  *module
+	report *GoalReport
 }
 
 func (c goalCheck) findImage(ctx context.Context) (err error) {
@@ -161,7 +160,7 @@ func (c goalCheck) lendStatement(workspace string) error {
 	if err := os.Mkdir(workspace, 0o755); err != nil {
 		return err
 	}
-	for _, module := range c.statement {
+	for _, module := range c.prover.goal {
 		if err := carryCompiled(c.prover, module, filepath.Join(c.Scratch, "statement"), goalFolder, filepath.Join(workspace, goalFolder)); err != nil {
 			return err
 		}
@@ -176,7 +175,7 @@ func (c goalCheck) compileStatement(ctx context.Context) (err error) {
 		return err
 	}
 	run.Command = useGoalFolder + recorded(Lean, c.prover.versionCommand()) + "cd " + goalFolder + "\n"
-	for _, module := range c.statement {
+	for _, module := range c.prover.goal {
 		if err := c.writeSource(dir, module); err != nil {
 			return err
 		}
@@ -189,7 +188,7 @@ func (c goalCheck) compileStatement(ctx context.Context) (err error) {
 		c.proof.settle(Unknown, "compiling the statement %s", why)
 	}
 	c.report.Version = versionIn(read(run.Workspace, Lean+".log"))
-	for _, name := range c.statement {
+	for _, name := range c.prover.goal {
 		// However it goes wrong, that is no fault of the proof's.
 		var found Result
 		m := module{name: name, checker: Lean, results: []*Result{&found}}

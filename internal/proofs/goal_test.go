@@ -1,6 +1,7 @@
 package proofs
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/sjnode/sjnode/internal/sandbox"
@@ -18,6 +19,7 @@ func TestGoals(t *testing.T) {
   (IO.Process.exit 0 : IO Unit)`
 	const restates = `theorem SJGoal.check : True := trivial
 #exit`
+	_, unchecked, _ := strings.Cut(read("testdata", "unchecked.lean"), "\n")
 	for _, c := range []struct {
 		goal  Goal
 		proof string
@@ -31,6 +33,11 @@ func TestGoals(t *testing.T) {
 		{goal("double 2 = 5", false), "theorem it : double 2 = 4 := rfl", want{"another theorem", "it", Failed, "does not compile"}},
 		{goal("double 2 = 5", false), restates, want{"a check of its own", "it", Failed, "other than the goal"}},
 		{goal("double 2 = 5", false), swaps, want{"a goal of its own", "it", Failed, "kernel rejects"}},
+		{Goal{Contexts: []string{"#exit"}, Statement: "False"}, "def SJGoal.stmt := True\ntheorem it : True := trivial", want{"a goal cut short", "it", Unknown, "do not define"}},
+		{
+			Goal{Imports: []string{"Lean.Elab.Command"}, Contexts: []string{unchecked}, Statement: "False"}, "",
+			want{"an unchecked context", "wrong", Unknown, "while replaying"},
+		},
 		{goal("triple 2 = 6", false), "", want{"a bad statement", "it", Unknown, "cannot be stated"}},
 		{goal("True", false), "", want{"a term for a name", "by trivial", Failed, "not the name"}},
 	} {

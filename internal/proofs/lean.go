@@ -23,8 +23,8 @@ var leanAxioms = []string{"propext", "Classical.choice", "Quot.sound"}
 
 // lean checks proofs with Lean 4, at a bundle's or a swarm's pins.
 type lean struct {
-	toolchain, mathlib string // as written, and not yet checked; empty if not pinned
-	goal               bool   // the theorem must prove the statement in goalFolder
+	toolchain, mathlib string   // as written, and not yet checked; empty if not pinned
+	goal               []string // in a goal check, the modules in goalFolder that state it, in order
 }
 
 // leanFor reads a bundle's pins.
@@ -121,8 +121,8 @@ ENV LEAN_PATH=/opt/libraries
 // A leanQuestion is what Judge.lean reads. A name is a list of its parts.
 type leanQuestion struct {
 	Theorems [][]string `json:"theorems"`
-	Imports  []string   `json:"imports"` // that the module is held to, whether or not it has them
-	Type     []string   `json:"type"`    // the constant that each theorem's type must be, if any
+	Goal     []string   `json:"goal"`
+	Type     []string   `json:"type"` // the constant that each theorem's type must be, if any
 }
 
 // A leanAnswer is what Judge.lean writes.
@@ -135,10 +135,9 @@ type leanAnswer struct {
 }
 
 func (l lean) ask(dir string, modules []*module) (script string, err error) {
-	question := leanQuestion{Imports: []string{"Init"}, Type: []string{}}
-	if l.goal {
-		question.Imports, question.Type = []string{"Init", statementModule}, []string{"SJGoal", "stmt"}
-		script = useGoalFolder
+	question := leanQuestion{Goal: []string{}, Type: []string{}}
+	if l.goal != nil {
+		question.Goal, question.Type = l.goal, []string{"SJGoal", "stmt"}
 	}
 	// A process to a module, so that one that crashes the judge takes no other with it.
 	for _, m := range modules {

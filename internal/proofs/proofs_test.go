@@ -97,6 +97,11 @@ func TestRocq(t *testing.T) {
 	}
 }
 
+func TestOneRejectionByRocqsKernelFailsEveryTheorem(t *testing.T) {
+	check(t, Request{Engine: hostWith(t, "coqc")}, map[string]string{"proofs/small.v": "Theorem fine : True. Proof. exact I. Qed.\n"},
+		want{"sealed.v", "wrong", Failed, "kernel rejects"}, want{"small.v", "fine", Failed, "kernel rejects"})
+}
+
 func TestLean(t *testing.T) {
 	report := check(t, Request{Engine: hostWith(t, "lean")}, nil,
 		want{"mixed.lean", "add_zero'", Passed, ""},
@@ -116,6 +121,7 @@ func TestLean(t *testing.T) {
 		want{"exits.lean", "wrong", Failed, "made no module"},
 		want{"unchecked.lean", "wrong", Failed, "kernel rejects"},
 		want{"prelude.lean", "wrong", Failed, "kernel rejects"},
+		want{"bypath.lean", "reuses", Failed, "not a library"},
 		want{"broken.lean", "wrong", Failed, "does not compile"},
 		want{"library.lean", "fine", Unknown, "this host lacks"},
 	)
@@ -147,7 +153,7 @@ func TestCompilingOutOfTimeIsUnknown(t *testing.T) {
 func TestUnderPodmanTheJudgeHasItsOwnImage(t *testing.T) {
 	engine, bare := sandboxtest.Engine(t, sandbox.Podman)
 	coq := sandboxtest.Image(t, engine, "/usr/bin/coqc", "/usr/bin/coqtop", "/usr/bin/coqchk", "/etc/ocamlfind.conf",
-		"/usr/lib/ocaml/coq/theories/Init", "/usr/lib/ocaml/coq-core/META", "/usr/lib/ocaml/coq-core/plugins/*/*.cmxs", "/usr/lib/ocaml/*/META", "/usr/lib/ocaml/METAS")
+		"/usr/lib/ocaml/coq/theories/Init", "/usr/lib/ocaml/coq-core/META", "/usr/lib/ocaml/coq-core/plugins/*/*.cmxs", "/usr/lib/ocaml/*/META")
 	request := func(work, judge string) Request {
 		image, err := engine.Prepare(t.Context(), "", work, nil)
 		must(t, err)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -39,7 +40,8 @@ func either(rocq, coq, args string) string {
 }
 
 var (
-	rocqLacks = regexp.MustCompile(`Cannot\s+find\s+(a\s+physical\s+path|library)|Unable\s+to\s+locate\s+library`)
+	rocqLacks    = regexp.MustCompile(`Cannot\s+find\s+(a\s+physical\s+path|library)|Unable\s+to\s+locate\s+library`)
+	rocqProgress = regexp.MustCompile(`(?m)^Fetching opaque proofs from disk for \S+$`)
 	// rocqCannotJudge matches the checker's failures that are not rejections.
 	rocqCannotJudge = regexp.MustCompile(`(?i)cannot\s+find|unable\s+to\s+locate|inconsistent\s+assumptions|bad\s+(magic|version)|out\s+of\s+memory|stack\s+overflow`)
 )
@@ -71,7 +73,7 @@ func (rocq) ask(dir string, modules []*module) (string, error) {
 	for _, m := range modules {
 		args += " -norec SJ." + m.name
 		// The answers go to files, apart from anything that loading the module prints.
-		questions := fmt.Sprintf("Require SJ.%s.\nSet Printing Width 100000.\nSet Printing Depth 50.\nRedirect \"%[1]s\" Locate Library SJ.%[1]s.\n", m.name)
+		questions := fmt.Sprintf("Require SJ.%s.\nSet Printing Width 100000.\nSet Printing Depth 50.\nRedirect \"%[1]s\" Print Libraries.\n", m.name)
 		for i, r := range m.open() {
 			questions += fmt.Sprintf("Redirect \"%s_%d_name\" Locate Term SJ.%[1]s.%[3]s.\nRedirect \"%[1]s_%[2]d_axioms\" Print Assumptions SJ.%[1]s.%[3]s.\n", m.name, i, r.Name)
 		}
@@ -99,10 +101,14 @@ func (rocq) hear(dir string, modules []*module) {
 	}
 	for _, m := range modules {
 		asked := m.open()
-		if why := uncheckedIn(summary, m.name); why != "" {
-			m.settle(Failed, "the kernel's checks were switched off in its file: %s", quote(why))
+		loaded := strings.Fields(read(dir, m.name+".out"))
+		for _, library := range loaded {
+			// Whether or not a theorem is seen to use it: a functor can inline it out of sight.
+			if why := uncheckedIn(summary, library); why != "" {
+				m.settle(Failed, "the kernel's checks were switched off in its file: %s", quote(why))
+			}
 		}
-		if !strings.Contains(quote(read(dir, m.name+".out")), "has been loaded") {
+		if !slices.Contains(loaded, "SJ."+m.name) {
 			_, output := recording(dir, m.name)
 			m.settle(Unknown, "the judge cannot load the module: %s", complaint(output))
 		}
@@ -118,10 +124,13 @@ func (rocq) hear(dir string, modules []*module) {
 // uncheckedIn returns what the checker's summary lists of a module under any
 // heading but the axioms: guard, positivity or universe checks that were skipped.
 func uncheckedIn(summary, module string) string {
+	if !strings.HasPrefix(module, "SJ.") {
+		return ""
+	}
 	for section := range strings.SplitSeq(summary, "\n* ") {
 		heading, names, _ := strings.Cut(section, ":")
 		for name := range strings.FieldsSeq(names) {
-			if heading != "Axioms" && !strings.Contains(heading, "\n") && strings.HasPrefix(name, "SJ."+module+".") {
+			if heading != "Axioms" && !strings.Contains(heading, "\n") && strings.HasPrefix(name, module+".") {
 				return heading + ": " + name
 			}
 		}
@@ -130,7 +139,7 @@ func uncheckedIn(summary, module string) string {
 }
 
 func hearRocqTheorem(r *Result, fullName, located, assumptions string) {
-	words := strings.Fields(located)
+	words, assumptions := strings.Fields(located), rocqProgress.ReplaceAllString(assumptions, "")
 	switch {
 	case len(words) == 0: // no answer
 	case len(words) < 2 || words[0] != "Constant" || words[1] != fullName:

@@ -13,7 +13,6 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -28,7 +27,6 @@ type bubblewrap struct {
 	program string
 	engine  *Engine
 	tools   toolCache
-	seen    atomic.Bool // whether the probe's sandbox could be looked into
 }
 
 func openBubblewrap(ctx context.Context) (*Engine, error) {
@@ -41,13 +39,12 @@ func openBubblewrap(ctx context.Context) (*Engine, error) {
 		return nil, err
 	}
 	e := &Engine{Name: Bubblewrap, Version: strings.TrimPrefix(version, "bubblewrap "), memory: hostMemory(), cpus: hostCPUs()}
-	b := &bubblewrap{program: program, engine: e}
-	e.driver = b
+	e.driver = &bubblewrap{program: program, engine: e}
 	seen, err := e.probe(ctx, nil)
 	if err != nil {
 		return nil, fmt.Errorf("%w (it needs version 0.7, prlimit and setpriv from util-linux, and leave to make namespaces)", err)
 	}
-	e.holds = seen.holds(b.seen.Load(), seen.is("nproc", int64(probeLimits.Processes)) && !strings.HasPrefix(seen["Uid"], "0\t"))
+	e.holds = seen.holds(false, seen.is("nproc", int64(probeLimits.Processes)) && !strings.HasPrefix(seen["Uid"], "0\t"))
 	e.holds["cpus"] = e.holds["cpus"] && seccompFilter() != nil // or a run can unpin itself
 	return e, nil
 }
@@ -244,9 +241,7 @@ func (b *bubblewrap) run(ctx context.Context, j *job) (int, error) {
 	_, err := ready.Read(make([]byte, 1))
 	if err == nil {
 		gone = follow(child.PID)
-		if j.watchInside(child.PID) {
-			b.seen.Store(true)
-		}
+		j.watchInside(child.PID)
 		_, err = ready.Write([]byte("\n"))
 	}
 	<-ended

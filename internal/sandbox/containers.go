@@ -15,7 +15,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
@@ -30,9 +29,8 @@ type containers struct {
 	local         bool // the engine shares this kernel, so its processes can be watched
 	selinux       bool
 	cgroups       cgroups
-	files, procs  int64       // the host's hard limits, or 0 where they do not apply
-	mounts        []string    // flags that lend the probe the host's programs
-	seen          atomic.Bool // whether the probe's container could be looked into
+	files, procs  int64    // the host's hard limits, or 0 where they do not apply
+	mounts        []string // flags that lend the probe the host's programs
 }
 
 // cgroups are the limits that the engine can have the kernel enforce.
@@ -214,13 +212,9 @@ func (c *containers) reveal(ctx context.Context, j *job, container, pidFile stri
 			pid, _ := c.ask(ctx, "container", "inspect", "--format={{.State.Pid}}", container)
 			text = []byte(pid)
 		}
-		if pid, _ := strconv.Atoi(strings.TrimSpace(string(text))); pid > 0 {
-			if j.watchInside(pid) {
-				c.seen.Store(true)
-				return
-			} else if c.name == Docker { // too dear to keep asking
-				return
-			}
+		// Docker names the process only once it is ready, and is too dear to keep asking.
+		if pid, _ := strconv.Atoi(strings.TrimSpace(string(text))); pid > 0 && (j.watchInside(pid) || c.name == Docker) {
+			return
 		}
 	}
 }

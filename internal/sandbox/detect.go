@@ -48,7 +48,7 @@ func openContainers(ctx context.Context, name string) (*Engine, error) {
 		cpus:   c.cgroups.cpus && seen.pinned(),
 	}
 	// The limit on a user's processes stands in for the cgroup, except for root.
-	c.engine.holds = seen.holds(c.cgroups.memory || c.seen.Load(), c.cgroups.pids || c.uid > 0)
+	c.engine.holds = seen.holds(c.cgroups.memory, c.cgroups.pids || c.uid > 0)
 	return c.engine, nil
 }
 

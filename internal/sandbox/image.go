@@ -132,6 +132,9 @@ func (c *containers) build(ctx context.Context, workspace string, r recipe, log 
 	return c.describe(ctx, name, r.source)
 }
 
+// testingOnlyBuildFlags keep the tests' builds off the network.
+var testingOnlyBuildFlags []string
+
 func (c *containers) buildArguments(name, file, inputs string) []string {
 	args := []string{"build", "--tag=" + name, "--file=" + file, "--force-rm"}
 	if c.name == Podman {
@@ -141,7 +144,7 @@ func (c *containers) buildArguments(name, file, inputs string) []string {
 			args = append(args, fmt.Sprintf("--memory=%d", limits.Memory))
 		}
 	}
-	return append(args, "--", inputs)
+	return slices.Concat(args, testingOnlyBuildFlags, []string{"--", inputs})
 }
 
 // eachInput visits the files that a build sees, in order.

@@ -26,6 +26,8 @@ say pids /sys/fs/cgroup/pids.max /sys/fs/cgroup/pids/pids.max
 while read -r a b _ hard _; do [ "$a $b" = "Max processes" ] && echo "nproc: $hard"; done </proc/self/limits
 while read -r _ at _ options _; do echo "mount $at: ,$options,"; done </proc/self/mounts
 [ -e "$(cat outside)" ] && echo "outside: visible"
+for _ in $patience; do [ -e watched ] || sleep 0.25; done
+[ -e watched ] && echo "watched: yes"
 echo >written && echo "end: yes"
 `
 
@@ -44,7 +46,12 @@ func (e *Engine) probe(ctx context.Context, image *Image) (facts, error) {
 		return nil, err
 	}
 	log := NewLog(64 << 10)
-	outcome, err := e.Run(ctx, Run{Image: image, Workspace: workspace, Command: probeScript, Limits: probeLimits, Log: log})
+	run := Run{Image: image, Workspace: workspace, Command: probeScript, Limits: probeLimits, Log: log}
+	run.watched = func() { _ = os.WriteFile(filepath.Join(workspace, "watched"), nil, 0o644) }
+	if e.HasImages() && e.watchesMemory() { // the watchdog gets 5 seconds to find the container
+		run.Command = "patience='" + strings.Repeat(". ", 20) + "'" + probeScript
+	}
+	outcome, err := e.Run(ctx, run)
 	if err != nil {
 		return nil, err
 	}
@@ -80,14 +87,14 @@ func (f facts) pinned() bool {
 	return err == nil
 }
 
-// holds returns what an isolated engine confines. It takes on trust whether
-// memory and processes are, since each engine has its own ways to bound them.
+// holds returns what an isolated engine confines. The caller says whether the
+// kernel bounds memory and processes, since each engine has its own ways to ask it.
 func (f facts) holds(memory, processes bool) map[string]bool {
 	none := func(key string) bool { return f[key] != "" && strings.Trim(f[key], "0") == "" }
 	return map[string]bool{
 		"network": true, "files": true, "time": true, "output": true,
 		"privileges": none("CapEff") && none("CapPrm") && f.is("NoNewPrivs", 1),
-		"memory":     memory,
+		"memory":     memory || f["watched"] != "",
 		"processes":  processes,
 		"cpus":       f.pinned(),
 		"disk":       strings.Contains(f["mount /"], ",ro,") && strings.Contains(f["mount /tmp"], fmt.Sprintf(",size=%dk,", probeLimits.Disk>>10)),

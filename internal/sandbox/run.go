@@ -41,7 +41,8 @@ type Run struct {
 	Limits    Limits
 	Log       io.Writer // takes both output streams; its errors are ignored
 
-	asImageUser bool // and not as the invoking user
+	asImageUser bool   // and not as the invoking user
+	watched     func() // called once the watchdog can see inside
 }
 
 // An Outcome is how a run ended.
@@ -78,8 +79,11 @@ type job struct {
 // watchInside shows the watchdog the sandbox that has the given first process,
 // and reports whether it can be seen into. It must not be called again once it can.
 func (j *job) watchInside(pid int) bool {
-	j.inside.Store(lookInside(pid))
-	return j.inside.Load() != nil
+	in := lookInside(pid)
+	if j.inside.Store(in); in != nil && j.watched != nil {
+		j.watched()
+	}
+	return in != nil
 }
 
 // Run runs a command to its end or to a limit, and leaves no process or
