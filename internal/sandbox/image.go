@@ -3,6 +3,7 @@ package sandbox
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -221,13 +222,26 @@ var (
 )
 
 func (c *containers) describe(ctx context.Context, name, source string) (*Image, error) {
-	text, err := c.ask(ctx, "image", "inspect", "--format={{.Id}} {{.Config.User}}", "--", name)
+	text, err := c.ask(ctx, "image", "inspect", "--", name)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errAbsent, err)
 	}
-	id, user, _ := strings.Cut(text, " ")
-	image := &Image{Name: name, Source: source, ID: id}
-	if user, _, _ = strings.Cut(user, ":"); user == "" || user == "root" || user == "0" {
+	var described []struct {
+		ID     string
+		Config struct {
+			User    string
+			Volumes map[string]any
+		}
+	}
+	if json.Unmarshal([]byte(text), &described) != nil || len(described) != 1 {
+		return nil, fmt.Errorf("what %s says of the image %s cannot be read: %.100q", c.name, name, text)
+	}
+	config := described[0].Config
+	image := &Image{Name: name, Source: source, ID: described[0].ID}
+	if c.name == Docker && len(config.Volumes) > 0 {
+		image.Notes = []string{"The image declares volumes, which Docker makes writable. The limit on disk does not count them."}
+	}
+	if user, _, _ := strings.Cut(config.User, ":"); user == "" || user == "root" || user == "0" {
 		return image, nil
 	}
 	// Only the image knows its user's home.

@@ -21,7 +21,7 @@ func TestALogKeepsBothEndsHoweverItIsWritten(t *testing.T) {
 			}
 			got := string(log.Bytes())
 			if size <= 8 && got != text[:size] ||
-				size > 8 && !(strings.HasPrefix(got, "abcd\n[") && strings.HasSuffix(got, "]\n"+text[size-4:size])) {
+				size > 8 && (!strings.HasPrefix(got, "abcd\n[") || !strings.HasSuffix(got, "]\n"+text[size-4:size])) {
 				t.Fatalf("%d bytes by %d: %q", size, step, got)
 			}
 		}
