@@ -52,6 +52,14 @@ func LoadFolder(dir string) (*Folder, wire.Issues, error) {
 	return f, merge([]wire.Issues{f.issues, CheckPaths(f.Files.paths())}), nil
 }
 
+// Include adds a file that was left out as clutter, if it can be read.
+func (f *Folder) Include(path string) {
+	if top, err := os.OpenRoot(f.Dir); err == nil {
+		defer top.Close()
+		f.hash(top, path)
+	}
+}
+
 var archiveSuffixes = []string{".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".zst", ".7z", ".rar"}
 
 func openFolder(dir string) (*os.Root, error) {

@@ -13,12 +13,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/examples"
 	"github.com/sjnode/sjnode/internal/bundle"
 	"github.com/sjnode/sjnode/internal/outside"
 	"github.com/sjnode/sjnode/internal/sandbox"
 	"github.com/sjnode/sjnode/internal/sandbox/sandboxtest"
 	"github.com/sjnode/sjnode/internal/vectors"
+	"github.com/sjnode/sjnode/internal/wire"
 )
 
 func eachEngine(t *testing.T, fn func(t *testing.T, opts Options)) {
@@ -204,5 +206,43 @@ func TestProofsAreJudged(t *testing.T) {
 				t.Errorf("got %s", report)
 			}
 		})
+	}
+}
+
+// reproduction lays out a job on the study that [own] writes.
+func reproduction(t *testing.T, files map[string]string) *Folder {
+	t.Helper()
+	f := &Folder{Dir: t.TempDir(), Files: map[string]string{}, Job: &client.Job{Kind: "reproduction", Work: &client.BundleJob{
+		Claims: []client.JobClaim{{LocalID: "C1", NeedsVerdict: true}}, Compute: client.Compute{Minutes: 1},
+	}}}
+	source := own(t, files)
+	sizes, _, err := sandbox.List(source, ".")
+	for name := range sizes {
+		data, _ := os.ReadFile(filepath.Join(source, name))
+		f.Files["bundle/"+name], err = wire.DigestBytes(data), cmp.Or(err, writeFile(f.path("bundle", name), data))
+	}
+	if err == nil {
+		f.Form, err = f.Job.Form()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return f
+}
+
+func TestARunHasEveryFileOfItsJob(t *testing.T) {
+	engine, _ := sandboxtest.Engine(t, "bubblewrap")
+	f := reproduction(t, map[string]string{"data/._a": "1", "code/__pycache__/b": "2", "code/run": "set -e; cat data/._a code/__pycache__/b; test ! -e data/.DS_Store" + succeed})
+	if err := writeFile(f.path("bundle/data/.DS_Store"), []byte("the verifier's")); err != nil {
+		t.Fatal(err)
+	}
+	if v, err := f.Run(t.Context(), Options{Engine: engine}); err != nil || v.Claims[0].Verdict != "reproduced" {
+		t.Errorf("got %+v, %v", v, err)
+	}
+	if err := writeFile(f.path("bundle/data/._a"), []byte("3")); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := f.Run(t.Context(), Options{Engine: engine}); err == nil || !strings.Contains(err.Error(), "no longer those of the job") {
+		t.Errorf("after a change: %v", err)
 	}
 }

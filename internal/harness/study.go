@@ -30,10 +30,6 @@ func (f *Folder) study() (*study, error) {
 	if err != nil {
 		return nil, err
 	}
-	b, _, err := folder.Check(bundle.Options{}) // which misses the manifest, as it should
-	if err != nil {
-		return nil, err
-	}
 	given := map[string]string{}
 	for name, digest := range f.Files {
 		if inner, ok := strings.CutPrefix(name, "bundle/"); ok {
@@ -41,9 +37,17 @@ func (f *Folder) study() (*study, error) {
 		}
 	}
 	// A job may hold what would be left out of an author's own folder.
-	maps.DeleteFunc(given, func(name, _ string) bool { return folder.Files[name] == "" && bundle.IsClutter(name) })
+	for name := range given {
+		if bundle.IsClutter(name) {
+			folder.Include(name)
+		}
+	}
 	if !maps.Equal(given, folder.Files) {
 		return nil, refuse(`the files in %s are no longer those of the job; delete its folder, and "sjnode harness job" writes it again`, f.path("bundle"))
+	}
+	b, _, err := folder.Check(bundle.Options{}) // which misses the manifest, as it should
+	if err != nil {
+		return nil, err
 	}
 	s := &study{Folder: folder, minutes: f.Job.Work.Compute.Minutes}
 	for _, claim := range b.Claims {
