@@ -20,6 +20,10 @@ import (
 // ownMark says that a folder is the harness's to write in.
 const ownMark = ".sjnode-harness"
 
+// imageSources are the files that a container's image can be built from. Bubblewrap needs
+// none, so a run under it does not show that they are missing.
+var imageSources = []string{"env/requirements.txt", "env/environment.yml", "env/environment.yaml", "env/Dockerfile", "env/Containerfile"}
+
 // A SelfCheck is what verifiers would find in a bundle.
 type SelfCheck struct {
 	// OK is set if a node would take it, every computed claim is reproduced and every proof passes.
@@ -70,6 +74,10 @@ func Reproduce(ctx context.Context, dir, out string, catalogues Catalogues, opti
 	computed, proved := s.with("produced_by"), s.with("proof")
 	if c.OK = true; len(computed.claims)+len(proved.claims) == 0 {
 		return c, nil
+	}
+	if !slices.ContainsFunc(imageSources, func(path string) bool { return s.Files[path] != "" }) {
+		c.warn("env/requirements.txt", "no_image", "nothing in env/ describes an image, so verifiers cannot run this in a container",
+			"add one of "+strings.Join(imageSources, ", ")+"; the first may be empty")
 	}
 	opts, err := options()
 	if err == nil {

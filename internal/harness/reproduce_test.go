@@ -246,3 +246,13 @@ func TestARunHasEveryFileOfItsJob(t *testing.T) {
 		t.Errorf("after a change: %v", err)
 	}
 }
+
+func TestSelfCheckMissesAnImage(t *testing.T) {
+	engine, _ := sandboxtest.Engine(t, "bubblewrap")
+	for text, want := range map[string]bool{"": true, "# nothing": false} {
+		c := reproduce(t, own(t, map[string]string{"code/run": succeed, "env/requirements.txt": text}), Options{Engine: engine})
+		if !c.OK || strings.Contains(fmt.Sprint(c.Warnings), "no_image") != want {
+			t.Errorf("with %q: %+v", text, c)
+		}
+	}
+}
