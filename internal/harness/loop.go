@@ -23,6 +23,8 @@ const (
 	// maxUnable is after how many jobs in a row that could not be run the loop stops: the
 	// fault is then likely this machine's.
 	maxUnable = 5
+	// answerTime is kept, of a job's lease, to say that its data did not come.
+	answerTime = time.Minute
 )
 
 // A Loop takes and answers jobs unattended.
@@ -149,13 +151,15 @@ func (l *Loop) do(ctx context.Context, f *Folder) (Done, error) {
 // screened before it is run, and not run if the screen finds anything.
 func (l *Loop) examine(ctx context.Context, f *Folder) (j *Judgment, proposed *Verdicts, err error) {
 	j = new(Judgment)
+	deadline, _ := wire.ParseTime(f.Job.Deadline)
+	opts := l.Options
+	opts.fetchBy = deadline.Add(-answerTime)
 	if f.Runs() && !f.Mechanical() && l.Options.Engine != nil { // for a panelist to read
-		if _, err := f.Run(ctx, l.Options); err != nil {
+		if _, err := f.Run(ctx, opts); err != nil {
 			return nil, nil, err
 		}
 	}
 	if !f.Mechanical() || len(f.Form.Hazards) > 0 {
-		deadline, _ := wire.ParseTime(f.Job.Deadline)
 		judging, cancel := context.WithDeadline(ctx, deadline)
 		defer cancel()
 		if j, err = l.Judge(judging, f); err != nil {
@@ -176,7 +180,7 @@ func (l *Loop) examine(ctx context.Context, f *Folder) (j *Judgment, proposed *V
 	case l.Options.Engine == nil:
 		err = errors.New("this job must be run, and there is no sandbox")
 	default:
-		proposed, err = f.Run(ctx, l.Options)
+		proposed, err = f.Run(ctx, opts)
 	}
 	return j, proposed, err
 }

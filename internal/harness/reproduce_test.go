@@ -2,9 +2,12 @@ package harness
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -253,6 +256,21 @@ func TestSelfCheckMissesAnImage(t *testing.T) {
 		c := reproduce(t, own(t, map[string]string{"code/run": succeed, "env/requirements.txt": text}), Options{Engine: engine})
 		if !c.OK || strings.Contains(fmt.Sprint(c.Warnings), "no_image") != want {
 			t.Errorf("with %q: %+v", text, c)
+		}
+	}
+}
+
+func TestTheLoopFetchesOnlyWhileItCanAnswer(t *testing.T) {
+	engine, _ := sandboxtest.Engine(t, "bubblewrap")
+	server := httptest.NewTLSServer(http.NotFoundHandler())
+	defer server.Close()
+	f := reproduction(t, map[string]string{"code/run": succeed, "data/external.json": fmt.Sprintf(
+		`[{"path": "data/big", "url": %q, "sha256": %q, "bytes": 1, "license": "CC0-1.0"}]`, server.URL+"/big", wire.DigestBytes([]byte("1")))})
+	l := &Loop{Options: Options{Engine: engine}, Judge: func(context.Context, *Folder) (*Judgment, error) { return &Judgment{Hazard: "none"}, nil }}
+	for left, want := range map[time.Duration]string{time.Second: "before the job's deadline", time.Hour: "private address"} {
+		f.Job.Deadline = wire.FormatTime(time.Now().Add(left))
+		if _, v, err := l.examine(t.Context(), f); err != nil || v.Claims[0].Verdict != "could_not_run" || !strings.Contains(v.Claims[0].Reason, want) {
+			t.Errorf("with %v left: %+v, %v", left, v, err)
 		}
 	}
 }

@@ -33,6 +33,9 @@ type Options struct {
 	Image, Command, JudgeImage string
 	Limits                     sandbox.Limits
 	Progress                   func(step string)
+
+	// fetchBy, if set, ends fetches. An author's server could otherwise drag one out for ever.
+	fetchBy time.Time
 }
 
 func (o *Options) report(format string, args ...any) {
@@ -188,11 +191,18 @@ func failure(o *sandbox.Outcome) string {
 
 // fetch brings the data that the study points at, from outside the sandbox.
 func (b *bench) fetch(ctx context.Context) error {
+	if !b.fetchBy.IsZero() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, b.fetchBy)
+		defer cancel()
+	}
 	pointers, err := b.pointers()
 	for _, p := range pointers {
 		b.report("fetching %s, of %d bytes", wire.Quote(p.Path), p.Bytes)
 		path, err := outside.Fetcher{}.Fetch(ctx, p, b.external)
-		if err != nil {
+		if err != nil && ctx.Err() != nil {
+			return fmt.Errorf("%s could not be fetched before the job's deadline", wire.Quote(p.Path))
+		} else if err != nil {
 			return err
 		}
 		source, err := os.Open(path)
