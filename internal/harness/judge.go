@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -30,7 +31,9 @@ func CommandJudge(command string, stderr io.Writer) func(context.Context, *Folde
 		cmd.Env, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = append(os.Environ(), "SJ_JOB_DIR="+dir, "SJ_JOB_KIND="+f.Job.Kind), output, stderr, time.Second
 		if err := cmd.Run(); output.room == 0 {
 			return nil, fmt.Errorf("the judge printed over %d bytes", maxJudgment)
-		} else if err != nil {
+		} else if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			return nil, errors.New("the judge did not answer by the job's deadline")
+		} else if err != nil && !errors.Is(err, exec.ErrWaitDelay) { // which is a success that left a process behind
 			return nil, fmt.Errorf("the judge failed: %w", err)
 		}
 		// Strictly, so that a misspelt or repeated member is never taken for silence.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"maps"
 	"net"
 	"net/http"
@@ -272,5 +273,19 @@ func TestTheLoopFetchesOnlyWhileItCanAnswer(t *testing.T) {
 		if _, v, err := l.examine(t.Context(), f); err != nil || v.Claims[0].Verdict != "could_not_run" || !strings.Contains(v.Claims[0].Reason, want) {
 			t.Errorf("with %v left: %+v, %v", left, v, err)
 		}
+	}
+}
+
+func TestAJudgeMayLeaveAProcessBehind(t *testing.T) {
+	f := reproduction(t, nil)
+	// The process holds the judge's output open, until that is closed on it.
+	judge := CommandJudge(`echo '{"hazard": "none"}'; while echo; do sleep 1; done &`, io.Discard)
+	if j, err := judge(t.Context(), f); err != nil || j.Hazard != "none" {
+		t.Errorf("got %+v, %v", j, err)
+	}
+	late, cancel := context.WithDeadline(t.Context(), time.Unix(0, 0))
+	defer cancel()
+	if _, err := judge(late, f); err == nil || !strings.Contains(err.Error(), "by the job's deadline") {
+		t.Errorf("got %v", err)
 	}
 }
