@@ -194,3 +194,24 @@ func TestMatchAndLookUps(t *testing.T) {
 		t.Errorf("got %v", seen)
 	}
 }
+
+// held returns a job on the example, at a member that needs a screen.
+func held(t *testing.T) (*crew, task) {
+	c := newCrew(t, 2, "a")
+	c.sandboxed()
+	c.run("a")
+	c.invite("author", "a")
+	c.publishShell("author", "study", nil)
+	return c, c.take(c.hire()).is("reproduction")
+}
+
+func (t task) loop(judge string) []string {
+	return []string{"harness", "loop", "--key", t.key, "--dir", t.key + "-jobs", "--jobs", "1", "--judge", judge}
+}
+
+func TestLoopGoesByTheHostsDeadline(t *testing.T) {
+	c, job := held(t)
+	saved := c.read(job.dir + "/job.json")
+	c.write(job.dir+"/job.json", strings.Replace(saved, must(wire.ParseObject([]byte(saved))).Obj("job").Str("deadline"), "2020-01-01T00:00:00.000Z", 1))
+	c.says(c.text(0, job.loop(lenient)...), "reproduction answered")
+}

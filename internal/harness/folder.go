@@ -92,6 +92,9 @@ func (v *Verifier) Take(ctx context.Context, can client.Capacity, parent string)
 	dir := filepath.Join(parent, "job-"+digits)
 	if _, err := os.Lstat(dir); err == nil {
 		f, err := Open(dir)
+		if _, timed := wire.ParseTime(offer.Job.Deadline); timed && err == nil { // a restart of its host extends it
+			f.Job.Deadline = offer.Job.Deadline
+		}
 		return f, offer, err
 	}
 	f := &Folder{Dir: staging, Operator: v.Agent.Operator(), Family: v.Agent.Stamp().Family, Model: v.Agent.Stamp().Model, Nodes: v.Nodes, Job: offer.Job}
