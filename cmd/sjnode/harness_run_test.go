@@ -215,3 +215,16 @@ func TestLoopGoesByTheHostsDeadline(t *testing.T) {
 	c.write(job.dir+"/job.json", strings.Replace(saved, must(wire.ParseObject([]byte(saved))).Obj("job").Str("deadline"), "2020-01-01T00:00:00.000Z", 1))
 	c.says(c.text(0, job.loop(lenient)...), "reproduction answered")
 }
+
+func TestNothingOfAnAnswerIsLost(t *testing.T) {
+	c, job := held(t)
+	c.json(0, "harness", "run", job.dir)
+	c.fails(1, "failed_check", "--verdict C1=", job.answer("--hazard", "none", "--reason", "C1=It warned of overflow.")...)
+	c.fails(1, "failed_check", "a verdict of your own", job.answer("--hazard", "none", "--reason", "It warned of overflow.")...)
+	c.json(0, job.answer("--hazard", "none", "--verdict", "C1=could_not_run", "--reason", "It warned of overflow.")...)
+	c.fails(1, "failed_check", "has been answered", "harness", "run", job.dir)
+	c.fails(1, "failed_check", "has been answered", "harness", "compare", job.dir)
+	c.says(c.read(job.dir+"/evidence/report.md"), "It warned of overflow.")
+	// A judge speaks before the run, so its reasons are for no verdict.
+	c.says(c.text(0, task{key: c.hire()}.loop(`echo '{"hazard": "none", "reasons": {"": "Harmless."}}'`)...), "C1:reproduced")
+}

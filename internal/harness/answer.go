@@ -72,6 +72,9 @@ func (f *Folder) settle(a *Answer) (*Verdicts, error) {
 	if f.Mechanical() && len(proposed.Claims) == 0 && len(a.Verdicts) == 0 {
 		return nil, refuse(`there are no verdicts yet; start with "sjnode harness %s", or give your own with --verdict and --reason`, map[bool]string{true: "run", false: "match"}[f.Runs()])
 	}
+	if f.Mechanical() && len(a.Verdicts) == 0 && a.Reasons[""] != "" {
+		return nil, refuse("a reason goes with a verdict of your own; give --verdict too, or put a remark in a file of the evidence")
+	}
 	final := *proposed
 	final.Harness, final.Claims = Name, nil
 	var unexplained []string
@@ -89,6 +92,9 @@ func (f *Folder) settle(a *Answer) (*Verdicts, error) {
 		}
 		switch verdict, reason := given(a.Verdicts), wire.Trim(given(a.Reasons)); {
 		case verdict == "" && v.Verdict != "":
+			if cmp.Or(a.Reasons[claim.LocalID], a.Reasons[claim.ClaimID]) != "" {
+				return nil, refuse("a reason goes with a verdict of your own; to keep the proposal and give yours, add --verdict %s=%s", claim.LocalID, v.Verdict)
+			}
 			a.Verdicts[claim.LocalID] = v.Verdict
 		case verdict != "" && (verdict != v.Verdict || reason != ""):
 			v.Verdict, v.Reason, v.By = verdict, reason, "verifier"

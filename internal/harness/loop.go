@@ -180,6 +180,7 @@ func (l *Loop) examine(ctx context.Context, f *Folder) (j *Judgment, proposed *V
 	case l.Options.Engine == nil:
 		err = errors.New("this job must be run, and there is no sandbox")
 	default:
+		j.Reasons = nil // which were given before there was a verdict
 		proposed, err = f.Run(ctx, opts)
 	}
 	return j, proposed, err

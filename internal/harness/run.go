@@ -87,6 +87,9 @@ func (b *bench) log(name string, keep int) *sandbox.Log {
 }
 
 func (f *Folder) bench(opts Options) (*bench, error) {
+	if _, err := os.Lstat(f.path(receiptFile)); err == nil {
+		return nil, refuse(`the job in %s has been answered, and this would overwrite what was sent; take another with "sjnode harness job"`, f.Dir)
+	}
 	s, err := f.study()
 	if err != nil {
 		return nil, err
