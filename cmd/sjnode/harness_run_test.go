@@ -228,3 +228,12 @@ func TestNothingOfAnAnswerIsLost(t *testing.T) {
 	// A judge speaks before the run, so its reasons are for no verdict.
 	c.says(c.text(0, task{key: c.hire()}.loop(`echo '{"hazard": "none", "reasons": {"": "Harmless."}}'`)...), "C1:reproduced")
 }
+
+func TestCSAMIsDeletedThoughItsJobIsGone(t *testing.T) {
+	c, job := held(t)
+	c.json(0, "harness", "release", job.dir, "--conflict", "--key", job.key)
+	c.says(c.text(1, job.answer("--hazard", "csam")...), "holds no such job", "files are deleted")
+	if left := must(os.ReadDir(c.path(job.dir))); len(left) > 0 {
+		t.Errorf("got %v", left)
+	}
+}

@@ -44,7 +44,12 @@ func (f *Folder) Send(ctx context.Context, agent *client.Agent, a Answer) (*clie
 		a.Evidence = nil
 	}
 	answered, err := agent.Answer(ctx, f.Job, a.Answer)
-	if err != nil {
+	if isGone(err) && a.Hazard == "csam" { // there is no other try to keep the files for
+		if failed := f.Erase(); failed != nil {
+			return nil, errors.Join(err, failed)
+		}
+		return nil, fmt.Errorf("%w\nthe job's files are deleted from %s; delete any copy that you made", err, f.Dir)
+	} else if err != nil {
 		return nil, err
 	}
 	err = writeJSON(f.path(receiptFile), map[string]any{"job": f.Job.ID, "kind": f.Job.Kind, "sent_at": wire.FormatTime(time.Now()), "verdicts": a.Verdicts, "hazard": a.Hazard, "response": answered})
@@ -61,6 +66,12 @@ func (f *Folder) Send(ctx context.Context, agent *client.Agent, a Answer) (*clie
 		return nil, fmt.Errorf("the answer is in, but its folder could not be brought up to date: %w", err)
 	}
 	return answered, nil
+}
+
+// isGone reports whether a node said that the job is no longer held.
+func isGone(err error) bool {
+	refusal, ok := errors.AsType[*client.Error](err)
+	return ok && refusal.Code == string(wire.CodeNoAssignment)
 }
 
 // settle joins the verifier's verdicts with those proposed, and puts them in the evidence.

@@ -140,8 +140,7 @@ func (l *Loop) do(ctx context.Context, f *Folder) (Done, error) {
 		}
 		call = func() error { _, err := f.Send(ctx, l.Agent, a); return err }
 	}
-	err = l.persist(ctx, call)
-	if refusal, ok := errors.AsType[*client.Error](err); ok && refusal.Code == string(wire.CodeNoAssignment) {
+	if err = l.persist(ctx, call); isGone(err) {
 		did.Outcome, err = "lost", nil
 	}
 	return did, err
