@@ -1,13 +1,11 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
 	"os"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -92,16 +90,12 @@ func readProse(path string) (string, error) {
 	return cleanProse(path, data)
 }
 
-// cleanProse gives the same text whichever system saved it, so that sending it again
-// from another is still a repeat.
 func cleanProse(name string, data []byte) (string, error) {
-	switch {
-	case bytes.HasPrefix(data, []byte("\xff\xfe")), bytes.HasPrefix(data, []byte("\xfe\xff")), bytes.Count(data, []byte{0}) > len(data)/3:
-		return "", failedCheck{fmt.Errorf("%s is UTF-16 or UTF-32; save it as UTF-8", name)}
-	case !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0:
-		return "", failedCheck{fmt.Errorf("%s is not UTF-8 text; save it as plain text, in UTF-8", name)}
+	text, err := bundle.CleanProse(name, data)
+	if err != nil {
+		return "", failedCheck{err}
 	}
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimLeft(string(data), "\ufeff")), nil
+	return text, nil
 }
 
 // readEvidence reads a folder, and a report from elsewhere; either may be "". Only the
@@ -132,7 +126,7 @@ func (c *cli) readEvidence(dir, report string) (files map[string][]byte, err err
 	default:
 		return files, nil
 	}
-	files[reportName] = []byte(strings.TrimRightFunc(text, wire.IsSpace) + "\n") // editors differ on how a file ends
+	files[reportName] = bundle.EndReport(text)
 	return files, err
 }
 

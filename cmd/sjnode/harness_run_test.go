@@ -237,3 +237,25 @@ func TestCSAMIsDeletedThoughItsJobIsGone(t *testing.T) {
 		t.Errorf("got %v", left)
 	}
 }
+
+func TestLoopChecksItsEvidence(t *testing.T) {
+	c, job := held(t)
+	job.pass()
+	c.take(c.hire()).is("reproduction").pass()
+	review := c.take(c.hire()).is("_review")
+	const sound = `printf %s '{"verdicts": {"": "sound"}, "reasons": {"": "Fine."}, "significance": {"": "minor"}}'`
+	c.write("private/report.md", "Not for the ledger.")
+	check(os.Remove(c.path(review.dir + "/evidence")))
+	check(os.Symlink(c.path("private"), c.path(review.dir+"/evidence")))
+	c.says(c.text(1, review.loop(sound)...), "not a plain folder", "still held")
+	check(os.Remove(c.path(review.dir + "/evidence")))
+	c.says(c.text(1, review.report("\xff\xfeA\x00").loop(sound)...), "save it as UTF-8", "still held")
+	c.text(0, review.report(asOnWindows("It holds.\n\n")).loop(sound)...)
+	for range 2 {
+		c.take(c.hire()).is("_review").pass()
+	}
+	c.eventually("the report is served as if it had been saved clean", func() bool {
+		status, _ := get(c.urls["a"] + "/api/v1/files/" + wire.DigestBytes([]byte("It holds.\n")))
+		return status == http.StatusOK
+	})
+}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"time"
 
 	"github.com/sjnode/sjnode/client"
@@ -215,12 +216,22 @@ func (j *Judgment) answer(f *Folder) (Answer, error) {
 	if !f.Form.Evidence {
 		return a, nil
 	}
+	if info, err := os.Lstat(f.path(EvidenceFolder)); err == nil && !info.IsDir() { // a link could have something private published
+		return a, refuse("%s is not a plain folder; make it one", f.path(EvidenceFolder))
+	}
 	files, _, issues, err := bundle.LoadEvidence(f.path(EvidenceFolder))
 	if err == nil && len(issues) > 0 {
 		err = issues
 	}
 	if a.Evidence = files; err == nil && j.Report != "" && !f.Mechanical() {
 		a.Evidence[ReportFile] = []byte(j.Report)
+	}
+	if data, held := a.Evidence[ReportFile]; held && err == nil {
+		text, err := bundle.CleanProse("the report", data)
+		if err != nil {
+			return a, refuse("%v", err)
+		}
+		a.Evidence[ReportFile] = bundle.EndReport(text)
 	}
 	return a, err
 }
