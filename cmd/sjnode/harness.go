@@ -3,8 +3,8 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -67,15 +67,18 @@ func (t *taker) verifier(ctx context.Context) (v *harness.Verifier, err error) {
 
 func (c *cli) harnessJob() *cobra.Command {
 	var t taker
+	var engine string
 	cmd := command("job", "Take a job, and write it with its brief into a folder; runs none of its code", 0, func(ctx context.Context, _ []string) error {
 		v, err := t.verifier(ctx)
 		if err != nil {
 			return err
 		}
 		if !t.cmd.Flag("minutes").Changed {
-			if _, err := sandbox.Find(ctx, os.Getenv("SJ_ENGINE")); err != nil {
+			if _, err := findEngine(ctx, engine); errors.Is(err, sandbox.ErrNoEngine) {
 				c.note("note: asking only for work that is read: " + err.Error())
 				t.can.Minutes = 0
+			} else if err != nil {
+				return err
 			}
 		}
 		f, offer, err := v.Take(ctx, t.can, t.dir)
@@ -93,6 +96,7 @@ func (c *cli) harnessJob() *cobra.Command {
 		return nil
 	})
 	t.flags(cmd)
+	engineFlag(cmd, &engine)
 	return cmd
 }
 

@@ -26,9 +26,20 @@ type sandboxFlags struct {
 	minutes              float64
 }
 
+func engineFlag(cmd *cobra.Command, name *string) {
+	cmd.Flags().StringVar(name, "engine", os.Getenv("SJ_ENGINE"), "the `sandbox`: docker, podman or bubblewrap; by default the first that works ($SJ_ENGINE)")
+}
+
+func findEngine(ctx context.Context, name string) (*sandbox.Engine, error) {
+	if name == "bwrap" {
+		name = sandbox.Bubblewrap
+	}
+	return sandbox.Find(ctx, name)
+}
+
 func (s *sandboxFlags) flags(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&s.engine, "engine", os.Getenv("SJ_ENGINE"), "the `sandbox`: docker, podman or bubblewrap; by default the first that works ($SJ_ENGINE)")
+	engineFlag(cmd, &s.engine)
 	flags.StringVar(&s.Image, "image", "", "a container `image` to use in place of the one that env/ describes")
 	flags.StringVar(&s.JudgeImage, "judge-image", "", "the container `image` that judges proofs, in place of the checker's own")
 	flags.StringVar(&s.memory, "memory", "", "the most memory, as a `size` such as 4GiB; by default three quarters of the machine's")
@@ -56,10 +67,7 @@ func (s *sandboxFlags) options(ctx context.Context, c *cli) (opts harness.Option
 			return opts, usageError{fmt.Errorf("%s is not a size of at least 1MiB; write it like 512MiB or 4GiB", wire.Quote(*text))}
 		}
 	}
-	if s.engine == "bwrap" {
-		s.engine = "bubblewrap"
-	}
-	if opts.Engine, err = sandbox.Find(ctx, s.engine); err == nil && s.engine == "" && opts.Engine.Name != "bubblewrap" {
+	if opts.Engine, err = findEngine(ctx, s.engine); err == nil && s.engine == "" && opts.Engine.Name != "bubblewrap" {
 		opts.Fallback, _ = sandbox.Find(ctx, "bubblewrap")
 	}
 	return opts, err

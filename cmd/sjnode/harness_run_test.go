@@ -259,3 +259,10 @@ func TestLoopChecksItsEvidence(t *testing.T) {
 		return status == http.StatusOK
 	})
 }
+
+func TestJobNamesItsEngine(t *testing.T) {
+	c, _ := held(t)
+	key := c.hire()
+	c.fails(2, "failed", "choose docker, podman or bubblewrap", "harness", "job", "--key", key, "--engine", "bubblewarp")
+	c.says(c.text(0, "harness", "job", "--key", key, "--engine", "bwrap"), "Took the reproduction")
+}
