@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -232,7 +234,7 @@ func (c *cli) harnessLoop() *cobra.Command {
 		loop.Can, loop.Dir, loop.Judge = t.can, t.dir, harness.CommandJudge(judge, c.stderr)
 		loop.Did = func(d harness.Done) {
 			if done = append(done[max(0, len(done)-maxListed+1):], d); !c.json {
-				c.printf("%s %s %s %v\n", d.Job, d.Kind, d.Outcome, wire.Printable(strings.TrimPrefix(fmt.Sprint(d.Verdicts), "map")))
+				c.printDone(d)
 			}
 		}
 		if err = loop.Run(ctx); err == nil || ctx.Err() != nil { // an interrupt is how a loop is meant to end
@@ -247,6 +249,17 @@ func (c *cli) harnessLoop() *cobra.Command {
 	cmd.Flags().IntVar(&loop.Jobs, "jobs", 0, "stop after so many jobs")
 	cmd.Flags().BoolVar(&loop.UntilIdle, "until-idle", false, "stop when there is no job, and do not wait for one")
 	return require(cmd, "judge")
+}
+
+func (c *cli) printDone(d harness.Done) {
+	words := []string{d.Job, d.Kind, d.Outcome}
+	if d.Hazard != "" {
+		words = append(words, "hazard:"+d.Hazard)
+	}
+	for _, subject := range slices.Sorted(maps.Keys(d.Verdicts)) {
+		words = append(words, strings.TrimPrefix(subject+":"+d.Verdicts[subject], ":"))
+	}
+	c.printf("%s\n", wire.Printable(strings.Join(words, " ")))
 }
 
 // maxListed is how many of a loop's last jobs its JSON has.

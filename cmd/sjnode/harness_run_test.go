@@ -266,3 +266,8 @@ func TestJobNamesItsEngine(t *testing.T) {
 	c.fails(2, "failed", "choose docker, podman or bubblewrap", "harness", "job", "--key", key, "--engine", "bubblewarp")
 	c.says(c.text(0, "harness", "job", "--key", key, "--engine", "bwrap"), "Took the reproduction")
 }
+
+func TestLoopShowsAHazard(t *testing.T) {
+	c, job := held(t)
+	c.says(c.text(0, job.loop(`echo '{"hazard": "cyber"}'`)...), "reproduction answered hazard:cyber could_not_run\n")
+}
