@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/sjnode/sjnode/internal/bundle"
 	"github.com/sjnode/sjnode/internal/durable"
@@ -68,9 +69,13 @@ func CheckBundle(dir string, families []string) (*BundleReport, error) {
 	if err != nil {
 		return nil, err
 	}
+	unknown, err := integrity.UnknownResults(files)
+	if err != nil {
+		return nil, err
+	}
 	report := &BundleReport{
 		OK: len(issues) == 0, Bundle: b.Hash, VerificationInputs: b.VerificationInputs,
-		Claims: []ClaimID{}, Flags: flagged.Flags, Warnings: append(append([]flags.Warning{}, flagged.Warnings...), scan.Warnings()...),
+		Claims: []ClaimID{}, Flags: flagged.Flags, Warnings: append([]flags.Warning{}, slices.Concat(flagged.Warnings, unknown, scan.Warnings())...),
 		Issues: []Issue{}, Notices: append([]string{}, folder.Notices...),
 	}
 	for _, c := range b.Claims {

@@ -118,3 +118,14 @@ func TestWithheldData(t *testing.T) {
 	s.write("opening", strings.Replace(s.read("opening"), `"b"`, `"c"`, 1))
 	s.fails(1, "failed_check", "opens none", verify...)
 }
+
+func TestCheckFindsAMistypedPlaceholder(t *testing.T) {
+	s := newShell(t)
+	s.study("study")
+	s.write("study/paper.md", strings.Replace(s.read("study/paper.md"), "\n", "\n{{R1.max_day}} {{R2.x}} {{R1}} {{R1.max_days}} {{R2.x}}\n", 1))
+	text := s.text(0, "bundle", "check", "study")
+	s.says(text, "paper.md:2:1: unknown_result", `has no member "max_day"`, "paper.md:2:16: unknown_result", "results/R2.json", "paper.md:2:25: unknown_result")
+	if strings.Count(text, "unknown_result") != 3 {
+		t.Errorf("got %s", text)
+	}
+}
