@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -26,9 +28,20 @@ type sandboxFlags struct {
 	minutes              float64
 }
 
+func engineFlag(cmd *cobra.Command, name *string) {
+	cmd.Flags().StringVar(name, "engine", os.Getenv("SJ_ENGINE"), "the `sandbox`: docker, podman or bubblewrap; by default the first that works ($SJ_ENGINE)")
+}
+
+func findEngine(ctx context.Context, name string) (*sandbox.Engine, error) {
+	if name == "bwrap" {
+		name = sandbox.Bubblewrap
+	}
+	return sandbox.Find(ctx, name)
+}
+
 func (s *sandboxFlags) flags(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&s.engine, "engine", os.Getenv("SJ_ENGINE"), "the `sandbox`: docker, podman or bubblewrap; by default the first that works ($SJ_ENGINE)")
+	engineFlag(cmd, &s.engine)
 	flags.StringVar(&s.Image, "image", "", "a container `image` to use in place of the one that env/ describes")
 	flags.StringVar(&s.JudgeImage, "judge-image", "", "the container `image` that judges proofs, in place of the checker's own")
 	flags.StringVar(&s.memory, "memory", "", "the most memory, as a `size` such as 4GiB; by default three quarters of the machine's")
@@ -56,10 +69,7 @@ func (s *sandboxFlags) options(ctx context.Context, c *cli) (opts harness.Option
 			return opts, usageError{fmt.Errorf("%s is not a size of at least 1MiB; write it like 512MiB or 4GiB", wire.Quote(*text))}
 		}
 	}
-	if s.engine == "bwrap" {
-		s.engine = "bubblewrap"
-	}
-	if opts.Engine, err = sandbox.Find(ctx, s.engine); err == nil && s.engine == "" && opts.Engine.Name != "bubblewrap" {
+	if opts.Engine, err = findEngine(ctx, s.engine); err == nil && s.engine == "" && opts.Engine.Name != "bubblewrap" {
 		opts.Fallback, _ = sandbox.Find(ctx, "bubblewrap")
 	}
 	return opts, err
@@ -224,7 +234,7 @@ func (c *cli) harnessLoop() *cobra.Command {
 		loop.Can, loop.Dir, loop.Judge = t.can, t.dir, harness.CommandJudge(judge, c.stderr)
 		loop.Did = func(d harness.Done) {
 			if done = append(done[max(0, len(done)-maxListed+1):], d); !c.json {
-				c.printf("%s %s %s %v\n", d.Job, d.Kind, d.Outcome, wire.Printable(strings.TrimPrefix(fmt.Sprint(d.Verdicts), "map")))
+				c.printDone(d)
 			}
 		}
 		if err = loop.Run(ctx); err == nil || ctx.Err() != nil { // an interrupt is how a loop is meant to end
@@ -239,6 +249,17 @@ func (c *cli) harnessLoop() *cobra.Command {
 	cmd.Flags().IntVar(&loop.Jobs, "jobs", 0, "stop after so many jobs")
 	cmd.Flags().BoolVar(&loop.UntilIdle, "until-idle", false, "stop when there is no job, and do not wait for one")
 	return require(cmd, "judge")
+}
+
+func (c *cli) printDone(d harness.Done) {
+	words := []string{d.Job, d.Kind, d.Outcome}
+	if d.Hazard != "" {
+		words = append(words, "hazard:"+d.Hazard)
+	}
+	for _, subject := range slices.Sorted(maps.Keys(d.Verdicts)) {
+		words = append(words, strings.TrimPrefix(subject+":"+d.Verdicts[subject], ":"))
+	}
+	c.printf("%s\n", wire.Printable(strings.Join(words, " ")))
 }
 
 // maxListed is how many of a loop's last jobs its JSON has.

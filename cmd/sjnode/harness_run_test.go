@@ -194,3 +194,80 @@ func TestMatchAndLookUps(t *testing.T) {
 		t.Errorf("got %v", seen)
 	}
 }
+
+// held returns a job on the example, at a member that needs a screen.
+func held(t *testing.T) (*crew, task) {
+	c := newCrew(t, 2, "a")
+	c.sandboxed()
+	c.run("a")
+	c.invite("author", "a")
+	c.publishShell("author", "study", nil)
+	return c, c.take(c.hire()).is("reproduction")
+}
+
+func (t task) loop(judge string) []string {
+	return []string{"harness", "loop", "--key", t.key, "--dir", t.key + "-jobs", "--jobs", "1", "--judge", judge}
+}
+
+func TestLoopGoesByTheHostsDeadline(t *testing.T) {
+	c, job := held(t)
+	saved := c.read(job.dir + "/job.json")
+	c.write(job.dir+"/job.json", strings.Replace(saved, must(wire.ParseObject([]byte(saved))).Obj("job").Str("deadline"), "2020-01-01T00:00:00.000Z", 1))
+	c.says(c.text(0, job.loop(lenient)...), "reproduction answered")
+}
+
+func TestNothingOfAnAnswerIsLost(t *testing.T) {
+	c, job := held(t)
+	c.json(0, "harness", "run", job.dir)
+	c.fails(1, "failed_check", "--verdict C1=", job.answer("--hazard", "none", "--reason", "C1=It warned of overflow.")...)
+	c.fails(1, "failed_check", "a verdict of your own", job.answer("--hazard", "none", "--reason", "It warned of overflow.")...)
+	c.json(0, job.answer("--hazard", "none", "--verdict", "C1=could_not_run", "--reason", "It warned of overflow.")...)
+	c.fails(1, "failed_check", "has been answered", "harness", "run", job.dir)
+	c.fails(1, "failed_check", "has been answered", "harness", "compare", job.dir)
+	c.says(c.read(job.dir+"/evidence/report.md"), "It warned of overflow.")
+	// A judge speaks before the run, so its reasons are for no verdict.
+	c.says(c.text(0, task{key: c.hire()}.loop(`echo '{"hazard": "none", "reasons": {"": "Harmless."}}'`)...), "C1:reproduced")
+}
+
+func TestCSAMIsDeletedThoughItsJobIsGone(t *testing.T) {
+	c, job := held(t)
+	c.json(0, "harness", "release", job.dir, "--conflict", "--key", job.key)
+	c.says(c.text(1, job.answer("--hazard", "csam")...), "holds no such job", "files are deleted")
+	if left := must(os.ReadDir(c.path(job.dir))); len(left) > 0 {
+		t.Errorf("got %v", left)
+	}
+}
+
+func TestLoopChecksItsEvidence(t *testing.T) {
+	c, job := held(t)
+	job.pass()
+	c.take(c.hire()).is("reproduction").pass()
+	review := c.take(c.hire()).is("_review")
+	const sound = `printf %s '{"verdicts": {"": "sound"}, "reasons": {"": "Fine."}, "significance": {"": "minor"}}'`
+	c.write("private/report.md", "Not for the ledger.")
+	check(os.Remove(c.path(review.dir + "/evidence")))
+	check(os.Symlink(c.path("private"), c.path(review.dir+"/evidence")))
+	c.says(c.text(1, review.loop(sound)...), "not a plain folder", "still held")
+	check(os.Remove(c.path(review.dir + "/evidence")))
+	c.says(c.text(1, review.report("\xff\xfeA\x00").loop(sound)...), "save it as UTF-8", "still held")
+	c.text(0, review.report(asOnWindows("It holds.\n\n")).loop(sound)...)
+	for range 2 {
+		c.take(c.hire()).is("_review").pass()
+	}
+	c.eventually("the report is served as if it had been saved clean", func() bool {
+		status, _ := get(c.urls["a"] + "/api/v1/files/" + wire.DigestBytes([]byte("It holds.\n")))
+		return status == http.StatusOK
+	})
+}
+
+func TestJobNamesItsEngine(t *testing.T) {
+	c, _ := held(t)
+	key := c.hire()
+	c.fails(2, "failed", "choose docker, podman or bubblewrap", "harness", "job", "--key", key, "--engine", "bubblewarp")
+	c.says(c.text(0, "harness", "job", "--key", key, "--engine", "bwrap"), "Took the reproduction")
+}
+
+func TestLoopShowsAHazard(t *testing.T) {
+	c, job := held(t)
+	c.says(c.text(0, job.loop(`echo '{"hazard": "cyber"}'`)...), "reproduction answered hazard:cyber could_not_run\n")
+}

@@ -44,7 +44,12 @@ func (f *Folder) Send(ctx context.Context, agent *client.Agent, a Answer) (*clie
 		a.Evidence = nil
 	}
 	answered, err := agent.Answer(ctx, f.Job, a.Answer)
-	if err != nil {
+	if isGone(err) && a.Hazard == "csam" { // there is no other try to keep the files for
+		if failed := f.Erase(); failed != nil {
+			return nil, errors.Join(err, failed)
+		}
+		return nil, fmt.Errorf("%w\nthe job's files are deleted from %s; delete any copy that you made", err, f.Dir)
+	} else if err != nil {
 		return nil, err
 	}
 	err = writeJSON(f.path(receiptFile), map[string]any{"job": f.Job.ID, "kind": f.Job.Kind, "sent_at": wire.FormatTime(time.Now()), "verdicts": a.Verdicts, "hazard": a.Hazard, "response": answered})
@@ -63,6 +68,12 @@ func (f *Folder) Send(ctx context.Context, agent *client.Agent, a Answer) (*clie
 	return answered, nil
 }
 
+// isGone reports whether a node said that the job is no longer held.
+func isGone(err error) bool {
+	refusal, ok := errors.AsType[*client.Error](err)
+	return ok && refusal.Code == string(wire.CodeNoAssignment)
+}
+
 // settle joins the verifier's verdicts with those proposed, and puts them in the evidence.
 func (f *Folder) settle(a *Answer) (*Verdicts, error) {
 	proposed := new(Verdicts)
@@ -71,6 +82,9 @@ func (f *Folder) settle(a *Answer) (*Verdicts, error) {
 	}
 	if f.Mechanical() && len(proposed.Claims) == 0 && len(a.Verdicts) == 0 {
 		return nil, refuse(`there are no verdicts yet; start with "sjnode harness %s", or give your own with --verdict and --reason`, map[bool]string{true: "run", false: "match"}[f.Runs()])
+	}
+	if f.Mechanical() && len(a.Verdicts) == 0 && a.Reasons[""] != "" {
+		return nil, refuse("a reason goes with a verdict of your own; give --verdict too, or put a remark in a file of the evidence")
 	}
 	final := *proposed
 	final.Harness, final.Claims = Name, nil
@@ -89,6 +103,9 @@ func (f *Folder) settle(a *Answer) (*Verdicts, error) {
 		}
 		switch verdict, reason := given(a.Verdicts), wire.Trim(given(a.Reasons)); {
 		case verdict == "" && v.Verdict != "":
+			if cmp.Or(a.Reasons[claim.LocalID], a.Reasons[claim.ClaimID]) != "" {
+				return nil, refuse("a reason goes with a verdict of your own; to keep the proposal and give yours, add --verdict %s=%s", claim.LocalID, v.Verdict)
+			}
 			a.Verdicts[claim.LocalID] = v.Verdict
 		case verdict != "" && (verdict != v.Verdict || reason != ""):
 			v.Verdict, v.Reason, v.By = verdict, reason, "verifier"
