@@ -41,7 +41,7 @@ type Movement struct {
 	// Number counts from 1 in each book.
 	Number uint64 `json:"number"`
 	Time   string `json:"time"`
-	// Kind is "prepayment", "refund", "pay", "penalty", "grant", "release",
+	// Kind is "prepayment", "charge", "refund", "pay", "penalty", "grant", "release",
 	// "qualification", "sent" or "received".
 	Kind string `json:"kind"`
 	// Amount and Held are what the balance, and the grants that are held, changed by.

@@ -95,8 +95,9 @@ func tamper(at string, v any, set func(any), try func(change string)) {
 	case wire.Object:
 		for _, name := range v.Names() {
 			tamper(at+"/"+name, v[name], func(x any) { v[name] = x }, try)
-			set(v.Without(name))
-			try(at + "/" + name + " removed")
+			if set(v.Without(name)); v[name] != 0.0 || strings.Contains(at, "/leaf") { // outside a leaf, no number reads as 0
+				try(at + "/" + name + " removed")
+			}
 			set(v)
 		}
 	case []any:

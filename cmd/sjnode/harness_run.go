@@ -238,6 +238,9 @@ func (c *cli) harnessLoop() *cobra.Command {
 			}
 		}
 		if err = loop.Run(ctx); err == nil || ctx.Err() != nil { // an interrupt is how a loop is meant to end
+			if held, ok := errors.AsType[harness.StillHeld](err); ok {
+				c.note(held.Error())
+			}
 			c.print(map[string]any{"jobs": done}, func() {})
 			return nil
 		}

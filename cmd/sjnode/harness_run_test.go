@@ -9,7 +9,9 @@ import (
 	"net/http/httptest"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/sjnode/sjnode/examples"
 	"github.com/sjnode/sjnode/internal/sandbox/sandboxtest"
@@ -270,4 +272,35 @@ func TestJobNamesItsEngine(t *testing.T) {
 func TestLoopShowsAHazard(t *testing.T) {
 	c, job := held(t)
 	c.says(c.text(0, job.loop(`echo '{"hazard": "cyber"}'`)...), "reproduction answered hazard:cyber could_not_run\n")
+}
+
+func TestLoopBlamesNoClaimForWhatItDidNotInstall(t *testing.T) {
+	c := newCrew(t, 0, "a")
+	c.sandboxed()
+	c.run("a")
+	c.invite("author", "a")
+	wrong := "#!/bin/sh\nmkdir -p results\necho '{\"n\": 2}' >results/R1.json\n"
+	for dir, env := range map[string][3]string{
+		"pinned":  {"env/Dockerfile", "FROM scratch\nrun pip install numpy==1.26.0\n", "could_not_run"},
+		"nothing": {"env/Dockerfile", "FROM scratch\n# RUN nothing\n", "mismatch"},
+	} {
+		c.publishShell("author", dir, map[string]string{env[0]: env[1], "code/run": wrong, "results/R1.json": `{"n": 1}`, "paper.md": "# " + dir + "\n",
+			"claims.json": `[{"local_id": "C1", "type": "empirical", "core": true, "statement": "` + dir + `", "confidence": 1, "depends_on": [],
+				"evidence": [{"result": "R1.n", "produced_by": "code/run", "tolerance": 0}]}]`})
+		c.says(c.text(0, task{key: c.hire()}.loop(lenient)...), "C1:"+env[2])
+		c.drain()
+	}
+}
+
+func TestStoppingTheLoopStopsItsJudgesChildren(t *testing.T) {
+	c, job := held(t)
+	check(syscall.Mkfifo(c.path("pipe"), 0o600))
+	loop := c.start(job.loop("cat pipe >pipe; true")...)
+	pipe := must(os.Open(c.path("pipe"))) // which waits for the child
+	defer pipe.Close()
+	c.says(loop.signal(syscall.SIGTERM).exits(0).String(), "still held")
+	check(pipe.SetReadDeadline(time.Now().Add(patience)))
+	if _, err := io.ReadAll(pipe); err != nil {
+		t.Errorf("the child still holds the pipe: %v", err)
+	}
 }

@@ -31,14 +31,14 @@ func (l *league) earn(key string) {
 func (c *crew) drain() map[string]int {
 	c.Helper()
 	done := map[string]int{}
-	for {
+	for idle := 0; idle < 2; { // one of each family, since some reviews are closed to one
 		t := c.ask(c.hire(), "--software", "lean4")
-		if t.kind == "" {
-			return done
+		if idle++; t.kind != "" {
+			t.pass()
+			idle, done[t.kind] = 0, done[t.kind]+1
 		}
-		t.pass()
-		done[t.kind]++
 	}
+	return done
 }
 
 func TestAnAuthorWatchesAndVoids(t *testing.T) {

@@ -46,6 +46,7 @@ const (
 // The kinds of movement.
 const (
 	kindPrepayment    = "prepayment"
+	kindCharge        = "charge"
 	kindRefund        = "refund"
 	kindPay           = "pay"
 	kindPenalty       = "penalty"

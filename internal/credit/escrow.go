@@ -59,7 +59,11 @@ func (b Book) open(name string, e Escrow, owed bool) error {
 		return err
 	}
 	kv.SetJSON(b.tx, rowEscrow+name, e)
-	return b.move(e.Payer, client.Movement{Kind: kindPrepayment, Amount: -e.Paid, For: e.For, Source: string(e.Source), Subsidy: e.Minted})
+	kind := kindPrepayment
+	if owed {
+		kind = kindCharge
+	}
+	return b.move(e.Payer, client.Movement{Kind: kind, Amount: -e.Paid, For: e.For, Source: string(e.Source), Subsidy: e.Minted})
 }
 
 func tooLittle(price, balance, held int64) error {

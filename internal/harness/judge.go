@@ -29,6 +29,7 @@ func CommandJudge(command string, stderr io.Writer) func(context.Context, *Folde
 		output := &limited{room: maxJudgment}
 		cmd := exec.CommandContext(ctx, "sh", "-c", command)
 		cmd.Env, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = append(os.Environ(), "SJ_JOB_DIR="+dir, "SJ_JOB_KIND="+f.Job.Kind), output, stderr, time.Second
+		stopWhole(cmd)
 		if err := cmd.Run(); output.room == 0 {
 			return nil, fmt.Errorf("the judge printed over %d bytes", maxJudgment)
 		} else if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {

@@ -49,10 +49,18 @@ type Loop struct {
 type Done struct {
 	Job  string `json:"job"`
 	Kind string `json:"kind"`
-	// Outcome is "answered", "handed_back" or "lost", for one that lapsed or was withdrawn.
+	// Outcome is "answered", "handed_back", "lost" for one that lapsed or was withdrawn, or
+	// "unconfirmed" for one that was gone after a call that got no reply, and may have counted.
 	Outcome  string            `json:"outcome"`
 	Hazard   string            `json:"hazard,omitempty"`
 	Verdicts map[string]string `json:"verdicts,omitempty"`
+}
+
+// StillHeld is part of the error of a loop that stopped in the middle of a job.
+type StillHeld struct{ *Folder }
+
+func (s StillHeld) Error() string {
+	return fmt.Sprintf("the job in %s is still held, until %s: answer it or hand it back", s.Dir, wire.Printable(s.Job.Deadline))
 }
 
 // Run works until its jobs are done, ctx ends, or something needs a person.
@@ -75,7 +83,7 @@ func (l *Loop) Run(ctx context.Context) error {
 		}
 		did, err := l.do(ctx, f)
 		if err != nil {
-			return fmt.Errorf("%w\nthe job in %s is still held, until %s: answer it or hand it back", err, f.Dir, wire.Printable(f.Job.Deadline))
+			return errors.Join(err, StillHeld{f})
 		}
 		if err := f.Erase(); err != nil {
 			return err
@@ -141,8 +149,11 @@ func (l *Loop) do(ctx context.Context, f *Folder) (Done, error) {
 		}
 		call = func() error { _, err := f.Send(ctx, l.Agent, a); return err }
 	}
-	if err = l.persist(ctx, call); isGone(err) {
-		did.Outcome, err = "lost", nil
+	tries := 0
+	if err = l.persist(ctx, func() error { tries++; return call() }); isGone(err) {
+		if did.Outcome, err = "lost", nil; tries > 1 {
+			did.Outcome = "unconfirmed"
+		}
 	}
 	return did, err
 }
@@ -153,7 +164,7 @@ func (l *Loop) examine(ctx context.Context, f *Folder) (j *Judgment, proposed *V
 	j = new(Judgment)
 	deadline, _ := wire.ParseTime(f.Job.Deadline)
 	opts := l.Options
-	opts.fetchBy = deadline.Add(-answerTime)
+	opts.fetchBy, opts.unattended = deadline.Add(-answerTime), true
 	if f.Runs() && !f.Mechanical() && l.Options.Engine != nil { // for a panelist to read
 		if _, err := f.Run(ctx, opts); err != nil {
 			return nil, nil, err

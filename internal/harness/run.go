@@ -36,6 +36,8 @@ type Options struct {
 
 	// fetchBy, if set, ends fetches. An author's server could otherwise drag one out for ever.
 	fetchBy time.Time
+	// unattended is set when nobody will read a verdict before it is sent.
+	unattended bool
 }
 
 func (o *Options) report(format string, args ...any) {
@@ -158,6 +160,7 @@ func (b *bench) compute(ctx context.Context) (*Verdicts, error) {
 	if err != nil {
 		return nil, err
 	}
+	lacking := r.Failure == "" && r.Image.Source == "host" && sandbox.Installs(b.workspace()) // before the run can change env/
 	if r.Command = b.Command; r.Command == "" && r.Failure == "" {
 		r.Command, err = b.command()
 	}
@@ -178,6 +181,11 @@ func (b *bench) compute(ctx context.Context) (*Verdicts, error) {
 		r.Failure = err.Error()
 	}
 	v, digests := b.compare(r.Failure)
+	for i, claim := range v.Claims {
+		if b.unattended && lacking && claim.Verdict == "mismatch" { // two such votes would refute it
+			v.Claims[i].Verdict, v.Claims[i].Reason = "could_not_run", "what env/ asks for was not installed, which may be why: "+claim.Reason
+		}
+	}
 	r.Results, v.OverBudget = digests, r.Outcome != nil && r.Outcome.Stopped == "time" && b.Limits.Time.Minutes() >= b.minutes
 	return v, b.file(v, r)
 }

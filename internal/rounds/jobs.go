@@ -274,7 +274,7 @@ func shownKind(kind string) string {
 
 // NoAssignment is the refusal of an answer to a job that is not held.
 func NoAssignment() error {
-	return wire.Refuse(wire.CodeNoAssignment, "this operator holds no such job: it was answered or handed back, has lapsed, or its work was withdrawn; ask for one at /api/v1/jobs")
+	return wire.Refuse(wire.CodeNoAssignment, "this operator holds no such job: it was answered or handed back, has lapsed, or its work was withdrawn; ask for another job")
 }
 
 // Release hands an operator's job back, because a content filter stopped its model in

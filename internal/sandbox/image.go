@@ -63,6 +63,22 @@ func recipeFor(workspace string) (recipe, error) {
 	return recipe{}, ErrNoImage
 }
 
+var (
+	anyLine = regexp.MustCompile(`(?m)^[\s\x{FEFF}]*[^#\s\x{FEFF}]`)
+	runLine = regexp.MustCompile(`(?mi)^\s*RUN\s`)
+)
+
+// Installs reports whether a workspace's env/ asks for more than a base image, so that a
+// run with the host's own programs may lack it, or have other versions.
+func Installs(workspace string) bool {
+	r, err := recipeFor(workspace)
+	if err != nil {
+		return false
+	}
+	text, err := ReadFile(workspace, r.source, 1<<20)
+	return err != nil || runLine.Match(text) || r.text != "" && anyLine.Match(text)
+}
+
 func (c *containers) prepare(ctx context.Context, workspace, override string, log io.Writer) (*Image, error) {
 	if override != "" {
 		return c.fetch(ctx, override, log)
