@@ -11,7 +11,6 @@ import (
 	"sync"
 
 	"github.com/sjnode/sjnode/blockstore"
-	"github.com/sjnode/sjnode/internal/files"
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/wire"
 )
@@ -157,10 +156,20 @@ func (p public) fetch(port *port) func(context.Context, int64, ...string) error 
 	}
 }
 
-// sealed leaves out uploads, which the stories do not use.
-type sealed struct {
-	files.Sealed
-	disk
+// sealed takes an upload only whole.
+type sealed struct{ disk }
+
+func (s sealed) Append(holder, digest string, _, _ int64, r io.Reader) (int64, error) {
+	data, err := io.ReadAll(r)
+	if err != nil || wire.DigestBytes(data) != digest {
+		return 0, blockstore.ErrMismatch
+	}
+	return int64(len(data)), s.Put(holder, data)
+}
+
+func (s sealed) Progress(holder, digest string) (int64, bool, error) {
+	data, ok := s.get(holder + "/" + digest)
+	return int64(len(data)), ok, nil
 }
 
 func (s sealed) Put(holder string, contents ...[]byte) error { return s.put(holder+"/", contents) }
@@ -170,7 +179,10 @@ func (s sealed) Open(holder, digest string) (blockstore.File, error) {
 }
 
 func (s sealed) Link(from, to, digest string) error {
-	data, _ := s.get(from + "/" + digest)
+	data, ok := s.get(from + "/" + digest)
+	if !ok {
+		return blockstore.ErrNotFound
+	}
 	return s.Put(to, data)
 }
 

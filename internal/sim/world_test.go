@@ -31,6 +31,8 @@ type machine struct {
 	role       string
 	noGossip   bool
 	skew       atomic.Int64
+	// alarm, if set, is told of each warning or error that its node logs before the fuse blows.
+	alarm func(line string)
 
 	state, record kv.Store
 	files         *memFiles
@@ -46,6 +48,18 @@ func (m *machine) do(path string, body wire.Object) agenttest.Reply {
 
 func (m *machine) get(path string) agenttest.Reply { return m.do(path, nil) }
 
+type alarms struct {
+	tell func(line string)
+	fuse *fuse
+}
+
+func (a alarms) Write(line []byte) (int, error) {
+	if !a.fuse.blown() {
+		a.tell(string(line))
+	}
+	return len(line), nil
+}
+
 // world is a federation of honest machines and one rogue, which is idle unless a
 // test uses it.
 type world struct {
@@ -53,6 +67,7 @@ type world struct {
 	net      *network
 	config   *federation.Config
 	machines []*machine
+	pull     time.Duration
 
 	rogue     *rogue.History
 	fork      atomic.Pointer[rogue.History] // shown to the first machine, if there is one
@@ -70,7 +85,7 @@ func member(name string) (federation.Member, *wire.Key, string) {
 func simulate(t *testing.T, seed uint64, members int, fn func(w *world)) {
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{
-			t: t, config: &federation.Config{Rules: federation.DefaultRules()}, rogueDisk: &memFiles{files: map[string][]byte{}},
+			t: t, pull: pullInterval, config: &federation.Config{Rules: federation.DefaultRules()}, rogueDisk: &memFiles{files: map[string][]byte{}},
 			net: &network{random: rand.New(rand.NewPCG(seed, 1)), ports: map[string]*port{}, side: map[string]int{}},
 		}
 		w.config.Rules.Screens = 0
@@ -119,12 +134,16 @@ func (w *world) start(machines ...*machine) {
 		if testing.Verbose() {
 			logger = slog.New(slog.NewTextHandler(w.t.Output(), nil)).With("node", m.name)
 		}
+		if m.alarm != nil {
+			warnings := slog.NewTextHandler(alarms{m.alarm, m.fuse}, &slog.HandlerOptions{Level: slog.LevelWarn})
+			logger = slog.New(slog.NewMultiHandler(logger.Handler(), warnings))
+		}
 		d := disk{m.files, m.fuse}
 		var err error
 		m.Core, err = core.New(core.Parts{
 			Key: m.key, Role: m.role, Federation: w.config, Now: m.now, Logger: logger,
 			State: fusedStore{m.state, m.fuse}, Record: fusedStore{m.record, m.fuse}, Public: public{d}, Sealed: sealed{disk: d},
-			Transport: m.port, Fetch: public{d}.fetch(m.port), NoGossip: m.noGossip, PullInterval: pullInterval,
+			Transport: m.port, Fetch: public{d}.fetch(m.port), NoGossip: m.noGossip, PullInterval: w.pull,
 		})
 		if err != nil {
 			w.t.Fatalf("starting %s: %v", m.name, err)
