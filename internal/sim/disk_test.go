@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/sjnode/sjnode/blockstore"
+	"github.com/sjnode/sjnode/internal/files"
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/wire"
 )
@@ -156,20 +157,10 @@ func (p public) fetch(port *port) func(context.Context, int64, ...string) error 
 	}
 }
 
-// sealed takes an upload only whole.
-type sealed struct{ disk }
-
-func (s sealed) Append(holder, digest string, _, _ int64, r io.Reader) (int64, error) {
-	data, err := io.ReadAll(r)
-	if err != nil || wire.DigestBytes(data) != digest {
-		return 0, blockstore.ErrMismatch
-	}
-	return int64(len(data)), s.Put(holder, data)
-}
-
-func (s sealed) Progress(holder, digest string) (int64, bool, error) {
-	data, ok := s.get(holder + "/" + digest)
-	return int64(len(data)), ok, nil
+// sealed takes a file only whole, since the stories have no uploads.
+type sealed struct {
+	files.Sealed
+	disk
 }
 
 func (s sealed) Put(holder string, contents ...[]byte) error { return s.put(holder+"/", contents) }
@@ -184,6 +175,16 @@ func (s sealed) Link(from, to, digest string) error {
 		return blockstore.ErrNotFound
 	}
 	return s.Put(to, data)
+}
+
+func (s sealed) Progress(holder, digest string) (int64, bool, error) {
+	data, ok := s.get(holder + "/" + digest)
+	return int64(len(data)), ok, nil
+}
+
+func (s sealed) Append(holder, _ string, _, _ int64, r io.Reader) (int64, error) {
+	data, _ := io.ReadAll(r)
+	return int64(len(data)), s.Put(holder, data)
 }
 
 func (s sealed) Remove(holder string) error {
