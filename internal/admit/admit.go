@@ -52,7 +52,7 @@ type Door struct {
 // New returns a node's door, and starts answering other members' relays.
 func New(parts Parts) *Door {
 	d := &Door{Parts: parts, checking: make(chan struct{}, runtime.GOMAXPROCS(0))}
-	d.tickets.by = map[string]*lru.Cache[string, struct{}]{}
+	d.tickets.by, d.tickets.since = map[string]*lru.Cache[string, struct{}]{}, parts.Ledger.Now()
 	d.records, _ = lru.New[string, trackRecord](maxRecords)
 	appeals.serve(d)
 	addenda.serve(d)

@@ -71,6 +71,9 @@ func can(request wire.Object) (filled wire.Object, assumed []string) {
 
 func (d *Door) verifier(ctx context.Context, body wire.Object) (rules.Verifier, *rules.Operator, error) {
 	request, o, err := d.caller(ctx, jobBody, body)
+	if err == nil {
+		err = d.tickets.checkKnown(request)
+	}
 	if err != nil {
 		return rules.Verifier{}, nil, err
 	}

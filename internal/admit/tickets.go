@@ -3,6 +3,7 @@ package admit
 import (
 	"context"
 	"sync"
+	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
@@ -23,6 +24,8 @@ var reservations = service[bool]{"job-tickets", (*Door).reserve}
 type tickets struct {
 	mu sync.Mutex
 	by map[string]*lru.Cache[string, struct{}] // by the member's log
+	// since is when this node started. It has forgotten any ticket from before.
+	since time.Time
 }
 
 func ticket(host string, request wire.Object) string {
@@ -51,6 +54,14 @@ func (t *tickets) has(member, ticket string) bool {
 	return t.by[member] != nil && t.by[member].Contains(wire.Scope(ticket))
 }
 
+// checkKnown refuses a request that may have been used before this node started.
+func (t *tickets) checkKnown(request wire.Object) error {
+	if at, _ := wire.ParseTime(request.Str("time")); at.Before(t.since.Truncate(time.Millisecond)) {
+		return wire.Refuse(wire.CodeStale, "the request is older than this node's start, at %s; check your clock, and sign it again", wire.FormatTime(t.since))
+	}
+	return nil
+}
+
 func usedRequest() error {
 	return wire.Refuse(wire.CodeStale, "this request has been used, and works only once; sign it again with a new time")
 }
@@ -64,6 +75,9 @@ func (d *Door) reserve(ctx context.Context, body wire.Object) (*bool, error) {
 
 // reserveAll returns the members, this one among them, that will take a request from this node.
 func (d *Door) reserveAll(ctx context.Context, request wire.Object) ([]string, error) {
+	if err := d.tickets.checkKnown(request); err != nil {
+		return nil, err
+	}
 	own := d.Ledger.Own().ID()
 	if !d.tickets.take(own, ticket(own, request)) {
 		return nil, usedRequest()
