@@ -11,7 +11,6 @@ import (
 	"sync"
 
 	"github.com/sjnode/sjnode/blockstore"
-	"github.com/sjnode/sjnode/internal/files"
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/wire"
 )
@@ -140,6 +139,7 @@ func (p public) fetch(port *port) func(context.Context, int64, ...string) error 
 			if err != nil {
 				continue
 			}
+			port.net.show(peer, "files", []byte(strings.Join(digests, " ")))
 			var theirs *memFiles
 			target.set(func() { theirs = target.files })
 			digests = slices.DeleteFunc(slices.Clone(digests), func(digest string) bool {
@@ -157,11 +157,8 @@ func (p public) fetch(port *port) func(context.Context, int64, ...string) error 
 	}
 }
 
-// sealed takes a file only whole, since the stories have no uploads.
-type sealed struct {
-	files.Sealed
-	disk
-}
+// sealed takes a file only whole.
+type sealed struct{ disk }
 
 func (s sealed) Put(holder string, contents ...[]byte) error { return s.put(holder+"/", contents) }
 

@@ -22,6 +22,16 @@ type network struct {
 	ports  map[string]*port
 	side   map[string]int // peers on different sides cannot talk
 	loss   float64
+	// tap, if set, sees whatever one peer is shown by another.
+	tap func(to, protocol string, data []byte)
+}
+
+func (n *network) show(to, protocol string, data []byte) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.tap != nil {
+		n.tap(to, protocol, data)
+	}
 }
 
 // port is one run of a node's transport.
@@ -143,6 +153,7 @@ func (p *port) Call(ctx context.Context, peer, protocol string, request []byte, 
 	if err != nil {
 		return nil, err
 	}
+	p.net.show(peer, protocol, request)
 	var fn handler
 	target.set(func() { fn = target.handlers[protocol] })
 	reply, err := []byte(nil), errors.New("no such protocol")
@@ -155,10 +166,11 @@ func (p *port) Call(ctx context.Context, peer, protocol string, request []byte, 
 		return nil, lost
 	}
 	back.inFlight.Done()
+	p.net.show(p.id, protocol, reply)
 	return reply, err
 }
 
-func (p *port) Publish(_ context.Context, _ string, message []byte) error {
+func (p *port) Publish(_ context.Context, topic string, message []byte) error {
 	for _, peer := range p.Peers() {
 		go func() {
 			target, err := p.net.travel(p.ctx, p, peer)
@@ -166,6 +178,7 @@ func (p *port) Publish(_ context.Context, _ string, message []byte) error {
 				return
 			}
 			defer target.inFlight.Done()
+			p.net.show(peer, topic, message)
 			var deliver func(string, []byte)
 			if target.set(func() { deliver = target.deliver }); deliver != nil {
 				deliver(p.id, message)
