@@ -25,7 +25,11 @@ func (b *Bank) serveBalance(ctx context.Context, from string, body wire.Object) 
 	if issues := balanceBody.Check(body); len(issues) > 0 {
 		return nil, wire.RefuseIssues(wire.CodeBadRequest, "the request", issues)
 	}
-	return b.page(ctx, from, body.Str("operator"), 1)
+	p, err := b.page(ctx, from, body.Str("operator"), 1)
+	if p != nil {
+		p.Movements = 0 // any member may ask, and the count rises when the operator seals a free bundle
+	}
+	return p, err
 }
 
 // draw brings an operator's balance in this book up to a price. It moves nothing if
