@@ -23,6 +23,7 @@ type secret struct {
 	asked, host, answered *member
 	name                  string
 	index                 uint64 // of its commitment
+	twin                  string // the hash of its canary
 	// texts are its words and bytes, and ids its names and digests.
 	texts agenttest.Secrets
 	ids   []string
@@ -79,7 +80,7 @@ func (s *secret) seal() agenttest.Reply {
 	reply := s.host.must("/api/v1/bundles", body)
 	s.index = reply.Obj("receipt").Uint("index")
 	canary := must(s.host.Core().Rounds.Find(s.Hash)).Canary
-	s.ids = append(append(s.ids, canary.Bundle, canary.File, canary.Entry), canary.Claims...)
+	s.twin, s.ids = canary.Bundle, append(append(s.ids, canary.Bundle, canary.File, canary.Entry), canary.Claims...)
 	return reply
 }
 

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"maps"
 	"net/http"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/semaphore"
@@ -74,6 +75,9 @@ func mount(prefix string, inner, rest http.Handler) http.Handler {
 		}
 	})
 }
+
+// Routes returns the public handler's routes as "METHOD /pattern", less the witness's.
+func Routes() []string { return slices.Sorted(maps.Keys(new(server).routes())) }
 
 func (s *server) routes() httpjson.Routes {
 	routes := httpjson.Routes{

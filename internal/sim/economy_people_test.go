@@ -112,8 +112,12 @@ func (e *economy) sanction() {
 		p.banned = e.try(p.home, "ban", p.name, "/admin/bans", wire.Object{"operator": p.ID}) || p.banned
 		return
 	}
-	next, from := agenttest.Key(e.name("key")), time.Now().Add(-oneOf(e, time.Minute, time.Hour, 5*aDay))
-	if e.try(p.home, "recovery", p.name, "/admin/recoveries", wire.Object{"operator": p.ID, "key": next.Public(), "from": wire.FormatTime(from)}) {
+	if p.home.Core == nil {
+		return
+	}
+	size := p.home.Ledger.Own().Size()
+	next, since := agenttest.Key(e.name("key")), size-e.random.Uint64N(min(size, 60))
+	if e.try(p.home, "recovery", p.name, "/admin/recoveries", wire.Object{"operator": p.ID, "key": next.Public(), "since": float64(since)}) {
 		p.Key, p.next = next, nil
 	}
 }

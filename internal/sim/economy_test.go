@@ -297,6 +297,16 @@ func (e *economy) finish(notBefore time.Time) {
 	e.split()
 	e.sleep(max(time.Until(notBefore), 0))
 	e.note("the world is mended")
+	mended := time.Now()
+	// A start renews every job that is held, so those that never will be done lapse only now.
+	for len(e.accounts.where(func(r *hostedRound) bool { return len(r.Leases) > 0 })) > 0 && time.Since(mended) < 3*aDay {
+		for _, p := range e.people {
+			if p.job != nil {
+				e.answer(p, "honest")
+			}
+		}
+		e.wait()
+	}
 	// The last is longer than any deadline, so that nothing changes with the time after it.
 	for _, pause := range []time.Duration{8 * aDay, 8 * aDay, 31 * aDay} {
 		e.drain()
