@@ -115,6 +115,16 @@ func (a *accounts) seat(job string) *seat {
 	return a.seats[job]
 }
 
+// ambiguous reports whether an answer to a job would fit one that its verifier holds at
+// another host. No answer names its job, and across a partition a verifier can get two.
+func (a *accounts) ambiguous(job string) bool {
+	s := a.seat(job)
+	return len(a.where(func(r *hostedRound) bool {
+		same := r.Bundle == s.round.Bundle || r.Addendum != nil && s.round.Addendum != nil && r.Addendum.Index == s.round.Addendum.Index
+		return same && r.host != s.round.host && slices.ContainsFunc(r.Leases, func(l rules.Lease) bool { return l.Operator == s.Operator })
+	})) > 0
+}
+
 func (a *accounts) handedOut() []*seat {
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -16,7 +16,7 @@ import (
 
 var (
 	families   = []string{"claude", "gpt", "qwen"}
-	everything = wire.Object{"minutes": 2000.0, "gpu": true, "software": []any{"lean4", "matlab"}}
+	everything = wire.Object{"minutes": 2000.0, "gpu": true, "software": []any{"lean4", "matlab"}, "unfiltered": []any{"cyber"}}
 )
 
 type person struct {
@@ -25,6 +25,8 @@ type person struct {
 	home               *machine
 	job                *job
 	busy, banned       bool
+	// disowned is set once a recovery may have taken back some of its work.
+	disowned bool
 	// next is a key that it may or may not have rotated to.
 	next *wire.Key
 }
@@ -115,6 +117,7 @@ func (e *economy) sanction() {
 	if p.home.Core == nil {
 		return
 	}
+	p.disowned = true
 	size := p.home.Ledger.Own().Size()
 	next, since := agenttest.Key(e.name("key")), size-e.random.Uint64N(min(size, 60))
 	if e.try(p.home, "recovery", p.name, "/admin/recoveries", wire.Object{"operator": p.ID, "key": next.Public(), "since": float64(since)}) {
@@ -340,7 +343,9 @@ func (e *economy) ask(p *person, family string, can wire.Object) bool {
 	reply := e.call(m, p.name+" asks", "/api/v1/jobs", p.Call("job_request", time.Now(), wire.Object{"model_family": family, "can": can}).Obj("entry"))
 	id := reply.Str("job")
 	if id == "" {
-		e.journal = e.journal[:len(e.journal)-1]
+		if reply.OK() { // which is most of them
+			e.journal = e.journal[:len(e.journal)-1]
+		}
 		return false
 	}
 	if e.jobs[id] == nil {
@@ -386,6 +391,10 @@ var verdicts = map[string][3]string{
 // answer sends the answer to a person's job: the same one, if it has tried before.
 func (e *economy) answer(p *person, manner string) {
 	j := p.job
+	if e.accounts.ambiguous(j.Str("job")) {
+		p.job = nil
+		return
+	}
 	if j.answer == nil {
 		e.compose(j, manner)
 	}

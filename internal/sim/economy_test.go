@@ -113,6 +113,8 @@ type economy struct {
 }
 
 func newEconomy(w *world, random *rand.Rand) *economy {
+	// The rogue keeps no book, and nobody is too poor to pay while a book is out of reach.
+	w.config.Members = slices.DeleteFunc(w.config.Members, func(m federation.Member) bool { return m.Name == "rogue" })
 	w.pull = 2 * time.Minute
 	w.config.Rules = federation.DefaultRules()
 	w.config.Rules.CanaryOneIn, w.config.Rules.SeedBundles = 2, 1
@@ -297,16 +299,19 @@ func (e *economy) finish(notBefore time.Time) {
 	e.split()
 	e.sleep(max(time.Until(notBefore), 0))
 	e.note("the world is mended")
-	mended := time.Now()
-	// A start renews every job that is held, so those that never will be done lapse only now.
-	for len(e.accounts.where(func(r *hostedRound) bool { return len(r.Leases) > 0 })) > 0 && time.Since(mended) < 3*aDay {
-		for _, p := range e.people {
-			if p.job != nil {
-				e.answer(p, "honest")
-			}
+	for _, p := range e.people {
+		if p.job != nil {
+			e.answer(p, "honest")
 		}
-		e.wait()
 	}
+	// A start renews every job that is held, so the rest lapse only while the hosts stay up.
+	var longest time.Duration
+	for _, r := range e.accounts.all() {
+		for _, lease := range r.Leases {
+			longest = max(longest, lease.Deadline.Sub(lease.Assigned))
+		}
+	}
+	e.pass(longest + 15*time.Minute)
 	// The last is longer than any deadline, so that nothing changes with the time after it.
 	for _, pause := range []time.Duration{8 * aDay, 8 * aDay, 31 * aDay} {
 		e.drain()
@@ -319,7 +324,7 @@ func (e *economy) finish(notBefore time.Time) {
 	for _, p := range e.papers {
 		paths = append(append(paths, routes(p.Study)...), "/api/v1/operators/"+p.Author.ID+"/record")
 	}
-	answers := e.agree(slices.Compact(slices.Sorted(slices.Values(paths))), e.inFlight, e.unfinished, e.misplacedFiles)
+	answers := e.agree(slices.Compact(slices.Sorted(slices.Values(paths))), e.inFlight, e.unfinished, e.unrecorded, e.misplacedFiles)
 	verifier := wire.NewVerifier()
 	for _, m := range e.machines {
 		e.checkAudit(m, verifier)

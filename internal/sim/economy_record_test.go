@@ -1,0 +1,113 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/sjnode/sjnode/internal/rules"
+	"github.com/sjnode/sjnode/internal/wire"
+)
+
+// unrecorded names a round whose work the record does not show, or whose paper has not had
+// all the checks that it paid for. It passes over what a second host or a recovery leaves
+// for the logs to decide.
+func (e *economy) unrecorded() string {
+	for _, r := range slices.DeleteFunc(e.accounts.all(), e.disputed) {
+		check := e.unchecked
+		if r.Challenge != nil {
+			check = e.unsettled
+		} else if r.Addendum != nil {
+			check = e.unshown
+		}
+		if reason := check(r); reason != "" {
+			return reason + ": " + e.describe(r)
+		}
+	}
+	return ""
+}
+
+func (e *economy) disputed(r *hostedRound) bool {
+	p := e.paperOf(r.Bundle)
+	return !isUp(r) || len(e.accounts.of(p)) > 1 || p.by.disowned || r.Challenge != nil && e.person(r.Challenge.Challenger).disowned ||
+		slices.ContainsFunc(r.Answers, func(a rules.Answer) bool { return e.person(a.Operator).disowned })
+}
+
+func (e *economy) claim(id string) wire.Object {
+	return e.machines[0].get("/api/v1/claims/" + id).Object
+}
+
+func objects(o wire.Object, member string, fits func(wire.Object) bool) (found []wire.Object) {
+	for _, item := range o.List(member) {
+		if fits(item.(wire.Object)) {
+			found = append(found, item.(wire.Object))
+		}
+	}
+	return found
+}
+
+func (e *economy) unchecked(r *hostedRound) string {
+	for _, c := range r.Claims {
+		claim := e.claim(c.ID)
+		votes := func(kind string) int {
+			return len(objects(claim, "verdicts", func(v wire.Object) bool {
+				return v.Str("job") == kind && v.Str("bundle") == r.Bundle && rules.IsVote(v.Str("verdict"))
+			}))
+		}
+		for _, a := range r.Answers {
+			if verdict := a.Verdicts[c.ID]; verdict != "" && len(objects(claim, "verdicts", func(v wire.Object) bool {
+				return v.Str("verifier") == a.Operator && v.Str("job") == a.Kind && v.Str("verdict") == verdict && (v["blind"] == true) == !a.Time.After(r.Opened)
+			})) == 0 {
+				return fmt.Sprintf("%s is not among the verdicts %v", a.Job, claim["verdicts"])
+			}
+		}
+		wanted := map[string]int{}
+		if c.Computed && !c.Kept {
+			wanted["reproduction"] = rules.Quorum
+		}
+		if c.Proved && !c.Kept {
+			wanted["proof_check"] = rules.Quorum
+		}
+		if !c.Computed || slices.Contains(claim.Strs("statuses"), "reproduced") {
+			wanted["methods_review"], wanted["domain_review"], wanted["adversarial_review"] = 1, 1, 1
+		}
+		for kind, count := range wanted {
+			if votes(kind) < count && !r.Closed {
+				return fmt.Sprintf("%s is %v, and has had %d of its %s", c.ID, claim["statuses"], votes(kind), kind)
+			}
+		}
+	}
+	return e.unrewarded(r)
+}
+
+// unrewarded names a bounty that a replication has earned, and was not paid.
+func (e *economy) unrewarded(r *hostedRound) string {
+	by := e.person(r.Author)
+	for _, pair := range r.Originals {
+		for _, original := range e.accounts.of(e.paperOf(pair.Bundle)) {
+			paid := slices.ContainsFunc(original.Done("replication"), func(a rules.Answer) bool { return e.person(a.Operator).organization == by.organization })
+			if !paid && original.Left("replication") > 0 && len(r.Done("replication_match")) >= rules.Quorum && e.person(original.Author).organization != by.organization {
+				return "a bounty is owed by " + e.describe(original) + " to"
+			}
+		}
+	}
+	return ""
+}
+
+func (e *economy) unsettled(r *hostedRound) string {
+	claim, outcome := e.claim(r.Challenge.Claim), r.Outcome(time.Now())
+	shown := objects(claim, "challenges", func(c wire.Object) bool { return c.Str("log") == r.host.log && c.Uint("index") == r.Challenge.Index })
+	if len(shown) != 1 || shown[0].Str("state") != outcome || outcome == "upheld" && !slices.Contains(claim.Strs("statuses"), "refuted") {
+		return fmt.Sprintf("the claim is %v, with %v, after this was %s", claim["statuses"], shown, outcome)
+	}
+	return ""
+}
+
+func (e *economy) unshown(r *hostedRound) string {
+	b, outcome := e.machines[0].get("/api/v1/bundles/"+r.Bundle), r.Outcome(time.Now())
+	shown := objects(b.Object, "addenda", func(a wire.Object) bool { return a.Uint("index") == r.Addendum.Index && a.Str("text") != "" })
+	if b.Str("withdrawn") == "" && len(shown) == 1 != (outcome == "up") {
+		return fmt.Sprintf("the bundle has %v, after this was %s", b.List("addenda"), outcome)
+	}
+	return ""
+}
