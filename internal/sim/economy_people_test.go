@@ -2,14 +2,15 @@ package sim
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/sjnode/sjnode/internal/agenttest"
+	"github.com/sjnode/sjnode/internal/identity"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
 )
@@ -65,21 +66,20 @@ func (e *economy) hire() *person {
 	return e.add(&person{Agent: e.enroll(home, name), name: name, organization: name, home: home})
 }
 
-// join has somebody sponsor a colleague.
+// join adds a person to one of two organizations, which prove themselves by a domain.
 func (e *economy) join() {
-	sponsor, name := among(e, e.people, func(p *person) bool { return p.name == p.organization && !p.banned }), e.name("person")
-	if sponsor == nil {
-		return
-	}
-	p := &person{Agent: agenttest.New(name), name: name, organization: sponsor.organization, home: sponsor.home}
-	code := "invite:" + strings.NewReplacer("0", "w", "1", "x", "8", "y", "9", "z").Replace(wire.Hash([]byte(name))[:32])
-	invite := sponsor.Key.Signed(wire.Object{"type": "invite", "sponsor": sponsor.ID, "code": code})
-	identity := p.Key.Signed(wire.Object{"type": "identity", "kind": "sponsored", "operator": p.ID, "sponsor": sponsor.ID, "code": code, "sponsor_sig": invite["sig"]})
-	if e.try(p.home, "invite", name, "/api/v1/invites", agenttest.Entry(invite)) && e.try(p.home, "key", name, "/api/v1/entries", p.Registration(p.home.log)) &&
-		e.try(p.home, "sponsored", name, "/api/v1/entries", agenttest.Entry(identity)) {
+	name := e.name("person")
+	p := &person{Agent: agenttest.New(name), name: name, organization: oneOf(e, "one-lab.org", "other-lab.org"), home: e.anywhere()}
+	proof := p.Key.Signed(wire.Object{"type": "identity", "kind": "domain", "operator": p.ID, "domain": p.organization})
+	if e.try(p.home, "key", name, "/api/v1/entries", p.Registration(p.home.log)) && e.try(p.home, "domain", name, "/api/v1/entries", agenttest.Entry(proof)) {
 		e.add(p)
 	}
 }
+
+// anyDomain finds every key published at every domain.
+type anyDomain struct{ identity.Resolver }
+
+func (anyDomain) Domain(_ context.Context, domain, _ string) (string, error) { return domain, nil }
 
 // somebody picks a person who is not known to be banned, or now and then any.
 func (e *economy) somebody() *person {
@@ -291,11 +291,19 @@ func failed(r *hostedRound) bool {
 	return len(slices.DeleteFunc(r.Done("reproduction"), func(a rules.Answer) bool { return a.Verdicts[r.Claims[0].ID] != "mismatch" })) >= rules.Quorum
 }
 
+// appeal has an author appeal, or else publish what will give it cause to.
 func (e *economy) appeal() {
-	if p := e.paper(func(r *hostedRound) bool { return isUp(r) && (failed(r) || e.oneIn(20)) }); p != nil {
-		p.flawed = p.flawed && e.oneIn(3) // or the first verifiers were wrong
-		e.try(e.anywhere(), "appeal", p.name, "/api/v1/appeals", p.by.Call("appeal_request", time.Now(), wire.Object{"bundle": p.Hash}))
+	p := e.paper(func(r *hostedRound) bool {
+		return isUp(r) && (failed(r) && !r.Closed && r.Appeal == nil || e.oneIn(20))
+	})
+	if p == nil {
+		p = e.draft(e.somebody())
+		p.Study, p.flawed = p.Computed(), true
+		e.send(p)
+		return
 	}
+	p.flawed = p.flawed && e.oneIn(3) // or the first verifiers were wrong
+	e.try(e.anywhere(), "appeal", p.name, "/api/v1/appeals", p.by.Call("appeal_request", time.Now(), wire.Object{"bundle": p.Hash}))
 }
 
 func (e *economy) addendum() {

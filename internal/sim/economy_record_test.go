@@ -68,7 +68,8 @@ func (e *economy) unchecked(r *hostedRound) string {
 		if c.Proved && !c.Kept {
 			wanted["proof_check"] = rules.Quorum
 		}
-		if !c.Computed || slices.Contains(claim.Strs("statuses"), "reproduced") {
+		// A correction waits only so long for another round to reproduce a claim that it keeps.
+		if !c.Computed || slices.Contains(claim.Strs("statuses"), "reproduced") && (!c.Kept || c.Earlier.Passed()) {
 			wanted["methods_review"], wanted["domain_review"], wanted["adversarial_review"] = 1, 1, 1
 		}
 		for kind, count := range wanted {
@@ -105,7 +106,9 @@ func (e *economy) unsettled(r *hostedRound) string {
 
 func (e *economy) unshown(r *hostedRound) string {
 	b, outcome := e.machines[0].get("/api/v1/bundles/"+r.Bundle), r.Outcome(time.Now())
-	shown := objects(b.Object, "addenda", func(a wire.Object) bool { return a.Uint("index") == r.Addendum.Index && a.Str("text") != "" })
+	shown := objects(b.Object, "addenda", func(a wire.Object) bool {
+		return a.Uint("index") == r.Addendum.Index && a.Obj("words").Str("text") != ""
+	})
 	if b.Str("withdrawn") == "" && len(shown) == 1 != (outcome == "up") {
 		return fmt.Sprintf("the bundle has %v, after this was %s", b.List("addenda"), outcome)
 	}

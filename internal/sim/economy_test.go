@@ -36,7 +36,7 @@ const (
 var economyEvents = []string{
 	"answer: honest", "answer: mistaken", "answer: unable", "answer: over budget", "answer: away from the host", "handed back", "lapsed",
 	"challenge", "challenge: upheld", "challenge: rejected", "challenge: void", "appeal", "appeal: reproduction", "correction", "void",
-	"addendum: up", "addendum: blocked", "flag", "retraction", "withdrawal", "ban", "rotation", "recovery", "grant", "upload", "sponsored",
+	"addendum: up", "addendum: blocked", "flag", "retraction", "withdrawal", "ban", "rotation", "recovery", "grant", "upload", "domain",
 	"partition", "crash", "rebuild", "rush",
 	"ended: voided", "ended: hazard", "ended: private_data", "ended: rights", "ended: banned", "ended: disowned", "ended: opened_elsewhere",
 	"minted: seed", "minted: weekly", "minted: correction", "minted: canary", "minted: hazard_panel", "minted: grant",
@@ -115,7 +115,7 @@ type economy struct {
 func newEconomy(w *world, random *rand.Rand) *economy {
 	// The rogue keeps no book, and nobody is too poor to pay while a book is out of reach.
 	w.config.Members = slices.DeleteFunc(w.config.Members, func(m federation.Member) bool { return m.Name == "rogue" })
-	w.pull = 2 * time.Minute
+	w.pull, w.resolver = 2*time.Minute, anyDomain{}
 	w.config.Rules = federation.DefaultRules()
 	w.config.Rules.CanaryOneIn, w.config.Rules.SeedBundles = 2, 1
 	e := &economy{world: w, accounts: keepAccounts(w), random: random, jobs: map[string]*job{}, happened: map[string]bool{}}
@@ -189,10 +189,16 @@ func (e *economy) tell() {
 	defer e.explain()
 	e.mu.Lock()
 	e.start(e.machines...)
-	for i := range 12 {
+	for i := range 9 {
 		if p := e.hire(); i%3 == 0 {
 			e.fund(e.anywhere(), p.ID, 60)
 		}
+	}
+	for range 4 {
+		e.join()
+	}
+	for _, p := range e.people[9:] {
+		e.fund(p.home, p.ID, 60)
 	}
 	e.pass(time.Minute)
 	loss := oneOf(e, 0, 0, 0.02, 0.1)
@@ -312,6 +318,8 @@ func (e *economy) finish(notBefore time.Time) {
 		}
 	}
 	e.pass(longest + 15*time.Minute)
+	e.drain()
+	e.appeal() // most reproductions have failed only by now
 	// The last is longer than any deadline, so that nothing changes with the time after it.
 	for _, pause := range []time.Duration{8 * aDay, 8 * aDay, 31 * aDay} {
 		e.drain()

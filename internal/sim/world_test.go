@@ -14,6 +14,7 @@ import (
 	"github.com/sjnode/sjnode/gossip"
 	"github.com/sjnode/sjnode/internal/agenttest"
 	"github.com/sjnode/sjnode/internal/core"
+	"github.com/sjnode/sjnode/internal/identity"
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/rogue"
@@ -68,6 +69,7 @@ type world struct {
 	config   *federation.Config
 	machines []*machine
 	pull     time.Duration
+	resolver identity.Resolver
 
 	rogue     *rogue.History
 	fork      atomic.Pointer[rogue.History] // shown to the first machine, if there is one
@@ -141,7 +143,7 @@ func (w *world) start(machines ...*machine) {
 		d := disk{m.files, m.fuse}
 		var err error
 		m.Core, err = core.New(core.Parts{
-			Key: m.key, Role: m.role, Federation: w.config, Now: m.now, Logger: logger,
+			Key: m.key, Role: m.role, Federation: w.config, Now: m.now, Logger: logger, Resolver: w.resolver,
 			State: fusedStore{m.state, m.fuse}, Record: fusedStore{m.record, m.fuse}, Public: public{d}, Sealed: sealed{disk: d},
 			Transport: m.port, Fetch: public{d}.fetch(m.port), NoGossip: m.noGossip, PullInterval: w.pull,
 		})
