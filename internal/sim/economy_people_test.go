@@ -358,7 +358,7 @@ func (e *economy) ask(p *person, family string, can wire.Object) bool {
 	}
 	if e.jobs[id] == nil {
 		// If a reply was lost, the job is for the family that asked then.
-		e.jobs[id] = &job{Object: reply.Object.Without("files"), by: p, family: e.accounts.seat(id).Family, asked: m}
+		e.jobs[id] = &job{Object: reply.Without("files"), by: p, family: e.accounts.seat(id).Family, asked: m}
 		if reply.Uint("served") == 1 && e.jobs[id].family != family {
 			e.t.Errorf("%s was asked for as %s, and is held as %s", id, family, e.jobs[id].family)
 		}

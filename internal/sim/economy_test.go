@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -47,10 +48,13 @@ var economyEvents = []string{
 // TestEconomySeeds tells stories of work and pay. Hosts draw jobs with their own randomness,
 // so a seed does not tell the same one twice, and a failure prints what led to it.
 func TestEconomySeeds(t *testing.T) {
-	count := economySeeds
+	count, covering := economySeeds, true
+	if build, _ := debug.ReadBuildInfo(); slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		count, covering = 1, false // each takes ten times as long
+	}
 	flag.Visit(func(f *flag.Flag) {
 		if f.Name == "seeds" {
-			count = *seeds
+			count, covering = *seeds, true
 		}
 	})
 	var mu sync.Mutex
@@ -86,7 +90,7 @@ func TestEconomySeeds(t *testing.T) {
 		return slices.DeleteFunc(wanted, func(event string) bool { return stories[event] > 0 })
 	}
 	run(0, count)
-	if told < count || t.Failed() { // -run chose among them
+	if !covering || told < count || t.Failed() { // fewer are told if -run chooses among them
 		return
 	}
 	for seed := count; seed < count+spareSeeds && len(missing()) > 0 && !t.Failed(); seed++ {
