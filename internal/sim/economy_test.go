@@ -172,8 +172,9 @@ func (e *economy) call(m *machine, what, path string, body wire.Object) agenttes
 	switch {
 	case reply.Object == nil:
 		e.t.Errorf("%s at %s: the reply is not I-JSON: %v", what, m.name, reply)
-	case reply.Status == http.StatusInternalServerError && !m.fuse.blown(),
-		reply.Status == http.StatusBadRequest && reply.Str("code") != string(wire.CodeStale): // everything sent is well formed
+	case reply.Str("code") == string(wire.CodeStale):
+	case len(reply.List("issues")) == 1 && reply.List("issues")[0].(wire.Object).Str("path") == "/replaces": // it has not heard of that bundle yet
+	case reply.Status == http.StatusInternalServerError && !m.fuse.blown(), reply.Status == http.StatusBadRequest: // everything sent is well formed
 		e.t.Errorf("%s at %s: %v", what, m.name, reply)
 	}
 	e.note("%s at %s: %d %.160s", what, m.name, reply.Status, reply.Str("error"))
