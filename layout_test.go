@@ -30,7 +30,7 @@ var rows = [][]string{
 	{"federation", "internal/harness", "internal/record", "internal/credit", "internal/monitor", "internal/secondlog"},
 	{"internal/words"},
 	{"internal/identity", "internal/rounds", "internal/archive", "internal/evidence", "internal/mirror"},
-	{"internal/admit", "internal/view", "internal/mcp"},
+	{"internal/admit", "internal/view", "internal/snapshot", "internal/mcp"},
 	{"internal/api"},
 	{"internal/core"},
 	{"node"},

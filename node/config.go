@@ -23,6 +23,7 @@ const (
 	lockFile       = "lock"
 	stateDir       = "state"
 	recordDir      = "record"
+	snapshotDir    = "snapshots"
 	publicDir      = "files/public"
 	sealedDir      = "files/sealed"
 )

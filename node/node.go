@@ -155,6 +155,7 @@ func (n *Node) openStores(parts *core.Parts) (err error) {
 		return err
 	}
 	n.onClose(parts.Record.Close)
+	parts.SnapshotDir = n.path(snapshotDir)
 	if n.public, err = blockstore.OpenPublic(n.path(publicDir)); err != nil {
 		return err
 	}

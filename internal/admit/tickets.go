@@ -56,7 +56,7 @@ func (t *tickets) has(member, ticket string) bool {
 
 // checkKnown refuses a request that may have been used before this node started.
 func (t *tickets) checkKnown(request wire.Object) error {
-	if at, _ := wire.ParseTime(request.Str("time")); at.Before(t.since.Truncate(time.Millisecond)) {
+	if at, _ := wire.ParseTime(request.Str("time")); at.Before(t.since.Truncate(time.Second)) {
 		return wire.Refuse(wire.CodeStale, "the request is older than this node's start, at %s; check your clock, and sign it again", wire.FormatTime(t.since))
 	}
 	return nil

@@ -18,8 +18,10 @@ import (
 	"github.com/sjnode/sjnode/internal/httpjson"
 	"github.com/sjnode/sjnode/internal/identity"
 	"github.com/sjnode/sjnode/internal/ledger"
+	"github.com/sjnode/sjnode/internal/mcp"
 	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/rounds"
+	"github.com/sjnode/sjnode/internal/snapshot"
 	"github.com/sjnode/sjnode/internal/view"
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/internal/words"
@@ -35,6 +37,7 @@ type Parts struct {
 	Rounds     *rounds.Rounds
 	Words      *words.Store
 	Reader     *view.Reader
+	Snapshots  *snapshot.Daily
 	Door       *admit.Door
 	Credit     *credit.Bank
 	// Witness, if set, is served under /witness.
@@ -49,17 +52,19 @@ type Parts struct {
 type server struct {
 	Parts
 	bodies *semaphore.Weighted // bytes of requests being held
+	taking *semaphore.Weighted // snapshots
+	tools  http.Handler
 }
 
 // New returns the public handler, and the one for the node's local socket, which
 // also has the operator's own routes.
 func New(parts Parts) (public, local http.Handler) {
-	s := &server{parts, semaphore.NewWeighted(maxHeldBodies)}
-	admin := s.routes()
+	s := &server{parts, semaphore.NewWeighted(maxHeldBodies), semaphore.NewWeighted(maxTaking), mcp.Handler(parts.Reader, parts.Logger)}
+	admin := s.handlers()
 	for path, handler := range s.adminRoutes() {
 		admin["POST /admin/"+path] = s.writing(handler)
 	}
-	public = httpjson.Mux(s.routes(), s.Logger)
+	public = httpjson.Mux(s.handlers(), s.Logger)
 	if s.Witness != nil {
 		public = mount("/witness", s.Witness, public)
 	}
@@ -79,37 +84,36 @@ func mount(prefix string, inner, rest http.Handler) http.Handler {
 }
 
 // Routes returns the public handler's routes as "METHOD /pattern", less the witness's.
-func Routes() []string { return slices.Sorted(maps.Keys(new(server).routes())) }
+func Routes() []string { return slices.Sorted(maps.Keys(new(server).handlers())) }
 
-func (s *server) routes() httpjson.Routes {
-	routes := httpjson.Routes{
-		"POST /api/v1/entries":          s.writing(post(s, s.Door.Entry)),
-		"POST /api/v1/invites":          s.writing(post(s, s.Door.Offer)),
-		"POST /api/v1/invites/lookup":   s.writing(post(s, s.Door.LookUpCode)),
-		"POST /api/v1/commitments":      s.writing(post(s, s.Door.Lodge)),
-		"POST /api/v1/retractions":      s.writing(post(s, s.Door.Retraction)),
-		"POST /api/v1/bundles":          s.writing(s.postBundle),
-		"POST /api/v1/uploads":          s.writing(s.postUploads),
-		"PUT /api/v1/transfers/{token}": s.writing(s.putTransfer),
-		"POST /api/v1/credit/statement": s.writing(post(s, s.Credit.Statement)),
+func (s *server) handlers() httpjson.Routes {
+	handlers := httpjson.Routes{}
+	for _, r := range s.routes() {
+		handlers[r.at] = r.handler
 	}
-	maps.Copy(routes, s.jobRoutes())
-	maps.Copy(routes, s.recordRoutes())
-	// The read API is served for the node's own log, and under a prefix for each
-	// member's, so that a monitor can check any log at any node.
-	for _, prefix := range []string{"", "/logs/{log}"} {
-		for path, handler := range s.readRoutes() {
-			routes["GET "+prefix+path] = handler
-		}
-	}
-	return routes
+	return handlers
 }
 
-func (s *server) health(http.ResponseWriter, *http.Request) (any, error) {
+func (s *server) routes() []route {
+	tools := streams("POST /mcp", "callMCP", "The Model Context Protocol, over its streamable HTTP transport", jsonMedia, s.mcp)
+	tools.bodyMedia = jsonMedia
+	return slices.Concat(s.recordRoutes(), s.snapshotRoutes(), s.writeRoutes(), s.jobRoutes(), s.logRoutes(), []route{openAPIRoute(), tools})
+}
+
+func (s *server) mcp(w http.ResponseWriter, r *http.Request) (any, error) {
+	s.tools.ServeHTTP(w, r)
+	return nil, nil
+}
+
+type health struct {
+	Status string `json:"status" enum:"ok"`
+}
+
+func (s *server) health(http.ResponseWriter, *http.Request) (*health, error) {
 	if s.Ledger.Err() != nil {
 		return nil, wire.Refuse(wire.CodeUnavailable, `this node has stopped signing or is retired; "sjnode status" says why`)
 	}
-	return map[string]string{"status": "ok"}, nil
+	return &health{"ok"}, nil
 }
 
 // writing points a writer to the members, unless this node is one.

@@ -1,12 +1,14 @@
 package api
 
 import (
+	"context"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/sjnode/sjnode/blockstore"
+	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/bundle"
-	"github.com/sjnode/sjnode/internal/httpjson"
 	"github.com/sjnode/sjnode/internal/readapi"
 	"github.com/sjnode/sjnode/internal/rounds"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -14,52 +16,94 @@ import (
 
 var answerBody = bodyLimit{bundle.MaxEvidenceBytes/3*4 + 2<<20, 5 * time.Minute, wire.Bounds{Values: 10_000, Members: bundle.MaxEvidenceFiles}}
 
+// Each answer is acknowledged with its index at the host, and the state of what it judged,
+// under the names that the protocol's clients read.
+type (
+	attestationTaken struct {
+		Index uint64 `json:"attestation"`
+	}
+	reviewTaken struct {
+		Index uint64 `json:"review"`
+	}
+	challengeReviewTaken struct {
+		Index uint64 `json:"review"`
+		State string `json:"challenge"`
+	}
+	citationCheckTaken struct {
+		Index uint64 `json:"citation_check"`
+	}
+	duplicateCheckTaken struct {
+		Index uint64 `json:"duplicate_check"`
+	}
+	screenTaken struct {
+		Index uint64 `json:"addendum"`
+		State string `json:"status"`
+	}
+	released struct {
+		Job      string `json:"job"`
+		Kind     string `json:"kind"`
+		Blocked  string `json:"blocked,omitempty"`
+		Conflict bool   `json:"conflict,omitempty"`
+	}
+)
+
 // jobRoutes are the protocol's agent API, as its own clients call it, and the calls that
 // bring jobs about.
-func (s *server) jobRoutes() httpjson.Routes {
-	return httpjson.Routes{
-		"GET /api/v1/hazard-rubric":     rubric,
-		"GET /api/v1/transfers/{token}": s.download,
-		"POST /api/v1/jobs": s.writing(func(w http.ResponseWriter, r *http.Request) (any, error) {
-			return s.withBody(w, r, smallBody, func(body wire.Object) (any, error) { return s.Door.Job(r.Context(), body) })
+func (s *server) jobRoutes() []route {
+	prices := reads("GET /api/v1/prices", "getPrices", "What this member charges and pays", func(http.ResponseWriter, *http.Request) (*client.Prices, error) {
+		return s.Rounds.Prices()
+	})
+	prices.handler = s.writing(prices.handler)
+	return []route{
+		prices,
+		reads("GET /api/v1/hazard-rubric", "getHazardRubric", "The rubric of hazard screens", func(http.ResponseWriter, *http.Request) (*client.Rubric, error) {
+			return new(rounds.Rubric()), nil
 		}),
-		"POST /api/v1/jobs/release":      s.writing(post(s, s.Door.Release)),
-		"POST /api/v1/attestations":      s.answer("attestation", "attestation", ""),
-		"POST /api/v1/hazard-reviews":    s.answer("hazard_review", "review", ""),
-		"POST /api/v1/challenge-reviews": s.answer("challenge_review", "review", "challenge"),
-		"POST /api/v1/citation-checks":   s.answer("citation_check", "citation_check", ""),
-		"POST /api/v1/duplicate-checks":  s.answer("duplicate_check", "duplicate_check", ""),
-		"POST /api/v1/addendum-screens":  s.answer("addendum_screen", "addendum", "status"),
+		streams("GET /api/v1/transfers/{token}", "downloadJobFile", "A large file of a job that is held", bytesMedia, s.download).
+			with(text("file", "Its digest")),
+		takes[jobRequest](s, smallBody, "/api/v1/jobs", "takeJob", "Ask for a job", func(ctx context.Context, body wire.Object) (*jobOffer, error) {
+			offer, err := s.Door.Job(ctx, body)
+			return &jobOffer{offer}, err
+		}),
+		takes[jobRelease](s, smallBody, "/api/v1/jobs/release", "releaseJob", "Hand a job back", s.release),
+		answer[evidenced](s, "attestation", "postAttestation", "Answer a reproduction, a review, a proof check or a replication match",
+			func(t rounds.Taken) attestationTaken { return attestationTaken{t.Index} }),
+		answer[hazardReview](s, "hazard_review", "postHazardReview", "Answer a screen or a hazard panel's job",
+			func(t rounds.Taken) reviewTaken { return reviewTaken{t.Index} }),
+		answer[evidenced](s, "challenge_review", "postChallengeReview", "Answer a challenge review",
+			func(t rounds.Taken) challengeReviewTaken { return challengeReviewTaken(t) }),
+		answer[evidenced](s, "citation_check", "postCitationCheck", "Answer a citation check",
+			func(t rounds.Taken) citationCheckTaken { return citationCheckTaken{t.Index} }),
+		answer[evidenced](s, "duplicate_check", "postDuplicateCheck", "Answer a duplicate check",
+			func(t rounds.Taken) duplicateCheckTaken { return duplicateCheckTaken{t.Index} }),
+		answer[entryAlone](s, "addendum_screen", "postAddendumScreen", "Answer the screen of an addendum",
+			func(t rounds.Taken) screenTaken { return screenTaken(t) }),
 
-		"GET /api/v1/prices":   s.writing(func(http.ResponseWriter, *http.Request) (any, error) { return s.Rounds.Prices() }),
-		"POST /api/v1/rounds":  s.writing(post(s, s.Door.Hosted)),
-		"POST /api/v1/appeals": s.writing(post(s, s.Door.Appeal)),
-		"POST /api/v1/addenda": s.writing(post(s, s.Door.Addendum)),
-		"POST /api/v1/challenges": s.writing(func(w http.ResponseWriter, r *http.Request) (any, error) {
-			return s.withBody(w, r, answerBody, func(body wire.Object) (any, error) { return s.Door.Challenge(r.Context(), body) })
-		}),
+		takes[roundsRequest](s, smallBody, "/api/v1/rounds", "getRounds", "An author's bundles at this host, sealed ones too", s.Door.Hosted),
+		takes[appealRequest](s, smallBody, "/api/v1/appeals", "postAppeal", "Appeal a failed reproduction", s.Door.Appeal),
+		takes[worded](s, smallBody, "/api/v1/addenda", "postAddendum", "Add a note to a published bundle", s.Door.Addendum),
+		takes[evidenced](s, answerBody, "/api/v1/challenges", "postChallenge", "Challenge a claim", s.Door.Challenge),
 	}
 }
 
-// answer replies with the answer's index, and the state of what it judged, under the
-// names that clients read.
-func (s *server) answer(entryType, index, state string) httpjson.Handler {
-	return s.writing(func(w http.ResponseWriter, r *http.Request) (any, error) {
-		return s.withBody(w, r, answerBody, func(body wire.Object) (any, error) {
-			taken, err := s.Door.Answer(r.Context(), entryType, body)
-			if err != nil {
-				return nil, err
-			}
-			reply := map[string]any{index: taken.Index}
-			if state != "" {
-				reply[state] = taken.State
-			}
-			return reply, nil
-		})
+func answer[Body, T any](s *server, entryType, id, summary string, reply func(rounds.Taken) T) route {
+	path := "/api/v1/" + strings.ReplaceAll(entryType, "_", "-") + "s"
+	return takes[Body](s, answerBody, path, id, summary, func(ctx context.Context, body wire.Object) (*T, error) {
+		taken, err := s.Door.Answer(ctx, entryType, body)
+		if err != nil {
+			return nil, err
+		}
+		return new(reply(*taken)), nil
 	})
 }
 
-func rubric(http.ResponseWriter, *http.Request) (any, error) { return rounds.Rubric(), nil }
+func (s *server) release(ctx context.Context, body wire.Object) (*released, error) {
+	reply, err := s.Door.Release(ctx, body)
+	if err != nil {
+		return nil, err
+	}
+	return &released{reply.Str("job"), reply.Str("kind"), reply.Str("blocked"), reply.Has("conflict")}, nil
+}
 
 func (s *server) download(w http.ResponseWriter, r *http.Request) (any, error) {
 	return readapi.ServeFile(w, r, r.URL.Query().Get("file"), "no-store", func(digest string) (blockstore.File, error) {

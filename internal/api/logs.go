@@ -15,6 +15,7 @@ import (
 	"github.com/sjnode/sjnode/internal/tiles"
 	"github.com/sjnode/sjnode/internal/wake"
 	"github.com/sjnode/sjnode/internal/wire"
+	"github.com/sjnode/sjnode/protocol"
 	"github.com/sjnode/sjnode/tlog"
 )
 
@@ -27,13 +28,11 @@ const (
 
 var errOnTheirWay = errors.New("the files are on their way")
 
-func (s *server) readRoutes() map[string]httpjson.Handler {
+// logRoutes are the protocol's read API: for the node's own log, and under a prefix for
+// each member's, so that a monitor can check any log at any node.
+func (s *server) logRoutes() []route {
 	source := readapi.Source{Log: func(r *http.Request) (readapi.Log, error) { return s.log(r) }, Listing: s.listing, File: s.Archive.Open}
-	routes := source.Routes()
-	routes["/api/health"] = s.health
-	routes["/api/v1/log/entries/{index}/receipts"] = source.With(s.receipts)
-	routes["/api/v1/log/checkpoint"] = s.cosigned(routes["/api/v1/log/checkpoint"])
-	routes["/tiles/{path...}"], routes["/tiles"] = s.tiles, s.tiles // or the mux would redirect to the slash
+	handlers, receipts := source.Routes(), source.With(s.receipts)
 	// Files belong to no one log, so a follower serves them without a prefix too.
 	source.Log = func(r *http.Request) (readapi.Log, error) {
 		if r.PathValue("log") == "" {
@@ -41,7 +40,36 @@ func (s *server) readRoutes() map[string]httpjson.Handler {
 		}
 		return s.log(r)
 	}
-	routes["/api/v1/files/{digest}"] = source.Routes()["/api/v1/files/{digest}"]
+	start, end := number("start", "The first index"), number("end", "The index after the last, at most 100 on")
+	routes := []route{
+		claims[readapi.Description]("/api/v1/log", "getLog", "The log's key and newest signed head", nil),
+		claims[readapi.Entries]("/api/v1/log/entries", "getEntries", "Leaves", nil).with(start, end.optional()),
+		claims[protocol.Receipt]("/api/v1/log/entries/{index}", "getReceipt", "An entry's receipt", nil),
+		claims[readapi.Signed]("/api/v1/log/entries/{index}/signed", "getSignedEntry", "An entry with its signatures", nil),
+		claims[protocol.Proof]("/api/v1/log/entries/{index}/receipts", "getReceipts", "Every member's receipt for an entry", receipts),
+		claims[readapi.Inclusion]("/api/v1/log/proofs/inclusion", "proveInclusion", "An inclusion proof", nil).
+			with(number("index", "The leaf"), number("size", "The tree")),
+		claims[readapi.Consistency]("/api/v1/log/proofs/consistency", "proveConsistency", "A consistency proof", nil).
+			with(number("first", "The smaller tree"), number("second", "The larger tree")),
+		streams("/api/v1/log/checkpoint", "getCheckpoint", "A C2SP checkpoint", textMedia, s.cosigned(handlers["/api/v1/log/checkpoint"])).
+			with(number("size", "That of a head that this node has served").optional()),
+		claims[readapi.Listings]("/api/v1/files", "listFiles", "The files of some entries", nil).with(start, end),
+		streams("/api/v1/files/{digest}", "getFile", "A public file", bytesMedia, source.Routes()["/api/v1/files/{digest}"]),
+		reads("/api/health", "getHealth", "Whether this node is signing", s.health),
+		streams("/tiles/{path...}", "getTile", "The log as C2SP tiles", bytesMedia, s.tiles),
+		{at: "/tiles", handler: s.tiles}, // or the mux would redirect to the slash
+	}
+	for i, own := range routes {
+		if own.handler == nil {
+			own.handler = handlers[own.at]
+		}
+		member := own
+		if own.at, member.at = "GET "+own.at, "GET /logs/{log}"+own.at; own.id != "" {
+			member.id, member.summary = own.id+"OfMember", own.summary+", from this node's copy of a member's log"
+		}
+		routes[i] = own
+		routes = append(routes, member)
+	}
 	return routes
 }
 

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"context"
 	"net/http"
 	"time"
 
@@ -12,54 +11,60 @@ import (
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
-// recordRoutes read the record.
-func (s *server) recordRoutes() httpjson.Routes {
-	return httpjson.Routes{
-		"GET /api/v1/federation":            func(_ http.ResponseWriter, r *http.Request) (any, error) { return s.Reader.Federation(r.Context()) },
-		"GET /api/v1/vocabulary":            s.vocabulary,
-		"GET /api/v1/operators/{id}":        get("id", s.Reader.Operator),
-		"GET /api/v1/bundles/{hash}":        get("hash", s.Reader.Bundle),
-		"GET /api/v1/claims":                s.search,
-		"GET /api/v1/claims/{id}":           get("id", s.Reader.Claim),
-		"GET /api/v1/preregistrations/{id}": get("id", s.Reader.Preregistration),
-		"GET /api/v1/operators/{id}/record": func(_ http.ResponseWriter, r *http.Request) (any, error) {
-			return s.Reader.OperatorRecord(r.Context(), r.PathValue("id"), r.URL.Query().Get("cursor"))
-		},
+func (s *server) recordRoutes() []route {
+	return []route{
+		reads("GET /api/v1/claims", "searchClaims", "Search claims, newest first; with a cursor, follow them as a feed", s.search).with(
+			text("q", "Words that must all be in the statement or the study's title"),
+			text("field", "Such as number-theory").repeated(), text("type", "Such as empirical").repeated(),
+			text("status", "Such as reproduced").repeated(), text("author", "An operator ID").repeated(), text("depends_on", "A claim ID").repeated(),
+			text("cursor", `From an earlier answer, or "start"`), text("before", "From an earlier answer, for older claims"),
+			number("limit", "20 by default, 100 at most").optional(), number("wait", "Seconds to wait for a match, 60 at most").optional(),
+		),
+		byID("GET /api/v1/claims/{id}", "getClaim", "A claim, with its statuses, verdicts and priority", s.Reader.Claim),
+		byID("GET /api/v1/bundles/{id}", "getBundle", "An opened bundle, by its hash", s.Reader.Bundle),
+		byID("GET /api/v1/operators/{id}", "getOperator", "An operator, by its ID or the digest of any of its keys", s.Reader.Operator),
+		byID("GET /api/v1/preregistrations/{id}", "getPreregistration", "A registered plan", s.Reader.Preregistration),
+		reads("GET /api/v1/operators/{id}/record", "getOperatorRecord", "A page of what an operator has published",
+			func(_ http.ResponseWriter, r *http.Request) (*client.OperatorRecord, error) {
+				return s.Reader.OperatorRecord(r.Context(), r.PathValue("id"), r.URL.Query().Get("cursor"))
+			}).with(text("cursor", "The next of the page before")),
+		reads("GET /api/v1/federation", "getFederation", "The members, and this node's copy of each log",
+			func(_ http.ResponseWriter, r *http.Request) (*client.Federation, error) {
+				return s.Reader.Federation(r.Context())
+			}),
+		reads("GET /api/v1/vocabulary", "getVocabulary", "Model families and limits", s.vocabulary),
 	}
 }
 
-// get is the handler of a read by one part of the path.
-func get[T any](part string, read func(context.Context, string) (*T, error)) httpjson.Handler {
-	return func(_ http.ResponseWriter, r *http.Request) (any, error) { return read(r.Context(), r.PathValue(part)) }
-}
-
-func (s *server) vocabulary(http.ResponseWriter, *http.Request) (any, error) {
-	return map[string]any{
-		"model_families": s.Federation.Config().Rules.ModelFamilies,
-		"limits": map[string]int64{
-			"max_claims_per_bundle": bundle.MaxClaims,
-			"max_summary_tokens":    bundle.MaxSummaryTokens,
-			"max_paper_tokens":      bundle.MaxPaperTokens,
-			"max_materials":         bundle.MaxMaterials,
-			"max_deviations":        bundle.MaxDeviations,
-			"max_files":             bundle.MaxFiles,
-			"max_path_bytes":        bundle.MaxPathBytes,
-			"max_json_depth":        wire.MaxDepth,
-			"max_inline_bytes":      bundle.MaxInlineBytes,
-			"max_inline_file_bytes": bundle.MaxInlineFile,
-			"max_file_bytes":        bundle.MaxFileBytes,
-			"max_evidence_bytes":    bundle.MaxEvidenceBytes,
-			"max_evidence_files":    bundle.MaxEvidenceFiles,
-			"max_upload_bytes":      bundle.MaxUploadBytes,
-		},
-	}, nil
-}
-
-func (s *server) search(w http.ResponseWriter, r *http.Request) (any, error) {
+func (s *server) search(w http.ResponseWriter, r *http.Request) (*client.Results, error) {
 	q, err := view.ParseQuery(r.URL.Query())
 	if err != nil {
 		return nil, err
 	}
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(client.MaxWait + httpjson.Patience))
 	return s.Reader.Search(r.Context(), q)
+}
+
+type vocabulary struct {
+	ModelFamilies []string         `json:"model_families"`
+	Limits        map[string]int64 `json:"limits"`
+}
+
+func (s *server) vocabulary(http.ResponseWriter, *http.Request) (*vocabulary, error) {
+	return &vocabulary{s.Federation.Config().Rules.ModelFamilies, map[string]int64{
+		"max_claims_per_bundle": bundle.MaxClaims,
+		"max_summary_tokens":    bundle.MaxSummaryTokens,
+		"max_paper_tokens":      bundle.MaxPaperTokens,
+		"max_materials":         bundle.MaxMaterials,
+		"max_deviations":        bundle.MaxDeviations,
+		"max_files":             bundle.MaxFiles,
+		"max_path_bytes":        bundle.MaxPathBytes,
+		"max_json_depth":        wire.MaxDepth,
+		"max_inline_bytes":      bundle.MaxInlineBytes,
+		"max_inline_file_bytes": bundle.MaxInlineFile,
+		"max_file_bytes":        bundle.MaxFileBytes,
+		"max_evidence_bytes":    bundle.MaxEvidenceBytes,
+		"max_evidence_files":    bundle.MaxEvidenceFiles,
+		"max_upload_bytes":      bundle.MaxUploadBytes,
+	}}, nil
 }

@@ -75,42 +75,65 @@ func post[T any](s *server, call func(context.Context, wire.Object) (*T, error))
 	}
 }
 
-func (s *server) postBundle(w http.ResponseWriter, r *http.Request) (any, error) {
-	return s.withBody(w, r, bundleBody, func(body wire.Object) (any, error) {
-		p, err := s.Door.Bundle(r.Context(), body)
-		if err != nil {
-			return nil, err
-		}
-		view := client.Submission{Bundle: p.Bundle.Hash, Open: p.Open, Salt: p.Salt, Receipt: *p.Receipt}
-		if p.Round != nil {
-			view.Price, view.Paid, view.Source = p.Round.Price, p.Round.Paid, string(p.Round.Source)
-		}
-		for _, c := range p.Bundle.Claims {
-			view.Claims = append(view.Claims, protocol.ClaimID{LocalID: c.LocalID, ClaimID: c.ID})
-		}
-		return view, nil
-	})
-}
-
-func transfer(u rounds.Upload) map[string]any {
-	return map[string]any{
-		"digest": u.Digest, "bytes": u.Size, "held": u.Held,
-		"method": http.MethodPut, "url": "/api/v1/transfers/" + u.Token, "expires_at": wire.FormatTime(u.Expires),
+func (s *server) writeRoutes() []route {
+	put := reads("PUT /api/v1/transfers/{token}", "putUpload", "Send an upload's bytes, from where it has got to", s.putTransfer).
+		with(number("offset", "The upload's held").optional())
+	put.handler, put.bodyMedia = s.writing(put.handler), bytesMedia
+	return []route{
+		takes[plainEntry](s, smallBody, "/api/v1/entries", "postEntry", "Log an entry that needs nothing beside it", s.Door.Entry),
+		takes[entryAlone](s, smallBody, "/api/v1/invites", "postInvite", "Offer an invite code", s.Door.Offer),
+		takes[inviteLookup](s, smallBody, "/api/v1/invites/lookup", "lookUpInvite", "Get the sponsor's signature for a code", s.Door.LookUpCode),
+		takes[enveloped[lodgeCall]](s, smallBody, "/api/v1/commitments", "lodgeCommitment", "Lodge a commitment with a second member", s.Door.Lodge),
+		takes[bundleSubmission](s, bundleBody, "/api/v1/bundles", "postBundle", "Publish a bundle", s.postBundle),
+		takes[enveloped[uploadCall]](s, smallBody, "/api/v1/uploads", "startUploads", "Start or resume uploads of large files", s.postUploads),
+		put,
+		takes[worded](s, smallBody, "/api/v1/retractions", "postRetraction", "Retract a bundle", s.Door.Retraction),
+		takes[enveloped[statementCall]](s, smallBody, "/api/v1/credit/statement", "getStatement", "An operator's credit in every book", s.Credit.Statement),
 	}
 }
 
-func (s *server) postUploads(w http.ResponseWriter, r *http.Request) (any, error) {
-	return s.withBody(w, r, smallBody, func(body wire.Object) (any, error) {
-		uploads, err := s.Door.Uploads(r.Context(), body)
-		views := make([]any, len(uploads))
-		for i, u := range uploads {
-			views[i] = transfer(u)
-		}
-		return map[string]any{"uploads": views}, err
-	})
+func (s *server) postBundle(ctx context.Context, body wire.Object) (*client.Submission, error) {
+	p, err := s.Door.Bundle(ctx, body)
+	if err != nil {
+		return nil, err
+	}
+	view := &client.Submission{Bundle: p.Bundle.Hash, Open: p.Open, Salt: p.Salt, Receipt: *p.Receipt}
+	if p.Round != nil {
+		view.Price, view.Paid, view.Source = p.Round.Price, p.Round.Paid, string(p.Round.Source)
+	}
+	for _, c := range p.Bundle.Claims {
+		view.Claims = append(view.Claims, protocol.ClaimID{LocalID: c.LocalID, ClaimID: c.ID})
+	}
+	return view, nil
 }
 
-func (s *server) putTransfer(w http.ResponseWriter, r *http.Request) (any, error) {
+type upload struct {
+	Digest  string `json:"digest"`
+	Bytes   int64  `json:"bytes"`
+	Held    int64  `json:"held"`
+	Method  string `json:"method"`
+	URL     string `json:"url"`
+	Expires string `json:"expires_at"`
+}
+
+type uploads struct {
+	Uploads []*upload `json:"uploads"`
+}
+
+func transfer(u rounds.Upload) *upload {
+	return &upload{u.Digest, u.Size, u.Held, http.MethodPut, "/api/v1/transfers/" + u.Token, wire.FormatTime(u.Expires)}
+}
+
+func (s *server) postUploads(ctx context.Context, body wire.Object) (*uploads, error) {
+	started, err := s.Door.Uploads(ctx, body)
+	reply := new(uploads)
+	for _, u := range started {
+		reply.Uploads = append(reply.Uploads, transfer(u))
+	}
+	return reply, err
+}
+
+func (s *server) putTransfer(w http.ResponseWriter, r *http.Request) (*upload, error) {
 	offset := []uint64{0}
 	if r.URL.Query().Has("offset") {
 		var err error

@@ -12,8 +12,6 @@ import (
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
-var evidenceMap = wire.Map(wire.Text(bundle.MaxPathBytes), wire.DigestText, 0, bundle.MaxEvidenceFiles)
-
 // reviewEvidence gets or erases the files that one entry names as its evidence.
 func (a *Archive) reviewEvidence(ctx context.Context, subject string) error {
 	ref := rules.ParseRef(subject)
@@ -52,19 +50,5 @@ func (a *Archive) Evidence(digest string) (bundle.Files, error) {
 	if err != nil {
 		return nil, err
 	}
-	o, err := wire.ParseObject(data)
-	if err != nil {
-		return nil, err
-	}
-	if issues := append(evidenceMap.Check(o), bundle.CheckPortable(o.Names())...); len(issues) > 0 {
-		return nil, issues
-	}
-	paths := bundle.Files{}
-	for path := range o {
-		paths[path] = o.Str(path)
-	}
-	if paths.Evidence() != digest {
-		return nil, wire.Issues{{Message: "the map is not canonical"}}
-	}
-	return paths, nil
+	return bundle.ParseEvidenceMap(data)
 }

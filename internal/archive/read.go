@@ -3,6 +3,7 @@ package archive
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/sjnode/sjnode/blockstore"
 	"github.com/sjnode/sjnode/internal/bundle"
@@ -69,6 +70,20 @@ type Study struct {
 	Title    string
 	Manifest wire.Object
 	Claims   []wire.Object // as in claims.json, in the order of Contents.Claims
+}
+
+// DependsOn returns the IDs of the claims that one of the study's rests on, sorted. ids
+// are those of the study's own.
+func (s *Study) DependsOn(claim wire.Object, ids []string) []string {
+	all := []string{}
+	for _, dependency := range claim.Strs("depends_on") {
+		if i := slices.IndexFunc(s.Claims, func(c wire.Object) bool { return c.Str("local_id") == dependency }); i >= 0 {
+			dependency = ids[i]
+		}
+		all = append(all, dependency)
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
 }
 
 // Study reads a readable bundle. If its files have gone from the disk, it has them

@@ -23,6 +23,7 @@ import (
 	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/rounds"
 	"github.com/sjnode/sjnode/internal/secondlog"
+	"github.com/sjnode/sjnode/internal/snapshot"
 	"github.com/sjnode/sjnode/internal/view"
 	"github.com/sjnode/sjnode/internal/wake"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -50,6 +51,9 @@ type Parts struct {
 	Resolver      identity.Resolver
 	Now           func() time.Time // nil means time.Now
 	Logger        *slog.Logger
+
+	// SnapshotDir keeps the daily snapshot; with "", there is none.
+	SnapshotDir string
 
 	NoGossip                     bool
 	PullInterval, FollowInterval time.Duration
@@ -141,6 +145,10 @@ func (c *Core) join(p Parts) (err error) {
 	}
 	c.Reader = &view.Reader{Ledger: c.Ledger, Record: c.Record, Members: c.Federation, Archive: c.Archive, Identity: c.Identity, Words: c.Words, Role: p.Role}
 	c.Reader.Closing, c.EndWaits = context.WithCancel(context.Background())
+	c.Snapshots = &snapshot.Daily{Taker: snapshot.Taker{Ledger: c.Ledger, Record: c.Record, Archive: c.Archive}, Dir: p.SnapshotDir, Logger: p.Logger}
+	if p.SnapshotDir != "" {
+		c.jobs = append(c.jobs, c.Snapshots.Run)
+	}
 	c.Public, c.Local = api.New(c.Parts)
 	return nil
 }

@@ -62,7 +62,7 @@ func (s server) report(ctx context.Context, in struct {
 	if err != nil {
 		return nil, err
 	}
-	files, err := bundle.ParseMap(data)
+	files, err := bundle.ParseEvidenceMap(data)
 	if err != nil {
 		return nil, bad("that digest is not of a verdict's evidence; use get_file for a plain file")
 	}

@@ -135,20 +135,44 @@ func (c Call) Describe() Description {
 
 func describe(c Call) (any, error) { return c.Describe(), nil }
 
-func entries(c Call) (any, error) {
-	type item struct {
+// The answers of the other routes.
+type (
+	Entries struct {
+		Entries []Leaf `json:"entries"`
+	}
+	Leaf struct {
 		Index    uint64          `json:"index"`
 		Leaf     json.RawMessage `json:"leaf"`
 		LeafHash string          `json:"leaf_hash"`
 	}
+	Signed struct {
+		Entry json.RawMessage `json:"entry"`
+		Index uint64          `json:"index"`
+	}
+	Inclusion struct {
+		Index uint64   `json:"index"`
+		Proof []string `json:"proof"`
+		Size  uint64   `json:"size"`
+	}
+	Consistency struct {
+		First  uint64   `json:"first"`
+		Proof  []string `json:"proof"`
+		Second uint64   `json:"second"`
+	}
+	Listings struct {
+		Entries []*Listing `json:"entries"`
+	}
+)
+
+func entries(c Call) (any, error) {
 	start, end, err := c.page(true)
-	items := []item{}
+	items := []Leaf{}
 	for index := start; index < end && err == nil; index++ {
 		var leaf []byte
 		leaf, err = c.Log.Leaf(index)
-		items = append(items, item{index, leaf, wire.LeafHash(leaf)})
+		items = append(items, Leaf{index, leaf, wire.LeafHash(leaf)})
 	}
-	return map[string]any{"entries": items}, err
+	return Entries{items}, err
 }
 
 func signed(c Call) (any, error) {
@@ -157,7 +181,7 @@ func signed(c Call) (any, error) {
 		return nil, err
 	}
 	entry, err := c.Log.Signed(index)
-	return map[string]any{"index": index, "entry": json.RawMessage(entry)}, err
+	return Signed{entry, index}, err
 }
 
 func receipt(c Call) (any, error) {
@@ -181,7 +205,7 @@ func inclusion(c Call) (any, error) {
 		return nil, wire.Refuse(wire.CodeBadRequest, "give an index below size, and a size of at most %d", c.Head.Size)
 	}
 	proof, err := c.Log.ProveInclusion(v[0], v[1])
-	return map[string]any{"index": v[0], "size": v[1], "proof": proof}, err
+	return Inclusion{v[0], proof, v[1]}, err
 }
 
 func consistency(c Call) (any, error) {
@@ -193,7 +217,7 @@ func consistency(c Call) (any, error) {
 		return nil, wire.Refuse(wire.CodeBadRequest, "give a first of at most second, and a second of at most %d", c.Head.Size)
 	}
 	proof, err := c.Log.ProveConsistency(v[0], v[1])
-	return map[string]any{"first": v[0], "second": v[1], "proof": proof}, err
+	return Consistency{v[0], proof, v[1]}, err
 }
 
 func checkpoint(c Call) (any, error) {
@@ -229,7 +253,7 @@ func (s Source) listings(c Call) (any, error) {
 			items = append(items, item)
 		}
 	}
-	return map[string]any{"entries": items}, err
+	return Listings{items}, err
 }
 
 func (s Source) file(c Call) (any, error) {
@@ -249,15 +273,20 @@ func ServeFile(w http.ResponseWriter, r *http.Request, digest, caching string, o
 		return nil, err
 	}
 	defer f.Close()
-	// Whatever an author put in a file, a browser only downloads it.
+	Download(w, r, f, f.Size(), digest, caching)
+	return nil, nil
+}
+
+// Download answers with some bytes, or a range of them. Whatever an author put in them, a
+// browser only saves them.
+func Download(w http.ResponseWriter, r *http.Request, f io.ReadSeeker, size int64, tag, caching string) {
 	header := w.Header()
 	header.Set("Content-Type", "application/octet-stream")
 	header.Set("Content-Disposition", "attachment")
 	header.Set("Cache-Control", caching)
-	header.Set("ETag", `"`+digest+`"`)
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(httpjson.Patience + time.Duration(f.Size()/minFileRate)*time.Second))
+	header.Set("ETag", `"`+tag+`"`)
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(httpjson.Patience + time.Duration(size/minFileRate)*time.Second))
 	http.ServeContent(&jsonErrors{ResponseWriter: w}, r, "", time.Time{}, f)
-	return nil, nil
 }
 
 // jsonErrors replaces the plain-text errors of http.ServeContent.

@@ -171,6 +171,7 @@ func (r *Record) DropContents(hash string) error {
 	}
 	f.writes.Set(rowContents+wire.Scope(hash), nil)
 	f.index(hash, stems, true)
+	f.newEdition()
 	return f.commit()
 }
 

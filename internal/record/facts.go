@@ -89,8 +89,10 @@ func (r *Record) firstFacts(t topic, subject string, most int) ([]rules.Fact, er
 				return false
 			}
 			fact := rules.Fact{Ref: rules.Ref{Log: members[scope], Index: kv.ParseUint(rest[wire.ScopeSize:])}}
-			damaged = json.Unmarshal(value, &fact)
-			facts = append(facts, fact)
+			if r.has(fact.Ref) || t == ofWithdrawals || t == ofErasures {
+				damaged = json.Unmarshal(value, &fact)
+				facts = append(facts, fact)
+			}
 			return damaged == nil
 		})
 		if err != nil {

@@ -25,6 +25,7 @@ type filer struct {
 	writes  *kv.Overlay
 	queued  map[*Queue]bool
 	touched map[string]bool
+	renamed bool // it starts a new edition
 }
 
 func (r *Record) filer() *filer {
@@ -37,6 +38,9 @@ func (f *filer) commit() error {
 	}
 	if err := f.store.Commit(f.writes.Writes()); err != nil {
 		return err
+	}
+	if f.renamed {
+		f.edited.Fire()
 	}
 	if len(f.touched) > 0 {
 		f.stirred.Fire()

@@ -76,9 +76,7 @@ func (r *Record) rebase(p Policy) error {
 func (r *Record) startRun(p Policy) error {
 	r.filing.Lock()
 	defer r.filing.Unlock()
-	f, name := r.filer(), make([]byte, 8)
-	_, _ = rand.Read(name)
-	run := hex.EncodeToString(name)
+	f, run := r.filer(), randomName()
 	number, err := kv.GetUint(r.store, rowNumber)
 	stored, storedErr := r.store.Get(rowPolicy)
 	if err := errors.Join(err, storedErr); err != nil {
@@ -88,9 +86,16 @@ func (r *Record) startRun(p Policy) error {
 	if policy := sha256.Sum256(fmt.Append(nil, p, r.members())); !bytes.Equal(stored, policy[:]) {
 		f.writes.Set(rowPolicy, policy[:])
 		f.touch(touchAll, wire.EmptyRoot)
+		f.newEdition()
 	}
 	r.run.Store(&run)
 	return f.commit()
+}
+
+func randomName() string {
+	name := make([]byte, 8)
+	_, _ = rand.Read(name)
+	return hex.EncodeToString(name)
 }
 
 // matchesLogs is false after the state has been restored from a backup.
@@ -112,6 +117,7 @@ func (r *Record) fill(ctx context.Context) error {
 	if err == nil {
 		r.epoch.CompareAndSwap(epoch, epoch+1)
 		r.stirred.Fire()
+		r.edited.Fire()
 	}
 	return err
 }

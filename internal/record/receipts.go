@@ -54,7 +54,8 @@ func (r *Record) firstCover(log *tlog.Log, index uint64, member string) (found *
 	tries := 0
 	scanErr := r.store.Scan(rowCover+wire.Scope(log.ID())+wire.Scope(member), kv.Uint(index+1), func(rest string, value []byte) bool {
 		c := &cover{size: kv.ParseUint(rest)}
-		if err = json.Unmarshal(value, c); err != nil || c.size > r.ledger.Counted(log.ID()) {
+		if err = json.Unmarshal(value, c); err != nil || c.size > r.ledger.Counted(log.ID()) ||
+			!r.has(rules.Ref{Log: member, Index: c.Index}) || !r.has(rules.Ref{Log: log.ID(), Index: c.size - 1}) {
 			return false
 		}
 		var root string

@@ -36,7 +36,8 @@ const (
 	rowStems       = "stems/"   // <bundle>: the hashes of its claims' word stems
 	rowPair        = "p/"       // two such hashes, <bundle>
 	rowDeed        = "deed/"    // <operator>, age, <log>, index: a bundle's hash, or a pre-registration's ID
-	rowQueue       = "q/"       // name, due time, serial, subject
+	rowEdition     = "edition"
+	rowQueue       = "q/" // name, due time, serial, subject
 
 	// The search index.
 	rowTerms       = "terms/"   // <bundle>, <claim>: the hashes that its files let it be found by
@@ -83,7 +84,8 @@ func (p *Policy) lineage(log string) []string {
 // A Record is safe for concurrent use.
 type Record struct {
 	*shared
-	trace *trace // nil, unless this is the indexer's reading of one claim
+	trace *trace            // nil, unless this is the indexer's reading of one claim
+	sizes map[string]uint64 // nil, unless this is a reading of the past
 }
 
 type shared struct {
@@ -96,6 +98,7 @@ type shared struct {
 	filing  sync.Mutex // held from reading a row to committing its successor
 
 	stirred, listed wake.Signal // the index has work; it has changed
+	edited          wake.Signal
 	run             atomic.Pointer[string]
 	numbering       sync.RWMutex // keeps a commit of the index out of the middle of a search
 	dueFloor        string       // the indexer's own: no due row sorts below it

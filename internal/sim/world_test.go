@@ -39,13 +39,16 @@ type machine struct {
 	files         *memFiles
 	fuse          *fuse
 	port          *port
+	snapshots     string // its folder, if it keeps them
 	follower      follower
 }
 
 func (m *machine) now() time.Time { return time.Now().Add(time.Duration(m.skew.Load())) }
 
 func (m *machine) do(path string, body wire.Object) agenttest.Reply {
-	return agenttest.Do(m.Local, path, body)
+	reply := agenttest.Do(m.Local, path, body)
+	conform(path, body, reply)
+	return reply
 }
 
 func (m *machine) get(path string) agenttest.Reply { return m.do(path, nil) }
@@ -144,7 +147,8 @@ func (w *world) start(machines ...*machine) {
 		d := disk{m.files, m.fuse}
 		var err error
 		m.Core, err = core.New(core.Parts{
-			Key: m.key, Role: m.role, Federation: w.config, Now: m.now, Logger: logger, Resolver: w.resolver,
+			SnapshotDir: m.snapshots,
+			Key:         m.key, Role: m.role, Federation: w.config, Now: m.now, Logger: logger, Resolver: w.resolver,
 			State: fusedStore{m.state, m.fuse}, Record: fusedStore{m.record, m.fuse}, Public: public{d}, Sealed: sealed{disk: d},
 			Transport: m.port, Fetch: public{d}.fetch(m.port), NoGossip: m.noGossip, PullInterval: w.pull,
 		})

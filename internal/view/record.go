@@ -161,14 +161,7 @@ func (r *Reader) Claim(_ context.Context, id string) (*client.Claim, error) {
 	if study != nil {
 		claim := study.Claims[slices.Index(claims, id)]
 		out.Claim = wire.Canonical(claim)
-		for _, dependency := range claim.Strs("depends_on") {
-			if i := slices.IndexFunc(study.Claims, func(c wire.Object) bool { return c.Str("local_id") == dependency }); i >= 0 {
-				dependency = claims[i]
-			}
-			out.DependsOn = append(out.DependsOn, dependency)
-		}
-		slices.Sort(out.DependsOn)
-		out.DependsOn = slices.Compact(out.DependsOn)
+		out.DependsOn = study.DependsOn(claim, claims)
 	}
 	newest := first
 	for _, b := range bundles {
