@@ -73,9 +73,13 @@ func CheckBundle(dir string, families []string) (*BundleReport, error) {
 	if err != nil {
 		return nil, err
 	}
+	scripts, err := integrity.WindowsScripts(files)
+	if err != nil {
+		return nil, err
+	}
 	report := &BundleReport{
 		OK: len(issues) == 0, Bundle: b.Hash, VerificationInputs: b.VerificationInputs,
-		Claims: []ClaimID{}, Flags: flagged.Flags, Warnings: append([]flags.Warning{}, slices.Concat(flagged.Warnings, unknown, scan.Warnings())...),
+		Claims: []ClaimID{}, Flags: flagged.Flags, Warnings: append([]flags.Warning{}, slices.Concat(flagged.Warnings, unknown, scripts, scan.Warnings())...),
 		Issues: []Issue{}, Notices: append([]string{}, folder.Notices...),
 	}
 	for _, c := range b.Claims {

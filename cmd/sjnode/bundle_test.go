@@ -129,3 +129,15 @@ func TestCheckFindsAMistypedPlaceholder(t *testing.T) {
 		t.Errorf("got %s", text)
 	}
 }
+
+func TestCheckFindsAScriptThatNoShellReads(t *testing.T) {
+	s := newShell(t)
+	s.study("study")
+	s.write("study/code/run", "set -e\r\n")
+	s.write("study/code/marked.sh", "\ufeffset -e\n")
+	s.write("study/code/fine.py", asOnWindows("pass\n"))
+	text := s.text(0, "bundle", "check", "study")
+	if s.says(text, "code/run:1:1: windows_script", "code/marked.sh:1:1: windows_script"); strings.Count(text, "windows_script") != 2 {
+		t.Errorf("got %s", text)
+	}
+}
