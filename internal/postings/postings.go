@@ -21,6 +21,9 @@ const (
 	BlockSize = 4096
 	// MaxBlocks is how many blocks one search examines.
 	MaxBlocks = 256
+	// A crowded row is a zero byte, which starts no roaring bitmap, and then plain bits. Roaring
+	// would take up to 5 KiB for it, and one document's rows must fit one commit.
+	plainSize = 1 + BlockSize/8
 )
 
 // A Term is something that a document can be found by.
@@ -45,7 +48,13 @@ func (x Index) key(t Term, block uint64) string {
 func (x Index) read(key string) (*roaring.Bitmap, error) {
 	value, err := x.Rows.Get(key)
 	bits := roaring.New()
-	if value != nil {
+	if len(value) == plainSize && value[0] == 0 {
+		words := make([]uint64, BlockSize/64)
+		for i := range words {
+			words[i] = binary.LittleEndian.Uint64(value[1+8*i:])
+		}
+		bits.FromDense(words, true)
+	} else if value != nil {
 		if err = bits.UnmarshalBinary(value); err != nil {
 			err = fmt.Errorf("row %q is damaged: %w", key, err)
 		}
@@ -101,6 +110,12 @@ func (b *Batch) Flush(to kv.Setter) error {
 		value, err := bits.ToBytes()
 		if err != nil {
 			return err
+		}
+		if len(value) > plainSize {
+			value = make([]byte, plainSize)
+			for i, word := range bits.ToDense() {
+				binary.LittleEndian.PutUint64(value[1+8*i:], word)
+			}
 		}
 		to.Set(key, value)
 	}

@@ -1,6 +1,7 @@
 package postings
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -73,6 +74,33 @@ func TestPagesAreWhatAScanWouldFind(t *testing.T) {
 			t.Errorf("seed %d: the row %q is left", seed, key)
 			return false
 		})
+	}
+}
+
+func TestADocumentWithManyCommonTermsFitsOneCommit(t *testing.T) {
+	store, err := kv.Open(t.TempDir(), kv.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer store.Close()
+	terms := make([]Term, 3000)
+	for i := range terms {
+		terms[i] = Term(i)
+	}
+	write(t, store, func(b *Batch) {
+		for n := uint64(0); n < BlockSize; n += 2 { // no runs, so that it cannot be compressed
+			_ = b.Add(n, terms[:1])
+		}
+		for _, term := range terms {
+			b.rows[b.key(term, 0)] = b.rows[b.key(0, 0)]
+		}
+	})
+	write(t, store, func(b *Batch) { _ = errors.Join(b.Remove(2, terms), b.Add(BlockSize-1, terms)) })
+	x := Index{store, "i/"}
+	low, _, err := x.After(terms[:9], 0, BlockSize, 2)
+	high, _, highErr := x.Before(terms[:9], BlockSize, 2)
+	if got := slices.Concat(low, high); errors.Join(err, highErr) != nil || !slices.Equal(got, []uint64{4, 6, BlockSize - 1, BlockSize - 2}) {
+		t.Errorf("found %v: %v, %v", got, err, highErr)
 	}
 }
 

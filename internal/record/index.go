@@ -15,7 +15,7 @@ import (
 // One commit of the index ends at any of these limits.
 const (
 	maxIndexed  = 256 // claims, and touches
-	maxPostings = 512 // rows, beyond those of its last claim; one has 8 KiB at most
+	maxPostings = 512 // rows, beyond those of its last claim; one has 513 bytes at most
 )
 
 // Index keeps the search index in step with the facts and the time, until ctx ends.
