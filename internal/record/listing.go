@@ -18,6 +18,7 @@ const (
 	filesGrace = time.Minute
 	// Of each claim, so many distinct words and dependencies can be searched for.
 	maxWords        = 512
+	maxTitleWords   = 256
 	maxDependencies = 1000
 )
 
@@ -27,7 +28,7 @@ var everyClaim = postings.TermOf("claim", "")
 func termsOf(b *bundle.Bundle, c bundle.Claim) []postings.Term {
 	terms := []postings.Term{postings.TermOf("type", c.Value.Type())}
 	for kind, values := range map[string][]string{
-		"word":       first(slices.Concat(rules.IndexedWords(c.Value.Str("statement")), rules.IndexedWords(b.Title)), maxWords),
+		"word":       slices.Concat(first(rules.IndexedWords(c.Value.Str("statement")), maxWords), first(rules.IndexedWords(b.Title), maxTitleWords)),
 		"field":      b.Fields,
 		"depends_on": first(c.DependsOn, maxDependencies),
 	} {

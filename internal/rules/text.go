@@ -28,7 +28,7 @@ var strokes = strings.NewReplacer("ø", "o", "ł", "l", "đ", "d", "ħ", "h", "�
 // fold drops case, accents and what is invisible. Other marks spell words, and stay.
 func fold(text string) []rune {
 	return []rune(norm.NFC.String(strings.Map(func(r rune) rune {
-		if 0x300 <= r && r <= 0x36F || unicode.Is(unicode.Cf, r) {
+		if 0x300 <= r && r <= 0x36F || unicode.In(r, unicode.Cf, unicode.Variation_Selector) {
 			return -1
 		}
 		return r
@@ -81,13 +81,15 @@ func stemOf(word []rune) (string, weight) {
 	}
 }
 
-// IndexedWords returns the distinct stems that a text can be found by.
+// IndexedWords returns the distinct stems that a text can be found by, in the text's order.
 func IndexedWords(text string) (words []string) {
+	seen := map[string]bool{}
 	for word := range stems(text) {
-		words = append(words, word)
+		if !seen[word] {
+			words, seen[word] = append(words, word), true
+		}
 	}
-	slices.Sort(words)
-	return slices.Compact(words)
+	return words
 }
 
 // SoughtWords returns the distinct stems that a text must have to match a query. Stop

@@ -17,6 +17,7 @@ func TestAQueryMatchesItsWordsHoweverTheyAreWritten(t *testing.T) {
 		{"力学", "量子力学の問題", true}, {"力", "量子力学", true}, {"学", "量子力学", true}, {"学力", "量子力学", false},
 		{"DNA 複製", "DNA複製", true}, {"データ", "ﾃﾞｰﾀ解析", true}, {"テータ", "データ", false},
 		{"ภาษา", "ภาษาไทย", true}, {"양자", "양자 역학", true},
+		{"葛城", "葛\U000E0100城市", true}, {"result", "✔\uFE0Fresult", true},
 	} {
 		have, sought := IndexedWords(c.text), SoughtWords(c.query)
 		if got := len(sought) > 0 && !slices.ContainsFunc(sought, func(w string) bool { return !slices.Contains(have, w) }); got != c.want {

@@ -120,6 +120,20 @@ func TestSearchCombinesWordsAndFilters(t *testing.T) {
 	})
 }
 
+func TestALongStatementIsFoundByItsStartAndItsTitle(t *testing.T) {
+	stage(t, func(s scene) {
+		statement := []rune("黑體")
+		for r := '一'; len(statement) < 400; r++ {
+			statement = append(statement, r)
+		}
+		study := s.agent.Study("long", string(statement)).With("paper.md", "# Radiation\n\n## Summary\n\nText.\n")
+		s.must(s.a, "/api/v1/bundles", study.Body(""))
+		s.settle(study)
+		s.finds("q=radiation", study.Claims[0])
+		s.finds("q="+url.QueryEscape("黑體"), study.Claims[0])
+	})
+}
+
 func TestSearchFollowsTheClock(t *testing.T) {
 	stage(t, func(s scene) {
 		s.jury(s.b, s.study, "reproduction", "mismatch")
