@@ -47,7 +47,7 @@ type Results struct {
 // Result is a claim in brief. Its text is empty unless the node has the files.
 type Result struct {
 	ID string `json:"claim_id"`
-	// Statement is cut at 2,000 characters.
+	// Statement is cut at 2,000 characters, and Title at 500.
 	Statement string   `json:"statement"`
 	Type      string   `json:"type"`
 	Statuses  []string `json:"statuses"`

@@ -5,6 +5,7 @@ import "github.com/sjnode/sjnode/internal/bundle/paper"
 // The protocol's limits.
 const (
 	MaxClaims        = 30
+	MaxFields        = 5
 	MaxSummaryTokens = paper.MaxSummaryTokens
 	MaxPaperTokens   = paper.MaxTokens
 	MaxReferences    = 1000

@@ -28,7 +28,7 @@ var spdx = wire.Pattern(`one SPDX licence ID, such as "CC-BY-4.0" or "MIT"`, `[A
 
 var manifestSchema = wire.Closed(wire.Members{
 	authorMember: wire.DigestText,
-	"fields":     list(wire.Tag, 1, 5),
+	"fields":     list(wire.Tag, 1, MaxFields),
 	"license": wire.Closed(wire.Members{
 		"prose": spdx,
 		"code?": spdx,

@@ -29,7 +29,7 @@ func termsOf(b *bundle.Bundle, c bundle.Claim) []postings.Term {
 	terms := []postings.Term{postings.TermOf("type", c.Value.Type())}
 	for kind, values := range map[string][]string{
 		"word":       slices.Concat(first(rules.IndexedWords(c.Value.Str("statement")), maxWords), first(rules.IndexedWords(b.Title), maxTitleWords)),
-		"field":      b.Fields,
+		"field":      first(b.Fields, bundle.MaxFields), // its host may not have checked
 		"depends_on": first(c.DependsOn, maxDependencies),
 	} {
 		for _, value := range values {

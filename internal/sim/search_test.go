@@ -134,6 +134,27 @@ func TestALongStatementIsFoundByItsStartAndItsTitle(t *testing.T) {
 	})
 }
 
+func TestAPeersBundleCannotSwellTheIndexOrAResult(t *testing.T) {
+	stage(t, func(s scene) {
+		fields := []any{strings.Repeat("x", 9000)}
+		for i := range 5000 {
+			fields = append(fields, fmt.Sprint("f", i))
+		}
+		study := agenttest.New("wide").Study("wide", "A wide claim").With("paper.md", "# "+strings.Repeat("long ", 9000)+"\n")
+		manifest, _ := wire.ParseObject(study.Content["manifest.json"])
+		study = study.With("manifest.json", string(wire.Canonical(manifest.With("fields", fields))))
+		s.offer(study)
+		s.rogue.Publish(study, saltA)
+		s.settle(study)
+		s.until(func() string { return s.lacking(study) })
+		s.finds("field=f0", study.Claims[0])
+		s.finds("field=f4999")
+		if page := s.must(s.a, "/api/v1/claims?q=wide", nil); len(page.List("claims")) != 1 || len(page.Body) > 4000 {
+			t.Errorf("the page has %d bytes: %v", len(page.Body), page)
+		}
+	})
+}
+
 func TestSearchFollowsTheClock(t *testing.T) {
 	stage(t, func(s scene) {
 		s.jury(s.b, s.study, "reproduction", "mismatch")

@@ -4,9 +4,11 @@ import (
 	"context"
 	"slices"
 	"time"
+	"unicode/utf8"
 
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/archive"
+	"github.com/sjnode/sjnode/internal/bundle"
 	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/wake"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -14,8 +16,9 @@ import (
 
 const (
 	maxWaiting = 4096 // feeds at once
-	// maxStatement is how many characters of a statement a result shows.
+	// A result shows so many characters of each.
 	maxStatement = 2000
+	maxTitle     = 500
 )
 
 // Search returns a page of the claims that match. With a cursor it is a feed.
@@ -89,12 +92,21 @@ func (r *Reader) result(hit record.Hit, studies map[string]*archive.Study) (*cli
 	}
 	if out.FilesState = filesState(shown); study != nil && shown.Readable() {
 		claim := study.Claims[slices.Index(shown.Contents.Claims, hit.Claim)]
-		out.Type, out.Title, out.Fields = claim.Type(), study.Title, append(out.Fields, study.Manifest.Strs("fields")...)
-		if out.Statement = claim.Str("statement"); len(out.Statement) > maxStatement {
-			if runes := []rune(out.Statement); len(runes) > maxStatement {
-				out.Statement = string(runes[:maxStatement-1]) + "…"
+		out.Type, out.Title, out.Statement = claim.Type(), shorten(study.Title, maxTitle), shorten(claim.Str("statement"), maxStatement)
+		fields := study.Manifest.Strs("fields") // its host may not have checked them
+		for _, field := range fields[:min(len(fields), bundle.MaxFields)] {
+			if len(wire.Tag.Check(field)) == 0 {
+				out.Fields = append(out.Fields, field)
 			}
 		}
 	}
 	return out, nil
+}
+
+// shorten cuts a text to so many characters.
+func shorten(text string, most int) string {
+	if utf8.RuneCountInString(text) <= most {
+		return text
+	}
+	return string([]rune(text)[:most-1]) + "…"
 }
