@@ -3,6 +3,7 @@
 package mcp
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -48,7 +49,9 @@ func newServer(source Source, explain func(error) error) *sdk.Server {
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		version = info.Main.Version
 	}
-	s := server{sdk.NewServer(&sdk.Implementation{Name: "sjnode", Version: version}, &sdk.ServerOptions{Instructions: instructions}), source, explain}
+	// By default the SDK says that the tools may change, and holds open any request to hear of it.
+	options := &sdk.ServerOptions{Instructions: instructions, Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}}}
+	s := server{sdk.NewServer(&sdk.Implementation{Name: "sjnode", Version: version}, options), source, explain}
 	s.addTools()
 	return s.Server
 }
@@ -62,11 +65,25 @@ func Handler(source Source, logger *slog.Logger) http.Handler {
 		}
 		return errors.New("the node failed; try again, or use another member")
 	})
-	return sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return s }, &sdk.StreamableHTTPOptions{
+	return unbatched(sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return s }, &sdk.StreamableHTTPOptions{
 		Stateless: true, JSONResponse: true, MaxRequestBodyBytes: maxRequestBytes, PropagateRequestCancellation: true,
 		// It would refuse every request through a proxy on the same machine, to guard
 		// what the API's routes give to anyone.
 		DisableLocalhostProtection: true,
+	}))
+}
+
+// unbatched refuses the batches of the protocol's older versions. The SDK would run hundreds
+// of tools at once for one request, and hold all of their results.
+func unbatched(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, err := io.ReadAll(io.LimitReader(r.Body, maxRequestBytes+1)) // next refuses that many
+		if err != nil || bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")) && len(body) <= maxRequestBytes {
+			http.Error(w, "send one whole message in each request, and no batch", http.StatusBadRequest)
+			return
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		next.ServeHTTP(w, r)
 	})
 }
 
