@@ -90,6 +90,11 @@ func (s *server) takeSnapshot(w http.ResponseWriter, r *http.Request) (any, erro
 func (s *server) basis(r *http.Request) (*snapshot.Basis, error) {
 	// Now is taken as just after, so that it has what was stamped in this millisecond.
 	at, sizes, query := s.Ledger.Now().Add(time.Millisecond).Truncate(time.Millisecond), map[string]uint64{}, r.URL.Query()
+	for name, values := range query { // a filter that was ignored would give more than was asked for
+		if name != "head" && (name != "at" || len(values) > 1) {
+			return nil, wire.Refuse(wire.CodeBadRequest, `give only at, once, and head; for filters, use "sjnode snapshot"`)
+		}
+	}
 	if query.Has("at") {
 		var ok bool
 		if at, ok = wire.ParseTime(query.Get("at")); !ok {

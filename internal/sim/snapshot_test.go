@@ -64,6 +64,7 @@ func TestASnapshotOfThePastDoesNotChange(t *testing.T) {
 		}
 		for query, code := range map[string]string{
 			"at=yesterday": "bad_request", "at=2100-01-01T00:00:00Z": "bad_request", "head=" + s.a.log: "bad_request", "head=" + s.a.log + "/9999": "not_found",
+			"status=reviewed": "bad_request", then + "&" + then: "bad_request",
 		} {
 			if reply := s.b.get("/api/v1/snapshot?" + query); reply.Str("code") != code {
 				t.Errorf("%s: %v", query, reply)
