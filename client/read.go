@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/sjnode/sjnode/internal/bundle"
 	"github.com/sjnode/sjnode/internal/stall"
@@ -55,6 +56,9 @@ func (c *Client) Bundle(ctx context.Context, hash string) (*Bundle, error) {
 
 // Claim returns a published claim.
 func (c *Client) Claim(ctx context.Context, id string) (*Claim, error) {
+	if strings.Trim(id, "/") == "" { // the route would be that of search, whose answer reads as an empty claim
+		return nil, &Error{Code: string(wire.CodeBadRequest), Message: `the ID is empty; write "claim:" and 64 lowercase hex digits`}
+	}
 	return ask[Claim](ctx, c, "/api/v1/claims/"+url.PathEscape(id), nil)
 }
 

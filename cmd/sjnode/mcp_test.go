@@ -106,6 +106,7 @@ func TestTheOfficialClientReadsOverBothTransports(t *testing.T) {
 			for says, call := range map[string][2]any{
 				"no such claim": {"get_claim", wire.Object{"id": "claim:" + strings.Repeat("0", 64)}},
 				"malformed":     {"get_preregistration", wire.Object{"id": "plan"}},
+				`write "claim:`: {"get_claim", wire.Object{"id": ""}},
 				"a status is":   {"search_claims", wire.Object{"status": "true"}},
 				"no file at":    {"get_file", wire.Object{"bundle": hash, "path": "/etc/passwd"}},
 				"offset from 0": {"get_file", wire.Object{"digest": hash, "offset": -1.0}},
