@@ -159,7 +159,8 @@ func (r *Record) DropContents(hash string) error {
 	defer r.filing.Unlock()
 	stems, err := r.indexed(hash)
 	held, heldErr := r.held(hash)
-	if err := errors.Join(err, heldErr); err != nil {
+	dropped, droppedErr := r.store.Get(rowDropped + wire.Scope(hash))
+	if err := errors.Join(err, heldErr, droppedErr); err != nil {
 		return err
 	}
 	f := r.filer()
@@ -171,7 +172,12 @@ func (r *Record) DropContents(hash string) error {
 	}
 	f.writes.Set(rowContents+wire.Scope(hash), nil)
 	f.index(hash, stems, true)
-	f.newEdition()
+	// A disputed bundle is erased again at each review, which must not cost a snapshot. The
+	// first time counts even with nothing held, since a crash may have lost that row.
+	if held != nil || dropped == nil {
+		f.writes.Set(rowDropped+wire.Scope(hash), []byte{1})
+		f.newEdition()
+	}
 	return f.commit()
 }
 

@@ -32,6 +32,7 @@ const (
 	rowAdopted     = "adopted/" // <log>, <operator>: the log's key entry is a copy
 	rowInvitations = "invited/" // <log>: how many invitations of its own it has made
 	rowContents    = "files/"   // <bundle>
+	rowDropped     = "dropped/" // <bundle>: its contents have been dropped before
 	rowRests       = "rests/"   // <claim>, <a claim that it depends on>
 	rowStems       = "stems/"   // <bundle>: the hashes of its claims' word stems
 	rowPair        = "p/"       // two such hashes, <bundle>

@@ -73,6 +73,21 @@ func TestASnapshotOfThePastDoesNotChange(t *testing.T) {
 	})
 }
 
+func TestAnErasureThatIsReviewedAgainDiscardsNoSnapshot(t *testing.T) {
+	stage(t, func(s scene) {
+		s.rogue.Publish(s.study, saltB) // with a rival, the withdrawal stays under review
+		s.settle()
+		s.withdraw(s.b, s.study.Hash)
+		s.until(func() string { return s.holding(s.study) })
+		s.settle()
+		before, _, _ := s.a.Record.Edition()
+		s.pass(10 * time.Minute)
+		if after, _, err := s.a.Record.Edition(); err != nil || after != before {
+			t.Errorf("the edition went from %s to %s: %v", before, after, err)
+		}
+	})
+}
+
 func TestTheDailySnapshotIsTheSameEverywhereAndIsErased(t *testing.T) {
 	stage(t, func(s scene) {
 		kept := s.agent.Study("kept", "A claim that stays")
