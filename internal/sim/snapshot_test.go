@@ -64,10 +64,26 @@ func TestASnapshotOfThePastDoesNotChange(t *testing.T) {
 		}
 		for query, code := range map[string]string{
 			"at=yesterday": "bad_request", "at=2100-01-01T00:00:00Z": "bad_request", "head=" + s.a.log: "bad_request", "head=" + s.a.log + "/9999": "not_found",
+			"status=reviewed": "bad_request", then + "&" + then: "bad_request",
 		} {
 			if reply := s.b.get("/api/v1/snapshot?" + query); reply.Str("code") != code {
 				t.Errorf("%s: %v", query, reply)
 			}
+		}
+	})
+}
+
+func TestAnErasureThatIsReviewedAgainDiscardsNoSnapshot(t *testing.T) {
+	stage(t, func(s scene) {
+		s.rogue.Publish(s.study, saltB) // with a rival, the withdrawal stays under review
+		s.settle()
+		s.withdraw(s.b, s.study.Hash)
+		s.until(func() string { return s.holding(s.study) })
+		s.settle()
+		before, _, _ := s.a.Record.Edition()
+		s.pass(10 * time.Minute)
+		if after, _, err := s.a.Record.Edition(); err != nil || after != before {
+			t.Errorf("the edition went from %s to %s: %v", before, after, err)
 		}
 	})
 }
