@@ -2,6 +2,8 @@ module github.com/sjnode/sjnode
 
 go 1.26.8
 
+ignore node_modules
+
 require (
 	github.com/RoaringBitmap/roaring/v2 v2.30.0
 	github.com/cloudflare/circl v1.6.5

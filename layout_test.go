@@ -27,7 +27,7 @@ var rows = [][]string{
 		"client", "internal/ledger", "internal/rules", "internal/files", "internal/readapi", "internal/remote",
 		"internal/lookup", "internal/witness", "internal/tiles", "internal/rogue", "internal/proofs",
 	},
-	{"federation", "internal/harness", "internal/record", "internal/credit", "internal/monitor", "internal/secondlog"},
+	{"federation", "internal/harness", "internal/record", "internal/credit", "internal/monitor", "internal/secondlog", "internal/guide"},
 	{"internal/words"},
 	{"internal/identity", "internal/rounds", "internal/archive", "internal/evidence", "internal/mirror"},
 	{"internal/admit", "internal/view"},
@@ -53,6 +53,9 @@ func place(dir string) (string, int) {
 func eachSource(t *testing.T, visit func(file string, source *ast.File, imports map[string]string)) {
 	visited := 0
 	err := filepath.WalkDir(".", func(file string, _ fs.DirEntry, err error) error {
+		if filepath.Base(file) == "node_modules" {
+			return fs.SkipDir
+		}
 		if err != nil || !strings.HasSuffix(file, ".go") || strings.HasSuffix(file, "_test.go") {
 			return err
 		}
