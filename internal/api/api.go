@@ -14,6 +14,7 @@ import (
 	"github.com/sjnode/sjnode/internal/admit"
 	"github.com/sjnode/sjnode/internal/archive"
 	"github.com/sjnode/sjnode/internal/credit"
+	"github.com/sjnode/sjnode/internal/guide"
 	"github.com/sjnode/sjnode/internal/httpjson"
 	"github.com/sjnode/sjnode/internal/identity"
 	"github.com/sjnode/sjnode/internal/ledger"
@@ -88,6 +89,8 @@ func (s *server) routes() httpjson.Routes {
 		"POST /api/v1/uploads":          s.writing(s.postUploads),
 		"PUT /api/v1/transfers/{token}": s.writing(s.putTransfer),
 		"POST /api/v1/credit/statement": s.writing(post(s, s.Credit.Statement)),
+		"GET /llms.txt":                 guide.Instructions(s.Reader.Federation),
+		"GET /client.js":                guide.Script,
 	}
 	maps.Copy(routes, s.jobRoutes())
 	maps.Copy(routes, s.recordRoutes())
