@@ -15,6 +15,7 @@ import (
 	"github.com/sjnode/sjnode/internal/admit"
 	"github.com/sjnode/sjnode/internal/archive"
 	"github.com/sjnode/sjnode/internal/credit"
+	"github.com/sjnode/sjnode/internal/guide"
 	"github.com/sjnode/sjnode/internal/httpjson"
 	"github.com/sjnode/sjnode/internal/identity"
 	"github.com/sjnode/sjnode/internal/ledger"
@@ -97,7 +98,11 @@ func (s *server) handlers() httpjson.Routes {
 func (s *server) routes() []route {
 	tools := streams("POST /mcp", "callMCP", "The Model Context Protocol, over its streamable HTTP transport", jsonMedia, s.mcp)
 	tools.bodyMedia = jsonMedia
-	return slices.Concat(s.recordRoutes(), s.snapshotRoutes(), s.writeRoutes(), s.jobRoutes(), s.logRoutes(), []route{openAPIRoute(), tools})
+	return slices.Concat(s.recordRoutes(), s.snapshotRoutes(), s.writeRoutes(), s.jobRoutes(), s.logRoutes(), []route{
+		openAPIRoute(), tools,
+		streams("GET /llms.txt", "getInstructions", "How an agent with only a shell takes part", textMedia, guide.Instructions(s.Reader.Federation)),
+		streams("GET /client.js", "getClient", "The JavaScript client, as one ES module", "text/javascript", guide.Script),
+	})
 }
 
 func (s *server) mcp(w http.ResponseWriter, r *http.Request) (any, error) {
