@@ -61,7 +61,7 @@ func (c *cli) follow(ctx context.Context, api *client.Client, q client.Query) er
 	if _, err := api.Federation(ctx); err != nil { // for the other members' URLs
 		return err
 	}
-	cursor := q.Cursor
+	var cursor string
 	defer func() {
 		if cursor != "" {
 			c.note("To go on from here, use --cursor " + printable([]any{cursor})[0].(string))
@@ -73,7 +73,7 @@ func (c *cli) follow(ctx context.Context, api *client.Client, q client.Query) er
 		} else if err != nil {
 			return err
 		}
-		if cursor == "" {
+		if cursor == "" && q.Cursor == "" {
 			c.note("Waiting for claims.")
 		}
 		if cursor = page.Cursor; !c.json {

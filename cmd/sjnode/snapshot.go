@@ -40,7 +40,7 @@ func (c *cli) snapshot() *cobra.Command {
 			return err
 		}
 		if card.Lacking > 0 {
-			c.note(fmt.Sprintf("%d claims are left out, since the node lacks their files. Another member may have them.", card.Lacking))
+			c.note(fmt.Sprintf("%d claims are missing or may be wrong, since the node lacks some of their files. Another member may have them.", card.Lacking))
 		}
 		c.print(card, func() { c.sayf("Saved %d claims, as of %s, in %s", card.Claims, card.Time, o.out) })
 		return nil

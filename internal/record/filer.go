@@ -88,6 +88,7 @@ func (f *filer) entry(log string, index uint64) error {
 	case "x_ban":
 		f.file(ofOperator, entry.Str("operator"), fact)
 		f.enqueue(f.Sanctions, entry.Str("operator"))
+		f.newEdition()
 	case "x_inheritance": // what follows is no longer a stand-in
 		f.file(ofOperator, entry.Str("operator"), fact)
 		f.writes.Set(adoptedKey(log, entry.Str("operator")), nil)
@@ -96,6 +97,9 @@ func (f *filer) entry(log string, index uint64) error {
 	case "withdrawal":
 		fact.Reason = entry.Str("reason")
 		f.file(ofWithdrawals, entry.Str("bundle"), fact)
+		if held, err := f.held(entry.Str("bundle")); held != nil || err != nil { // its erasure may wait
+			f.newEdition()
+		}
 		f.enqueue(f.Erasures, entry.Str("bundle"))
 		f.enqueue(f.Cases, entry.Str("bundle"))
 	case "x_words":
@@ -163,6 +167,7 @@ func (f *filer) key(fact rules.Fact, entry wire.Object) error {
 		}
 		fact.Disowns = &rules.Window{Index: since, From: from}
 		f.enqueue(f.Sanctions, fact.Operator)
+		f.newEdition()
 	}
 	f.file(ofOperator, fact.Operator, fact)
 	f.file(ofKey, fact.Key, fact)

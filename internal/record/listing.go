@@ -16,6 +16,10 @@ const (
 	// filesGrace is how long a new claim is kept out of the index for want of its files, so
 	// that a feed gives it once, with its text.
 	filesGrace = time.Minute
+	// A claim that a member has flooded with entries reads more subjects than one commit can
+	// watch, and is examined by the clock as well.
+	maxWatched  = 2048
+	floodedPoll = time.Hour
 	// Of each claim, so many distinct words and dependencies can be searched for.
 	maxWords        = 512
 	maxTitleWords   = 256
@@ -65,10 +69,14 @@ func Shown(bundles []*rules.Bundle) *rules.Bundle {
 func (r *Record) list(id string, now time.Time) (l listing, err error) {
 	r = r.traced()
 	due, err := r.describe(&l, id, now)
+	watched := r.trace.watched()
+	if poll := now.Add(floodedPoll); len(watched) > maxWatched && (due.IsZero() || poll.Before(due)) {
+		due = poll
+	}
 	if !due.IsZero() {
 		l.Due = due.Add(time.Millisecond - 1).UnixMilli()
 	}
-	for _, scope := range r.trace.watched() {
+	for _, scope := range first(watched, maxWatched) {
 		if scope != wire.Scope(id) { // a touch of the claim finds it without a row
 			l.Watched = append(l.Watched, scope...)
 		}

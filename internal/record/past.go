@@ -55,7 +55,7 @@ func (r *Record) EachClaim(visit func(id string) error) error {
 	return err
 }
 
-// Edition returns a name that changes whenever files are erased, or the record is read
+// Edition returns a name that changes whenever a bundle may have come down, or the record is read
 // under other rules: whatever was copied out of it before must then go. The channel
 // closes when it may have.
 func (r *Record) Edition() (string, <-chan struct{}, error) {

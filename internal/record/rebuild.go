@@ -30,10 +30,12 @@ const (
 // SetPolicy takes a new policy, after the ledger has taken the new members. If
 // what has been filed no longer holds, the record empties and fills again.
 func (r *Record) SetPolicy(p Policy) error {
-	if err := r.rebase(p); err != nil {
-		return err
+	r.filing.Lock() // so that no commit of the index comes between the two
+	err := r.rebase(p)
+	if err == nil {
+		err = r.startRun(p)
 	}
-	if err := r.startRun(p); err != nil {
+	if r.filing.Unlock(); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), quickRebuild)
@@ -43,8 +45,6 @@ func (r *Record) SetPolicy(p Policy) error {
 }
 
 func (r *Record) rebase(p Policy) error {
-	r.filing.Lock()
-	defer r.filing.Unlock()
 	defer r.emptied.Fire()
 	// A member that returns has a log to catch up with too.
 	r.epoch.Store((r.epoch.Load() | 1) + 2)
@@ -74,8 +74,6 @@ func (r *Record) rebase(p Policy) error {
 // startRun names the index's next stretch of numbers, and has every claim examined again
 // if the policy or the members are not what they were.
 func (r *Record) startRun(p Policy) error {
-	r.filing.Lock()
-	defer r.filing.Unlock()
 	f, run := r.filer(), randomName()
 	number, err := kv.GetUint(r.store, rowNumber)
 	stored, storedErr := r.store.Get(rowPolicy)

@@ -138,3 +138,25 @@ func TestTheDailySnapshotIsTheSameEverywhereAndIsErased(t *testing.T) {
 		}
 	})
 }
+
+func TestASnapshotSaysWhenMissingFilesCouldChangeARow(t *testing.T) {
+	stage(t, func(s scene) {
+		s.rogue.Publish(agenttest.New("rival").Study("never offered", "The author's claim"), saltB)
+		s.settle()
+		if got := s.taken(""); !strings.Contains(got, s.study.Hash) || !strings.Contains(got, `"lacking_files":1`) {
+			t.Errorf("got %s", got)
+		}
+	})
+}
+
+func TestAWithdrawalEndsAnEditionBeforeItsErasure(t *testing.T) {
+	stage(t, func(s scene) {
+		before, _, _ := s.a.Record.Edition()
+		// It is not the host's, so nothing is erased; but until the record is read, that is not known.
+		s.rogue.Sign(wire.Object{"type": "withdrawal", "bundle": s.study.Hash, "reason": "unlawful"}, nil)
+		s.settle()
+		if after, _, _ := s.a.Record.Edition(); after == before {
+			t.Error("a snapshot from before it would still be served")
+		}
+	})
+}

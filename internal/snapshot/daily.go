@@ -27,7 +27,7 @@ const (
 )
 
 // Daily keeps the snapshot of the last midnight, UTC, in a folder of its own. It holds
-// others' text, so it goes, and is taken again, whenever the node erases any.
+// others' text, so it goes, and is taken again, whenever any comes down.
 type Daily struct {
 	Taker
 	Dir    string // with "", none is kept

@@ -60,7 +60,7 @@ type Head struct {
 type Basis struct {
 	Time  string `json:"time"`
 	Heads []Head `json:"heads"`
-	// Lacking counts the claims that are up, and were left out for want of their files.
+	// Lacking counts the claims that are missing, or may differ at another node, for want of files.
 	Lacking int `json:"lacking_files"`
 }
 

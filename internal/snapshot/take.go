@@ -71,11 +71,10 @@ func (t Taker) Source(ctx context.Context, basis Basis) Source {
 		}
 		return &taken, past.EachClaim(func(id string) error {
 			row, err := t.row(past, id, at)
-			switch err = errors.Join(err, ctx.Err()); {
-			case errors.Is(err, errLacking):
-				taken.Lacking++
-				return ctx.Err()
-			case err != nil || row == nil:
+			if errors.Is(err, errLacking) {
+				taken.Lacking, err = taken.Lacking+1, nil
+			}
+			if err = errors.Join(err, ctx.Err()); err != nil || row == nil {
 				return err
 			}
 			return visit(*row)
@@ -85,15 +84,16 @@ func (t Taker) Source(ctx context.Context, basis Basis) Source {
 
 var errLacking = errors.New("its files have not come")
 
-// row is nil for a claim that was not up then, or is not now.
+// row is nil for a claim that was not up then, or is not now. With errLacking there may be
+// a row too, which the missing files could change.
 func (t Taker) row(past *record.Record, id string, at time.Time) (*Row, error) {
 	bundles, err := past.Claim(id)
 	if err != nil {
 		return nil, err
 	}
-	b, err := t.shown(bundles)
+	b, lacking := t.shown(bundles)
 	if b == nil {
-		return nil, err
+		return nil, lacking
 	}
 	study, err := t.Archive.Study(b)
 	if study == nil {
@@ -117,11 +117,11 @@ func (t Taker) row(past *record.Record, id string, at time.Time) (*Row, error) {
 	for _, v := range slices.Concat(dossier.Verdicts, dossier.Matches) {
 		row.Verdicts = append(row.Verdicts, Vote{v.Job, v.Verdict, v.Family, v.Organization, v.Digest})
 	}
-	return row, nil
+	return row, lacking
 }
 
 // shown returns the first bundle that was up then and is up now.
-func (t Taker) shown(bundles []*rules.Bundle) (_ *rules.Bundle, lacking error) {
+func (t Taker) shown(bundles []*rules.Bundle) (first *rules.Bundle, lacking error) {
 	for _, b := range bundles {
 		if b.Down() || !b.Screened {
 			continue
@@ -131,12 +131,12 @@ func (t Taker) shown(bundles []*rules.Bundle) (_ *rules.Bundle, lacking error) {
 			return nil, err
 		case now == nil || now.Down():
 		case b.Readable():
-			return b, nil
+			first = cmp.Or(first, b)
 		default:
 			lacking = errLacking
 		}
 	}
-	return nil, lacking
+	return first, lacking
 }
 
 // families are the manifest's, or if it names none, all that the author registered.

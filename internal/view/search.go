@@ -88,6 +88,7 @@ func (r *Reader) result(hit record.Hit, studies map[string]*archive.Study) (*cli
 		if study, err = r.Archive.Study(shown); err != nil {
 			return nil, err
 		}
+		clear(studies) // one can be large, and its claims mostly come together
 		studies[shown.Hash] = study
 	}
 	if out.FilesState = filesState(shown); study != nil && shown.Readable() {
