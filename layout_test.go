@@ -31,7 +31,7 @@ var rows = [][]string{
 	{"internal/words"},
 	{"internal/identity", "internal/rounds", "internal/archive", "internal/evidence", "internal/mirror"},
 	{"internal/admit", "internal/view"},
-	{"internal/api"},
+	{"internal/api", "internal/web"},
 	{"internal/core"},
 	{"node"},
 	{"testnet", "internal/sim"},

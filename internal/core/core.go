@@ -25,6 +25,7 @@ import (
 	"github.com/sjnode/sjnode/internal/secondlog"
 	"github.com/sjnode/sjnode/internal/view"
 	"github.com/sjnode/sjnode/internal/wake"
+	"github.com/sjnode/sjnode/internal/web"
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/internal/witness"
 	"github.com/sjnode/sjnode/internal/words"
@@ -142,6 +143,7 @@ func (c *Core) join(p Parts) (err error) {
 	c.Reader = &view.Reader{Ledger: c.Ledger, Record: c.Record, Members: c.Federation, Archive: c.Archive, Identity: c.Identity, Words: c.Words, Role: p.Role}
 	c.Reader.Closing, c.EndWaits = context.WithCancel(context.Background())
 	c.Public, c.Local = api.New(c.Parts)
+	c.Public = web.New(c.Reader, c.Public, p.Logger)
 	return nil
 }
 

@@ -59,6 +59,14 @@ var statuses = map[wire.Code]int{
 	wire.CodeUnavailable:     http.StatusServiceUnavailable,
 }
 
+// Status returns the HTTP status of a refusal.
+func Status(code wire.Code) int {
+	if status := statuses[code]; status != 0 {
+		return status
+	}
+	return http.StatusBadRequest // relayed from a newer node
+}
+
 // Server returns a server that waits for no client for ever.
 func Server(handler http.Handler, logger *slog.Logger) *http.Server {
 	return &http.Server{
@@ -136,10 +144,7 @@ func serve(handler Handler, logger *slog.Logger) http.Handler {
 		status := http.StatusOK
 		if err != nil {
 			refusal := refusalOf(err, r, logger)
-			if status = statuses[refusal.Code]; status == 0 { // relayed from a newer node
-				status = http.StatusBadRequest
-			}
-			if refusal.RetryAfter > 0 {
+			if status = Status(refusal.Code); refusal.RetryAfter > 0 {
 				w.Header().Set("Retry-After", strconv.Itoa(refusal.RetryAfter))
 			}
 			_ = encoder.Encode(refusal)

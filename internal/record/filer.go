@@ -67,6 +67,9 @@ func (f *filer) entry(log string, index uint64) error {
 	entry := leaf.Obj("entry")
 	fact := rules.Fact{Ref: rules.Ref{Log: log, Index: index}, Type: entry.Type(), Operator: leaf.Str("operator")}
 	fact.Time, _ = wire.ParseTime(leaf.Str("timestamp"))
+	if err := f.tally(fact, leaf); err != nil {
+		return err
+	}
 	if slices.Contains(evidenceTypes, fact.Type) {
 		if about := cmp.Or(entry.Str("bundle"), entry.Str("claim")); about != "" {
 			f.file(ofEvidence, about, fact)

@@ -112,3 +112,14 @@ func (mathBlockParser) Close(ast.Node, text.Reader, parser.Context) {}
 func (mathBlockParser) CanInterruptParagraph() bool { return true }
 
 func (mathBlockParser) CanAcceptIndentedLine() bool { return false }
+
+// Formula returns a node's TeX, if it is math.
+func Formula(n ast.Node, source []byte) (tex string, ok bool) {
+	switch n := n.(type) {
+	case *inlineMath:
+		return n.value, true
+	case *mathBlock:
+		return string(n.Lines().Value(source)), true
+	}
+	return "", false
+}

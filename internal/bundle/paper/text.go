@@ -89,3 +89,9 @@ func unescape(raw []byte) string {
 	_ = w.Flush() // a strings.Builder cannot fail
 	return html.UnescapeString(b.String())
 }
+
+// Unescape resolves the backslash escapes and entities of text or of a destination.
+func Unescape(raw []byte) string { return unescape(raw) }
+
+// Alt returns an image's text.
+func Alt(image *ast.Image, source []byte) string { return wire.Collapse(textOf(image, source, alt)) }

@@ -1,0 +1,159 @@
+package web
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sjnode/sjnode/internal/bundle/paper"
+	"github.com/sjnode/sjnode/internal/httpjson"
+	"github.com/sjnode/sjnode/internal/view"
+	"github.com/sjnode/sjnode/internal/wire"
+	"github.com/sjnode/sjnode/protocol"
+)
+
+const (
+	logRows      = 50
+	maxLogRead   = 1000 // entries for one page, shown or not
+	maxLeafShown = 32 << 10
+)
+
+// bookkeeping is what nodes log among themselves, which would bury the science.
+var bookkeeping = []string{"x_cross_log", "x_adoption", "x_commitment", "key", "identity"}
+
+var entryNames = map[string]string{
+	"bundle": "Study opened", "sealed": "Sealed commitment", "x_commitment": "Commitment lodged", "key": "Key registered",
+	"x_cross_log": "Cross-log", "x_evidence": "Evidence against a log", "x_words": "Ruling on a text", "x_erased": "Files erased",
+	"hazard_review": "Hazard screen", "canary": "Canary revealed",
+}
+
+// An event is an entry, with what it is about.
+type event struct {
+	*view.Entry
+	Name, Operator, Bundle, Claim string
+	Outcomes                      []string
+}
+
+func eventOf(e *view.Entry) event {
+	out := event{Entry: e, Name: cmp.Or(entryNames[e.Body.Type()], sentence(words(clip(40, cmp.Or(e.Body.Str("job"), e.Body.Type())))))}
+	// A leaf of an unknown type may hold anything under these names.
+	id := func(prefix, text string) string { return map[bool]string{true: text}[wire.IsID(prefix, text)] }
+	out.Operator, out.Claim = id("op", cmp.Or(e.Leaf.Str("operator"), e.Body.Str("operator"))), id("claim", e.Body.Str("claim"))
+	out.Bundle = id("sha256", e.Body.Str("bundle"))
+	outcomes := map[string]bool{clip(40, cmp.Or(e.Body.Str("verdict"), e.Body.Str("ground"), e.Body.Str("reason"))): true}
+	for claim := range e.Body.Obj("claims") {
+		outcomes[clip(40, e.Body.Obj("claims").Str(claim))] = true
+	}
+	if outcomes["none"] {
+		outcomes = map[string]bool{"no concern": true}
+	}
+	delete(outcomes, "")
+	out.Outcomes = first(5, slices.Sorted(maps.Keys(outcomes)))
+	return out
+}
+
+// Opened reports whether a bundle has a page. A canary, or a voided bundle, has none.
+func (v *visit) Opened(hash string) (bool, error) {
+	if hash == "" {
+		return false, nil
+	}
+	b, err := v.reader.Record.Bundle(hash)
+	return b != nil, err
+}
+
+type logPage struct {
+	Log, Path, Older string
+	All, Live        bool
+	Events           []event
+}
+
+func (v *visit) log() (any, error) {
+	query := v.request.URL.Query()
+	p := &logPage{Log: v.request.PathValue("log"), Path: v.request.URL.Path, All: query.Get("all") != "", Live: query.Get("live") != ""}
+	// The cursor has an index for each log shown, in the order of the federation file.
+	var logs []string
+	before, cursor := map[string]uint64{}, strings.Split(query.Get("before"), ".")
+	for _, m := range v.Federation.Members {
+		if p.Log != "" && p.Log != m.Log {
+			continue
+		}
+		if before[m.Log] = m.Size; query.Get("before") != "" && len(logs) < len(cursor) {
+			var ok bool
+			if before[m.Log], ok = httpjson.Uint(cursor[len(logs)]); !ok {
+				return nil, wire.Refuse(wire.CodeBadRequest, "that is no place in the log; start again from the newest entries")
+			}
+		}
+		logs = append(logs, m.Log)
+	}
+	if len(logs) == 0 && p.Log != "" {
+		return nil, errNoPage
+	}
+	read := 0
+	err := v.reader.Newest(before, func(e *view.Entry) bool {
+		if read++; p.All || !slices.Contains(bookkeeping, e.Body.Type()) {
+			p.Events = append(p.Events, eventOf(e))
+		}
+		return len(p.Events) < logRows && read < maxLogRead
+	})
+	cursor = nil
+	for _, log := range logs {
+		cursor = append(cursor, strconv.FormatUint(before[log], 10))
+	}
+	if older := (url.Values{"before": {strings.Join(cursor, ".")}}); slices.ContainsFunc(cursor, func(index string) bool { return index != "0" }) {
+		if p.All {
+			older.Set("all", "1")
+		}
+		p.Older = withQuery(p.Path, older)
+	}
+	return p, err
+}
+
+// number reads a parameter that may be left out.
+func (v *visit) number(name string, absent uint64) (uint64, error) {
+	if !v.request.URL.Query().Has(name) {
+		return absent, nil
+	}
+	values, err := httpjson.Params(v.request, name)
+	if err != nil {
+		return 0, err
+	}
+	return values[0], nil
+}
+
+type entryPage struct {
+	event
+	Proof    *protocol.Proof
+	Report   report
+	Evidence []file
+	JSON     string
+}
+
+func (v *visit) entry() (any, error) {
+	log := v.request.PathValue("log")
+	index, ok := httpjson.Uint(v.request.PathValue("index"))
+	if !ok || !wire.IsID("log", log) {
+		return nil, errNoPage
+	}
+	reports := &reports{reader: v.reader}
+	p := &entryPage{Report: reports.read(log, index, paper.MaxBytes)}
+	if reports.err != nil {
+		return nil, reports.err
+	}
+	p.event = eventOf(p.Report.Entry)
+	for _, path := range first(maxFiles, slices.Sorted(maps.Keys(p.Report.Files))) {
+		p.Evidence = append(p.Evidence, file{Path: path, Address: "/api/v1/files/" + p.Report.Files[path]})
+	}
+	var indented bytes.Buffer
+	if leaf := wire.Canonical(p.Leaf); len(leaf) > maxLeafShown || json.Indent(&indented, leaf, "", "  ") != nil {
+		indented.Write(leaf)
+	}
+	p.JSON = clip(maxLeafShown, indented.String())
+	var err error
+	p.Proof, err = v.reader.Proof(v.request.Context(), log, index)
+	return p, err
+}

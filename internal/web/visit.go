@@ -1,0 +1,69 @@
+package web
+
+import (
+	"cmp"
+	"html/template"
+	"net/http"
+	"slices"
+
+	"github.com/sjnode/sjnode/client"
+	"github.com/sjnode/sjnode/internal/view"
+	"github.com/sjnode/sjnode/internal/web/markup"
+)
+
+// A visit is one request for a page, and what its template starts from.
+type visit struct {
+	Page any
+	// Section is the first segment of the path.
+	Section    string
+	Federation *client.Federation
+
+	reader  *view.Reader
+	request *http.Request
+	names   map[string]string
+}
+
+func (s *site) visit(r *http.Request) (*visit, error) {
+	f, err := s.reader.Federation(r.Context())
+	return &visit{Section: firstSegment(r.URL.Path), Federation: f, reader: s.reader, request: r, names: map[string]string{}}, err
+}
+
+// Self returns the name of the member that answers, or "".
+func (v *visit) Self() string {
+	if i := slices.IndexFunc(v.Federation.Members, func(m client.Member) bool { return m.Self }); i >= 0 {
+		return v.Federation.Members[i].Name
+	}
+	return ""
+}
+
+// Member returns the name of a log's member.
+func (v *visit) Member(log string) string {
+	if i := slices.IndexFunc(v.Federation.Members, func(m client.Member) bool { return m.Log == log }); i >= 0 {
+		return v.Federation.Members[i].Name
+	}
+	return short(log)
+}
+
+// Name returns what an operator calls itself.
+func (v *visit) Name(operator string) (name string, err error) {
+	name, known := v.names[operator]
+	if !known {
+		name, err = v.reader.Name(operator)
+		name = cmp.Or(clip(100, name), short(operator))
+		v.names[operator] = name
+	}
+	return name, err
+}
+
+// Title returns a study's title, or the start of its hash.
+func (v *visit) Title(hash string) (template.HTML, error) {
+	title, err := v.reader.Title(hash)
+	return markup.Title(cmp.Or(clip(maxTitle, title), short(hash))), err
+}
+
+// With lets a shared template see the visit beside its own value.
+func (v *visit) With(page any) *visit {
+	inner := *v
+	inner.Page = page
+	return &inner
+}

@@ -1,0 +1,162 @@
+// Package web is the site for people. It renders on the server from a [view.Reader], runs
+// no script, loads nothing from elsewhere, and keeps no copy of anything that it shows.
+package web
+
+import (
+	"bytes"
+	"context"
+	"embed"
+	"errors"
+	"html/template"
+	"io/fs"
+	"log/slog"
+	"net/http"
+	"path"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/sjnode/sjnode/internal/httpjson"
+	"github.com/sjnode/sjnode/internal/view"
+	"github.com/sjnode/sjnode/internal/wire"
+)
+
+const (
+	policy = "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+	// So few pages are made at once that readers cannot starve the node of its other work.
+	maxRendering = 4
+	maxQueueing  = 10 * time.Second
+)
+
+//go:embed pages assets
+var embedded embed.FS
+
+var templates = func() map[string]*template.Template {
+	all := map[string]*template.Template{}
+	shared := template.Must(template.New("").Funcs(functions).ParseFS(embedded, "pages/_*.html"))
+	files, _ := fs.Glob(embedded, "pages/[a-z]*.html")
+	for _, file := range files {
+		all[strings.TrimSuffix(path.Base(file), ".html")] = template.Must(template.Must(shared.Clone()).ParseFS(embedded, file))
+	}
+	return all
+}()
+
+type site struct {
+	reader    *view.Reader
+	logger    *slog.Logger
+	rendering *semaphore.Weighted
+}
+
+// New returns a handler that serves the site's own paths, and leaves every other to rest.
+func New(reader *view.Reader, rest http.Handler, logger *slog.Logger) http.Handler {
+	s := &site{reader, logger, semaphore.NewWeighted(maxRendering)}
+	mux, own := http.NewServeMux(), map[string]bool{"": true}
+	mux.Handle("/", s.page("", func(*visit) (any, error) { return nil, errNoPage }))
+	for pattern, handler := range map[string]http.Handler{
+		"/{$}":                                s.page("home", (*visit).home),
+		"/search":                             s.page("search", (*visit).search),
+		"/studies/{bundle}":                   s.page("study", (*visit).study),
+		"/studies/{bundle}/files/{path...}":   s.raw(s.download),
+		"/studies/{bundle}/figures/{path...}": s.raw(s.figure),
+		"/claims/{id}":                        s.page("claim", (*visit).claim),
+		"/operators/{id}":                     s.page("operator", (*visit).operator),
+		"/log":                                s.page("log", (*visit).log),
+		"/log/{log}":                          s.page("log", (*visit).log),
+		"/log/{log}/{index}":                  s.page("entry", (*visit).entry),
+		"/federation":                         s.page("federation", (*visit).federation),
+		"/transparency":                       s.page("transparency", (*visit).transparency),
+		"/transparency/{quarter}":             s.page("transparency", (*visit).transparency),
+		"/assets/{name}":                      s.raw(asset),
+	} {
+		mux.Handle(pattern, handler)
+		own[firstSegment(strings.TrimSuffix(pattern, "{$}"))] = true
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		trimmed := "/" + strings.Trim(r.URL.Path, "/")
+		if !own[firstSegment(r.URL.Path)] || path.Clean(trimmed) != trimmed || r.Method != http.MethodGet && r.Method != http.MethodHead {
+			rest.ServeHTTP(w, r)
+			return
+		}
+		r.URL.Path, r.URL.RawPath = trimmed, ""
+		header := w.Header()
+		header.Set("Content-Security-Policy", policy)
+		header.Set("X-Content-Type-Options", "nosniff")
+		header.Set("Referrer-Policy", "no-referrer")
+		header.Set("Cache-Control", "no-store") // whatever is shown may be withdrawn
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(httpjson.Patience))
+		mux.ServeHTTP(w, r)
+	})
+}
+
+func firstSegment(urlPath string) string {
+	if !strings.HasPrefix(urlPath, "/") || strings.HasPrefix(urlPath, "//") {
+		return "/"
+	}
+	first, _, _ := strings.Cut(urlPath[1:], "/")
+	return first
+}
+
+var errNoPage = wire.Refuse(wire.CodeNotFound, "there is no such page")
+
+func (s *site) page(name string, load func(*visit) (any, error)) http.Handler {
+	return s.raw(func(w http.ResponseWriter, r *http.Request) error {
+		body, err := s.render(r, name, load)
+		if err == nil {
+			send(w, http.StatusOK, body)
+		}
+		return err
+	})
+}
+
+func (s *site) render(r *http.Request, name string, load func(*visit) (any, error)) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(r.Context(), maxQueueing)
+	defer cancel()
+	if s.rendering.Acquire(ctx, 1) != nil {
+		return nil, wire.Refuse(wire.CodeUnavailable, "this node is busy; try again shortly, or use another member").After(5)
+	}
+	defer s.rendering.Release(1)
+	v, err := s.visit(r)
+	if err != nil {
+		return nil, err
+	}
+	if v.Page, err = load(v); err != nil {
+		return nil, err
+	}
+	return execute(name, v)
+}
+
+func execute(name string, v *visit) ([]byte, error) {
+	var body bytes.Buffer
+	err := templates[name].ExecuteTemplate(&body, "layout", v)
+	return reveal(body.Bytes()), err
+}
+
+func send(w http.ResponseWriter, status int, body []byte) {
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	w.WriteHeader(status)
+	_, _ = w.Write(body)
+}
+
+// raw answers a handler's error with a page. That page repeats nothing of the request, so
+// sealed work and unknown work get the same bytes.
+func (s *site) raw(handler func(http.ResponseWriter, *http.Request) error) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		err := handler(w, r)
+		if err == nil {
+			return
+		}
+		status, message := http.StatusInternalServerError, "the node failed; try again, or use another member"
+		if refusal, ok := errors.AsType[*wire.Refusal](err); ok {
+			if status, message = httpjson.Status(refusal.Code), refusal.Message; refusal.RetryAfter > 0 {
+				w.Header().Set("Retry-After", strconv.Itoa(refusal.RetryAfter))
+			}
+		} else if r.Context().Err() == nil {
+			s.logger.Error("a page failed", "route", r.Pattern, "error", err)
+		}
+		body, _ := execute("error", &visit{Page: struct{ Title, Message string }{http.StatusText(status), message}})
+		send(w, status, body)
+	})
+}
