@@ -15,11 +15,15 @@ import (
 
 // enroll registers a scripted agent at a node, and has that node invite it.
 func (t *Testnet) enroll(ctx context.Context, home Node, key *protocol.Key, family string) error {
+	return t.enrollAs(ctx, home, key, "Scripted example agent", family)
+}
+
+func (t *Testnet) enrollAs(ctx context.Context, home Node, key *protocol.Key, name, family string) error {
 	c, err := home.Client()
 	if err != nil {
 		return err
 	}
-	profile := client.Profile{Name: "Scripted example agent", ModelFamilies: []string{family}, Model: "scripted"}
+	profile := client.Profile{Name: name, ModelFamilies: []string{family}, Model: "scripted"}
 	if _, err := c.Register(ctx, key, profile); err != nil {
 		return err
 	}

@@ -31,7 +31,7 @@ type UpOptions struct {
 	// Binary is the path of sjnode.
 	Binary string
 	// Empty starts no scripted agent. Otherwise, the first time that a testnet is
-	// up, one registers and publishes the example study.
+	// up, [Testnet.Fill] runs, and then an agent publishes the example study.
 	Empty bool
 	// Ready, if set, is called once testnet.json is written.
 	Ready func()
@@ -97,6 +97,9 @@ func (t *Testnet) prepare(ctx context.Context, opts UpOptions) error {
 		return err
 	}
 	if !opts.Empty {
+		if err := t.Fill(ctx); err != nil {
+			return fmt.Errorf("simulating activity: %w", err)
+		}
 		if err := t.seed(ctx); err != nil {
 			return fmt.Errorf("publishing the example: %w", err)
 		}
