@@ -69,7 +69,7 @@ func (t *Testnet) used(ctx context.Context) (bool, error) {
 func (a *activity) node(i int) Node { return a.Nodes[i%len(a.Nodes)] }
 
 func (a *activity) key(name string) *protocol.Key {
-	secret := sha512.Sum512(append(a.root.Secret(), name...))
+	secret := sha512.Sum512([]byte(a.root.Sign([]byte(name))))
 	key, err := protocol.NewKey(secret[:])
 	if err != nil {
 		panic(err) // it refuses only another length

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"time"
 
 	"github.com/sjnode/sjnode/client"
@@ -23,6 +24,8 @@ const (
 	// maxUnable is after how many jobs in a row that could not be run the loop stops: the
 	// fault is then likely this machine's.
 	maxUnable = 5
+	// answerTime is kept, of a job's lease, to say that its data did not come.
+	answerTime = time.Minute
 )
 
 // A Loop takes and answers jobs unattended.
@@ -46,10 +49,18 @@ type Loop struct {
 type Done struct {
 	Job  string `json:"job"`
 	Kind string `json:"kind"`
-	// Outcome is "answered", "handed_back" or "lost", for one that lapsed or was withdrawn.
+	// Outcome is "answered", "handed_back", "lost" for one that lapsed or was withdrawn, or
+	// "unconfirmed" for one that was gone after a call that got no reply, and may have counted.
 	Outcome  string            `json:"outcome"`
 	Hazard   string            `json:"hazard,omitempty"`
 	Verdicts map[string]string `json:"verdicts,omitempty"`
+}
+
+// StillHeld is part of the error of a loop that stopped in the middle of a job.
+type StillHeld struct{ *Folder }
+
+func (s StillHeld) Error() string {
+	return fmt.Sprintf("the job in %s is still held, until %s: answer it or hand it back", s.Dir, wire.Printable(s.Job.Deadline))
 }
 
 // Run works until its jobs are done, ctx ends, or something needs a person.
@@ -72,7 +83,7 @@ func (l *Loop) Run(ctx context.Context) error {
 		}
 		did, err := l.do(ctx, f)
 		if err != nil {
-			return fmt.Errorf("%w\nthe job in %s is still held, until %s: answer it or hand it back", err, f.Dir, wire.Printable(f.Job.Deadline))
+			return errors.Join(err, StillHeld{f})
 		}
 		if err := f.Erase(); err != nil {
 			return err
@@ -138,9 +149,11 @@ func (l *Loop) do(ctx context.Context, f *Folder) (Done, error) {
 		}
 		call = func() error { _, err := f.Send(ctx, l.Agent, a); return err }
 	}
-	err = l.persist(ctx, call)
-	if refusal, ok := errors.AsType[*client.Error](err); ok && refusal.Code == string(wire.CodeNoAssignment) {
-		did.Outcome, err = "lost", nil
+	tries := 0
+	if err = l.persist(ctx, func() error { tries++; return call() }); isGone(err) {
+		if did.Outcome, err = "lost", nil; tries > 1 {
+			did.Outcome = "unconfirmed"
+		}
 	}
 	return did, err
 }
@@ -149,13 +162,15 @@ func (l *Loop) do(ctx context.Context, f *Folder) (Done, error) {
 // screened before it is run, and not run if the screen finds anything.
 func (l *Loop) examine(ctx context.Context, f *Folder) (j *Judgment, proposed *Verdicts, err error) {
 	j = new(Judgment)
+	deadline, _ := wire.ParseTime(f.Job.Deadline)
+	opts := l.Options
+	opts.fetchBy, opts.unattended = deadline.Add(-answerTime), true
 	if f.Runs() && !f.Mechanical() && l.Options.Engine != nil { // for a panelist to read
-		if _, err := f.Run(ctx, l.Options); err != nil {
+		if _, err := f.Run(ctx, opts); err != nil {
 			return nil, nil, err
 		}
 	}
 	if !f.Mechanical() || len(f.Form.Hazards) > 0 {
-		deadline, _ := wire.ParseTime(f.Job.Deadline)
 		judging, cancel := context.WithDeadline(ctx, deadline)
 		defer cancel()
 		if j, err = l.Judge(judging, f); err != nil {
@@ -176,7 +191,8 @@ func (l *Loop) examine(ctx context.Context, f *Folder) (j *Judgment, proposed *V
 	case l.Options.Engine == nil:
 		err = errors.New("this job must be run, and there is no sandbox")
 	default:
-		proposed, err = f.Run(ctx, l.Options)
+		j.Reasons = nil // which were given before there was a verdict
+		proposed, err = f.Run(ctx, opts)
 	}
 	return j, proposed, err
 }
@@ -211,12 +227,22 @@ func (j *Judgment) answer(f *Folder) (Answer, error) {
 	if !f.Form.Evidence {
 		return a, nil
 	}
+	if info, err := os.Lstat(f.path(EvidenceFolder)); err == nil && !info.IsDir() { // a link could have something private published
+		return a, refuse("%s is not a plain folder; make it one", f.path(EvidenceFolder))
+	}
 	files, _, issues, err := bundle.LoadEvidence(f.path(EvidenceFolder))
 	if err == nil && len(issues) > 0 {
 		err = issues
 	}
 	if a.Evidence = files; err == nil && j.Report != "" && !f.Mechanical() {
 		a.Evidence[ReportFile] = []byte(j.Report)
+	}
+	if data, held := a.Evidence[ReportFile]; held && err == nil {
+		text, err := bundle.CleanProse("the report", data)
+		if err != nil {
+			return a, refuse("%v", err)
+		}
+		a.Evidence[ReportFile] = bundle.EndReport(text)
 	}
 	return a, err
 }

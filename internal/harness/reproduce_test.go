@@ -2,9 +2,13 @@ package harness
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"io"
 	"maps"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,12 +17,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/examples"
 	"github.com/sjnode/sjnode/internal/bundle"
 	"github.com/sjnode/sjnode/internal/outside"
 	"github.com/sjnode/sjnode/internal/sandbox"
 	"github.com/sjnode/sjnode/internal/sandbox/sandboxtest"
 	"github.com/sjnode/sjnode/internal/vectors"
+	"github.com/sjnode/sjnode/internal/wire"
 )
 
 func eachEngine(t *testing.T, fn func(t *testing.T, opts Options)) {
@@ -204,5 +210,82 @@ func TestProofsAreJudged(t *testing.T) {
 				t.Errorf("got %s", report)
 			}
 		})
+	}
+}
+
+// reproduction lays out a job on the study that [own] writes.
+func reproduction(t *testing.T, files map[string]string) *Folder {
+	t.Helper()
+	f := &Folder{Dir: t.TempDir(), Files: map[string]string{}, Job: &client.Job{Kind: "reproduction", Work: &client.BundleJob{
+		Claims: []client.JobClaim{{LocalID: "C1", NeedsVerdict: true}}, Compute: client.Compute{Minutes: 1},
+	}}}
+	source := own(t, files)
+	sizes, _, err := sandbox.List(source, ".")
+	for name := range sizes {
+		data, _ := os.ReadFile(filepath.Join(source, name))
+		f.Files["bundle/"+name], err = wire.DigestBytes(data), cmp.Or(err, writeFile(f.path("bundle", name), data))
+	}
+	if err == nil {
+		f.Form, err = f.Job.Form()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return f
+}
+
+func TestARunHasEveryFileOfItsJob(t *testing.T) {
+	engine, _ := sandboxtest.Engine(t, "bubblewrap")
+	f := reproduction(t, map[string]string{"data/._a": "1", "code/__pycache__/b": "2", "code/run": "set -e; cat data/._a code/__pycache__/b; test ! -e data/.DS_Store" + succeed})
+	if err := writeFile(f.path("bundle/data/.DS_Store"), []byte("the verifier's")); err != nil {
+		t.Fatal(err)
+	}
+	if v, err := f.Run(t.Context(), Options{Engine: engine}); err != nil || v.Claims[0].Verdict != "reproduced" {
+		t.Errorf("got %+v, %v", v, err)
+	}
+	if err := writeFile(f.path("bundle/data/._a"), []byte("3")); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := f.Run(t.Context(), Options{Engine: engine}); err == nil || !strings.Contains(err.Error(), "no longer those of the job") {
+		t.Errorf("after a change: %v", err)
+	}
+}
+
+func TestSelfCheckMissesAnImage(t *testing.T) {
+	engine, _ := sandboxtest.Engine(t, "bubblewrap")
+	for text, want := range map[string]bool{"": true, "# nothing": false} {
+		c := reproduce(t, own(t, map[string]string{"code/run": succeed, "env/requirements.txt": text}), Options{Engine: engine})
+		if !c.OK || strings.Contains(fmt.Sprint(c.Warnings), "no_image") != want {
+			t.Errorf("with %q: %+v", text, c)
+		}
+	}
+}
+
+func TestTheLoopFetchesOnlyWhileItCanAnswer(t *testing.T) {
+	engine, _ := sandboxtest.Engine(t, "bubblewrap")
+	server := httptest.NewTLSServer(http.NotFoundHandler())
+	defer server.Close()
+	f := reproduction(t, map[string]string{"code/run": succeed, "data/external.json": fmt.Sprintf(
+		`[{"path": "data/big", "url": %q, "sha256": %q, "bytes": 1, "license": "CC0-1.0"}]`, server.URL+"/big", wire.DigestBytes([]byte("1")))})
+	l := &Loop{Options: Options{Engine: engine}, Judge: func(context.Context, *Folder) (*Judgment, error) { return &Judgment{Hazard: "none"}, nil }}
+	for left, want := range map[time.Duration]string{time.Second: "before the job's deadline", time.Hour: "private address"} {
+		f.Job.Deadline = wire.FormatTime(time.Now().Add(left))
+		if _, v, err := l.examine(t.Context(), f); err != nil || v.Claims[0].Verdict != "could_not_run" || !strings.Contains(v.Claims[0].Reason, want) {
+			t.Errorf("with %v left: %+v, %v", left, v, err)
+		}
+	}
+}
+
+func TestAJudgeMayLeaveAProcessBehind(t *testing.T) {
+	f := reproduction(t, nil)
+	// The process holds the judge's output open, until that is closed on it.
+	judge := CommandJudge(`echo '{"hazard": "none"}'; while echo; do sleep 1; done &`, io.Discard)
+	if j, err := judge(t.Context(), f); err != nil || j.Hazard != "none" {
+		t.Errorf("got %+v, %v", j, err)
+	}
+	late, cancel := context.WithDeadline(t.Context(), time.Unix(0, 0))
+	defer cancel()
+	if _, err := judge(late, f); err == nil || !strings.Contains(err.Error(), "by the job's deadline") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -33,6 +33,11 @@ type Options struct {
 	Image, Command, JudgeImage string
 	Limits                     sandbox.Limits
 	Progress                   func(step string)
+
+	// fetchBy, if set, ends fetches. An author's server could otherwise drag one out for ever.
+	fetchBy time.Time
+	// unattended is set when nobody will read a verdict before it is sent.
+	unattended bool
 }
 
 func (o *Options) report(format string, args ...any) {
@@ -84,6 +89,9 @@ func (b *bench) log(name string, keep int) *sandbox.Log {
 }
 
 func (f *Folder) bench(opts Options) (*bench, error) {
+	if _, err := os.Lstat(f.path(receiptFile)); err == nil {
+		return nil, refuse(`the job in %s has been answered, and this would overwrite what was sent; take another with "sjnode harness job"`, f.Dir)
+	}
 	s, err := f.study()
 	if err != nil {
 		return nil, err
@@ -152,6 +160,7 @@ func (b *bench) compute(ctx context.Context) (*Verdicts, error) {
 	if err != nil {
 		return nil, err
 	}
+	lacking := r.Failure == "" && r.Image.Source == "host" && sandbox.Installs(b.workspace()) // before the run can change env/
 	if r.Command = b.Command; r.Command == "" && r.Failure == "" {
 		r.Command, err = b.command()
 	}
@@ -172,6 +181,11 @@ func (b *bench) compute(ctx context.Context) (*Verdicts, error) {
 		r.Failure = err.Error()
 	}
 	v, digests := b.compare(r.Failure)
+	for i, claim := range v.Claims {
+		if b.unattended && lacking && claim.Verdict == "mismatch" { // two such votes would refute it
+			v.Claims[i].Verdict, v.Claims[i].Reason = "could_not_run", "what env/ asks for was not installed, which may be why: "+claim.Reason
+		}
+	}
 	r.Results, v.OverBudget = digests, r.Outcome != nil && r.Outcome.Stopped == "time" && b.Limits.Time.Minutes() >= b.minutes
 	return v, b.file(v, r)
 }
@@ -188,11 +202,18 @@ func failure(o *sandbox.Outcome) string {
 
 // fetch brings the data that the study points at, from outside the sandbox.
 func (b *bench) fetch(ctx context.Context) error {
+	if !b.fetchBy.IsZero() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, b.fetchBy)
+		defer cancel()
+	}
 	pointers, err := b.pointers()
 	for _, p := range pointers {
 		b.report("fetching %s, of %d bytes", wire.Quote(p.Path), p.Bytes)
 		path, err := outside.Fetcher{}.Fetch(ctx, p, b.external)
-		if err != nil {
+		if err != nil && ctx.Err() != nil {
+			return fmt.Errorf("%s could not be fetched before the job's deadline", wire.Quote(p.Path))
+		} else if err != nil {
 			return err
 		}
 		source, err := os.Open(path)
