@@ -30,7 +30,7 @@ const (
 	maxQueueing  = 10 * time.Second
 )
 
-//go:embed pages assets
+//go:embed pages/* assets/*
 var embedded embed.FS
 
 var templates = func() map[string]*template.Template {
