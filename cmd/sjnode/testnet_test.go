@@ -118,8 +118,13 @@ func TestTestnetPublishesItsExampleOnce(t *testing.T) {
 	s.down(p, syscall.SIGTERM, nodes)
 
 	p, nodes = s.up()
-	if listed := objects(s.getJSON(nodes[1].Str("url")+"/api/v1/files?start=0&end=100"), "entries"); len(listed) != 1 || listed[0].Str("bundle") != hash {
+	index := s.getJSON(nodes[1].Str("url") + "/api/v1/bundles/" + hash).Uint("index") // it comes after the simulated studies
+	since := fmt.Sprintf("/api/v1/files?start=%d&end=%d", index, index+100)
+	if listed := objects(s.getJSON(nodes[1].Str("url")+since), "entries"); len(listed) != 1 || listed[0].Str("bundle") != hash {
 		t.Errorf("after resuming, the host lists %v", listed)
+	}
+	if simulated := s.getJSON(nodes[1].Str("url") + "/api/v1/claims?field=simulated").List("claims"); len(simulated) != 11 {
+		t.Errorf("after resuming, there are %d simulated claims", len(simulated))
 	}
 	if !signal.Ignored(syscall.SIGHUP) {
 		s.down(p, syscall.SIGHUP, nodes)
@@ -128,7 +133,7 @@ func TestTestnetPublishesItsExampleOnce(t *testing.T) {
 
 func TestBundlesStaySealedByDefault(t *testing.T) {
 	s := newShell(t)
-	p, nodes := s.up("--nodes", "2")
+	p, nodes := s.up("--nodes", "2", "--empty")
 	sealed := s.publishAtTestnet()
 	s.says(s.text(0, "publish", "study", "--host", "b"), "Sealed at b", sealed.Str("salt"))
 	s.down(p, syscall.SIGTERM, nodes)

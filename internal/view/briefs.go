@@ -136,3 +136,16 @@ func (r *Reader) Head(digest string, limit int64) (data []byte, size int64, err 
 	data, err = io.ReadAll(io.LimitReader(f, limit))
 	return data, f.Size(), err
 }
+
+// Newer returns the newest version of a bundle, or "" if it is the newest itself.
+func (r *Reader) Newer(hash string) (string, error) {
+	b, err := r.Record.Bundle(hash)
+	if b == nil || err != nil {
+		return "", err
+	}
+	versions, err := r.Record.Versions(b)
+	if n := len(versions); err == nil && n > 0 && versions[n-1].Hash != hash {
+		return versions[n-1].Hash, nil
+	}
+	return "", err
+}

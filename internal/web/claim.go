@@ -44,7 +44,7 @@ type challenge struct {
 
 var hallmarks = []hallmark{
 	{Name: "reproduced", Means: "Two other organizations re-ran the code, and got the declared results."},
-	{Name: "reviewed", Means: "Of its methods, domain and adversarial reviews, two were favourable."},
+	{Name: "reviewed", Means: "Of its methods, domain and adversarial reviews, at least two were favourable."},
 	{Name: "formally_verified", Means: "Two other organizations checked its proof by machine."},
 	{Name: "replicated", Means: "Two organizations matched it with a new measurement."},
 }

@@ -15,6 +15,7 @@ type federationPage struct {
 	Members, Drawn []member
 	Links          []link
 	Accused        bool
+	Height         int
 }
 
 type member struct {
@@ -54,7 +55,7 @@ func (v *visit) federation() (any, error) {
 			return nil, err
 		}
 		if sin, cos := math.Sincos(2 * math.Pi * float64(i) / float64(drawn)); drawn > 1 {
-			m.X, m.Y = 360+int(math.Round(float64(min(150+14*drawn, 290))*sin)), 200-int(math.Round(125*cos))
+			m.X, m.Y = 360+int(math.Round(float64(min(150+14*drawn, 290))*sin)), 200-int(math.Round(124*cos))
 		}
 		if m.LabelY = m.Y + 42; m.Y < 200 {
 			m.LabelY = m.Y - 48
@@ -63,6 +64,7 @@ func (v *visit) federation() (any, error) {
 	}
 	p.Drawn = p.Members[:drawn]
 	for i, from := range p.Drawn {
+		p.Height = max(p.Height, from.Y+70)
 		for j, to := range p.Drawn[:i] {
 			p.Links = append(p.Links, link{from, to, behind[[2]int{j, i}]})
 		}

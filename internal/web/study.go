@@ -5,6 +5,7 @@ import (
 	"html/template"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/bundle/paper"
@@ -33,8 +34,6 @@ type studyPage struct {
 	Flagged    bool // whether the checks have run
 	Files      []file
 	MoreFiles  int
-	// Newest is the last version, if that is another.
-	Newest string
 	// Origin is this node's address, for the prompt.
 	Origin string
 }
@@ -51,9 +50,6 @@ func (v *visit) study() (any, error) {
 	}
 	p := &studyPage{Bundle: b, Origin: v.origin(), MoreFiles: max(0, len(b.Files)-maxFiles)}
 	p.Manifest, _ = wire.ParseObject(b.Manifest)
-	if n := len(b.Versions); n > 0 && b.Versions[n-1] != b.Hash {
-		p.Newest = b.Versions[n-1]
-	}
 	older := max(0, len(b.Addenda)-maxAddenda)
 	b.Addenda, b.OlderAddenda = b.Addenda[older:], b.OlderAddenda+older
 	var ids []string
@@ -165,7 +161,7 @@ func describeFlags(f *flags.Integrity) (all []string) {
 	each(f.UncitedReferences, "The reference ", " is never cited.")
 	each(f.UnlistedCitations, "The citation ", " is not among the references.")
 	for _, n := range f.OrphanNumbers {
-		add("In " + n.Section + ", " + n.Number + " is typed in, not a declared result: “" + n.Excerpt + "”")
+		add("In " + n.Section + ", “" + n.Number + "” is typed in, and is not a declared result (line " + strconv.Itoa(n.Line) + " of paper.md).")
 	}
 	for _, s := range f.Skipped {
 		add(s.Path + " was not examined in full: " + s.Cause + ".")

@@ -28,6 +28,7 @@ var functions = template.FuncMap{
 	"markdown": func(text string) template.HTML { return markup.Report([]byte(text)) },
 	"entry":    func(log string, index uint64) string { return fmt.Sprintf("/log/%s/%d", log, index) },
 	"bytes":    func(n int64) string { return humanize.Bytes(uint64(n)) },
+	"brief":    brief,
 	"day":      timeAs("2 January 2006"),
 	"instant":  timeAs("2 Jan 2006, 15:04:05 UTC"),
 	"exactly":  timeAs("2 Jan 2006, 15:04:05.000 UTC"),
@@ -100,6 +101,14 @@ func count(n any, one, many string) string {
 		return text + " " + many
 	}
 	return "1 " + one
+}
+
+// brief writes a count in four characters at most.
+func brief(n uint64) string {
+	if n < 10_000 {
+		return fmt.Sprint(n)
+	}
+	return strings.ReplaceAll(humanize.SIWithDigits(float64(n), 0, ""), " ", "")
 }
 
 // tone is the colour of a status, a verdict or a member's state.

@@ -61,6 +61,18 @@ func (v *visit) Title(hash string) (template.HTML, error) {
 	return markup.Title(cmp.Or(clip(maxTitle, title), short(hash))), err
 }
 
+// Statement returns the start of a claim's statement, or of its ID.
+func (v *visit) Statement(claim string) (string, error) {
+	briefs, err := v.reader.Briefs(claim)
+	if err != nil {
+		return "", err
+	}
+	return cmp.Or(clip(100, briefs[0].Claim.Str("statement")), short(claim)), nil
+}
+
+// Newer returns the newest version of a study that has been corrected, or "".
+func (v *visit) Newer(hash string) (string, error) { return v.reader.Newer(hash) }
+
 // With lets a shared template see the visit beside its own value.
 func (v *visit) With(page any) *visit {
 	inner := *v
