@@ -115,7 +115,7 @@ func TestHostileTextIsInert(t *testing.T) {
 		line, `<iframe src="` + outside.URL + `"></iframe>`, "<style>body{display:none}</style>", "<!-- a hidden comment -->",
 		"[one](javascript:window.ran=1) [two](JaVa&#83;cript:window.ran=1) <javascript:window.ran=1> [three](data:text/html,x) [four](//127.0.0.1/)",
 		"![remote](" + outside.URL + "/markdown.png)", "![vector](results/plot.svg)", "![disguised](results/plot.png)",
-		`$\text{` + script + `}$ $\href{javascript:window.ran=1}{x}$ {{R1.note}} $x={{R1.note}}$ tag` + "\U000E0041 &#x200b;",
+		`$\text{` + script + `}$ $\href{javascript:window.ran=1}{x}$ {{nodot}} {{.}} {{R1.}} {{R1.note}} $x={{R1.note}}$ tag` + "\U000E0041 &#x200b;",
 	}, "\n\n")
 	claims := must(json.Marshal([]map[string]any{
 		{"local_id": "C1", "type": "theoretical", "core": true, "statement": "Hostile " + line, "falsified_if": line, "evidence": []any{}, "depends_on": []any{}, "confidence": 1},

@@ -2,6 +2,7 @@ package web
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/sjnode/sjnode/internal/bundle"
 	"github.com/sjnode/sjnode/internal/view"
@@ -47,8 +48,8 @@ func (s *shelf) json(path string) any {
 
 // result returns a declared value as readers are shown it.
 func (s *shelf) result(name string) (string, bool) {
-	if text, known := s.values[name]; known {
-		return text, true
+	if text, known := s.values[name]; known || !strings.Contains(name, ".") { // without a dot, it is no result's name
+		return text, known
 	}
 	value, why := bundle.Resolve(s.json(bundle.ResultsFile(name)), name)
 	if why != "" {
