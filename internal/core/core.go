@@ -26,6 +26,7 @@ import (
 	"github.com/sjnode/sjnode/internal/snapshot"
 	"github.com/sjnode/sjnode/internal/view"
 	"github.com/sjnode/sjnode/internal/wake"
+	"github.com/sjnode/sjnode/internal/web"
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/internal/witness"
 	"github.com/sjnode/sjnode/internal/words"
@@ -150,6 +151,7 @@ func (c *Core) join(p Parts) (err error) {
 		c.jobs = append(c.jobs, c.Snapshots.Run)
 	}
 	c.Public, c.Local = api.New(c.Parts)
+	c.Public = web.New(c.Reader, c.Public, p.Logger)
 	return nil
 }
 
