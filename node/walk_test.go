@@ -89,6 +89,7 @@ func TestNoRouteOrProtocolGivesSealedWorkAway(t *testing.T) {
 	w.clean("gossip", heard(receipt.Obj("leaf").Obj("entry").Str("commitment")))
 	for _, m := range c.members {
 		w.reads(m)
+		w.readers(m)
 	}
 	w.protocols()
 	for _, m := range c.members {
@@ -256,6 +257,7 @@ func (w *walk) probes() map[string][]probe {
 	return map[string][]probe{
 		"/api/v1/invites": nil, "/api/v1/invites/lookup": nil,
 		"/api/v1/transfers/{token}": nil, // which writes walks by itself
+		"/mcp":                      nil, // which readers walks
 		"/api/v1/entries": {
 			entry(func(by *agenttest.Agent, about *secret) wire.Object { return by.Flag(about.Hash, "cyber") }),
 			entry(func(by *agenttest.Agent, about *secret) wire.Object {

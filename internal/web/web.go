@@ -10,8 +10,10 @@ import (
 	"html/template"
 	"io/fs"
 	"log/slog"
+	"maps"
 	"net/http"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -49,12 +51,8 @@ type site struct {
 	rendering *semaphore.Weighted
 }
 
-// New returns a handler that serves the site's own paths, and leaves every other to rest.
-func New(reader *view.Reader, rest http.Handler, logger *slog.Logger) http.Handler {
-	s := &site{reader, logger, semaphore.NewWeighted(maxRendering)}
-	mux, own := http.NewServeMux(), map[string]bool{"": true}
-	mux.Handle("/", s.page("", func(*visit) (any, error) { return nil, errNoPage }))
-	for pattern, handler := range map[string]http.Handler{
+func (s *site) routes() map[string]http.Handler {
+	return map[string]http.Handler{
 		"/{$}":                                s.page("home", (*visit).home),
 		"/search":                             s.page("search", (*visit).search),
 		"/studies/{bundle}":                   s.page("study", (*visit).study),
@@ -69,7 +67,18 @@ func New(reader *view.Reader, rest http.Handler, logger *slog.Logger) http.Handl
 		"/transparency":                       s.page("transparency", (*visit).transparency),
 		"/transparency/{quarter}":             s.page("transparency", (*visit).transparency),
 		"/assets/{name}":                      s.raw(asset),
-	} {
+	}
+}
+
+// Routes returns the patterns of the site's paths.
+func Routes() []string { return slices.Sorted(maps.Keys(new(site).routes())) }
+
+// New returns a handler that serves the site's own paths, and leaves every other to rest.
+func New(reader *view.Reader, rest http.Handler, logger *slog.Logger) http.Handler {
+	s := &site{reader, logger, semaphore.NewWeighted(maxRendering)}
+	mux, own := http.NewServeMux(), map[string]bool{"": true}
+	mux.Handle("/", s.page("", func(*visit) (any, error) { return nil, errNoPage }))
+	for pattern, handler := range s.routes() {
 		mux.Handle(pattern, handler)
 		own[firstSegment(strings.TrimSuffix(pattern, "{$}"))] = true
 	}
