@@ -46,6 +46,16 @@ func objects(o wire.Object, member string, fits func(wire.Object) bool) (found [
 	return found
 }
 
+// blind reports whether an answer came before its round opened. The virtual clock can stand
+// still between the two, and then only the host's log has their order.
+func (e *economy) blind(r *hostedRound, a rules.Answer, verdict wire.Object) bool {
+	if !a.Time.Equal(r.Opened) {
+		return a.Time.Before(r.Opened)
+	}
+	leaf, _ := r.host.Ledger.Leaf(r.host.log, verdict.Uint("index"))
+	return leaf.Has("sealed") && leaf.Obj("sealed").Uint("index") < e.machines[0].get("/api/v1/bundles/"+r.Bundle).Uint("index")
+}
+
 func (e *economy) unchecked(r *hostedRound) string {
 	for _, c := range r.Claims {
 		claim := e.claim(c.ID)
@@ -56,7 +66,7 @@ func (e *economy) unchecked(r *hostedRound) string {
 		}
 		for _, a := range r.Answers {
 			if verdict := a.Verdicts[c.ID]; verdict != "" && len(objects(claim, "verdicts", func(v wire.Object) bool {
-				return v.Str("verifier") == a.Operator && v.Str("job") == a.Kind && v.Str("verdict") == verdict && (v["blind"] == true) == !a.Time.After(r.Opened)
+				return v.Str("verifier") == a.Operator && v.Str("job") == a.Kind && v.Str("verdict") == verdict && (v["blind"] == true) == e.blind(r, a, v)
 			})) == 0 {
 				return fmt.Sprintf("%s is not among the verdicts %v", a.Job, claim["verdicts"])
 			}
