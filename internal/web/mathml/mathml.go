@@ -4,6 +4,7 @@ package mathml
 
 import (
 	"html"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -12,6 +13,11 @@ import (
 const (
 	maxBytes = 4096
 	maxDepth = 32
+)
+
+var (
+	rowGap  = regexp.MustCompile(`^\[-?[\d.]+ ?(pt|em|ex|mm|cm)\]`)
+	columns = regexp.MustCompile(`^[lcr|\x{a0}]*$`)
 )
 
 // Convert returns a math element, or false if the TeX is malformed, too large, or uses
@@ -89,7 +95,12 @@ func (p *parser) raw() string {
 	for i, open := 0, 1; i < len(p.rest); i++ {
 		switch p.rest[i] {
 		case '\\':
-			i++
+			// Any other command would be printed by its name, as if that were the text.
+			if i++; !strings.HasPrefix(p.rest[i:], "text{") && strings.IndexAny(p.rest[i:], `%&_#${} `) != 0 {
+				return p.fail()
+			}
+		case '$':
+			return p.fail()
 		case '{':
 			open++
 		case '}':
@@ -112,8 +123,10 @@ func (p *parser) rows() [][]string {
 			rows[last] = append(rows[last], p.row(""))
 		case !p.take(`\\`):
 			return rows
-		case p.peek() != `\end` && p.peek() != "":
-			rows = append(rows, []string{p.row("")})
+		default:
+			if p.rest = p.rest[len(rowGap.FindString(p.rest)):]; p.peek() != `\end` && p.peek() != "" {
+				rows = append(rows, []string{p.row("")})
+			}
 		}
 	}
 }
@@ -285,6 +298,9 @@ func (p *parser) command(name string) string {
 	case "pmod":
 		return element("mrow", space("0.5em")+operator("(")+"<mi>mod</mi>"+space("0.33em")+p.atom(false)+operator(")"))
 	case "tag":
+		if p.tag != "" { // only one is shown
+			return p.fail()
+		}
 		p.tag = p.raw()
 		return "<mrow></mrow>"
 	case "displaystyle", "textstyle", "nonumber", "notag", "!":
@@ -312,8 +328,8 @@ func (p *parser) command(name string) string {
 func (p *parser) environment() string {
 	name := p.raw()
 	e, known := environments[strings.TrimSuffix(name, "*")]
-	if name == "array" {
-		p.raw() // its columns' alignment
+	if name == "array" && !columns.MatchString(p.raw()) { // which is not shown, so it must hold no words
+		return p.fail()
 	}
 	inner := table(p.rows(), e.class)
 	if p.expect(`\end`); !known || p.raw() != name {

@@ -20,6 +20,10 @@ var converted = map[string]string{
 	`\mathbb{RA}x`:                         `<mi>ℝ</mi><mi>𝔸</mi></mrow><mi>x</mi>`,
 	`\left\{x\right.`:                      `<mrow><mo>{</mo><mrow><mi>x</mi></mrow></mrow>`,
 	`\text{<b>5\%}`:                        `<mtext>&lt;b&gt;5%</mtext>`,
+	`\text{a {\text{1e-7}}}`:               "<mtext>a\u00a01e-7</mtext>",
+	`a\\[2pt]b`:                            `<mtr><mtd><mrow><mi>b</mi></mrow></mtd></mtr>`,
+	`a\\ [2,3]`:                            `<mn>2</mn>`,
+	`\begin{array}{l|r}a&b\end{array}`:     `<mi>b</mi>`,
 	`x\tag{1}`:                             `<mtext>(1)</mtext></math>`,
 	`\begin{pmatrix}1&2\\3\\\end{pmatrix}`: `<mtr><mtd><mrow><mn>3</mn></mrow></mtd></mtr></mtable><mo>)</mo>`,
 }
@@ -32,6 +36,7 @@ func TestConvert(t *testing.T) {
 	}
 	for _, tex := range []string{
 		`{x`, `x}`, `x^`, `x^1^2`, `\frac1`, `\`, `\href{a}{b}`, `\def\a{\a}\a`, `\left(x`, `\left<x\right>`, `x % hidden`, `\text{x`,
+		`a\tag{hidden}\\b\tag{2}`, `\begin{array}{hidden}x\end{array}`, `\text{5 \textmu m}`, `\text{if $x^2$}`,
 		`\begin{cases}x\end{matrix}`, `\begin{"x}\end{"x}`, strings.Repeat("{", 40) + strings.Repeat("}", 40), strings.Repeat("x", maxBytes+1),
 	} {
 		if got, ok := Convert(tex, false); ok {

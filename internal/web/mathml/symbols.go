@@ -28,7 +28,7 @@ var (
 	}
 
 	// A browser would trim the spaces at a text's ends.
-	textEscapes = strings.NewReplacer(" ", "\u00a0", "~", "\u00a0", `\%`, "%", `\&`, "&", `\_`, "_", `\#`, "#", `\$`, "$", `\{`, "{", `\}`, "}", "{", "", "}", "")
+	textEscapes = strings.NewReplacer(`\text{`, "", `\ `, "\u00a0", " ", "\u00a0", "~", "\u00a0", `\%`, "%", `\&`, "&", `\_`, "_", `\#`, "#", `\$`, "$", `\{`, "{", `\}`, "}", "{", "", "}", "")
 
 	// alphabets has the first capital, small letter and digit of each font in Unicode.
 	alphabets = map[string][3]rune{
