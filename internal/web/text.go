@@ -19,7 +19,7 @@ import (
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
-const maxTitle = 300
+const maxTitle = markup.MaxTitle
 
 var functions = template.FuncMap{
 	"clip": clip, "short": short, "words": words, "sentence": sentence, "tone": tone, "standing": standing, "count": count,

@@ -9,6 +9,7 @@ import (
 	"html/template"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/yuin/goldmark/ast"
 	east "github.com/yuin/goldmark/extension/ast"
@@ -17,6 +18,9 @@ import (
 	"github.com/sjnode/sjnode/internal/web/mathml"
 	"github.com/sjnode/sjnode/internal/wire"
 )
+
+// MaxTitle is how many characters of a title a page shows.
+const MaxTitle = 300
 
 const (
 	// growth bounds the HTML by the source, since references and placeholders can be repeated.
@@ -36,7 +40,7 @@ type Study struct {
 // A Section is a heading that can be linked to.
 type Section struct{ ID, Name string }
 
-// Paper renders a paper, less its title.
+// Paper renders a paper, less a heading that only repeats its title.
 func Paper(data []byte, study Study) (template.HTML, []Section) {
 	r := &renderer{Paper: paper.Parse(data), study: study, anchors: true, top: 2}
 	var sections []Section
@@ -53,22 +57,38 @@ func Report(data []byte) template.HTML {
 	return r.render()
 }
 
-// Title renders a title, which is text but for its math.
+// Title renders a title, which is text but for its math. A title has lost its escapes, so
+// prices are told from math as Pandoc does: by the spaces and digits beside the dollar signs.
 func Title(title string) template.HTML {
 	var b strings.Builder
-	parts := strings.Split(title, "$")
-	for i, part := range parts {
-		switch {
-		case i%2 == 0:
-			b.WriteString(html.EscapeString(part))
-		case i == len(parts)-1:
-			b.WriteString("$" + html.EscapeString(part))
-		default:
-			math, _ := mathml.Convert(part, false)
-			b.WriteString(cmp.Or(math, "$"+html.EscapeString(part)+"$"))
+	for {
+		text, rest, _ := strings.Cut(title, "$")
+		tex, after, closed := strings.Cut(rest, "$")
+		if !closed {
+			return template.HTML(b.String() + html.EscapeString(title))
 		}
+		if b.WriteString(html.EscapeString(text)); tex != strings.TrimSpace(tex) || strings.IndexAny(after, "0123456789") == 0 {
+			b.WriteString("$")
+			title = rest
+			continue
+		}
+		math, _ := mathml.Convert(tex, false)
+		b.WriteString(cmp.Or(math, "$"+html.EscapeString(tex)+"$"))
+		title = after
 	}
-	return template.HTML(b.String())
+}
+
+// saysAll reports whether a paper's title, as pages show it, leaves out nothing of its heading.
+func saysAll(title string, heading ast.Node) bool {
+	all := utf8.RuneCountInString(title) <= MaxTitle
+	_ = ast.Walk(heading, func(n ast.Node, _ bool) (ast.WalkStatus, error) {
+		switch n.Kind() {
+		case ast.KindRawHTML, ast.KindLink, ast.KindImage, east.KindFootnoteLink, east.KindStrikethrough:
+			all = false
+		}
+		return ast.WalkContinue, nil
+	})
+	return all
 }
 
 type renderer struct {
@@ -266,7 +286,7 @@ func (r *renderer) node(n ast.Node) {
 }
 
 func (r *renderer) heading(h *ast.Heading) {
-	if ast.Node(h) == r.title {
+	if ast.Node(h) == r.title && saysAll(r.Title, h) {
 		return
 	}
 	level, id := r.top+h.Level-1, ""

@@ -22,6 +22,7 @@ func TestPaper(t *testing.T) {
 		"{{R.none}}":                     `<p>{{R.none}}</p>`,
 		"$x^{{R.a_b}}$":                  `<msup><mi>x</mi><mrow><mo>−</mo><mn>1.5</mn></mrow></msup>`,
 		"${{R.text}}$":                   `<mtext>*&lt;b&gt;}∖</mtext>`,
+		`$\text{is {{R.text}}}$`:         "<mtext>is\u00a0*&lt;b&gt;}∖</mtext>",
 		`$\unknown<$`:                    `<code class="tex">$\unknown&lt;$</code>`,
 		"[a](doi:10.1000/x?y#z)":         `href="https://doi.org/10.1000/x%3Fy%23z">a</a>`,
 		"[a](arxiv:2401.00001)":          `href="https://arxiv.org/abs/2401.00001"`,
@@ -56,5 +57,33 @@ func TestOutputIsBounded(t *testing.T) {
 func TestTitle(t *testing.T) {
 	if got := Title(`<b> $x$ $\no<$ $5`); got != `&lt;b&gt; <math><mrow><mi>x</mi></mrow></math> $\no&lt;$ $5` {
 		t.Error(got)
+	}
+}
+
+func TestPricesInATitleAreNotMath(t *testing.T) {
+	for title, want := range map[string]string{
+		"From $5 to $10":    "From $5 to $10",
+		"A $5-$10 fee":      "A $5-$10 fee",
+		"In US$ and in HK$": "In US$ and in HK$",
+		"$5 for each $x$":   "$5 for each <math><mrow><mi>x</mi></mrow></math>",
+	} {
+		if got := Title(title); string(got) != want {
+			t.Errorf("%q gives %s", title, got)
+		}
+	}
+}
+
+func TestATitleHidesNothing(t *testing.T) {
+	for title, shown := range map[string]bool{
+		"A *plain* `title` with $x$":        false,
+		"A <!-- hidden -->":                 true,
+		"*[A](hidden)*":                     true,
+		"![A](hidden)":                      true,
+		strings.Repeat("A", 300) + "hidden": true,
+	} {
+		got, _ := Paper([]byte("# "+title+"\n## Methods\n"), study)
+		if strings.Contains(string(got), "hidden") != shown || !shown && strings.Contains(string(got), "plain") {
+			t.Errorf("%.40q gives %s", title, got)
+		}
 	}
 }
