@@ -214,3 +214,11 @@ func TestFederationShowsLagAndEvidence(t *testing.T) {
 	n.start(1)
 	says(t, n.await(t, page, "evidence</a> against <b>b</b>").body, "This node has stopped following that log")
 }
+
+func TestATitleShowsDeclaredResults(t *testing.T) {
+	n := startNetwork(t, 0)
+	study := n.publish(t, n.enroll("Author", "claude"), map[string]string{
+		"paper.md": "# Longer by {{ R9.gain }}\n\n## Methods\n\nCounted.\n", "results/R9.json": `{"gain": "<12>"}`,
+	})
+	says(t, n.await(t, n.Nodes[1].URL+"/studies/"+study.Bundle, "Counted.").body, "<h1>Longer by &lt;12&gt;</h1>", "<title>Longer by &lt;12&gt;")
+}
