@@ -21,6 +21,8 @@ import (
 // A walk asks every member everything about a sealed bundle, and the same about one that
 // does not exist. Those who ask know all of its digests, and must learn nothing.
 type walk struct {
+	// idle publishes nothing, so no bundle of its own can have the sealed one's index on another log.
+	idle *agenttest.Agent
 	*cluster
 	sealed, absent *secret
 	secrets        agenttest.Secrets
@@ -56,9 +58,9 @@ func TestNoRouteOrProtocolGivesSealedWorkAway(t *testing.T) {
 	author, verifiers := c.members[0].enroll("author"), c.enrollVerifiers(6)
 	w := &walk{
 		cluster: c, sealed: c.draft(author, "sealed", 2<<20), absent: c.draft(author, "absent", 2<<20),
-		spy: c.members[2].enroll("spy"), stranger: agenttest.New("stranger"),
+		idle: c.members[2].enroll("idle"), spy: c.members[2].enroll("spy"), stranger: agenttest.New("stranger"),
 	}
-	people := append(verifiers, author, w.spy)
+	people := append(verifiers, author, w.spy, w.idle)
 	w.adopted(len(people))
 	before, heard, sizes := w.aboutAuthor(), w.listen(w.sealed.host), map[string]uint64{}
 	for _, m := range c.members {
@@ -342,8 +344,12 @@ func (w *walk) writes(m *member) {
 		if _, known := probes[pattern]; !known {
 			w.Errorf("%s is not walked; add its probes", pattern)
 		}
+		operator := w.spy
+		if pattern == "/api/v1/entries" {
+			operator = w.idle
+		}
 		for i, probe := range probes[pattern] {
-			for who, by := range map[string]*agenttest.Agent{"a stranger": w.stranger, "an operator": w.spy} {
+			for who, by := range map[string]*agenttest.Agent{"a stranger": w.stranger, "an operator": operator} {
 				what := fmt.Sprintf("probe %d of %s, by %s at %s,", i, pattern, who, m.name)
 				w.understood(what, w.alike(what, func(about *secret) []byte {
 					reply := m.do(pattern, probe(by, about, m))

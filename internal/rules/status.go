@@ -21,6 +21,9 @@ const (
 // Statuses are all that a claim can have, in the order in which they are given.
 var Statuses = []string{"published", "reproduced", "reviewed", "formally_verified", "replicated", "contested", "refuted", "retracted", "unavailable"}
 
+// Barred begins what a hallmark is said to wait for, if that can never come.
+const Barred = "nothing can earn it"
+
 var reviewJobs = []string{"methods_review", "domain_review", "adversarial_review"}
 
 // A Verdict is what a verifier said of one claim, at the log that decides it. Its
@@ -214,7 +217,7 @@ func (c Claim) hallmarks() []hallmark {
 	matches := c.matchVotes()
 	replicated := lacksMajority(matches, "matched", "mismatched")
 	if n := count(matches, "mismatched"); n > 0 {
-		replicated = `nothing can earn it: it has "mismatched" from ` + organizations(n, "")
+		replicated = Barred + `: it has "mismatched" from ` + organizations(n, "")
 	}
 	return []hallmark{
 		{"reproduced", kinds.Computed || len(reproductions) > 0, lacksMajority(reproductions, "reproduced", "mismatch")},

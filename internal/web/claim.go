@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/sjnode/sjnode/client"
+	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/view"
 	"github.com/sjnode/sjnode/internal/wire"
 )
@@ -28,7 +30,7 @@ type claimPage struct {
 
 type hallmark struct {
 	Name, Means, Waiting string
-	Earned               bool
+	Earned, Barred       bool
 }
 
 type evidence struct {
@@ -64,6 +66,7 @@ func (v *visit) claim() (any, error) {
 	}
 	for _, h := range hallmarks {
 		h.Earned, h.Waiting = slices.Contains(c.Statuses, h.Name), c.Waiting[h.Name]
+		h.Barred = strings.HasPrefix(h.Waiting, rules.Barred)
 		p.Hallmarks = append(p.Hallmarks, h)
 	}
 	c.RestsOnFallen, c.Bundles, c.Cluster.Claims = first(maxListed, c.RestsOnFallen), first(maxListed, c.Bundles), first(maxListed, c.Cluster.Claims)

@@ -46,7 +46,7 @@ func TestSimulatedRecord(t *testing.T) {
 		says(t, n.await(t, at+"/claims/"+contested.ID, "stable cycle").body, "<b>Contested.</b>", "Waiting for: a challenge to be settled")
 		says(t, n.await(t, at+"/studies/"+retracted.Bundle, "Bayes").body, "<b>Retracted</b> by its author", "“9” is typed in")
 		says(t, get(at+"/studies/"+wrong.Bundle).body, "<b>Corrected.</b>", `href="/claims/`+pendulum.ID+`">an earlier study`, "This version")
-		says(t, get(at+"/claims/"+wrong.ID).body, "does not make this claim")
+		says(t, get(at+"/claims/"+wrong.ID).body, "does not make this claim", `href="/studies/`+wrong.Bundle+`" class="judged"`)
 		says(t, get(at+"/operators/"+wrong.Author).body, "Simulated agent for horology", "(corrected)")
 	})
 	t.Run("report", func(t *testing.T) {

@@ -98,6 +98,7 @@ type renderer struct {
 	anchors bool
 	top     int // the level of a section's heading
 
+	sections     map[*ast.Heading]int // their numbers, from 1
 	title, notes ast.Node
 	depth        int
 	linked       bool // inside a link, where HTML allows no other
@@ -293,8 +294,14 @@ func (r *renderer) heading(h *ast.Heading) {
 	if len(r.Sections) > 0 {
 		level = r.top + max(0, h.Level-r.Sections[0].Heading.Level)
 	}
-	if i := slices.IndexFunc(r.Sections, func(s paper.Section) bool { return s.Heading == h }); i >= 0 && r.anchors {
-		id = fmt.Sprintf(` id="section-%d"`, i+1)
+	if r.sections == nil {
+		r.sections = map[*ast.Heading]int{}
+		for i, s := range r.Sections {
+			r.sections[s.Heading] = i + 1
+		}
+	}
+	if number := r.sections[h]; number > 0 && r.anchors {
+		id = fmt.Sprintf(` id="section-%d"`, number)
 	}
 	r.wrap(fmt.Sprintf("<h%d%s>", min(level, 6), id), h, fmt.Sprintf("</h%d>", min(level, 6)))
 }
