@@ -43,7 +43,8 @@ func (d *Door) void(ctx context.Context, body wire.Object) (rules.Ref, error) {
 		return rules.Ref{}, wire.Refuse(wire.CodeNotFound, "that is not a member's log; send one of those at /api/v1/federation")
 	}
 	if host == "" || d.here(host) == nil {
-		if ref, err := d.Rounds.Void(ctx, o.ID, entry); host != "" || !isRefusal(err, wire.CodeNotFound) {
+		relayed := d.here(d.sender(ctx)) != nil // by a member that has made its guess
+		if ref, err := d.Rounds.Void(ctx, o.ID, entry); host != "" || relayed || !isRefusal(err, wire.CodeNotFound) {
 			return ref, err
 		} else if host = d.onlyWaiting(ctx, entry.Uint("sealed")); host == "" {
 			return ref, err
