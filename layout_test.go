@@ -31,10 +31,11 @@ var rows = [][]string{
 	{"internal/words"},
 	{"internal/identity", "internal/rounds", "internal/archive", "internal/evidence", "internal/mirror"},
 	{"internal/admit", "internal/view", "internal/snapshot", "internal/mcp"},
-	{"internal/api", "internal/web"},
+	{"internal/api", "internal/web", "internal/metrics"},
 	{"internal/core"},
 	{"node"},
 	{"testnet", "internal/sim"},
+	{"internal/bench"},
 	{"cmd/sjnode"},
 }
 

@@ -47,6 +47,8 @@ type Host struct {
 	pubsub *pubsub.PubSub
 	log    *slog.Logger
 
+	traffic traffic
+
 	ctx       context.Context // ends at Close
 	cancel    context.CancelFunc
 	running   sync.WaitGroup // our goroutines, and callbacks in flight
@@ -108,6 +110,7 @@ func New(cfg Config) (*Host, error) {
 		libp2p.NoListenAddrs,
 		libp2p.DisableRelay(),
 		libp2p.DisableMetrics(),
+		libp2p.BandwidthReporter(&h.traffic),
 		libp2p.DisableIdentifyAddressDiscovery(),
 		// The detector would skip a configured address because others failed.
 		libp2p.IPv6BlackHoleSuccessCounter(nil),

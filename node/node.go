@@ -174,7 +174,7 @@ func (n *Node) openNetwork(parts *core.Parts) (err error) {
 		return err
 	}
 	n.onClose(exchange.Close)
-	parts.Transport = n.host
+	parts.Transport, parts.Traffic = n.host, n.host.Traffic
 	parts.Fetch = func(ctx context.Context, maxSize int64, digests ...string) error {
 		return exchange.Fetch(ctx, n.host.Peers(), maxSize, digests...)
 	}

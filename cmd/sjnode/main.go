@@ -46,6 +46,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		c.demo(), c.initNode(), c.runNode(), c.status(), c.admin(), c.key(), c.identity(), c.bundle(), c.publish(), c.receipt(),
 		c.credit(), c.monitor(), c.mirror(), c.testnet())
 	root.AddCommand(c.noticeCommands()...)
+	root.AddCommand(c.bench())
 	root.AddCommand(c.search(), c.snapshot(), c.mcp(), c.harness(), c.rounds(), c.void(), c.appeal(), c.addendum(), c.challenge(), c.flagHazard())
 	root.Long = root.Short + ".\n\nExit codes: 0 success; 1 a refusal or a failed check; 2 bad usage, or could not finish."
 	root.PersistentFlags().BoolVar(&c.json, "json", false, "print JSON")

@@ -20,6 +20,7 @@ import (
 	"github.com/sjnode/sjnode/internal/integrity"
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
+	"github.com/sjnode/sjnode/internal/metrics"
 	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/rounds"
 	"github.com/sjnode/sjnode/internal/secondlog"
@@ -48,6 +49,7 @@ type Parts struct {
 	Public        files.Public
 	Sealed        files.Sealed
 	Transport     federation.Transport
+	Traffic       func() (in, out int64) // may be nil
 	Fetch         archive.Fetch
 	Resolver      identity.Resolver
 	Now           func() time.Time // nil means time.Now
@@ -151,6 +153,7 @@ func (c *Core) join(p Parts) (err error) {
 		c.jobs = append(c.jobs, c.Snapshots.Run)
 	}
 	c.Public, c.Local = api.New(c.Parts)
+	c.Local = metrics.Handler(metrics.Parts{Ledger: c.Ledger, Record: c.Record, Traffic: p.Traffic}, c.Local)
 	c.Public = web.New(c.Reader, c.Public, p.Logger)
 	return nil
 }

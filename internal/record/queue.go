@@ -31,6 +31,7 @@ var lastRetry = map[Outcome]time.Duration{Soon: time.Minute, Later: time.Hour}
 // one twice must be harmless. Memory does not grow with the backlog.
 type Queue struct {
 	record *Record
+	name   string
 	prefix string
 	added  wake.Signal
 
@@ -46,7 +47,9 @@ type task struct {
 }
 
 func (r *Record) queue(name string) *Queue {
-	return &Queue{record: r, prefix: rowQueue + name, running: map[string]bool{}}
+	q := &Queue{record: r, name: name, prefix: rowQueue + name + "/", running: map[string]bool{}}
+	r.queues = append(r.queues, q)
+	return q
 }
 
 func (f *filer) enqueue(q *Queue, subject string) { f.schedule(q, subject, 0, 0) }

@@ -105,6 +105,7 @@ type shared struct {
 	dueFloor        string       // the indexer's own: no due row sorts below it
 
 	// Work that the logs call for, by subject.
+	queues       []*Queue
 	Operators    *Queue // whose key or identity changed
 	Contents     *Queue // bundles whose claims have not been read from their files
 	Files        *Queue // bundles that have been read, and lack other files
@@ -125,9 +126,9 @@ type cursor struct {
 // Open opens the record of a ledger.
 func Open(store kv.Store, l *ledger.Ledger, policy Policy, logger *slog.Logger) (*Record, error) {
 	r := &Record{shared: &shared{store: store, ledger: l, logger: logger}}
-	r.Operators, r.Contents, r.Files = r.queue("o"), r.queue("c"), r.queue("f")
-	r.Erasures, r.Evidence, r.Sanctions, r.Accusations = r.queue("x"), r.queue("e"), r.queue("s"), r.queue("a")
-	r.Cases, r.Words, r.MissingWords = r.queue("k"), r.queue("w"), r.queue("m")
+	r.Operators, r.Contents, r.Files = r.queue("operators"), r.queue("contents"), r.queue("files")
+	r.Erasures, r.Evidence, r.Sanctions, r.Accusations = r.queue("erasures"), r.queue("evidence"), r.queue("sanctions"), r.queue("accusations")
+	r.Cases, r.Words, r.MissingWords = r.queue("cases"), r.queue("words"), r.queue("missing_words")
 	return r, r.SetPolicy(policy)
 }
 
