@@ -19,8 +19,9 @@ const module = "github.com/sjnode/sjnode/"
 // rows is the order of the packages. One imports only from lower rows, or from
 // a folder of its own.
 var rows = [][]string{
-	{"internal/kv", "internal/wire", "internal/wake", "internal/durable", "internal/conf", "internal/stall", "internal/vectors", "examples"},
-	{"internal/audit", "internal/bundle", "internal/priority", "internal/keyfile", "internal/httpjson", "internal/local", "protocol/flags"},
+	{"internal/wake"},
+	{"internal/kv", "internal/wire", "internal/durable", "internal/conf", "internal/stall", "internal/vectors", "examples"},
+	{"internal/audit", "internal/bundle", "internal/priority", "internal/keyfile", "internal/httpjson", "internal/local", "internal/packs", "protocol/flags"},
 	{"internal/integrity", "internal/outside", "internal/postings"},
 	{"protocol", "tlog", "blockstore", "gossip", "internal/agenttest", "internal/replay", "internal/sandbox"},
 	{

@@ -102,8 +102,7 @@ func readAsk(r io.Reader) ([]hash, error) {
 	return files, nil
 }
 
-// ask returns a peer's offers for those of the files that it says it holds.
-func (e *Exchange) ask(id peer.ID, files []hash) ([]offer, error) {
+func (e *Exchange) askNow(id peer.ID, files []hash) ([]offer, error) {
 	ctx, cancel := context.WithTimeout(e.ctx, e.askTimeout(len(files)))
 	defer cancel()
 	s, err := e.host.NewStream(ctx, id, askProtocol)

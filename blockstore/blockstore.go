@@ -3,9 +3,10 @@
 //
 // [Sealed] holds files that no peer may see or probe, and [Public] those that
 // any peer may fetch. An [Exchange] is built on a Public alone, so it has no
-// way to reach a sealed file. Both stores use plain files, so that deleting one
-// really erases it, and stream them in constant memory. Each needs a directory
-// of its own, which only one process may use.
+// way to reach a sealed file. Neither store keeps a file's bytes in a database,
+// so deleting one really erases it. Files of up to 128 KiB share packs, in which
+// they are overwritten; larger ones are plain files, and stream in constant
+// memory. Each store needs a directory of its own, which only one process may use.
 //
 // On the network, a file of at most 1 MiB is one raw block, so its digest is
 // its CID. A larger one is a UnixFS DAG, whose root a peer suggests and the

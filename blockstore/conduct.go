@@ -62,3 +62,8 @@ func (e *Exchange) amend(id peer.ID, change func(*conduct)) conduct {
 func (e *Exchange) shun(id peer.ID) {
 	e.amend(id, func(c *conduct) { c.shunUntil = time.Now().Add(shunFactor * e.patience) })
 }
+
+func (e *Exchange) inFavour(id peer.ID) bool {
+	known := e.amend(id, func(*conduct) {})
+	return !known.silent && !time.Now().Before(known.shunUntil)
+}

@@ -51,6 +51,7 @@ type Exchange struct {
 	mu      sync.Mutex
 	closed  bool
 	waiting map[want][]*session
+	lines   map[peer.ID]*line   // to connected peers that have been asked for something
 	conduct map[peer.ID]conduct // of connected peers that have let us down
 }
 
@@ -72,6 +73,7 @@ func NewExchange(h host.Host, p *Public, logger *slog.Logger) (*Exchange, error)
 		net:      bsnet.NewFromIpfsHost(h, bsnet.SupportedProtocols([]protocol.ID{bsnet.ProtocolBitswap})),
 		patience: defaultPatience,
 		waiting:  make(map[want][]*session),
+		lines:    make(map[peer.ID]*line),
 		conduct:  make(map[peer.ID]conduct),
 	}
 	e.ctx, e.cancel = context.WithCancel(network.WithNoDial(context.Background(), "the exchange never dials"))
@@ -151,6 +153,7 @@ func (r receiver) PeerDisconnected(id peer.ID) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.conduct, id)
+	delete(r.lines, id)
 }
 
 // servedBlocks is the read-only view of a Public that bitswap gets.

@@ -8,10 +8,12 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"runtime"
 	"runtime/metrics"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -21,6 +23,8 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/p2p/transport/tcp"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/sjnode/sjnode/internal/packs"
 )
 
 var largeSize = flag.Int64("large", 128<<20, "size in bytes of the file that TestLargeFile moves")
@@ -179,20 +183,64 @@ func TestConnectionsComeAndGo(t *testing.T) {
 }
 
 func TestDamagedFileIsNotServed(t *testing.T) {
-	data := content("rot", 100)
-	a := newNode(t, data)
-	must(t, os.WriteFile(a.public.path(hashOf(data)), content("rotten", 100), fileMode))
-	b, peers := newClient(t, a.host)
-	wantError(t, b.Fetch(t.Context(), peers, 100, digestOf(data)), ErrNotFound)
-	wantEmpty(t, b.public)
+	for _, size := range []int{100, packs.MaxSize + 1} {
+		data := content("rot", size)
+		a := newNode(t, data)
+		path := traceOf(t, a.public.dir(), data)
+		stored, err := os.ReadFile(path)
+		must(t, err)
+		stored[len(stored)-1] ^= 1
+		must(t, os.WriteFile(path, stored, fileMode))
+		b, peers := newClient(t, a.host)
+		wantError(t, b.Fetch(t.Context(), peers, blockSize, digestOf(data)), ErrNotFound)
+		wantEmpty(t, b.public)
+	}
+}
+
+func TestOthersAreAskedOnlyForWhatTheLikelyPeerLacks(t *testing.T) {
+	both, theirs := content("both", 10), content("theirs", 10)
+	likely, other := newNode(t, both), newNode(t, both, theirs)
+	var asked atomic.Int32
+	other.host.SetStreamHandler(askProtocol, func(s network.Stream) {
+		asked.Add(1)
+		other.handleAsk(s)
+	})
+	n, peers := newClient(t, other.host, likely.host)
+	n.patience = time.Hour
+	if must(t, n.FetchFrom(t.Context(), peers[1], peers, 10, digestOf(both))); asked.Load() != 0 {
+		t.Error("another peer was asked")
+	}
+	must(t, n.FetchFrom(t.Context(), peers[1], peers, 10, digestOf(theirs)))
+
+	likely.host.SetStreamHandler(askProtocol, func(network.Stream) {})
+	n, peers = newClient(t, other.host, likely.host)
+	n.patience = 100 * time.Millisecond
+	eventually(t, "a silent peer is passed over", func() bool { return n.FetchFrom(t.Context(), peers[1], peers, 10, digestOf(both)) == nil })
+}
+
+func TestConcurrentFetchesEachGetTheirOwn(t *testing.T) {
+	var files [][]byte
+	for i := range 100 {
+		files = append(files, content("many", i))
+	}
+	n, peers := newClient(t, newNode(t, files[1:]...).host)
+	var all errgroup.Group
+	for i := 1; i < len(files); i++ {
+		all.Go(func() error { return n.Fetch(t.Context(), peers, 100, digestsOf(files[i], files[1+i/2])...) })
+	}
+	wantError(t, n.Fetch(t.Context(), peers, 100, digestOf(files[0])), ErrNotFound)
+	must(t, all.Wait())
+	wantFiles(t, n.public.Open, files[1:]...)
 }
 
 func TestLocalFailureIsNotAMissingFile(t *testing.T) {
-	data := content("disk", 100)
-	b, peers := newClient(t, newNode(t, data).host)
-	must(t, os.Remove(b.public.tmp))
-	if err := b.Fetch(t.Context(), peers, 100, digestOf(data)); !errors.Is(err, os.ErrNotExist) || errors.Is(err, ErrNotFound) {
-		t.Errorf("got %v, want the disk's error", err)
+	for _, size := range []int{100, packs.MaxSize + 1} {
+		data := content("disk", size)
+		b, peers := newClient(t, newNode(t, data).host)
+		must(t, errors.Join(os.Remove(b.public.tmp), os.Symlink("nowhere/at/all", filepath.Join(b.public.dir(), packsDir, "00000001.pack"))))
+		if err := b.Fetch(t.Context(), peers, blockSize, digestOf(data)); !errors.Is(err, os.ErrNotExist) || errors.Is(err, ErrNotFound) {
+			t.Errorf("got %v, want the disk's error", err)
+		}
 	}
 }
 

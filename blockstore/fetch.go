@@ -11,6 +11,8 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
+
+	"github.com/sjnode/sjnode/internal/packs"
 )
 
 // maxAttempts is how many peers may be sending one file at once. When our own
@@ -32,15 +34,22 @@ const maxAttempts = 2
 // joined by the next, and at ten times that is given up. A peer that keeps
 // sending false leaves is found out only at the end, after up to maxSize bytes.
 func (e *Exchange) Fetch(ctx context.Context, peers []string, maxSize int64, digests ...string) error {
+	return e.FetchFrom(ctx, "", peers, maxSize, digests...)
+}
+
+// FetchFrom is like [Exchange.Fetch] for files that one of the peers is likely to
+// have. The others are asked only if it lacks some, or has not sent them all within
+// a second.
+func (e *Exchange) FetchFrom(ctx context.Context, likely string, peers []string, maxSize int64, digests ...string) error {
 	if len(digests) > maxDigests {
 		return fmt.Errorf("%w: %d digests is over the limit of %d for one fetch", ErrInvalid, len(digests), maxDigests)
 	}
 	ids, err := e.connected(peers)
+	first, _ := peer.Decode(likely)
 	if err != nil {
 		return err
 	}
 	f := &fetch{e: e, maxSize: maxSize, files: make(map[hash]*wantedFile), events: make(chan func())}
-	var missing []hash
 	for _, digest := range digests {
 		h, err := parseDigest(digest)
 		if err != nil {
@@ -53,7 +62,7 @@ func (e *Exchange) Fetch(ctx context.Context, peers []string, maxSize int64, dig
 		f.files[h] = &wantedFile{stored: held && size <= maxSize, size: size}
 		f.order = append(f.order, h)
 		if !held {
-			missing = append(missing, h)
+			f.missing = append(f.missing, h)
 		}
 	}
 	if !e.enter() {
@@ -61,10 +70,14 @@ func (e *Exchange) Fetch(ctx context.Context, peers []string, maxSize int64, dig
 	}
 	defer e.running.Done()
 
-	if f.left = len(missing); f.left > 0 {
-		err = f.run(ctx, ids, missing)
+	if f.left = len(f.missing); f.left > 0 {
+		err = f.run(ctx, first, ids)
 	}
-	if slices.ContainsFunc(f.order, func(h hash) bool { return f.files[h].stored }) {
+	plain := func(h hash) bool { // a packed file is durable once it is there
+		_, packed, _ := e.public.packs.Size(packs.KeyOf("", h))
+		return f.files[h].stored && !packed
+	}
+	if slices.ContainsFunc(f.order, plain) {
 		err = errors.Join(err, e.public.sync())
 	}
 	if err != nil {
@@ -94,7 +107,8 @@ type fetch struct {
 	maxSize int64
 	order   []hash
 	files   map[hash]*wantedFile
-	left    int // files still to get
+	missing []hash // when it began
+	left    int    // files still to get
 	sources []*source
 
 	events    chan func()
@@ -124,21 +138,35 @@ type source struct {
 
 func (s *source) sending() bool { return len(s.batch) > 0 }
 
-func (f *fetch) run(ctx context.Context, peers []peer.ID, missing []hash) error {
+func (f *fetch) run(ctx context.Context, likely peer.ID, peers []peer.ID) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer f.transfers.Wait() // so that nothing is stored after Fetch returns
 	defer cancel()
-	for _, id := range peers {
-		f.ask(ctx, id, missing)
+	if i := slices.Index(peers, likely); i >= 0 && f.e.inFavour(likely) {
+		f.ask(ctx, likely, f.missing)
+		peers = slices.Delete(peers, i, i+1)
 	}
+	askOthers := func() {
+		missing := slices.DeleteFunc(slices.Clone(f.missing), func(h hash) bool { return f.files[h].stored })
+		for _, id := range peers {
+			f.ask(ctx, id, missing)
+		}
+		peers = nil
+	}
+	overdue := time.NewTimer(f.e.patience)
+	defer overdue.Stop()
 	for f.left > 0 && f.fatal == nil {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		if f.schedule(ctx); !f.hopeful() {
-			break
+			if askOthers(); !f.hopeful() {
+				break
+			}
 		}
 		select {
+		case <-overdue.C:
+			askOthers()
 		case event := <-f.events:
 			event()
 		case <-ctx.Done():

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/sjnode/sjnode/internal/packs"
 )
 
 // The index finds the blocks of large files. It is written in this order, each
@@ -141,7 +143,7 @@ func (p *Public) root(h hash) (root hash, err error) {
 	return root, err
 }
 
-// An extent is where a block's bytes are.
+// An extent is where a block's bytes are, unless they are packed.
 type extent struct {
 	path   string
 	offset int64
@@ -197,6 +199,9 @@ func (p *Public) resolve(entryName string, root bool) (extent, bool) {
 // block reads a block and checks it, so that a bad disk is noticed here and not
 // mistaken for a lie by a peer.
 func (p *Public) block(b blockID) ([]byte, error) {
+	if data, err := unpack(p.packs, packs.KeyOf("", b.hash)); !b.root && (data != nil || err != nil) {
+		return data, err
+	}
 	at, ok := p.locate(b)
 	if !ok {
 		return nil, ErrNotFound

@@ -2,6 +2,7 @@ package blockstore
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -9,23 +10,28 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
+
+	"github.com/sjnode/sjnode/internal/packs"
 )
 
 // Public holds the files that any peer may fetch:
 //
-//	files/HASH          a whole file, stored once
+//	_packs/             small files
+//	files/HASH          any other file, whole
 //	dags/HASH           for a file over 1 MiB, its DAG's root
 //	blocks/BLOCK/HASH.N an empty file saying that BLOCK is leaf N of that DAG
 //	tmp/                being written
 //
-// A file is public exactly while it is in files. That directory is flat, so
-// that one sync covers a batch; on ext4, more than about ten million files need
-// the large_dir feature.
+// A file is public exactly while it is in a pack or in files. That directory is
+// flat, so that one sync covers a batch; on ext4, more than about ten million
+// files there need the large_dir feature.
 //
 // Its methods are safe for concurrent use.
 type Public struct {
 	files, dags, blocks, tmp string
+	packs                    *packs.Store
 
 	// indexMu serialises adding and deleting large files, which may share
 	// directories in blocks. Readers do not need it.
@@ -41,11 +47,18 @@ func OpenPublic(dir string) (*Public, error) {
 		blocks: filepath.Join(dir, "blocks"),
 		tmp:    filepath.Join(dir, "tmp"),
 	}
-	if err := p.recover(); err != nil {
+	var err error
+	if p.packs, err = openPacks(dir); err != nil { // which locks the directory
 		return nil, fmt.Errorf("opening the public store: %w", err)
+	}
+	if err := p.recover(); err != nil {
+		return nil, errors.Join(fmt.Errorf("opening the public store: %w", err), p.Close())
 	}
 	return p, nil
 }
+
+// Close closes the store. No other call may be under way.
+func (p *Public) Close() error { return p.packs.Close() }
 
 func (p *Public) recover() error {
 	if err := os.RemoveAll(p.tmp); err != nil {
@@ -74,6 +87,9 @@ func (p *Public) recover() error {
 func (p *Public) path(h hash) string { return filepath.Join(p.files, h.hex()) }
 
 func (p *Public) size(h hash) (size int64, ok bool) {
+	if size, ok, _ = p.packs.Size(packs.KeyOf("", h)); ok {
+		return size, true
+	}
 	info, err := os.Stat(p.path(h))
 	if err != nil {
 		return 0, false
@@ -87,7 +103,11 @@ func (p *Public) sync() error { return syncDir(p.files) }
 
 // Put durably makes the files public. Repeating it is harmless.
 func (p *Public) Put(files ...[]byte) error {
-	err := each(files, func(data []byte) error {
+	small, large := split("", files)
+	if err := p.packs.Put(small); err != nil || len(large) == 0 {
+		return err
+	}
+	err := each(large, func(data []byte) error {
 		if err := checkSize(int64(len(data))); err != nil {
 			return err
 		}
@@ -141,18 +161,28 @@ func (p *Public) Write(digest string, maxSize int64, r io.Reader) error {
 	return p.sync()
 }
 
-// Publish durably makes every complete file of a holder public, without copying
-// if both stores are on one file system. Repeating it is harmless. It leaves the
-// holder in place, and returns [ErrNotFound] if there is none.
+// Publish durably makes every complete file of a holder public. Large ones are not
+// copied if both stores are on one file system. Repeating it is harmless. It leaves
+// the holder in place, and returns [ErrNotFound] if there is none.
 func (p *Public) Publish(s *Sealed, holder string) error {
 	dir, err := s.holderDir(holder)
 	if err != nil {
 		return err
 	}
+	keys, err := s.packed(holder)
+	if err == nil {
+		err = p.repack(s, keys)
+	}
+	if err != nil {
+		return err
+	}
 	hashes, err := listHashes(dir)
-	if errors.Is(err, fs.ErrNotExist) {
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && len(keys) > 0:
+		return nil
+	case errors.Is(err, fs.ErrNotExist):
 		return fmt.Errorf("%w: there is no holder %s", ErrNotFound, holder)
-	} else if err != nil {
+	case err != nil:
 		return err
 	}
 	err = each(hashes, func(h hash) error {
@@ -178,6 +208,27 @@ func (p *Public) Publish(s *Sealed, holder string) error {
 	return p.sync()
 }
 
+// repack copies packed files from the sealed store, a bounded number at a time.
+func (p *Public) repack(s *Sealed, keys []packs.Key) error {
+	from := s.packs.Reader()
+	defer from.Close()
+	for some := range slices.Chunk(keys, windowBlocks) {
+		var files []packs.File
+		for _, key := range some {
+			data, err := unpack(from, key)
+			if _, h := key.Split(); data != nil {
+				files = append(files, packs.File{Key: packs.KeyOf("", h), Data: data})
+			} else {
+				return cmp.Or(err, fmt.Errorf("%w: its holder has just been removed", ErrNotFound))
+			}
+		}
+		if err := p.packs.Put(files); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // add has place put a file in files, having indexed content first if it is large.
 func (p *Public) add(h hash, content io.Reader, size int64, place func() error) error {
 	if size <= blockSize {
@@ -193,7 +244,11 @@ func (p *Public) add(h hash, content io.Reader, size int64, place func() error) 
 // Has reports whether a file is public.
 func (p *Public) Has(digest string) bool {
 	h, err := parseDigest(digest)
-	return err == nil && exists(p.path(h))
+	if err != nil {
+		return false
+	}
+	_, held := p.size(h)
+	return held
 }
 
 // Open opens a public file, or returns [ErrNotFound].
@@ -202,22 +257,34 @@ func (p *Public) Open(digest string) (File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return openFile(p.files, h)
+	return open(p.packs, "", p.files, h)
 }
 
-// Delete durably erases a file, if it is there, and all that was derived from
-// it. It keeps no tombstone: a Put, Publish or Fetch of the file that has not
+// Delete durably erases those of the files that are there, and all that was derived
+// from them. It keeps no tombstone: a Put, Publish or Fetch of a file that has not
 // yet returned may bring it back. A sealed holder keeps its own copy.
-func (p *Public) Delete(digest string) error {
-	h, err := parseDigest(digest)
-	if err != nil {
-		return err
+func (p *Public) Delete(digests ...string) error {
+	var keys []packs.Key
+	for _, digest := range digests {
+		h, err := parseDigest(digest)
+		if err == nil {
+			err = p.deletePlain(h)
+		}
+		if err != nil {
+			return err
+		}
+		keys = append(keys, packs.KeyOf("", h))
 	}
+	return errors.Join(p.sync(), p.packs.Delete(keys))
+}
+
+// deletePlain leaves the caller to sync.
+func (p *Public) deletePlain(h hash) error {
 	if err := remove(p.path(h)); err != nil {
 		return err
 	}
 	if !exists(p.dagPath(h)) {
-		return p.sync()
+		return nil
 	}
 	p.indexMu.Lock()
 	defer p.indexMu.Unlock()

@@ -9,21 +9,27 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
+	"strings"
 	"sync"
+
+	"github.com/sjnode/sjnode/internal/packs"
 )
 
 // Sealed holds files that are never shared with peers. They are grouped by
-// holder, a name of 1 to 80 characters from 0-9, a-z and "-". Each holder has a
-// directory of its own, so there are no reference counts, and one holder cannot
-// probe what another has:
+// holder, a name of 1 to 80 characters from 0-9, a-z and "-". Each holder has its
+// own copies, so there are no reference counts, and one holder cannot probe what
+// another has:
 //
-//	HOLDER/HASH       a complete file
+//	_packs/           the small files that were Put, under their holders' names
+//	HOLDER/HASH       any other complete file
 //	HOLDER/HASH.part  an upload so far
 //	HOLDER/tmp-*      being written, or left by a crash until Remove
 //
 // Its methods are safe for concurrent use.
 type Sealed struct {
 	dir       string
+	packs     *packs.Store
 	uploading sync.Map // the paths that an Append is writing
 }
 
@@ -34,10 +40,23 @@ var holderName = regexp.MustCompile(`^[0-9a-z-]{1,80}$`)
 // OpenSealed opens the sealed store in dir, creating it if need be.
 func OpenSealed(dir string) (*Sealed, error) {
 	dir = filepath.Clean(dir)
-	if err := makeDir(dir); err != nil {
+	small, err := openPacks(dir)
+	if err != nil {
 		return nil, fmt.Errorf("opening the sealed store: %w", err)
 	}
-	return &Sealed{dir: dir}, nil
+	return &Sealed{dir: dir, packs: small}, nil
+}
+
+// Close closes the store. No other call may be under way.
+func (s *Sealed) Close() error { return s.packs.Close() }
+
+// packed returns the keys of a holder's packed files.
+func (s *Sealed) packed(holder string) (keys []packs.Key, err error) {
+	err = s.packs.Keys(holder+"/", "", func(key packs.Key) bool {
+		keys = append(keys, key)
+		return true
+	})
+	return keys, err
 }
 
 func (s *Sealed) holderDir(holder string) (string, error) {
@@ -72,10 +91,14 @@ func (s *Sealed) Put(holder string, files ...[]byte) error {
 	if err != nil {
 		return err
 	}
+	small, large := split(holder+"/", files)
+	if err := s.packs.Put(small); err != nil || len(small) > 0 && len(large) == 0 {
+		return err
+	}
 	if err := makeHolder(dir); err != nil {
 		return err
 	}
-	err = each(files, func(data []byte) error {
+	err = each(large, func(data []byte) error {
 		if err := checkSize(int64(len(data))); err != nil {
 			return err
 		}
@@ -110,7 +133,7 @@ func (s *Sealed) Append(holder, digest string, size, offset int64, r io.Reader) 
 	if !busy {
 		defer s.uploading.Delete(path)
 	}
-	held, complete, err := progress(path)
+	held, complete, err := s.progress(holder, dir, h)
 	switch {
 	case err != nil:
 		return 0, err
@@ -141,6 +164,9 @@ func (s *Sealed) Append(holder, digest string, size, offset int64, r io.Reader) 
 		if err := install(part, path); err != nil {
 			return 0, err
 		}
+	}
+	if !exists(dir) { // it is packed
+		return held, nil
 	}
 	return held, s.syncHolder(dir)
 }
@@ -191,10 +217,14 @@ func (s *Sealed) Progress(holder, digest string) (held int64, complete bool, err
 	if err != nil {
 		return 0, false, err
 	}
-	return progress(filepath.Join(dir, h.hex()))
+	return s.progress(holder, dir, h)
 }
 
-func progress(path string) (held int64, complete bool, err error) {
+func (s *Sealed) progress(holder, dir string, h hash) (held int64, complete bool, err error) {
+	if size, packed, err := s.packs.Size(packs.KeyOf(holder+"/", h)); packed || err != nil {
+		return max(size, 0), packed, err
+	}
+	path := filepath.Join(dir, h.hex())
 	// The part comes first, so that a rename between the two is not missed.
 	for _, name := range []string{path + partSuffix, path} {
 		if info, err := os.Stat(name); err == nil {
@@ -206,8 +236,8 @@ func progress(path string) (held int64, complete bool, err error) {
 	return held, complete, nil
 }
 
-// Link durably gives holder to a complete file of holder from, without copying
-// it where the file system has hard links.
+// Link durably gives holder to a complete file of holder from, as a plain file. One
+// that is plain already is not copied, where the file system has hard links.
 func (s *Sealed) Link(from, to, digest string) error {
 	fromDir, h, err := s.locate(from, digest)
 	if err != nil {
@@ -217,14 +247,20 @@ func (s *Sealed) Link(from, to, digest string) error {
 	if err != nil {
 		return err
 	}
-	src := filepath.Join(fromDir, h.hex())
-	if _, err := os.Stat(src); errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%w: %s", ErrNotFound, h)
-	}
-	if err := makeHolder(toDir); err != nil {
+	src, dst := filepath.Join(fromDir, h.hex()), filepath.Join(toDir, h.hex())
+	data, err := unpack(s.packs, packs.KeyOf(from+"/", h))
+	if err != nil {
 		return err
 	}
-	if err := linkFile(toDir, src, filepath.Join(toDir, h.hex())); err != nil {
+	if _, err := os.Stat(src); data == nil && errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%w: %s", ErrNotFound, h)
+	}
+	if err = makeHolder(toDir); err == nil && data != nil {
+		err = writeFile(toDir, dst, data)
+	} else if err == nil {
+		err = linkFile(toDir, src, dst)
+	}
+	if err != nil {
 		return err
 	}
 	return s.syncHolder(toDir)
@@ -236,7 +272,7 @@ func (s *Sealed) Open(holder, digest string) (File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return openFile(dir, h)
+	return open(s.packs, holder+"/", dir, h)
 }
 
 // Remove durably erases holder, if it exists, with its files and uploads. Files
@@ -244,6 +280,14 @@ func (s *Sealed) Open(holder, digest string) (File, error) {
 func (s *Sealed) Remove(holder string) error {
 	dir, err := s.holderDir(holder)
 	if err != nil {
+		return err
+	}
+	// The packed files go first, and together: a bundle's map is one of them.
+	keys, err := s.packed(holder)
+	if err == nil {
+		err = s.packs.Delete(keys)
+	}
+	if _, statErr := os.Lstat(dir); err != nil || errors.Is(statErr, fs.ErrNotExist) && len(keys) > 0 {
 		return err
 	}
 	if err := os.RemoveAll(dir); err != nil {
@@ -255,14 +299,19 @@ func (s *Sealed) Remove(holder string) error {
 // Holders returns the names of all holders, sorted.
 func (s *Sealed) Holders() ([]string, error) {
 	entries, err := os.ReadDir(s.dir)
-	if err != nil {
-		return nil, err
-	}
 	var holders []string
 	for _, entry := range entries {
 		if entry.IsDir() && holderName.MatchString(entry.Name()) {
 			holders = append(holders, entry.Name())
 		}
 	}
-	return holders, nil
+	err = errors.Join(err, s.packs.Keys("", "", func(key packs.Key) bool {
+		name, _ := key.Split()
+		if holder := strings.TrimSuffix(name, "/"); len(holders) == 0 || holders[len(holders)-1] != holder {
+			holders = append(holders, holder)
+		}
+		return true
+	}))
+	slices.Sort(holders)
+	return slices.Compact(holders), err
 }

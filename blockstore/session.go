@@ -100,7 +100,7 @@ func (s *session) send(m bsmsg.BitSwapMessage) {
 		return
 	}
 	s.e.running.Go(func() {
-		if err := s.e.net.SendMessage(s.e.ctx, s.peer, m); err != nil {
+		if err := s.e.line(s.peer).wants.Do(m, len(m.Wantlist())); err != nil {
 			select {
 			case s.failed <- err:
 			default:

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+
+	"github.com/sjnode/sjnode/internal/packs"
 )
 
 func must(t testing.TB, err error) {
@@ -53,6 +55,7 @@ func newStores(t testing.TB) (*Sealed, *Public) {
 	must(t, err)
 	p, err := OpenPublic(filepath.Join(dir, "public"))
 	must(t, err)
+	t.Cleanup(func() { must(t, errors.Join(s.Close(), p.Close())) })
 	return s, p
 }
 
@@ -75,10 +78,15 @@ func wantFiles(t testing.TB, open func(digest string) (File, error), files ...[]
 	}
 }
 
-// wantEmpty checks that nothing is left in p but its four directories.
+// wantEmpty checks that nothing is left in p but its directories, and packs that are all zeros after their marks.
 func wantEmpty(t *testing.T, p *Public) {
 	t.Helper()
 	left, err := filepath.Glob(filepath.Join(p.dir(), "*", "*"))
+	left = slices.DeleteFunc(left, func(path string) bool {
+		data, _ := os.ReadFile(path)
+		return filepath.Base(path) == "index" || filepath.Ext(path) == ".pack" && len(bytes.Trim(data[8:], "\x00")) == 0
+	})
+	must(t, p.packs.Keys("", "", func(key packs.Key) bool { left = append(left, string(key)); return true }))
 	if err != nil || len(left) > 0 {
 		t.Fatalf("the store holds %v (%v)", left, err)
 	}
@@ -148,6 +156,23 @@ func TestHoldersAreSeparate(t *testing.T) {
 	}
 }
 
+func TestAPackedFileIsAsGoodAsAnUpload(t *testing.T) {
+	s, p := newStores(t)
+	data := content("packed", 10)
+	must(t, s.Put("a", data))
+	if held, err := s.Append("a", digestOf(data), 10, 10, strings.NewReader("")); held != 10 || err != nil {
+		t.Errorf("holds %d: %v", held, err)
+	}
+	// What is set aside for a person to hand over is a plain file.
+	must(t, errors.Join(s.Link("a", "q", digestOf(data)), p.Publish(s, "a"), p.Publish(s, "q")))
+	if plain, err := os.ReadFile(filepath.Join(s.dir, "q", hashOf(data).hex())); !bytes.Equal(plain, data) {
+		t.Errorf("the link is not the file: %v", err)
+	}
+	must(t, p.Delete(digestOf(data)))
+	wantEmpty(t, p)
+	wantFiles(t, holder(s, "a"), data)
+}
+
 func TestAppend(t *testing.T) {
 	s, _ := newStores(t)
 	const data = "0123456789"
@@ -180,7 +205,8 @@ func TestAppend(t *testing.T) {
 		if held != step.held || !errors.Is(err, step.err) {
 			t.Fatalf("step %d: got %d, %v; want %d, %v", i, held, err, step.held, step.err)
 		}
-		s, err = OpenSealed(s.dir) // an upload survives a restart
+		must(t, s.Close()) // an upload survives a restart
+		s.packs, err = openPacks(s.dir)
 		must(t, err)
 		if held, complete, err := s.Progress("a", digest); held != step.held || complete != step.complete || err != nil {
 			t.Fatalf("step %d: progress is %d, %v, %v", i, held, complete, err)
@@ -252,7 +278,7 @@ func TestPublish(t *testing.T) {
 
 func TestCopyInPlaceOfLink(t *testing.T) {
 	s, p := newStores(t)
-	data := content("copy", 1000)
+	data := content("copy", packs.MaxSize+1)
 	must(t, s.Put("a", data))
 	must(t, copyFile(p.tmp, filepath.Join(s.dir, "a", hashOf(data).hex()), p.path(hashOf(data))))
 	wantFiles(t, p.Open, data)
@@ -292,8 +318,10 @@ func TestOpenClearsDebris(t *testing.T) {
 	if _, ok := p.locate(blockID{hash: hashOf(data[:blockSize])}); ok {
 		t.Error("a block is served without its file")
 	}
-	p, err := OpenPublic(p.dir())
+	must(t, p.Close())
+	again, err := OpenPublic(p.dir())
 	must(t, err)
+	p.packs = again.packs
 	wantEmpty(t, p)
 }
 

@@ -8,6 +8,8 @@ import (
 	"os"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/sjnode/sjnode/internal/packs"
 )
 
 // A transfer takes a batch of small files, or one large one, from one peer. A
@@ -46,6 +48,7 @@ func (s *session) takeSmall(ctx context.Context, batch []offer) (stored []hash, 
 	s.want(requests...)
 
 	p := s.e.public
+	var small []packs.File
 	var writes errgroup.Group
 	writes.SetLimit(parallelIO)
 	for len(s.wanted) > 0 && err == nil {
@@ -56,12 +59,14 @@ func (s *session) takeSmall(ctx context.Context, batch []offer) (stored []hash, 
 		case !r.have:
 		case len(r.data) != sizes[h]:
 			err = peerError{fmt.Errorf("it gave the size of %s as %d, not %d", h, sizes[h], len(r.data))}
+		case len(r.data) <= packs.MaxSize:
+			stored, small = append(stored, h), append(small, packs.File{Key: packs.KeyOf("", h), Data: r.data})
 		default:
 			stored = append(stored, h)
 			writes.Go(func() error { return writeFile(p.tmp, p.path(h), r.data) })
 		}
 	}
-	if err := writes.Wait(); err != nil {
+	if err := errors.Join(p.packs.Put(small), writes.Wait()); err != nil {
 		return nil, err
 	}
 	return stored, err

@@ -136,32 +136,48 @@ func (n *Node) start() (err error) {
 	return nil
 }
 
+// The bytes of rows that are kept in memory.
+const (
+	stateCache  = 32 << 20
+	recordCache = 24 << 20
+)
+
 func (n *Node) openStores(parts *core.Parts) (err error) {
 	if _, err := os.Stat(n.path(stateDir)); err != nil {
 		return fmt.Errorf("%w; restore it, because starting the log again with the same key would fork it", err)
 	}
-	if parts.State, err = kv.Open(n.path(stateDir), kv.Options{Sync: true, Logger: n.logger}); err != nil {
+	state, err := kv.Open(n.path(stateDir), kv.Options{Sync: true, Logger: n.logger})
+	if err != nil {
 		return err
 	}
+	parts.State = kv.Cached(state, stateCache)
 	n.onClose(parts.State.Close)
-	if parts.Record, err = kv.Open(n.path(recordDir), kv.Options{Logger: n.logger}); err != nil {
+	options := kv.Options{Logger: n.logger}
+	record, err := kv.Open(n.path(recordDir), options)
+	if err != nil {
 		// It is not synced, so a power cut can damage it.
 		n.logger.Warn("rebuilding the record from the logs", "reason", err)
 		if err = os.RemoveAll(n.path(recordDir)); err == nil {
-			parts.Record, err = kv.Open(n.path(recordDir), kv.Options{Logger: n.logger})
+			record, err = kv.Open(n.path(recordDir), options)
 		}
 	}
 	if err != nil {
 		return err
 	}
+	parts.Record = kv.Buffered(kv.Cached(record, recordCache))
 	n.onClose(parts.Record.Close)
 	parts.SnapshotDir = n.path(snapshotDir)
 	if n.public, err = blockstore.OpenPublic(n.path(publicDir)); err != nil {
 		return err
 	}
+	n.onClose(n.public.Close)
 	sealed, err := blockstore.OpenSealed(n.path(sealedDir))
+	if err != nil {
+		return err
+	}
+	n.onClose(sealed.Close)
 	parts.Public, parts.Sealed = n.public, files.OnDisk(sealed, n.public)
-	return err
+	return nil
 }
 
 func (n *Node) openNetwork(parts *core.Parts) (err error) {
@@ -175,8 +191,8 @@ func (n *Node) openNetwork(parts *core.Parts) (err error) {
 	}
 	n.onClose(exchange.Close)
 	parts.Transport, parts.Traffic = n.host, n.host.Traffic
-	parts.Fetch = func(ctx context.Context, maxSize int64, digests ...string) error {
-		return exchange.Fetch(ctx, n.host.Peers(), maxSize, digests...)
+	parts.Fetch = func(ctx context.Context, likely string, maxSize int64, digests ...string) error {
+		return exchange.FetchFrom(ctx, likely, n.host.Peers(), maxSize, digests...)
 	}
 	return nil
 }

@@ -106,13 +106,16 @@ func TestPeerCannotFetchASealedFile(t *testing.T) {
 	c, study, public := sealedAt(t)
 	a := c.members[0]
 	host, store := outsider(c, a), must(blockstore.OpenPublic(t.TempDir()))
+	defer store.Close()
 	exchange := must(blockstore.NewExchange(host.Libp2p(), store, nil))
 	defer exchange.Close()
 	for who, fetch := range map[string]func(context.Context, int64, ...string) error{
 		"an outsider": func(ctx context.Context, most int64, digests ...string) error {
 			return exchange.Fetch(ctx, host.Peers(), most, digests...)
 		},
-		"a member": c.members[1].Core().Archive.Fetch,
+		"a member": func(ctx context.Context, maxSize int64, digests ...string) error {
+			return c.members[1].Core().Archive.Fetch(ctx, "", maxSize, digests...)
+		},
 	} {
 		if err := fetch(t.Context(), 1<<20, wire.DigestBytes(public)); err != nil {
 			t.Errorf("%s cannot fetch a public file: %v", who, err)

@@ -164,10 +164,15 @@ func (l *Log) row(kind string, index uint64) ([]byte, error) {
 		return nil, ErrRange
 	}
 	value, err := l.storage.Get(l.prefix + kind + kv.Uint(index))
-	if err == nil && value == nil {
-		err = fmt.Errorf("entry %d of %s is missing: the database is damaged", index, l.id)
+	if err != nil {
+		return nil, err
+	} else if value == nil {
+		return nil, fmt.Errorf("entry %d of %s is missing: the database is damaged", index, l.id)
 	}
-	return value, err
+	if value, err = unsqueeze(value); err != nil {
+		return nil, fmt.Errorf("entry %d of %s cannot be read, as %w: the database is damaged", index, l.id, err)
+	}
+	return value, nil
 }
 
 // Root returns the root of the log's first size leaves.

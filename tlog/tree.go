@@ -59,8 +59,7 @@ func (l *Log) put(writes *kv.Overlay, index uint64, e Entry) error {
 	for i := range hashes {
 		writes.Set(t.hashKey(first+int64(i)), hashes[i][:])
 	}
-	// Copied, since nil would delete the row and the caller may reuse its bytes.
-	writes.Set(l.prefix+rowLeaf+kv.Uint(index), append([]byte{}, e.Leaf...))
-	writes.Set(l.prefix+rowSigned+kv.Uint(index), append([]byte{}, e.Signed...))
+	writes.Set(l.prefix+rowLeaf+kv.Uint(index), squeeze(e.Leaf))
+	writes.Set(l.prefix+rowSigned+kv.Uint(index), squeeze(e.Signed))
 	return nil
 }

@@ -111,6 +111,22 @@ func (d *Door) signedBy(o *rules.Operator, signed wire.Object) bool {
 	return err == nil && d.Ledger.Verifier().VerifyObject(entry.Str("key"), signed)
 }
 
+// verified finds the operator whose current key signed an object. It looks again, after hearing
+// from the other members, unless that operator is ready.
+func (d *Door) verified(ctx context.Context, id string, signed wire.Object, ready func(*rules.Operator) bool) (*rules.Operator, error) {
+	var checked *rules.Operator
+	o, err := d.Identity.Operator(ctx, id, func(o *rules.Operator) bool {
+		if ready(o) && d.signedBy(o, signed) {
+			checked = o
+		}
+		return checked != nil
+	})
+	if err == nil && o != checked && !d.signedBy(o, signed) {
+		return nil, badSignature(o)
+	}
+	return o, err
+}
+
 func badSignature(o *rules.Operator) error {
 	return wire.Refuse(wire.CodeBadSignature, "the signature does not verify under the current key of %s, which is %s; "+
 		"sign the canonical JSON of the object without sig, with that key", o.ID, o.Key().Key)
@@ -137,12 +153,9 @@ func (d *Door) caller(ctx context.Context, schema wire.Schema, body wire.Object)
 	if at, _ := wire.ParseTime(call.Str("time")); now.Sub(at).Abs() > Freshness {
 		return nil, nil, wire.Refuse(wire.CodeStale, "the call's time is more than %v from this node's, %s; check your clock, and sign it again", Freshness, wire.FormatTime(now))
 	}
-	o, err := d.Identity.Operator(ctx, call.Str("operator"), func(o *rules.Operator) bool { return hasIdentity(o) && d.signedBy(o, call) })
+	o, err := d.verified(ctx, call.Str("operator"), call, hasIdentity)
 	if err != nil {
 		return nil, nil, err
-	}
-	if !d.signedBy(o, call) {
-		return nil, nil, badSignature(o)
 	}
 	return call, o, cmp.Or(d.checkStamp(o, call), d.requireIdentity(o))
 }

@@ -83,7 +83,7 @@ func (d *Door) Bundle(ctx context.Context, body wire.Object) (*Published, error)
 	if len(s.issues) > 0 {
 		return nil, s.refusal()
 	}
-	if err := d.Identity.Follow(ctx, author); err != nil {
+	if err := errors.Join(d.Identity.Follow(ctx, author), d.Record.Pace(ctx)); err != nil {
 		return nil, err
 	}
 	salt := body.Str("salt")

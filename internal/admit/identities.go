@@ -11,12 +11,9 @@ import (
 // signer finds the operator that a member of an object names, and checks that its
 // current key signed the object.
 func (d *Door) signer(ctx context.Context, signed wire.Object, member string) (*rules.Operator, error) {
-	o, err := d.Identity.Operator(ctx, signed.Str(member), func(o *rules.Operator) bool { return d.signedBy(o, signed) })
+	o, err := d.verified(ctx, signed.Str(member), signed, func(*rules.Operator) bool { return true })
 	if err != nil {
 		return nil, err
-	}
-	if !d.signedBy(o, signed) {
-		return nil, badSignature(o)
 	}
 	return o, d.Identity.Active(o)
 }

@@ -89,12 +89,9 @@ func (d *Door) authorsRetraction(ctx context.Context, body wire.Object, anywhere
 
 // worker returns the operator that has signed and stamped an entry of work.
 func (d *Door) worker(ctx context.Context, id string, entry wire.Object) (*rules.Operator, error) {
-	o, err := d.Identity.Operator(ctx, id, func(o *rules.Operator) bool { return hasIdentity(o) && d.signedBy(o, entry) })
+	o, err := d.verified(ctx, id, entry, hasIdentity)
 	if err != nil {
 		return nil, err
-	}
-	if !d.signedBy(o, entry) {
-		return nil, badSignature(o)
 	}
 	return o, cmp.Or(d.checkStamp(o, entry), d.requireIdentity(o))
 }

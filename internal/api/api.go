@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 
@@ -52,15 +53,16 @@ type Parts struct {
 
 type server struct {
 	Parts
-	bodies *semaphore.Weighted // bytes of requests being held
-	taking *semaphore.Weighted // snapshots
-	tools  http.Handler
+	bodies  *semaphore.Weighted // bytes of requests being held
+	taking  *semaphore.Weighted // snapshots
+	tools   http.Handler
+	working atomic.Int64 // requests whose bodies have arrived
 }
 
 // New returns the public handler, and the one for the node's local socket, which
 // also has the operator's own routes.
 func New(parts Parts) (public, local http.Handler) {
-	s := &server{parts, semaphore.NewWeighted(maxHeldBodies), semaphore.NewWeighted(maxTaking), mcp.Handler(parts.Reader, parts.Logger)}
+	s := &server{Parts: parts, bodies: semaphore.NewWeighted(maxHeldBodies), taking: semaphore.NewWeighted(maxTaking), tools: mcp.Handler(parts.Reader, parts.Logger)}
 	admin := s.handlers()
 	for path, handler := range s.adminRoutes() {
 		admin["POST /admin/"+path] = s.writing(handler)

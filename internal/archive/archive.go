@@ -25,15 +25,16 @@ import (
 // Each stage has workers of its own, so that large files in transit never keep
 // another bundle's claims from being read, nor a slow peer its files from going.
 const (
-	contentsWorkers = 16
-	filesWorkers    = 8
-	evidenceWorkers = 4
+	contentsWorkers = 32
+	filesWorkers    = 16
+	evidenceWorkers = 16
 	erasureWorkers  = 4
 	cachedTitles    = 4096
 )
 
-// Fetch stores the missing files, each of at most maxSize bytes, from peers.
-type Fetch func(ctx context.Context, maxSize int64, digests ...string) error
+// Fetch stores the missing files, each of at most maxSize bytes, from peers. likely is
+// the peer to ask first, or "".
+type Fetch func(ctx context.Context, likely string, maxSize int64, digests ...string) error
 
 // Parts are what an archive works with.
 type Parts struct {
@@ -45,7 +46,9 @@ type Parts struct {
 	Owners *wake.Locks
 	Fetch  Fetch
 	Flags  *integrity.Memo
-	// Followed returns the URL of a log that is followed over HTTP, or "".
+	// Peer returns the peer that writes a log, and Followed the URL of one that is followed
+	// over HTTP; or "".
+	Peer     func(log string) string
 	Followed func(log string) string
 	Logger   *slog.Logger
 }
@@ -96,6 +99,14 @@ func (a *Archive) task(do func(context.Context, string) error) func(context.Cont
 // get holds files for an owner, and fetches those that are missing: from peers,
 // or else from the log that named them, if that is followed over HTTP.
 func (a *Archive) get(ctx context.Context, owner, log string, maxSize int64, digests ...string) error {
+	err := a.fromPeers(ctx, owner, log, maxSize, digests...)
+	if (errors.Is(err, blockstore.ErrNotFound) || errors.Is(err, blockstore.ErrTooLarge)) && a.Followed(log) != "" {
+		return a.download(ctx, log, maxSize, slices.DeleteFunc(slices.Clone(digests), a.Public.Has))
+	}
+	return err
+}
+
+func (a *Archive) fromPeers(ctx context.Context, owner, log string, maxSize int64, digests ...string) error {
 	if err := a.Custody.Hold(owner, digests...); err != nil {
 		return err
 	}
@@ -103,9 +114,5 @@ func (a *Archive) get(ctx context.Context, owner, log string, maxSize int64, dig
 	if len(missing) == 0 {
 		return nil
 	}
-	err := a.Fetch(ctx, maxSize, missing...)
-	if err != nil && a.Followed(log) != "" {
-		return a.download(ctx, log, maxSize, slices.DeleteFunc(missing, a.Public.Has))
-	}
-	return err
+	return a.Fetch(ctx, a.Peer(log), maxSize, missing...)
 }

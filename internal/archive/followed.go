@@ -34,7 +34,7 @@ func (a *Archive) remote(log string) (*remote.Client, error) {
 // getMap gets the map of paths that an entry names by its digest. To peers it is a
 // file like any other; a followed member has it only as a list.
 func (a *Archive) getMap(ctx context.Context, owner string, entry rules.Ref, digest string) error {
-	err := a.get(ctx, owner, "", bundle.MaxMapBytes, digest)
+	err := a.fromPeers(ctx, owner, entry.Log, bundle.MaxMapBytes, digest)
 	if !errors.Is(err, blockstore.ErrNotFound) || a.Followed(entry.Log) == "" {
 		return err
 	}

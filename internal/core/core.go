@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sjnode/sjnode/federation"
+	"github.com/sjnode/sjnode/gossip"
 	"github.com/sjnode/sjnode/internal/admit"
 	"github.com/sjnode/sjnode/internal/api"
 	"github.com/sjnode/sjnode/internal/archive"
@@ -126,7 +127,7 @@ func (c *Core) join(p Parts) (err error) {
 	}
 	custody, owners, flags := files.NewCustody(p.State, p.Public), new(wake.Locks), integrity.NewMemo()
 	c.Archive = archive.New(archive.Parts{
-		Ledger: c.Ledger, Record: c.Record, Public: p.Public, Custody: custody, Owners: owners, Fetch: p.Fetch, Flags: flags, Followed: c.followed, Logger: p.Logger,
+		Ledger: c.Ledger, Record: c.Record, Public: p.Public, Custody: custody, Owners: owners, Fetch: p.Fetch, Flags: flags, Peer: c.peer, Followed: c.followed, Logger: p.Logger,
 	})
 	c.Identity = identity.New(c.Ledger, c.Record, c.Federation, p.Resolver, p.Logger)
 	c.Words = words.New(words.Parts{Ledger: c.Ledger, Record: c.Record, Federation: c.Federation, Sealed: p.Sealed, Member: p.Role == Member, Logger: p.Logger})
@@ -167,6 +168,13 @@ func (c *Core) maySign(ctx context.Context) error {
 		return wire.Refuse(wire.CodeUnavailable, "this node's clock is %v ahead of its peers', so it signs nothing until that is set right; use another member", ahead.Round(time.Second)).After(60)
 	}
 	return nil
+}
+
+func (c *Core) peer(log string) (id string) {
+	if m, _ := c.Federation.Config().Member(log); len(m.Addresses) > 0 {
+		id, _ = gossip.ParseAddr(m.Addresses[0])
+	}
+	return id
 }
 
 func (c *Core) followed(log string) string {

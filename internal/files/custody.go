@@ -80,6 +80,7 @@ func (c *Custody) Erase(owner string) error {
 	if err != nil {
 		return err
 	}
+	var unneeded []string
 	writes := map[string][]byte{rowOwner + owner: nil}
 	for digest := range held {
 		shared, needs := false, rowNeed+wire.Scope(digest)
@@ -87,13 +88,15 @@ func (c *Custody) Erase(owner string) error {
 			shared = other != owner
 			return !shared
 		})
-		if err == nil && !shared {
-			err = c.public.Delete(digest)
-		}
 		if err != nil {
 			return err
 		}
-		writes[needs+owner] = nil
+		if writes[needs+owner] = nil; !shared {
+			unneeded = append(unneeded, digest)
+		}
+	}
+	if err := c.public.Delete(unneeded...); err != nil {
+		return err
 	}
 	return c.state.Commit(writes)
 }

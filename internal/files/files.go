@@ -14,7 +14,7 @@ type Public interface {
 	Open(digest string) (blockstore.File, error)
 	Put(files ...[]byte) error
 	Write(digest string, maxSize int64, r io.Reader) error
-	Delete(digest string) error
+	Delete(digests ...string) error
 }
 
 // Sealed is a *blockstore.Sealed that can also make a holder's files public.

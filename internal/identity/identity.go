@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/time/rate"
 
 	"github.com/sjnode/sjnode/federation"
@@ -27,6 +28,7 @@ type Service struct {
 	federation *federation.Federation
 	resolver   Resolver
 	logger     *slog.Logger
+	keys       *lru.Cache[keyPlace, wire.Object]
 
 	mu    sync.Mutex
 	rates map[string]*rate.Limiter // of adoption, by home
@@ -34,7 +36,8 @@ type Service struct {
 
 // New returns the identity service of a node.
 func New(l *ledger.Ledger, r *record.Record, f *federation.Federation, resolver Resolver, logger *slog.Logger) *Service {
-	return &Service{ledger: l, record: r, federation: f, resolver: resolver, logger: logger, rates: map[string]*rate.Limiter{}}
+	keys, _ := lru.New[keyPlace, wire.Object](cachedKeys)
+	return &Service{keys: keys, ledger: l, record: r, federation: f, resolver: resolver, logger: logger, rates: map[string]*rate.Limiter{}}
 }
 
 // Refresh brings in what the other members have logged, so that an agent who
@@ -65,9 +68,25 @@ func (s *Service) Operator(ctx context.Context, id string, expected func(*rules.
 	return o, err
 }
 
-// KeyEntry returns the entry that brought one of an operator's keys.
+// cachedKeys is how many key entries are kept parsed. One takes 4 KB.
+const cachedKeys = 2048
+
+// A keyPlace has the key, since a log that is retired at another fork has other entries.
+type keyPlace struct {
+	rules.Ref
+	digest string
+}
+
+// KeyEntry returns the entry that brought one of an operator's keys. The caller must not change it.
 func (s *Service) KeyEntry(key rules.Fact) (wire.Object, error) {
+	place := keyPlace{key.Ref, key.Key}
+	if entry, ok := s.keys.Get(place); ok {
+		return entry, nil
+	}
 	leaf, err := s.ledger.Leaf(key.Log, key.Index)
+	if err == nil {
+		s.keys.Add(place, leaf.Obj("entry"))
+	}
 	return leaf.Obj("entry"), err
 }
 

@@ -7,14 +7,28 @@ import (
 	"strings"
 
 	"github.com/dgraph-io/badger/v4"
+	"github.com/dgraph-io/badger/v4/options"
 )
 
 // Options say how to open a store on disk.
 type Options struct {
 	// Sync makes Commit return only once the writes are on the disk.
 	Sync   bool
+	Size   Size
 	Logger *slog.Logger
 }
+
+// A Size is that of a store's memtable, of which a commit may take 15%. A store cannot be
+// reopened with a smaller one.
+type Size int
+
+// The sizes, with the largest commit of each.
+const (
+	Large Size = iota // 9.6 MiB
+	Small             // 1.2 MiB
+)
+
+var memtables = map[Size]int64{Large: 64 << 20, Small: 8 << 20}
 
 type disk struct{ db *badger.DB }
 
@@ -28,12 +42,15 @@ func Open(dir string, opts Options) (Store, error) {
 		WithSyncWrites(opts.Sync).
 		WithVerifyValueChecksum(true).
 		WithValueThreshold(MaxValue + 1).
-		// The memtable sets the largest transaction, 9.6 MiB, and a store cannot
-		// be reopened with a smaller one.
-		WithMemTableSize(64 << 20).
-		WithNumMemtables(3).
-		WithValueLogFileSize(16 << 20). // it stays empty
-		WithBlockCacheSize(64 << 20).
+		WithValueLogFileSize(2 << 20). // it stays empty
+		WithMemTableSize(memtables[opts.Size]).
+		WithNumMemtables(2).
+		// Most bytes are hashes and signatures, which do not compress. Plain blocks are read
+		// where they are mapped, so the system's page cache is the only one.
+		WithCompression(options.None).
+		WithBlockCacheSize(0).
+		WithBaseTableSize(memtables[opts.Size] / 4).
+		WithBaseLevelSize(memtables[opts.Size] * 4).
 		WithNumCompactors(2).
 		WithDetectConflicts(false). // each key has one writer
 		WithMetricsEnabled(false))

@@ -18,15 +18,18 @@ func TestStoresBehaveLikeAMap(t *testing.T) {
 		}
 		return s
 	}
-	stores := []Store{NewMemory(), open()}
+	stores := []Store{NewMemory(), open(), Cached(NewMemory(), 2000), Buffered(Cached(NewMemory(), 5000))}
 	defer func() { stores[1].Close() }()
 	model := map[string][]byte{}
 	r := rand.New(rand.NewPCG(3, 4))
-	key := func() string { return string([]byte{"ab\xff"[r.IntN(3)], "\x00m\xff"[r.IntN(3)], byte(r.IntN(3))}) }
+	key := func() string { return string([]byte{"ab\xff"[r.IntN(3)], "\x00/\xff"[r.IntN(3)], byte(r.IntN(3))}) }
 	for step := range 200 {
 		if step == 100 {
 			stores[1].Close()
 			stores[1] = open()
+		}
+		if step%7 == 0 {
+			_ = stores[3].(*buffered).flush()
 		}
 		outer := NewOverlay(stores[0])
 		inner := NewOverlay(outer)
@@ -38,11 +41,11 @@ func TestStoresBehaveLikeAMap(t *testing.T) {
 			}
 		}
 		outer.Merge(inner)
-		probe := key()
+		probe, cut := key(), r.IntN(3)
 		var want []string
 		for _, k := range slices.Sorted(maps.Keys(model)) {
-			if strings.HasPrefix(k, probe[:1]) && k >= probe && len(want) < 4 {
-				want = append(want, fmt.Sprintf("%s %x", k[1:], model[k]))
+			if strings.HasPrefix(k, probe[:cut]) && k >= probe && len(want) < 4 {
+				want = append(want, fmt.Sprintf("%s %x", k[cut:], model[k]))
 			}
 		}
 		same := func(g Getter) {
@@ -57,7 +60,7 @@ func TestStoresBehaveLikeAMap(t *testing.T) {
 			}
 			same(s)
 			var got []string
-			err := s.Scan(probe[:1], probe[1:], func(rest string, v []byte) bool {
+			err := s.Scan(probe[:cut], probe[cut:], func(rest string, v []byte) bool {
 				got = append(got, fmt.Sprintf("%s %x", rest, v))
 				return len(got) < 4
 			})

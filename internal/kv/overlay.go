@@ -51,3 +51,10 @@ func (o *Overlay) Size() int { return o.size }
 
 // Check refuses writes that no store would take.
 func (o *Overlay) Check() error { return checkSizes(o.writes) }
+
+func sizeOf(writes map[string][]byte) (size int) {
+	for key, value := range writes {
+		size += len(key) + len(value) + rowOverhead
+	}
+	return size
+}

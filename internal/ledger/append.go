@@ -93,13 +93,10 @@ func (tx *Tx) append(index uint64, signed, members wire.Object) error {
 		return wire.Refuse(code, "the log cannot take this %s entry; %s", signed.Type(), problem.Reason)
 	}
 	// Every replica reads these bytes, and would halt the log if it could not.
-	raw := tlog.Entry{Leaf: wire.Canonical(leaf), Signed: wire.Canonical(signed)}
-	for _, text := range [][]byte{raw.Leaf, raw.Signed} {
-		if _, err := wire.Parse(text); err != nil {
-			return wire.Refuse(wire.CodeInvalidEntry, "this %s entry is not I-JSON: %v", signed.Type(), err)
-		}
+	if err := errors.Join(wire.CheckValue(leaf), wire.CheckValue(signed)); err != nil {
+		return wire.Refuse(wire.CodeInvalidEntry, "this %s entry is not I-JSON: %v", signed.Type(), err)
 	}
-	return tx.tx.Append(raw)
+	return tx.tx.Append(tlog.Entry{Leaf: wire.Canonical(leaf), Signed: wire.Canonical(signed)})
 }
 
 // Sign adds the log's "sig" to an entry. It also verifies it, which catches a

@@ -92,7 +92,7 @@ func auditEvidence(key, reason string, x *tlog.Extension, start uint64) *wire.Ev
 
 // Accuse logs the evidence against each log that this node has caught, once.
 func (l *Ledger) Accuse(ctx context.Context) error {
-	for id, t := range *l.members.Load() {
+	for id, t := range l.members.Load().byID {
 		h := l.haltOf(t)
 		if h == nil || h.Evidence == nil {
 			continue

@@ -50,7 +50,7 @@ type Ledger struct {
 	sequencer *tlog.Sequencer
 	changed   wake.Signal
 	guard     func(context.Context) error
-	members   atomic.Pointer[map[string]tracked] // by log ID
+	members   atomic.Pointer[membership]
 
 	mu     sync.Mutex
 	opened map[string]*replica // one for its rows, even if its log leaves and returns
@@ -88,7 +88,7 @@ func Open(config Config) (*Ledger, error) {
 	if l.own, err = l.open(l.key.Public(), ""); err != nil {
 		return nil, err
 	}
-	l.members.Store(&map[string]tracked{})
+	l.members.Store(newMembership(nil))
 	l.sequencer, err = tlog.NewSequencer(l.own.Log, tlog.SequencerConfig{
 		Signer: l.key, CheckpointSeed: l.key.Derive("checkpoint key"), Now: l.now, Grown: l.changed.Fire,
 	})

@@ -42,6 +42,21 @@ type tracked struct {
 	until *Until
 }
 
+// A membership is replaced whole.
+type membership struct {
+	byID   map[string]tracked
+	logs   []*tlog.Log
+	scopes map[string]string
+}
+
+func newMembership(byID map[string]tracked) *membership {
+	m := &membership{byID, make([]*tlog.Log, 0, len(byID)), map[string]string{}}
+	for _, id := range slices.Sorted(maps.Keys(byID)) {
+		m.logs, m.scopes[wire.Scope(id)] = append(m.logs, byID[id].Log), id
+	}
+	return m
+}
+
 // rows is a part of the state database.
 type rows struct {
 	kv.Store
@@ -86,7 +101,7 @@ func (l *Ledger) Track(members []Member) error {
 	if next[l.own.ID()].until != nil {
 		l.sequencer.Stop(errors.New("the federation file retires this log"))
 	}
-	l.members.Store(&next)
+	l.members.Store(newMembership(next))
 	l.changed.Fire()
 	return nil
 }
@@ -112,7 +127,7 @@ func (l *Ledger) open(key, prefix string) (r *replica, err error) {
 	return r, nil
 }
 
-func (l *Ledger) tracked(id string) tracked { return (*l.members.Load())[id] }
+func (l *Ledger) tracked(id string) tracked { return l.members.Load().byID[id] }
 
 // readable finds a member's log, or the node's own even if it is no member.
 func (l *Ledger) readable(id string) (*replica, error) {
@@ -136,15 +151,11 @@ func (l *Ledger) Log(id string) *tlog.Log {
 	return nil
 }
 
-// Logs returns the members' logs, in the order of their IDs.
-func (l *Ledger) Logs() []*tlog.Log {
-	members := *l.members.Load()
-	logs := make([]*tlog.Log, 0, len(members))
-	for _, id := range slices.Sorted(maps.Keys(members)) {
-		logs = append(logs, members[id].Log)
-	}
-	return logs
-}
+// Logs returns the members' logs, in the order of their IDs. The caller must not change the slice.
+func (l *Ledger) Logs() []*tlog.Log { return l.members.Load().logs }
+
+// Scopes returns the IDs of the members' logs by their [wire.Scope]. The caller must not change it.
+func (l *Ledger) Scopes() map[string]string { return l.members.Load().scopes }
 
 // Counted returns how many of a log's entries are part of the record: all that
 // it shows, unless it is retired.

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"context"
 	"errors"
 
 	"github.com/sjnode/sjnode/internal/kv"
@@ -27,10 +28,9 @@ func (r *Record) Backlog() (b Backlog, err error) {
 	b.Tasks = map[string]int{}
 	for _, q := range r.queues {
 		r.filing.Lock()
-		floor := q.floor
+		count, horizon := len(q.ahead), q.horizon
 		r.filing.Unlock()
-		count := 0
-		err = errors.Join(err, r.store.Scan(q.prefix, floor, func(string, []byte) bool {
+		err = errors.Join(err, r.store.Scan(q.prefix, horizon, func(string, []byte) bool {
 			count++
 			return count < maxCounted
 		}))
@@ -41,3 +41,10 @@ func (r *Record) Backlog() (b Backlog, err error) {
 	b.Changes = touches - min(touches, done)
 	return b, errors.Join(err, doneErr, touchesErr)
 }
+
+// maxLag is how many changes the index may be behind before writers wait for it.
+const maxLag = 256
+
+// Pace holds a writer back, for a moment at most, while the index is far behind. The indexer is
+// one goroutine among all the writers', and would otherwise fall ever further back.
+func (r *Record) Pace(ctx context.Context) error { return r.awaitIndex(ctx, maxLag) }

@@ -1,6 +1,8 @@
 package record
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"slices"
 
@@ -17,8 +19,34 @@ type heldFiles struct {
 	Complete bool
 }
 
+// cachedContents is how many bundles' rows are kept decoded. Each of a bundle's claims reads its row.
+const (
+	cachedContents = 512
+	maxCachedRow   = 16 << 10
+)
+
+type decodedFiles struct {
+	row  []byte
+	held *heldFiles
+}
+
+// held returns what the caller must not change, or nil.
 func (r *Record) held(hash string) (*heldFiles, error) {
-	return kv.GetJSON[heldFiles](r.store, rowContents+wire.Scope(hash))
+	row, err := r.store.Get(rowContents + wire.Scope(hash))
+	if row == nil {
+		return nil, err
+	}
+	if known, ok := r.contents.Get(hash); ok && bytes.Equal(known.row, row) {
+		return known.held, nil
+	}
+	held := new(heldFiles)
+	if json.Unmarshal(row, held) != nil {
+		return nil, errDamagedRow
+	}
+	if len(row) <= maxCachedRow {
+		r.contents.Add(hash, decodedFiles{row, held})
+	}
+	return held, nil
 }
 
 // PutContents records what a bundle's files say, and whether this node has all
@@ -94,9 +122,8 @@ func (r *Record) PutComplete(hash string) error {
 	if held == nil {
 		return err
 	}
-	held.Complete = true
 	f := r.filer()
-	kv.SetJSON(f.writes, rowContents+wire.Scope(hash), held)
+	kv.SetJSON(f.writes, rowContents+wire.Scope(hash), heldFiles{held.Contents, true})
 	return f.commit()
 }
 

@@ -1,8 +1,10 @@
 package record
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
+	"errors"
 	"maps"
 	"slices"
 
@@ -17,7 +19,7 @@ import (
 const (
 	indexedStems = 5
 	soughtStems  = 12 // more, since a restatement may add words
-	maxPairRows  = 32 // read for one pair
+	maxPerPair   = 32 // claims in its row
 	maxCompared  = 128
 )
 
@@ -36,7 +38,32 @@ func stem(claims []bundle.Claim) (all []stemmed) {
 	return all
 }
 
-// pairs returns the row prefix of each pair of the lowest stems.
+// A sketch is a claim in a pair's row: its bundle, how many stems it has, and a bit for each.
+// It rules out nearly every claim that shares the pair by chance, with no further read.
+const (
+	sketchBits = 128
+	sketchSize = wire.ScopeSize + 1 + sketchBits/8
+)
+
+func sketchOf(scope string, stems rules.Stems) []byte {
+	sketch := make([]byte, sketchSize)
+	sketch[copy(sketch, scope)] = byte(len(stems))
+	for _, stem := range stems {
+		sketch[wire.ScopeSize+1+stem%sketchBits/8] |= 1 << (stem % 8)
+	}
+	return sketch
+}
+
+// mayBeAlike is never false for a claim that is alike.
+func mayBeAlike(sketch []byte, stems rules.Stems) bool {
+	count, shared := int(sketch[wire.ScopeSize]), 0
+	for _, stem := range stems {
+		shared += int(sketch[wire.ScopeSize+1+stem%sketchBits/8] >> (stem % 8) & 1)
+	}
+	return rules.Alike(min(shared, count), count, len(stems))
+}
+
+// pairs returns the key of each pair of the lowest stems.
 func pairs(stems rules.Stems, lowest int) (prefixes []string) {
 	for i, high := range stems[:min(len(stems), lowest)] {
 		for _, low := range stems[:i] {
@@ -48,16 +75,25 @@ func pairs(stems rules.Stems, lowest int) (prefixes []string) {
 
 // index writes a bundle's rows of the index, or with drop deletes them.
 func (f *filer) index(hash string, claims []stemmed, drop bool) {
-	scope, mark := wire.Scope(hash), []byte{}
+	scope := wire.Scope(hash)
 	if drop {
-		mark = nil
 		f.writes.Set(rowStems+scope, nil)
 	} else if len(claims) > 0 {
 		kv.SetJSON(f.writes, rowStems+scope, claims)
 	}
 	for _, c := range claims {
-		for _, prefix := range pairs(c.Stems, indexedStems) {
-			f.writes.Set(prefix+scope, mark)
+		own := sketchOf(scope, c.Stems)
+		for _, key := range pairs(c.Stems, indexedStems) {
+			row, err := f.writes.Get(key)
+			f.err = errors.Join(f.err, err)
+			// The lowest stay, which is a fair sample whenever they came.
+			sketches := slices.Collect(slices.Chunk(row, sketchSize))
+			switch i, found := slices.BinarySearchFunc(sketches, own, bytes.Compare); {
+			case drop && found:
+				f.writes.Set(key, slices.Concat(slices.Delete(sketches, i, i+1)...))
+			case !drop && !found && i < maxPerPair:
+				f.writes.Set(key, slices.Concat(first(slices.Insert(sketches, i, own), maxPerPair)...))
+			}
 		}
 	}
 }
@@ -103,15 +139,15 @@ type match struct {
 
 func (r *Record) alike(stems rules.Stems) (matches []match, err error) {
 	hits := map[string]int{} // by bundle
-	for _, prefix := range pairs(stems, soughtStems) {
-		rows := 0
-		err := r.store.Scan(prefix, "", func(scope string, _ []byte) bool {
-			hits[wire.DigestPrefix+unscope(scope)]++
-			rows++
-			return rows < maxPairRows
-		})
+	for _, key := range pairs(stems, soughtStems) {
+		row, err := r.store.Get(key)
 		if err != nil {
 			return nil, err
+		}
+		for sketch := range slices.Chunk(row, sketchSize) {
+			if len(sketch) == sketchSize && mayBeAlike(sketch, stems) {
+				hits[wire.DigestPrefix+unscope(string(sketch[:wire.ScopeSize]))]++
+			}
 		}
 	}
 	bundles := slices.SortedFunc(maps.Keys(hits), func(a, b string) int { return cmp.Or(hits[b]-hits[a], cmp.Compare(a, b)) })

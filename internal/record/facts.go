@@ -2,11 +2,9 @@ package record
 
 import (
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"slices"
 
-	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
 )
@@ -48,24 +46,11 @@ const (
 	ofReports      topic = "P" // openings that carry a plan, under a digest of it and their signer
 )
 
+// prefix is the key of a subject's shelf.
 func (t topic) prefix(subject string) string { return rowFact + string(t) + wire.Scope(subject) }
-
-func factKey(t topic, subject string, ref rules.Ref) string {
-	return t.prefix(subject) + wire.Scope(ref.Log) + kv.Uint(ref.Index)
-}
 
 // unscope returns the digits of the ID that has a scope.
 func unscope(scope string) string { return hex.EncodeToString([]byte(scope)) }
-
-// members maps the scopes of the current members' logs to their IDs. The facts
-// of any other log stay stored, and are not read.
-func (r *Record) members() map[string]string {
-	ids := map[string]string{}
-	for _, log := range r.ledger.Logs() {
-		ids[wire.Scope(log.ID())] = log.ID()
-	}
-	return ids
-}
 
 // facts returns a subject's facts in record order.
 func (r *Record) facts(t topic, subject string) ([]rules.Fact, error) {
@@ -74,46 +59,41 @@ func (r *Record) facts(t topic, subject string) ([]rules.Fact, error) {
 
 // firstFacts reads only the first most of each log.
 func (r *Record) firstFacts(t topic, subject string, most int) ([]rules.Fact, error) {
-	var facts []rules.Fact
-	var damaged error
-	members := r.members()
-	for from, more := "", true; more && damaged == nil; {
-		more = false
-		scope, count := "", 0
-		err := r.store.Scan(t.prefix(subject), from, func(rest string, value []byte) bool {
-			if rest[:wire.ScopeSize] != scope {
-				scope, count = rest[:wire.ScopeSize], 0
-			}
-			if count++; count > most || members[scope] == "" {
-				from, more = scope+"\xff", true // on to the next log
-				return false
-			}
-			fact := rules.Fact{Ref: rules.Ref{Log: members[scope], Index: kv.ParseUint(rest[wire.ScopeSize:])}}
-			if r.has(fact.Ref) || t == ofWithdrawals || t == ofErasures {
-				damaged = json.Unmarshal(value, &fact)
-				facts = append(facts, fact)
-			}
-			return damaged == nil
-		})
-		if err != nil {
+	members := r.ledger.Scopes() // the facts of any other log stay stored, and are not read
+	stored, err := r.unshelve(t, subject, most, members)
+	if err != nil || len(stored) == 0 {
+		return nil, errors.Join(err, r.trace.read(t, subject, nil))
+	}
+	facts := make([]rules.Fact, len(stored))
+	for i, s := range stored {
+		if err := s.decode(members, &facts[i]); err != nil {
 			return nil, err
 		}
 	}
+	if r.sizes != nil && t != ofWithdrawals && t != ofErasures {
+		facts = slices.DeleteFunc(facts, func(f rules.Fact) bool { return !r.has(f.Ref) })
+	}
 	slices.SortFunc(facts, rules.Compare)
-	return facts, errors.Join(damaged, r.trace.read(t, subject, facts))
+	return facts, r.trace.read(t, subject, facts)
 }
 
 // each visits every place at which a subject is filed, with no limit: it is for
 // erasing, where none may be missed.
 func (r *Record) each(t topic, subject string, visit func(rules.Fact) error) (err error) {
-	members := r.members()
-	scanErr := r.store.Scan(t.prefix(subject), "", func(rest string, value []byte) bool {
-		fact := rules.Fact{Ref: rules.Ref{Log: members[rest[:wire.ScopeSize]], Index: kv.ParseUint(rest[wire.ScopeSize:])}}
-		if err = json.Unmarshal(value, &fact); err == nil && fact.Log != "" {
+	members, key := r.ledger.Scopes(), t.prefix(subject)
+	row, err := r.store.Get(key)
+	stored, overflows, parseErr := parseShelf(row)
+	one := func(s shelved) bool {
+		var fact rules.Fact
+		if err = s.decode(members, &fact); err == nil && fact.Log != "" {
 			err = visit(fact)
 		}
 		return err == nil
-	})
+	}
+	if err != nil || slices.ContainsFunc(stored, func(s shelved) bool { return !one(s) }) || !overflows {
+		return errors.Join(err, parseErr)
+	}
+	scanErr := r.store.Scan(key, "\x00", func(place string, value []byte) bool { return one(shelved{place, string(value)}) })
 	return errors.Join(err, scanErr)
 }
 

@@ -23,17 +23,18 @@ const maxOrganization = 253
 type filer struct {
 	*Record
 	writes  *kv.Overlay
-	queued  map[*Queue]bool
+	err     error // of a read; it fails the commit
+	queued  map[*Queue][]task
 	touched map[string]bool
 	renamed bool // it starts a new edition
 }
 
 func (r *Record) filer() *filer {
-	return &filer{Record: r, writes: kv.NewOverlay(r.store), queued: map[*Queue]bool{}, touched: map[string]bool{}}
+	return &filer{Record: r, writes: kv.NewOverlay(r.store), queued: map[*Queue][]task{}, touched: map[string]bool{}}
 }
 
 func (f *filer) commit() error {
-	if err := f.noteTouches(); err != nil {
+	if err := errors.Join(f.err, f.noteTouches()); err != nil {
 		return err
 	}
 	if err := f.store.Commit(f.writes.Writes()); err != nil {
@@ -45,14 +46,15 @@ func (f *filer) commit() error {
 	if len(f.touched) > 0 {
 		f.stirred.Fire()
 	}
-	for q := range f.queued {
+	for q, tasks := range f.queued {
+		q.note(tasks)
 		q.added.Fire()
 	}
 	return nil
 }
 
 func (f *filer) file(t topic, subject string, fact rules.Fact) {
-	kv.SetJSON(f.writes, factKey(t, subject, fact.Ref), fact)
+	f.shelve(t, subject, fact)
 	switch {
 	case t == ofClaim || t == ofVerdicts || t == ofChallenges || t == ofReplications:
 		f.touch(touchClaim, subject)
@@ -227,12 +229,10 @@ func (f *filer) work(fact rules.Fact, leaf wire.Object) error {
 	case "bundle":
 		return f.opening(fact, leaf)
 	case "preregistration":
-		signed, err := f.ledger.Signed(fact.Log, fact.Index)
-		id := wire.ContentID("prereg", signed)
+		id := wire.ContentID("prereg", entry) // which leaves out the one member that its leaf changes
 		fact.Plan, fact.ReportBy = entry.Str("plan"), entry.Str("report_by")
 		f.file(ofPlan, id, fact)
 		f.deed(fact, id)
-		return err
 	case "retraction", "addendum":
 		f.worded(fact, entry)
 	case "citation_check":

@@ -100,6 +100,9 @@ func dueKey(due int64, scope string) string { return rowDue + kv.Uint(uint64(due
 
 func (x *indexer) due() (touches []string, pause time.Duration, err error) {
 	pause, first := wake.Never, true
+	if x.dueFloor == noHorizon {
+		return nil, pause, nil
+	}
 	err = x.store.Scan(rowDue, x.dueFloor, func(rest string, _ []byte) bool {
 		if first {
 			x.dueFloor, first = rest, false
@@ -112,7 +115,7 @@ func (x *indexer) due() (touches []string, pause time.Duration, err error) {
 		return len(touches) < maxIndexed
 	})
 	if first && err == nil {
-		x.dueFloor = "\xff"
+		x.dueFloor = noHorizon
 	}
 	return touches, pause, err
 }
@@ -128,7 +131,10 @@ func (x *indexer) follow(ctx context.Context, kind, scope string) error {
 	case touchAll:
 		prefix = rowListing
 	}
-	for from := ""; ctx.Err() == nil; {
+	if watched, err := x.store.Get(prefix); watched == nil && kind != touchAll {
+		return err
+	}
+	for from := "\x00"; ctx.Err() == nil; {
 		var claims []string
 		err := x.store.Scan(prefix, from, func(claim string, _ []byte) bool {
 			claims, from = append(claims, claim), claim+"\x00"
@@ -190,7 +196,9 @@ func (x *indexer) renumber(scope string, old, l *listing) error {
 // hook writes the rows that bring a claim back to the indexer, or with nil deletes them.
 func (x *indexer) hook(scope string, l *listing, mark []byte) {
 	for subject := range slices.Chunk(l.Watched, wire.ScopeSize) {
-		x.writes.Set(rowWatch+string(subject)+scope, mark)
+		if x.writes.Set(rowWatch+string(subject)+scope, mark); mark != nil {
+			x.writes.Set(rowWatch+string(subject), mark)
+		}
 	}
 	if l.Due != 0 {
 		key := dueKey(l.Due, scope)

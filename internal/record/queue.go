@@ -3,6 +3,8 @@ package record
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -24,11 +26,16 @@ const (
 // milliseconds.
 const firstRetry = 25 * time.Millisecond
 
+const (
+	readAhead = 256
+	noHorizon = "\xff"
+)
+
 var lastRetry = map[Outcome]time.Duration{Soon: time.Minute, Later: time.Hour}
 
 // A Queue is durable work that the logs call for. A task commits with the fact
 // that causes it, so none is lost, and a rebuilt record repeats them all: doing
-// one twice must be harmless. Memory does not grow with the backlog.
+// one twice must be harmless. Only the first tasks are in memory.
 type Queue struct {
 	record *Record
 	name   string
@@ -36,7 +43,8 @@ type Queue struct {
 	added  wake.Signal
 
 	// Guarded by Record.filing.
-	floor   string          // no task sorts below it; saves scanning deleted rows
+	ahead   []task // in order, every task whose key is below horizon
+	horizon string
 	serial  uint64          // keeps a new task apart from a running one of the same instant
 	running map[string]bool // by subject
 }
@@ -44,6 +52,7 @@ type Queue struct {
 type task struct {
 	key, subject string
 	tries        uint64
+	repeats      []string // the keys of others for its subject, which doing it does too
 }
 
 func (r *Record) queue(name string) *Queue {
@@ -59,8 +68,41 @@ func (f *filer) schedule(q *Queue, subject string, after time.Duration, tries ui
 	q.serial++
 	key := kv.Uint(uint64(time.Now().Add(after).UnixNano())) + kv.Uint(q.serial) + subject
 	kv.SetUint(f.writes, q.prefix+key, tries)
-	q.floor = min(q.floor, key)
-	f.queued[q] = true
+	f.queued[q] = append(f.queued[q], task{key: key, subject: subject, tries: tries})
+}
+
+func (q *Queue) find(key string) (int, bool) {
+	return slices.BinarySearchFunc(q.ahead, key, func(t task, key string) int { return strings.Compare(t.key, key) })
+}
+
+// note keeps ahead in step with tasks that have been committed.
+func (q *Queue) note(tasks []task) {
+	for _, t := range tasks {
+		if i, _ := q.find(t.key); t.key < q.horizon {
+			q.ahead = slices.Insert(q.ahead, i, t)
+		}
+	}
+	if len(q.ahead) > 2*readAhead {
+		q.ahead, q.horizon = q.ahead[:readAhead], q.ahead[readAhead].key
+	}
+}
+
+// readOn brings more tasks into memory.
+func (q *Queue) readOn() error {
+	var more []task
+	horizon := noHorizon
+	err := q.record.store.Scan(q.prefix, q.horizon, func(key string, value []byte) bool {
+		if len(more) == readAhead {
+			horizon = key
+			return false
+		}
+		more = append(more, task{key: key, subject: key[16:], tries: kv.ParseUint(value)})
+		return true
+	})
+	if err == nil {
+		q.ahead, q.horizon = append(q.ahead, more...), horizon
+	}
+	return err
 }
 
 // Add queues a task.
@@ -109,26 +151,26 @@ func (q *Queue) Work(ctx context.Context, workers int, do func(ctx context.Conte
 func (q *Queue) take(workers int) (tasks []task, pause time.Duration, err error) {
 	q.record.filing.Lock()
 	defer q.record.filing.Unlock()
-	pause, first := wake.Never, true
-	err = q.record.store.Scan(q.prefix, q.floor, func(key string, value []byte) bool {
-		if first {
-			q.floor, first = key, false
+	for i, now := 0, time.Now(); len(q.running) < workers || len(tasks) > 0 && i < len(q.ahead); i++ {
+		if i == len(q.ahead) && q.horizon != noHorizon {
+			err = q.readOn()
 		}
-		t := task{key: key, subject: key[16:], tries: kv.ParseUint(value)}
-		wait := time.Until(time.Unix(0, int64(kv.ParseUint(key))))
-		switch {
-		case len(q.running) >= workers:
-			return false
-		case 0 < wait && wait <= lastRetry[Later]: // any longer, and the clock has stepped back
-			pause = wait
-			return false
-		case !q.running[t.subject]:
+		if i == len(q.ahead) {
+			break
+		}
+		t := q.ahead[i]
+		// If it is any longer, the clock has stepped back.
+		if wait := time.Unix(0, int64(kv.ParseUint(t.key))).Sub(now); 0 < wait && wait <= lastRetry[Later] {
+			return tasks, wait, nil
+		}
+		if same := slices.IndexFunc(tasks, func(taken task) bool { return taken.subject == t.subject }); same >= 0 && len(tasks[same].repeats) < readAhead {
+			tasks[same].repeats, tasks[same].tries = append(tasks[same].repeats, t.key), min(tasks[same].tries, t.tries)
+		} else if len(q.running) < workers && !q.running[t.subject] {
 			q.running[t.subject] = true
 			tasks = append(tasks, t)
 		}
-		return true
-	})
-	return tasks, pause, err
+	}
+	return tasks, wake.Never, err
 }
 
 func (q *Queue) finish(t task, outcome Outcome, stopping bool) error {
@@ -139,10 +181,21 @@ func (q *Queue) finish(t task, outcome Outcome, stopping bool) error {
 		return nil // it stays due for the next start
 	}
 	f := q.record.filer()
-	f.writes.Set(q.prefix+t.key, nil)
-	f.queued[q] = true
+	keys := append(t.repeats, t.key)
+	for _, key := range keys {
+		f.writes.Set(q.prefix+key, nil)
+	}
+	f.queued[q] = nil
 	if outcome != Done {
 		f.schedule(q, t.subject, wake.Backoff(int(t.tries)+1, firstRetry, lastRetry[outcome]), t.tries+1)
 	}
-	return f.commit()
+	if err := f.commit(); err != nil {
+		return err
+	}
+	for _, key := range keys {
+		if i, found := q.find(key); found {
+			q.ahead = slices.Delete(q.ahead, i, i+1)
+		}
+	}
+	return nil
 }

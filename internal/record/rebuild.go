@@ -57,6 +57,9 @@ func (r *Record) rebase(p Policy) error {
 	if stored != nil {
 		r.logger.Warn("rebuilding the record from the logs")
 	}
+	for _, q := range r.queues {
+		q.ahead, q.horizon = nil, ""
+	}
 	// The basis goes first and returns last, so that a crash starts this again.
 	for doomed, from := (map[string][]byte{rowBasis: nil}), ""; len(doomed) > 0 && err == nil; {
 		err, doomed = r.store.Commit(doomed), map[string][]byte{}
@@ -81,7 +84,7 @@ func (r *Record) startRun(p Policy) error {
 		return err
 	}
 	kv.SetUint(f.writes, rowRun+run, number)
-	if policy := sha256.Sum256(fmt.Append(nil, p, r.members())); !bytes.Equal(stored, policy[:]) {
+	if policy := sha256.Sum256(fmt.Append(nil, p, r.ledger.Scopes())); !bytes.Equal(stored, policy[:]) {
 		f.writes.Set(rowPolicy, policy[:])
 		f.touch(touchAll, wire.EmptyRoot)
 		f.newEdition()

@@ -48,9 +48,38 @@ func (f *filer) crossLog(fact rules.Fact, entry wire.Object) error {
 	return nil
 }
 
-// firstCover finds a member's receipt for an entry of log. The root is checked
-// here, not when filing, since the replica may have reached that size since.
-func (r *Record) firstCover(log *tlog.Log, index uint64, member string) (found *cover, err error) {
+// cachedCovers is how many receipts are remembered. One that is found stays the first.
+const cachedCovers = 16384
+
+type coverKey struct {
+	log    *tlog.Log
+	index  uint64
+	member string
+	epoch  uint64
+}
+
+// firstCover finds a member's receipt for an entry of log.
+func (r *Record) firstCover(log *tlog.Log, index uint64, member string) (*cover, error) {
+	if r.sizes != nil {
+		return r.seekCover(log, index, member)
+	}
+	key := coverKey{log, index, member, r.epoch.Load()}
+	if found, ok := r.covers.Get(key); ok {
+		return found, nil
+	}
+	if most, err := kv.GetUint(r.store, rowCoverMost+wire.Scope(log.ID())+wire.Scope(member)); most <= index {
+		return nil, err
+	}
+	found, err := r.seekCover(log, index, member)
+	if found != nil {
+		r.covers.Add(key, found)
+	}
+	return found, err
+}
+
+// seekCover checks the root, which filing does not, since the replica may have reached that
+// size since.
+func (r *Record) seekCover(log *tlog.Log, index uint64, member string) (found *cover, err error) {
 	tries := 0
 	scanErr := r.store.Scan(rowCover+wire.Scope(log.ID())+wire.Scope(member), kv.Uint(index+1), func(rest string, value []byte) bool {
 		c := &cover{size: kv.ParseUint(rest)}

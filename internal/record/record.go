@@ -15,6 +15,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/wake"
@@ -26,7 +28,7 @@ import (
 const (
 	rowBasis       = "basis"    // what it was filed under: the format, and the retired logs
 	rowCursor      = "cursor/"  // <log>: how far it has been read
-	rowFact        = "f/"       // topic, <subject>, <log>, index
+	rowFact        = "f/"       // topic, <subject>: a shelf; and then <log>, index: a fact that did not fit
 	rowCover       = "x/"       // <log>, <member>, size: a member's x_cross_log of a log
 	rowCoverMost   = "xmax/"    // <log>, <member>: the largest such size
 	rowAdopted     = "adopted/" // <log>, <operator>: the log's key entry is a copy
@@ -35,7 +37,7 @@ const (
 	rowDropped     = "dropped/" // <bundle>: its contents have been dropped before
 	rowRests       = "rests/"   // <claim>, <a claim that it depends on>
 	rowStems       = "stems/"   // <bundle>: the hashes of its claims' word stems
-	rowPair        = "p/"       // two such hashes, <bundle>
+	rowPair        = "p/"       // two such hashes: sketches of the claims that have both
 	rowDeed        = "deed/"    // <operator>, age, <log>, index: a bundle's hash, or a pre-registration's ID
 	rowEdition     = "edition"
 	rowQueue       = "q/" // name, due time, serial, subject
@@ -46,7 +48,7 @@ const (
 	rowTouches     = "touches"  // the last such serial
 	rowTouchesDone = "followed" // the last that the index has followed
 	rowListing     = "l/"       // <claim>
-	rowWatch       = "w/"       // <subject>, <claim>
+	rowWatch       = "w/"       // <subject>: it has been watched; and then <claim>
 	rowDue         = "due/"     // time, <claim>
 	rowNumbered    = "n/"       // number: the claim that has it
 	rowNumber      = "number"   // the last that was given
@@ -98,6 +100,9 @@ type shared struct {
 	emptied wake.Signal
 	filing  sync.Mutex // held from reading a row to committing its successor
 
+	contents *lru.Cache[string, decodedFiles]
+	covers   *lru.Cache[coverKey, *cover]
+
 	stirred, listed wake.Signal // the index has work; it has changed
 	edited          wake.Signal
 	run             atomic.Pointer[string]
@@ -126,6 +131,8 @@ type cursor struct {
 // Open opens the record of a ledger.
 func Open(store kv.Store, l *ledger.Ledger, policy Policy, logger *slog.Logger) (*Record, error) {
 	r := &Record{shared: &shared{store: store, ledger: l, logger: logger}}
+	r.contents, _ = lru.New[string, decodedFiles](cachedContents)
+	r.covers, _ = lru.New[coverKey, *cover](cachedCovers)
 	r.Operators, r.Contents, r.Files = r.queue("operators"), r.queue("contents"), r.queue("files")
 	r.Erasures, r.Evidence, r.Sanctions, r.Accusations = r.queue("erasures"), r.queue("evidence"), r.queue("sanctions"), r.queue("accusations")
 	r.Cases, r.Words, r.MissingWords = r.queue("cases"), r.queue("words"), r.queue("missing_words")
@@ -136,11 +143,11 @@ func Open(store kv.Store, l *ledger.Ledger, policy Policy, logger *slog.Logger) 
 func (r *Record) Screens() int { return r.policy.Load().Screens }
 
 func (r *Record) cursor(log *tlog.Log) (cursor, error) {
-	c, err := kv.GetJSON[cursor](r.store, rowCursor+wire.Scope(log.ID()))
-	if c == nil {
+	row, err := r.store.Get(rowCursor + wire.Scope(log.ID()))
+	if len(row) < 8 {
 		return cursor{Root: wire.EmptyRoot}, err
 	}
-	return *c, nil
+	return cursor{kv.ParseUint(row), string(row[8:])}, nil
 }
 
 // Run files entries as the logs grow, until ctx ends.
@@ -196,10 +203,16 @@ func (r *Record) CatchUp(ctx context.Context, logs ...*tlog.Log) error {
 // step files some of a log's entries, unless the first want of them are filed,
 // and returns how many are. The cursor commits with the facts.
 func (r *Record) step(id string, want uint64) (uint64, error) {
-	r.filing.Lock()
-	defer r.filing.Unlock()
 	log := r.ledger.Log(id)
 	if log == nil {
+		return want, nil
+	}
+	if c, err := r.cursor(log); err != nil || c.Size >= want && r.epoch.Load()%2 == 0 { // without waiting for another log's turn
+		return c.Size, err
+	}
+	r.filing.Lock()
+	defer r.filing.Unlock()
+	if log = r.ledger.Log(id); log == nil {
 		return want, nil
 	}
 	c, err := r.cursor(log)
@@ -215,6 +228,6 @@ func (r *Record) step(id string, want uint64) (uint64, error) {
 	if c.Root, err = log.Root(c.Size); err != nil {
 		return 0, err
 	}
-	kv.SetJSON(f.writes, rowCursor+wire.Scope(log.ID()), c)
+	f.writes.Set(rowCursor+wire.Scope(log.ID()), []byte(kv.Uint(c.Size)+c.Root))
 	return c.Size, f.commit()
 }

@@ -78,14 +78,14 @@ func (r *Record) Listed() <-chan struct{} { return r.listed.Next() }
 
 // AwaitIndex waits, for a moment at most, until the index has what is filed now. It is how
 // a writer finds its own claim.
-func (r *Record) AwaitIndex(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, indexPatience)
-	defer cancel()
+func (r *Record) AwaitIndex(ctx context.Context) error { return r.awaitIndex(ctx, 0) }
+
+func (r *Record) awaitIndex(ctx context.Context, slack uint64) error {
 	want, err := kv.GetUint(r.store, rowTouches)
-	for err == nil && r.epoch.Load()%2 == 0 {
+	for end := time.Now().Add(indexPatience); err == nil && r.epoch.Load()%2 == 0 && time.Now().Before(end); {
 		listed := r.Listed()
 		var done uint64
-		if done, err = kv.GetUint(r.store, rowTouchesDone); done >= want || !wake.Sleep(ctx, wake.Never, listed) {
+		if done, err = kv.GetUint(r.store, rowTouchesDone); done+slack >= want || !wake.Sleep(ctx, time.Until(end), listed) {
 			break
 		}
 	}

@@ -69,7 +69,7 @@ func (f *filer) tally(fact rules.Fact, leaf wire.Object) error {
 	case "x_words":
 		counts["words/"+entry.Str("state")] = 1
 	case "x_evidence":
-		kv.SetJSON(f.writes, factKey(ofAccusations, entry.Str("log"), fact.Ref), fact)
+		f.shelve(ofAccusations, entry.Str("log"), fact)
 		fallthrough
 	case "canary", "hazard_flag", "x_ban", "preregistration", "addendum":
 		counts[fact.Type] = 1
@@ -93,7 +93,7 @@ func (f *filer) tally(fact rules.Fact, leaf wire.Object) error {
 // Tally returns a quarter's counts of entries, by member's log and then by name.
 func (r *Record) Tally(q Quarter) (map[string]map[string]uint64, error) {
 	return whole(r, func() (map[string]map[string]uint64, error) {
-		members, counts := r.members(), map[string]map[string]uint64{}
+		members, counts := r.ledger.Scopes(), map[string]map[string]uint64{}
 		err := r.store.Scan(rowTally+q.String(), "", func(rest string, value []byte) bool {
 			if log := members[rest[:wire.ScopeSize]]; log != "" {
 				if counts[log] == nil {

@@ -22,18 +22,21 @@ import (
 // not grow with the backlog.
 const MaxSampled = 128
 
+// enoughFound is how many rounds with a job an offer looks for. From those it estimates the rest.
+const enoughFound = 8
+
 // An Offer is what this node has for a verifier. It tells nothing of any bundle.
 type Offer struct {
 	// Held is set if the verifier holds a job here.
 	Held bool `json:"held"`
-	// Jobs is how many rounds have a job for it in the most urgent Tier that has any.
+	// Jobs is about how many rounds have a job for it in the most urgent Tier that has any.
 	Tier      int      `json:"tier"`
 	Jobs      int      `json:"jobs"`
 	LimitedBy []string `json:"limited_by"`
 	// Pause is set if it has reached a daily limit here.
 	Pause *wire.Refusal `json:"pause,omitempty"`
 
-	rounds []string
+	rounds, unread []string // of the sample, in random order
 }
 
 // holding returns the round in which an operator holds a job, and the job, if it
@@ -108,7 +111,7 @@ func (r *Rounds) Held(operator, job string) (string, error) {
 	return round.subject(lease.Kind), err
 }
 
-// sample returns some of the listed rounds, from a random place in their order.
+// sample returns some of the listed rounds, from a random place among them, shuffled.
 func (r *Rounds) sample(prefix string) (ids []string, err error) {
 	start := randomHex(32)
 	for _, from := range []string{start, ""} {
@@ -120,6 +123,7 @@ func (r *Rounds) sample(prefix string) (ids []string, err error) {
 			return more
 		}))
 	}
+	mathrand.Shuffle(len(ids), func(i, j int) { ids[i], ids[j] = ids[j], ids[i] })
 	return ids, err
 }
 
@@ -131,6 +135,10 @@ func randomHex(bytes int) string {
 
 // Offer says what this node could give a verifier.
 func (r *Rounds) Offer(ctx context.Context, v rules.Verifier) (*Offer, error) {
+	return r.offer(ctx, v, enoughFound)
+}
+
+func (r *Rounds) offer(ctx context.Context, v rules.Verifier, enough int) (*Offer, error) {
 	now := r.Ledger.Now()
 	round, lease, err := r.holding(v.Operator)
 	if round != nil && !now.After(r.deadline(round, *lease)) {
@@ -144,7 +152,9 @@ func (r *Rounds) Offer(ctx context.Context, v rules.Verifier) (*Offer, error) {
 	}
 	for tier := 0; tier <= rules.TierPublic && offer.Jobs == 0 && err == nil; tier++ {
 		offer.Tier = tier
-		err = r.offerFrom(offer, v, now)
+		if offer.unread, err = r.sample(jobsRow(tier)); err == nil {
+			err = r.readOn(offer, v, enough)
+		}
 	}
 	slices.Sort(offer.LimitedBy)
 	offer.LimitedBy = slices.Compact(offer.LimitedBy)
@@ -162,9 +172,12 @@ func (r *Rounds) with(ctx context.Context, id string, fn func(*Round) error) err
 	})
 }
 
-func (r *Rounds) offerFrom(offer *Offer, v rules.Verifier, now time.Time) error {
-	sampled, err := r.sample(jobsRow(offer.Tier))
-	for _, id := range sampled {
+// readOn reads an offer's sample until enough rounds have a job.
+func (r *Rounds) readOn(offer *Offer, v rules.Verifier, enough int) error {
+	now, sampled := r.Ledger.Now(), len(offer.unread)
+	for len(offer.unread) > 0 && len(offer.rounds) < enough {
+		id := offer.unread[0]
+		offer.unread = offer.unread[1:]
 		round, err := r.Find(id)
 		if err != nil {
 			return err
@@ -177,10 +190,11 @@ func (r *Rounds) offerFrom(offer *Offer, v rules.Verifier, now time.Time) error 
 		if fit, err := r.offerable(round, v); err != nil {
 			return err
 		} else if fit {
-			offer.Jobs, offer.rounds = offer.Jobs+1, append(offer.rounds, id)
+			offer.rounds = append(offer.rounds, id)
 		}
 	}
-	return err
+	offer.Jobs = len(offer.rounds) * sampled / max(1, sampled-len(offer.unread))
+	return nil
 }
 
 // offerable applies what only the record knows.
@@ -201,19 +215,18 @@ func (r *Rounds) offerable(round *Round, v rules.Verifier) (bool, error) {
 // most urgent tier. The result is nil if there is none.
 func (r *Rounds) Assign(ctx context.Context, v rules.Verifier) (job *client.Job, err error) {
 	err = r.locked(ctx, v.Operator, func() error { // it holds one job at a time
-		offer, err := r.Offer(ctx, v)
+		offer, err := r.offer(ctx, v, 1)
 		if err != nil {
 			return err
 		}
 		if round, _, err := r.holding(v.Operator); err != nil {
 			return err
 		} else if round != nil {
-			offer.rounds = []string{round.ID}
+			offer.rounds, offer.unread = []string{round.ID}, nil
 		}
-		mathrand.Shuffle(len(offer.rounds), func(i, j int) { offer.rounds[i], offer.rounds[j] = offer.rounds[j], offer.rounds[i] })
-		for _, id := range offer.rounds {
+		for len(offer.rounds) > 0 {
 			// Under the lock, its files stay where they are while they are read.
-			err := r.with(ctx, id, func(round *Round) error {
+			err := r.with(ctx, offer.rounds[0], func(round *Round) error {
 				var lease *rules.Lease
 				_, err := r.refresh(round)
 				if err == nil {
@@ -227,7 +240,10 @@ func (r *Rounds) Assign(ctx context.Context, v rules.Verifier) (job *client.Job,
 				}
 				return err
 			})
-			if err != nil || job != nil {
+			if offer.rounds = nil; err == nil && job == nil {
+				err = r.readOn(offer, v, 1)
+			}
+			if err != nil {
 				return err
 			}
 		}

@@ -30,51 +30,51 @@ func ParseRef(s string) Ref {
 }
 
 // A Fact is what the rules need of one entry. Which fields are set depends on
-// its type. It is stored as JSON, without its Ref.
+// its type.
 type Fact struct {
-	Ref      `json:"-"`
-	Type     string    `json:"y"`
-	Time     time.Time `json:"t"`
-	Operator string    `json:"o,omitempty"`
+	Ref
+	Type     string
+	Time     time.Time
+	Operator string
 
 	// Key is the digest of the key that the entry brings or, for an operator's
 	// work, of the key that signed it.
-	Key          string `json:"k,omitempty"`
-	Kind         string `json:"n,omitempty"`
-	Organization string `json:"g,omitempty"`
-	Proof        string `json:"p,omitempty"` // an identity's domain, repository or voucher
-	Invitation   uint64 `json:"i,omitempty"` // which of its log's own invitations, from 1
+	Key          string
+	Kind         string
+	Organization string
+	Proof        string // an identity's domain, repository or voucher
+	Invitation   uint64 // which of its log's own invitations, from 1
 
-	Disowns *Window `json:"d,omitempty"` // a recovery's
+	Disowns *Window // a recovery's
 
-	Bundle   string `json:"b,omitempty"`
-	Claims   string `json:"c,omitempty"` // the digest of the leaf's list of claims
-	Replaces string `json:"e,omitempty"`
-	Job      string `json:"j,omitempty"`
-	Verdict  string `json:"v,omitempty"`
-	Family   string `json:"f,omitempty"`
-	Knew     bool   `json:"w,omitempty"` // a reviewer said that it knew the author
-	Plan     string `json:"l,omitempty"`
-	ReportBy string `json:"u,omitempty"`
-	Digest   string `json:"x,omitempty"` // of its evidence or its words
-	Hazard   string `json:"h,omitempty"`
-	Reason   string `json:"r,omitempty"` // a withdrawal's or a retraction's, or a challenge's ground
-	Seal     *Seal  `json:"s,omitempty"`
+	Bundle   string
+	Claims   string // the digest of the leaf's list of claims
+	Replaces string
+	Job      string
+	Verdict  string
+	Family   string
+	Knew     bool // a reviewer said that it knew the author
+	Plan     string
+	ReportBy string
+	Digest   string // of its evidence or its words
+	Hazard   string
+	Reason   string // a withdrawal's or a retraction's, or a challenge's ground
+	Seal     *Seal
 }
 
 // Seal is the commitment that an entry opened.
 type Seal struct {
-	Index      uint64    `json:"i"`
-	Time       time.Time `json:"t"`
-	Commitment string    `json:"c"`
-	Salt       string    `json:"s"`
+	Index      uint64
+	Time       time.Time
+	Commitment string
+	Salt       string
 }
 
 // Window is where a recovery starts to disown: at an index on its own log, and on
 // any other at a time.
 type Window struct {
-	Index uint64    `json:"i"`
-	From  time.Time `json:"t"`
+	Index uint64
+	From  time.Time
 }
 
 // Signed returns the index at which the entry's log first took it.

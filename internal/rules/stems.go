@@ -34,8 +34,11 @@ func StemsOf(statement string) (hashes Stems) {
 // that is too little to be worth a duplicate check: under half, or under [MinShared].
 func Likeness(a, b Stems) int {
 	shared := len(filter(a, func(stem uint32) bool { return slices.Contains(b, stem) }))
-	if shared < MinShared || 4*shared < len(a)+len(b) {
+	if !Alike(shared, len(a), len(b)) {
 		return 0
 	}
 	return 2000 * shared / (len(a) + len(b))
 }
+
+// Alike reports whether statements of a and b stems, which share so many, have a [Likeness].
+func Alike(shared, a, b int) bool { return shared >= MinShared && 4*shared >= a+b }

@@ -1,9 +1,11 @@
 package rules
 
 import (
+	"hash/maphash"
 	"iter"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"unicode"
 
 	"github.com/kljensen/snowball/english"
@@ -75,10 +77,25 @@ func stemOf(word []rune) (string, weight) {
 	case english.IsStopWord(text):
 		return text, slight
 	case len(text) == len(word): // ASCII, which is all that the stemmer is written for
-		return english.Stem(text, true), telling
+		return stemmed(text), telling
 	default:
 		return text, telling
 	}
+}
+
+// recentStems spares the stemmer, which takes microseconds, the words that it has just seen.
+var recentStems [1 << 13]atomic.Pointer[[2]string]
+
+var stemSeed = maphash.MakeSeed()
+
+func stemmed(word string) string {
+	slot := &recentStems[maphash.String(stemSeed, word)%uint64(len(recentStems))]
+	known := slot.Load()
+	if known == nil || known[0] != word {
+		known = &[2]string{word, english.Stem(word, true)}
+		slot.Store(known)
+	}
+	return known[1]
 }
 
 // IndexedWords returns the distinct stems that a text can be found by, in the text's order.

@@ -121,7 +121,15 @@ type public struct{ disk }
 func (p public) Has(digest string) bool                      { _, ok := p.get(digest); return ok }
 func (p public) Open(digest string) (blockstore.File, error) { return p.open(digest) }
 func (p public) Put(contents ...[]byte) error                { return p.put("", contents) }
-func (p public) Delete(digest string) error                  { return p.change(func() { delete(p.files, digest) }) }
+
+func (p public) Delete(digests ...string) error {
+	for _, digest := range digests {
+		if err := p.change(func() { delete(p.files, digest) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 func (p public) Write(digest string, _ int64, r io.Reader) error {
 	data, err := io.ReadAll(r)
@@ -132,8 +140,8 @@ func (p public) Write(digest string, _ int64, r io.Reader) error {
 }
 
 // fetch asks each peer in turn, as the exchange does.
-func (p public) fetch(port *port) func(context.Context, int64, ...string) error {
-	return func(ctx context.Context, maxSize int64, digests ...string) error {
+func (p public) fetch(port *port) func(context.Context, string, int64, ...string) error {
+	return func(ctx context.Context, _ string, maxSize int64, digests ...string) error {
 		for _, peer := range port.Peers() {
 			target, err := port.net.travel(ctx, port, peer)
 			if err != nil {

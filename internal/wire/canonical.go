@@ -18,6 +18,9 @@ func Canonical(v any) []byte {
 // sizeHint spares the copies that signatures of 5 KB would otherwise cause.
 func sizeHint(v any) int {
 	n := 256
+	if s, ok := v.(string); ok {
+		n += len(s)
+	}
 	if o, ok := v.(Object); ok {
 		for name, member := range o {
 			s, _ := member.(string)
@@ -98,7 +101,7 @@ var escapes = func() (table [256]string) {
 func appendString(b []byte, s string) []byte {
 	b = append(b, '"')
 	start := 0
-	for i := range len(s) {
+	for i := plainRun(s); i < len(s); i += 1 + plainRun(s[i+1:]) {
 		if escape := escapes[s[i]]; escape != "" {
 			b = append(append(b, s[start:i]...), escape...)
 			start = i + 1
@@ -107,10 +110,35 @@ func appendString(b []byte, s string) []byte {
 	return append(append(b, s[start:]...), '"')
 }
 
+// plainRun returns how many bytes s starts with that JSON writes as they are, and that are ASCII.
+// It takes eight at a time, since most of the bytes that a node handles are hex or base64.
+func plainRun[T string | []byte](s T) (n int) {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	for ; n+8 <= len(s); n += 8 {
+		t := s[n : n+8]
+		w := uint64(t[0]) | uint64(t[1])<<8 | uint64(t[2])<<16 | uint64(t[3])<<24 | uint64(t[4])<<32 | uint64(t[5])<<40 | uint64(t[6])<<48 | uint64(t[7])<<56
+		// A byte below what is taken from it borrows, which sets its high bit.
+		if (w|(w-ones*' ')|((w^ones*'"')-ones)|((w^ones*'\\')-ones))&highs != 0 {
+			break
+		}
+	}
+	for n < len(s) && s[n] < utf8.RuneSelf && escapes[s[n]] == "" {
+		n++
+	}
+	return n
+}
+
 // CompareUTF16 orders strings by their UTF-16 code units, which puts U+1F600
 // before U+E000.
 func CompareUTF16(a, b string) int {
 	for a != "" && b != "" {
+		if x, y := a[0], b[0]; x|y < utf8.RuneSelf {
+			if x != y {
+				return cmp.Compare(x, y)
+			}
+			a, b = a[1:], b[1:]
+			continue
+		}
 		x, n := utf8.DecodeRuneInString(a)
 		y, m := utf8.DecodeRuneInString(b)
 		if x != y {

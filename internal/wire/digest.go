@@ -4,6 +4,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"strings"
+	"sync"
+	"unsafe"
 )
 
 // DigestPrefix starts every digest.
@@ -19,16 +21,26 @@ func Hash(data []byte) string {
 func DigestBytes(data []byte) string { return DigestPrefix + Hash(data) }
 
 // Digest returns the digest of a value's canonical JSON.
-func Digest(v any) string { return DigestBytes(Canonical(v)) }
+func Digest(v any) string {
+	buffer := scratch.Get().(*[]byte)
+	defer scratch.Put(buffer)
+	return DigestBytes(appendValue((*buffer)[:0], v))
+}
+
+// scratch has room for an entry with its signatures. Anything larger outgrows it, and is not kept.
+var scratch = sync.Pool{New: func() any { return new(make([]byte, 0, 16<<10)) }}
+
+// bytesOf lends a text to a function that only reads, which spares copying a key or a signature.
+func bytesOf(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
 
 // KeyDigest returns the digest of a public key as written.
-func KeyDigest(key string) string { return DigestBytes([]byte(key)) }
+func KeyDigest(key string) string { return DigestBytes(bytesOf(key)) }
 
 // OperatorID returns the ID of the operator whose first key this is.
-func OperatorID(key string) string { return "op:" + Hash([]byte(key)) }
+func OperatorID(key string) string { return "op:" + Hash(bytesOf(key)) }
 
 // LogID returns the ID of the log with this key.
-func LogID(key string) string { return "log:" + Hash([]byte(key)) }
+func LogID(key string) string { return "log:" + Hash(bytesOf(key)) }
 
 // ObserverID returns the ID of the observer whose first passkey this is.
 func ObserverID(passkey string) string { return "obs:" + Hash([]byte(passkey)) }
@@ -55,7 +67,7 @@ const ScopeSize = sha256.Size
 // Scope returns the bytes that stand for a well-formed ID in database keys. It is
 // the whole hash: anyone can write an ID that starts like another.
 func Scope(id string) string {
-	raw, _ := hex.DecodeString(Hex(id))
+	raw, _ := hex.AppendDecode(make([]byte, 0, ScopeSize), bytesOf(Hex(id)))
 	return string(raw)
 }
 

@@ -28,14 +28,28 @@ func Parse(data []byte) (any, error) {
 	if bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) {
 		return nil, Issues{{Message: "the text is UTF-16", Remedy: "save it as UTF-8"}}
 	}
+	return parse(data, Bounds{})
+}
+
+// ParseBounded is like [ReadObject] on a document that has all arrived.
+func ParseBounded(data []byte, bounds Bounds) (Object, error) { return asObject(parse(data, bounds)) }
+
+func parse(data []byte, bounds Bounds) (any, error) {
 	data = bytes.TrimPrefix(data, []byte(bom))
+	if v, ok := parsePlain(data, bounds); ok {
+		return v, nil
+	}
+	return parseAny(data, bounds)
+}
+
+func parseAny(data []byte, bounds Bounds) (any, error) {
 	dec := decoders.Get().(*jsontext.Decoder)
 	dec.Reset(bytes.NewBuffer(data))
 	defer func() {
 		dec.Reset(bytes.NewBuffer(nil))
 		decoders.Put(dec)
 	}()
-	p := parser{dec: dec, source: data}
+	p := parser{dec: dec, source: data, bounds: bounds}
 	return p.document()
 }
 
@@ -173,6 +187,15 @@ func (p *parser) text(token jsontext.Token) (string, error) {
 		return "", p.refuse(fmt.Sprintf("the text holds the noncharacter U+%04X", r), "remove that character")
 	}
 	return s, nil
+}
+
+// CheckValue returns the error that [Parse] would give for a value's canonical form.
+func CheckValue(v any) error {
+	if isPlain(v, 0) {
+		return nil
+	}
+	_, err := Parse(Canonical(v))
+	return err
 }
 
 // IsNoncharacter reports whether Unicode reserves r, so that I-JSON forbids it.

@@ -4,7 +4,6 @@ import (
 	"crypto/ed25519"
 	"crypto/sha256"
 	"encoding/binary"
-	"io"
 
 	"github.com/cloudflare/circl/sign/mldsa/mldsa44"
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -70,8 +69,8 @@ func signatureID(key string, message []byte, sig string) (id [sha256.Size]byte) 
 	h := sha256.New()
 	lengths := binary.AppendUvarint(binary.AppendUvarint(nil, uint64(len(key))), uint64(len(sig)))
 	h.Write(lengths)
-	_, _ = io.WriteString(h, key)
-	_, _ = io.WriteString(h, sig)
+	h.Write(bytesOf(key))
+	h.Write(bytesOf(sig))
 	h.Write(message)
 	h.Sum(id[:0])
 	return id

@@ -202,7 +202,7 @@ func (p *Paper) Placeholders() []string {
 func Tokens(s string) int {
 	count, inWord := 0, false
 	for _, r := range s {
-		word := unicode.In(r, unicode.L, unicode.M, unicode.N)
+		word := 'a' <= r|0x20 && r|0x20 <= 'z' || '0' <= r && r <= '9' || r > unicode.MaxASCII && unicode.In(r, unicode.L, unicode.M, unicode.N)
 		if word && !inWord || !word && !wire.IsSpace(r) {
 			count++
 		}
