@@ -16,6 +16,7 @@ func TestAFileStaysExactlyWhileSomeOwnerNeedsIt(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	defer public.Close()
 	custody, r := NewCustody(kv.NewMemory(), public), rand.New(rand.NewPCG(7, 8))
 	var needs [4][6]bool
 	for range 150 {
@@ -39,6 +40,7 @@ func TestStreamedFileIsStoredOnlyIfItIsRight(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	defer public.Close()
 	for _, data := range [][]byte{[]byte("small"), bytes.Repeat([]byte("large"), 1<<19)} {
 		digest, size := wire.DigestBytes(data), int64(len(data))
 		wrong, long := public.Write(digest, size, bytes.NewReader(data[1:])), public.Write(digest, size-1, bytes.NewReader(data))
