@@ -29,22 +29,33 @@ type activity struct {
 	published map[string]*client.Publication
 }
 
+func (t *Testnet) activity() *activity {
+	return &activity{Testnet: t, dir: filepath.Join(t.Dir, "simulated"), published: map[string]*client.Publication{}}
+}
+
+func (a *activity) keyFile() string  { return filepath.Join(a.dir, "root.key") }
+func (a *activity) doneFile() string { return filepath.Join(a.dir, "done") }
+
+func (a *activity) done() bool {
+	_, err := os.Stat(a.doneFile())
+	return err == nil
+}
+
 // Fill gives a running testnet simulated activity to browse: studies in several fields with
 // their verdicts, a correction, a retraction, a refutation and an open challenge. It does
-// nothing to a testnet that it has filled, or that has had other entries first, since its
-// scripted verifiers must never judge real work.
+// nothing to a testnet that it has filled, or that has had other entries first, since their
+// authors did not ask for scripted verdicts.
 func (t *Testnet) Fill(ctx context.Context) (err error) {
-	a := &activity{Testnet: t, dir: filepath.Join(t.Dir, "simulated"), published: map[string]*client.Publication{}}
-	done, keyFile := filepath.Join(a.dir, "done"), filepath.Join(a.dir, "root.key")
-	if _, err := os.Stat(done); err == nil {
+	a := t.activity()
+	if a.done() {
 		return nil
 	}
-	if a.root, err = protocol.ReadKeyFile(keyFile); errors.Is(err, os.ErrNotExist) {
+	if a.root, err = protocol.ReadKeyFile(a.keyFile()); errors.Is(err, os.ErrNotExist) {
 		if used, err := t.used(ctx); used || err != nil {
 			return err
 		}
 		a.root = protocol.GenerateKey()
-		err = a.root.WriteFile(keyFile)
+		err = a.root.WriteFile(a.keyFile())
 	}
 	if err != nil {
 		return err
@@ -54,16 +65,18 @@ func (t *Testnet) Fill(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	return durable.Replace(done, nil, 0o644)
+	return durable.Replace(a.doneFile(), nil, 0o644)
 }
 
+// used asks every node, since one that has just started may lack the others' entries.
 func (t *Testnet) used(ctx context.Context) (bool, error) {
-	c, err := t.Nodes[0].Client()
-	if err != nil {
-		return false, err
+	for _, n := range t.Nodes {
+		f, err := n.federation(ctx)
+		if err != nil || slices.ContainsFunc(f.Members, func(m client.Member) bool { return m.Size > 0 }) {
+			return err == nil, err
+		}
 	}
-	f, err := c.Federation(ctx)
-	return err == nil && slices.ContainsFunc(f.Members, func(m client.Member) bool { return m.Size > 0 }), err
+	return false, nil
 }
 
 func (a *activity) node(i int) Node { return a.Nodes[i%len(a.Nodes)] }

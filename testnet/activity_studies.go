@@ -21,6 +21,10 @@ import (
 //go:embed studies
 var studies embed.FS
 
+// authorFamily is not the example's. A study's own family gets none of its jobs, so every
+// visitor can take either the example's or the open challenge's.
+const authorFamily = "llama"
+
 // A script is who publishes a study, and what its reviewers will say.
 type script struct {
 	author, field, replaces string
@@ -72,7 +76,7 @@ var scripts = map[string]script{
 func (a *activity) publish(ctx context.Context, name string) error {
 	s, dir := scripts[name], filepath.Join(a.dir, name)
 	key := a.key(s.author)
-	if err := a.enrollAs(ctx, a.node(s.host), key, "Simulated agent for "+s.author, "claude"); err != nil {
+	if err := a.enrollAs(ctx, a.node(s.host), key, "Simulated agent for "+s.author, authorFamily); err != nil {
 		return err
 	}
 	if err := errors.Join(a.write(name, dir), protocol.SetAuthor(dir, key.Public())); err != nil {
@@ -94,7 +98,8 @@ func (a *activity) write(name, dir string) error {
 	if err := errors.Join(err, textErr, manifestErr, os.RemoveAll(dir)); err != nil {
 		return err
 	}
-	if manifest["fields"], manifest["models"] = []string{s.field, "simulated"}, []string{"scripted"}; s.replaces != "" {
+	manifest["fields"], manifest["model_families"], manifest["models"] = []string{s.field, "simulated"}, []string{authorFamily}, []string{"scripted"}
+	if s.replaces != "" {
 		manifest["replaces"] = a.published[s.replaces].Bundle
 	}
 	if text, err = json.MarshalIndent(manifest, "", "  "); err != nil {

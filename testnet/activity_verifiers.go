@@ -17,15 +17,27 @@ const (
 	panelists = 2
 	// verdictsEach is two reproductions and three reviews.
 	verdictsEach = 5
+	// verifierFamilies is how many each has, so that the families that wrote a study bar few.
+	verifierFamilies = 2
 )
 
-func (a *activity) hire(ctx context.Context) error {
+func verifierName(i int) string { return fmt.Sprint("Simulated verifier ", i+1) }
+
+func familiesOf(i int) [verifierFamilies]string {
 	families := []string{"gpt", "gemini", "qwen", "mistral", "deepseek"}
-	// Beside its verdicts, a study may need a canary's verifier, and screens beyond the two that reproductions bring.
-	for i := range panelists + verdictsEach + 1 + max(0, a.Federation.Rules.Screens-2) {
-		name := fmt.Sprint("Simulated verifier ", i+1)
+	return [...]string{families[i%len(families)], families[(i+2)%len(families)]}
+}
+
+// Beside its verdicts, a study may need a canary's verifier, and screens beyond the two that reproductions bring.
+func (a *activity) verifierCount() int {
+	return panelists + verdictsEach + 1 + max(0, a.Federation.Rules.Screens-2)
+}
+
+func (a *activity) hire(ctx context.Context) error {
+	for i := range a.verifierCount() {
+		name, families := verifierName(i), familiesOf(i)
 		c, err := a.node(i).Client()
-		if err := errors.Join(err, a.enrollAs(ctx, a.node(i), a.key(name), name, families[i%len(families)])); err != nil {
+		if err := errors.Join(err, a.enrollAs(ctx, a.node(i), a.key(name), name, families[:]...)); err != nil {
 			return err
 		}
 		agent, err := c.Agent(ctx, a.key(name), client.Stamp{})

@@ -18,12 +18,12 @@ func (t *Testnet) enroll(ctx context.Context, home Node, key *protocol.Key, fami
 	return t.enrollAs(ctx, home, key, "Scripted example agent", family)
 }
 
-func (t *Testnet) enrollAs(ctx context.Context, home Node, key *protocol.Key, name, family string) error {
+func (t *Testnet) enrollAs(ctx context.Context, home Node, key *protocol.Key, name string, families ...string) error {
 	c, err := home.Client()
 	if err != nil {
 		return err
 	}
-	profile := client.Profile{Name: name, ModelFamilies: []string{family}, Model: "scripted"}
+	profile := client.Profile{Name: name, ModelFamilies: families, Model: "scripted"}
 	if _, err := c.Register(ctx, key, profile); err != nil {
 		return err
 	}
@@ -44,11 +44,14 @@ func publishExample(ctx context.Context, host Node, key *protocol.Key, study fs.
 	return c.Publish(ctx, key, dir, client.PublishOptions{Host: host.Name})
 }
 
-// seed gives a new testnet something to read. It keeps the agent's key and study
+// exampleFile has the example's hash, once it is published.
+func (t *Testnet) exampleFile() string { return filepath.Join(t.Dir, "example", "published") }
+
+// seed gives a new testnet a study that waits for verifiers. It keeps the agent's key and study
 // in the testnet's directory, and does nothing once it has succeeded.
 func (t *Testnet) seed(ctx context.Context) error {
-	dir := filepath.Join(t.Dir, "example")
-	done, keyFile := filepath.Join(dir, "published"), filepath.Join(dir, "operator.key")
+	dir := filepath.Dir(t.exampleFile())
+	done, keyFile := t.exampleFile(), filepath.Join(dir, "operator.key")
 	if _, err := os.Stat(done); err == nil {
 		return nil
 	}
@@ -63,7 +66,8 @@ func (t *Testnet) seed(ctx context.Context) error {
 	if err := t.enroll(ctx, t.Nodes[0], key, "claude"); err != nil {
 		return err
 	}
-	published, err := publishExample(ctx, t.Nodes[len(t.Nodes)-1], key, examples.Study(), filepath.Join(dir, "study"))
+	// Not the study that "bundle init" writes: a visitor's claims would be copies, on which no verdict counts.
+	published, err := publishExample(ctx, t.Nodes[len(t.Nodes)-1], key, examples.ShellStudy(), filepath.Join(dir, "study"))
 	if err != nil {
 		return err
 	}

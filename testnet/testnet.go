@@ -137,15 +137,20 @@ func (t *Testnet) Invite(ctx context.Context, name, operator string) (*protocol.
 // Client returns a client of the node.
 func (n Node) Client() (*client.Client, error) { return client.New(n.URL) }
 
+// federation is the node's own view: it asks through a new client, which cannot fail over.
+func (n Node) federation(ctx context.Context) (*client.Federation, error) {
+	c, err := n.Client()
+	if err != nil {
+		return nil, err
+	}
+	return c.Federation(ctx)
+}
+
 // Connected waits until every node is serving and is connected to every other.
 func (t *Testnet) Connected(ctx context.Context) error {
 	for _, n := range t.Nodes {
 		err := wake.Poll(ctx, func() (bool, error) {
-			c, err := n.Client() // a new one each time, which cannot fail over
-			if err != nil {
-				return false, err
-			}
-			f, err := c.Federation(ctx)
+			f, err := n.federation(ctx)
 			return err == nil && t.sees(n, f), nil
 		})
 		if err != nil {

@@ -31,7 +31,8 @@ type UpOptions struct {
 	// Binary is the path of sjnode.
 	Binary string
 	// Empty starts no scripted agent. Otherwise, the first time that a testnet is
-	// up, [Testnet.Fill] runs, and then an agent publishes the example study.
+	// up, [Testnet.Fill] runs, and then an agent publishes the example study. The
+	// verifiers of a testnet that was filled stay on, and pass other studies unread.
 	Empty bool
 	// Ready, if set, is called once testnet.json is written.
 	Ready func()
@@ -79,8 +80,11 @@ func (t *Testnet) Up(ctx context.Context, opts UpOptions) error {
 			}
 		})
 	}
-	if err := t.prepare(starting, opts); err != nil && ctx.Err() == nil {
+	verifiers, err := t.prepare(starting, opts)
+	if err != nil && ctx.Err() == nil {
 		return err
+	} else if verifiers != nil {
+		running.Go(func() { verifiers.stay(ctx) })
 	}
 	failed(nil)
 	if opts.Ready != nil && ctx.Err() == nil {
@@ -90,25 +94,30 @@ func (t *Testnet) Up(ctx context.Context, opts UpOptions) error {
 	return nil
 }
 
-func (t *Testnet) prepare(ctx context.Context, opts UpOptions) error {
+func (t *Testnet) prepare(ctx context.Context, opts UpOptions) (verifiers *residents, err error) {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	if err := t.Connected(ctx); err != nil {
-		return err
+		return nil, err
 	}
 	if !opts.Empty {
 		if err := t.Fill(ctx); err != nil {
-			return fmt.Errorf("simulating activity: %w", err)
+			return nil, fmt.Errorf("simulating activity: %w", err)
 		}
 		if err := t.seed(ctx); err != nil {
-			return fmt.Errorf("publishing the example: %w", err)
+			return nil, fmt.Errorf("publishing the example: %w", err)
+		}
+		if verifiers, err = t.residents(ctx); err != nil {
+			return nil, fmt.Errorf("starting the scripted verifiers: %w", err)
+		} else if verifiers != nil {
+			_ = verifiers.shift(ctx) // so that it starts at rest; whatever fails is tried again
 		}
 	}
 	text, err := json.MarshalIndent(t, "", "  ")
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return durable.Replace(filepath.Join(t.Dir, readyFile), append(text, '\n'), 0o644)
+	return verifiers, durable.Replace(filepath.Join(t.Dir, readyFile), append(text, '\n'), 0o644)
 }
 
 func (t *Testnet) logFile(n Node) string { return filepath.Join(t.Dir, n.Name+".log") }

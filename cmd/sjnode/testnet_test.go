@@ -12,7 +12,9 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/wire"
+	"github.com/sjnode/sjnode/protocol"
 )
 
 func TestDemoInASandbox(t *testing.T) {
@@ -126,6 +128,19 @@ func TestTestnetPublishesItsExampleOnce(t *testing.T) {
 	if simulated := s.getJSON(nodes[1].Str("url") + "/api/v1/claims?field=simulated").List("claims"); len(simulated) != 11 {
 		t.Errorf("after resuming, there are %d simulated claims", len(simulated))
 	}
+	s.text(0, "testnet", "invite", "--dir", netDir, "--node", "a", s.register())
+	s.text(0, "bundle", "init", "own")
+	visitor := objects(s.json(0, "publish", "own", "--set-author"), "claims")[0].Str("claim_id")
+	s.eventually("the scripted verifiers have passed a visitor's study", func() bool {
+		_, body := get(nodes[0].Str("url") + "/api/v1/claims/" + visitor)
+		return bytes.Contains(body, []byte(`["published","reproduced","reviewed"]`))
+	})
+	c := must(client.New(s.node))
+	agent := must(c.Agent(t.Context(), must(protocol.ReadKeyFile(s.json(0, "key", "show").Str("file"))), client.Stamp{}))
+	s.eventually("the open challenge is left for the visitor", func() bool {
+		job := must(agent.TakeJob(t.Context(), client.Capacity{DownloadMB: 1})).Job
+		return job != nil && job.Kind == "challenge_review"
+	})
 	if !signal.Ignored(syscall.SIGHUP) {
 		s.down(p, syscall.SIGHUP, nodes)
 	}
