@@ -3,16 +3,13 @@ package snapshot
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"io/fs"
 	"log/slog"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
-	"github.com/sjnode/sjnode/internal/durable"
 	"github.com/sjnode/sjnode/internal/wake"
 	"github.com/sjnode/sjnode/internal/wire"
 )
@@ -22,20 +19,21 @@ const (
 	// recheck is how often late entries are looked for, and refetch how often late files are.
 	recheck = 10 * time.Minute
 	refetch = time.Hour
-	// editionFile names the edition of the record that a snapshot was taken from.
-	editionFile = "edition"
 )
 
 // Daily keeps the snapshot of the last midnight, UTC, in a folder of its own. It holds
-// others' text, so it goes, and is taken again, whenever any comes down.
+// others' text, so from when any may have come down it is not served until it is mended.
 type Daily struct {
 	Taker
 	Dir    string // with "", none is kept
 	Logger *slog.Logger
 }
 
-func (d *Daily) path(names ...string) string {
-	return filepath.Join(append([]string{d.Dir, "newest"}, names...)...)
+func (d *Daily) folder() folder {
+	return folder{d.Dir, d.Record.Edition, func(hash string) (bool, error) {
+		b, err := d.Record.Bundle(hash)
+		return b != nil && b.Readable(), err
+	}}
 }
 
 // Card returns the card of the snapshot that may be served, or nil.
@@ -43,14 +41,9 @@ func (d *Daily) Card() (*Card, error) {
 	if d.Dir == "" {
 		return nil, nil
 	}
-	edition, _, err := d.Record.Edition()
-	taken, takenErr := os.ReadFile(d.path(editionFile))
-	text, textErr := os.ReadFile(d.path(CardFile))
-	if err = errors.Join(err, takenErr, textErr); errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	card := new(Card)
-	if err != nil || string(taken) != edition || json.Unmarshal(text, card) != nil || card.Format != Format {
+	card, taken, err := d.folder().stored()
+	edition, _, editionErr := d.Record.Edition()
+	if err := errors.Join(err, editionErr); err != nil || taken != edition {
 		return nil, err
 	}
 	return card, nil
@@ -65,16 +58,24 @@ func (d *Daily) Open(date, name string) (*os.File, error) {
 	if d.Dir == "" || !slices.Contains([]string{LinesFile, ParquetFile, CardFile, ReadmeFile}, name) {
 		return nil, missing
 	}
-	f, err := os.Open(d.path(name)) // first, so that it is no newer than the card
+	path := d.folder().path(name)
+	f, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, missing
 	} else if err != nil {
 		return nil, err
 	}
-	if card, err := d.Card(); card == nil || card.Date() != date {
+	// The card must be this file's, and not that of a snapshot that has replaced it since.
+	if card, err := d.Card(); card == nil || card.Date() != date || !stillAt(f, path) {
 		return nil, cmp.Or(errors.Join(err, f.Close()), error(missing))
 	}
 	return f, nil
+}
+
+func stillAt(f *os.File, path string) bool {
+	opened, err := f.Stat()
+	now, nowErr := os.Stat(path)
+	return err == nil && nowErr == nil && os.SameFile(opened, now)
 }
 
 // Run keeps it current until ctx ends.
@@ -83,7 +84,7 @@ func (d *Daily) Run(ctx context.Context) {
 	for {
 		edition, edited, err := d.Record.Edition()
 		if err == nil {
-			err = d.renew(ctx, edition, edited, &lastTaken)
+			err = d.renew(ctx, edition, &lastTaken)
 		}
 		if err != nil && !errors.Is(err, context.Canceled) && !errors.As(err, new(*wire.Refusal)) {
 			d.Logger.Error("cannot take the daily snapshot", "error", err)
@@ -95,36 +96,23 @@ func (d *Daily) Run(ctx context.Context) {
 	}
 }
 
-func (d *Daily) renew(ctx context.Context, edition string, edited <-chan struct{}, lastTaken *time.Time) error {
-	card, err := d.Card()
-	if card == nil {
-		err = errors.Join(err, os.RemoveAll(d.Dir))
+func (d *Daily) renew(ctx context.Context, edition string, lastTaken *time.Time) error {
+	f := d.folder()
+	if err := errors.Join(f.sweep(), f.mend(ctx, edition)); err != nil {
+		return err
 	}
+	card, _, err := f.stored()
 	now := d.Ledger.Now()
 	basis, basisErr := d.Basis(now.Truncate(day), nil)
 	if err := errors.Join(err, basisErr); err != nil {
 		return err
 	}
-	if card != nil && card.Time == basis.Time && slices.Equal(card.Heads, basis.Heads) && (card.Lacking == 0 || now.Sub(*lastTaken) < refetch) {
+	if card != nil && !card.Provisional && card.Time == basis.Time && slices.Equal(card.Heads, basis.Heads) && (card.Lacking == 0 || now.Sub(*lastTaken) < refetch) {
 		return nil
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	go func() {
-		wake.Sleep(ctx, wake.Never, edited)
-		cancel()
-	}()
-	next := filepath.Join(d.Dir, "next")
-	defer os.RemoveAll(next)
-	if err := errors.Join(os.RemoveAll(next), os.MkdirAll(next, 0o700)); err != nil {
-		return err
-	}
-	if _, err := Write(next, d.Source(ctx, *basis), Filter{}); err != nil {
+	if err := f.take(ctx, d.Source(ctx, *basis)); err != nil {
 		return err
 	}
 	*lastTaken = now
-	if err := errors.Join(durable.Create(filepath.Join(next, editionFile), []byte(edition), 0o644), os.RemoveAll(d.path())); err != nil {
-		return err
-	}
-	return os.Rename(next, d.path())
+	return nil
 }

@@ -62,6 +62,9 @@ type Basis struct {
 	Heads []Head `json:"heads"`
 	// Lacking counts the claims that are missing, or may differ at another node, for want of files.
 	Lacking int `json:"lacking_files"`
+	// Provisional is set if work came down after some rows were read. It has been taken out,
+	// but the other rows may still show its effects.
+	Provisional bool `json:"provisional,omitempty"`
 }
 
 // A Source visits the rows in the order of their IDs. It gives the same each time.
