@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sjnode/sjnode/internal/bundle"
 	"github.com/sjnode/sjnode/internal/stall"
@@ -70,11 +71,27 @@ func (c *Client) Proof(ctx context.Context, log string, index uint64) (*protocol
 // File streams a public file to w. If it fails, which it does when the bytes do
 // not match the digest, discard what was written.
 func (c *Client) File(ctx context.Context, digest string, w io.Writer) error {
-	var failure error // once w has been written to, another node cannot help
+	return c.stream(ctx, "/api/v1/files/"+url.PathEscape(digest), callTimeout, func(host string, body io.Reader) error {
+		hash := sha256.New()
+		if _, err := io.Copy(io.MultiWriter(w, hash), io.LimitReader(body, bundle.MaxFileBytes+1)); err != nil {
+			return err
+		}
+		if hex.EncodeToString(hash.Sum(nil)) != wire.Hex(digest) {
+			return fmt.Errorf("%s sent bytes that are not %s; ask another member", host, wire.Printable(digest))
+		}
+		return nil
+	})
+}
+
+// stream gives read the body from the first node that answers a GET, and gives up once that
+// has stalled for so long. It calls read only once, since what read has passed on cannot be
+// taken back for another node's.
+func (c *Client) stream(ctx context.Context, path string, patience time.Duration, read func(host string, body io.Reader) error) error {
+	var failure error
 	err := c.each(ctx, func(base string) error {
-		ctx, watch := stall.Watch(ctx, callTimeout)
+		ctx, watch := stall.Watch(ctx, patience)
 		defer watch.Stop()
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, base+"/api/v1/files/"+url.PathEscape(digest), nil)
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, base+path, nil)
 		if err != nil {
 			return err
 		}
@@ -83,11 +100,7 @@ func (c *Client) File(ctx context.Context, digest string, w io.Writer) error {
 			return err
 		}
 		defer response.Body.Close()
-		hash := sha256.New()
-		_, failure = io.Copy(io.MultiWriter(w, hash), io.LimitReader(watch.Reader(response.Body), bundle.MaxFileBytes+1))
-		if failure == nil && hex.EncodeToString(hash.Sum(nil)) != wire.Hex(digest) {
-			failure = fmt.Errorf("%s sent bytes that are not %s; ask another member", request.URL.Host, wire.Printable(digest))
-		}
+		failure = read(request.URL.Host, watch.Reader(response.Body))
 		return nil
 	})
 	return cmp.Or(err, failure)

@@ -1,15 +1,12 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
-	"net/http"
 	"net/url"
 	"time"
 
-	"github.com/sjnode/sjnode/internal/stall"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
@@ -27,23 +24,10 @@ func (c *Client) Snapshot(ctx context.Context, at time.Time, sizes map[string]ui
 	for log, size := range sizes {
 		query.Add("head", fmt.Sprint(log, "/", size))
 	}
-	var failure error // once w has been written to, another node cannot help
-	err := c.each(ctx, func(base string) error {
-		ctx, watch := stall.Watch(ctx, snapshotPatience)
-		defer watch.Stop()
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, base+"/api/v1/snapshot?"+query.Encode(), nil)
-		if err != nil {
-			return err
-		}
-		response, err := c.send(request)
-		if err != nil {
-			return err
-		}
-		defer response.Body.Close()
-		if _, err := io.Copy(w, watch.Reader(response.Body)); err != nil {
-			failure = fmt.Errorf("the snapshot from %s was cut short: %w", request.URL.Host, err)
+	return c.stream(ctx, "/api/v1/snapshot?"+query.Encode(), snapshotPatience, func(host string, body io.Reader) error {
+		if _, err := io.Copy(w, body); err != nil {
+			return fmt.Errorf("the snapshot from %s was cut short: %w", host, err)
 		}
 		return nil
 	})
-	return cmp.Or(err, failure)
 }
