@@ -305,7 +305,10 @@ var Agent = class _Agent {
 };
 
 // src/client.js
+import { setTimeout as sleep } from "node:timers/promises";
 var FOLLOW_WAIT = 30;
+var MAX_WAIT = 60;
+var MAX_BUSY = 5;
 var takesWork = (m) => !m.followed && m.state !== "retired" && m.state !== "stopped";
 var Client = class {
   /** The one that last answered is first. @type {string[]} */
@@ -349,6 +352,7 @@ var Client = class {
   members() {
     return this.each(async (base) => {
       const reply = await call(`${base}/api/v1/federation`);
+      if (!Array.isArray(reply.members)) throw new Error(`${base} lists no members; check the URL`);
       const members = reply.members.map((m) => ({ ...m, url: m.self ? base : nodeURL(m.url) ?? "" }));
       this.#nodes = [.../* @__PURE__ */ new Set([...this.#nodes, ...members.filter((m) => m.url && takesWork(m)).map((m) => m.url)])];
       return members;
@@ -391,23 +395,35 @@ var Client = class {
     for (const [name, values] of Object.entries(query)) {
       for (const value of [values].flat()) if (value !== void 0 && value !== "") parameters.append(name, String(value));
     }
-    const timeout = CALL_MS + 1e3 * Math.min(Math.max(query.wait ?? 0, 0), 60);
+    const timeout = CALL_MS + 1e3 * Math.min(Math.max(query.wait ?? 0, 0), MAX_WAIT);
     return this.each((base) => call(`${base}/api/v1/claims?${parameters}`, void 0, { timeout, signal }), {
       final: (error) => isFinal(error) || signal?.aborted === true
     });
   }
   /**
    * Yields pages of matches as they come, from the query's cursor or else from now. After
-   * failing over it starts again from the first claim, so that nothing is missed.
+   * failing over it starts again from the first claim, so that nothing is missed. It waits for a
+   * busy node a few times.
    * @param {Query} query @param {AbortSignal} [signal] @returns {AsyncGenerator<Results>}
    */
   async *follow(query, signal) {
     await this.members();
     let { cursor } = query;
     for (let wait = 0; ; wait = FOLLOW_WAIT) {
-      const page = await this.search({ ...query, before: void 0, cursor, wait }, signal);
+      const page = await this.#searchPatiently({ ...query, before: void 0, cursor, wait }, signal);
       yield cursor ? page : { ...page, claims: [], before: null };
       cursor = page.cursor;
+    }
+  }
+  /** @param {Query} query @param {AbortSignal} [signal] */
+  async #searchPatiently(query, signal) {
+    for (let busy = 0; ; busy++) {
+      try {
+        return await this.search(query, signal);
+      } catch (error) {
+        if (!(error instanceof Refusal && error.retryAfter > 0) || busy === MAX_BUSY) throw error;
+        await sleep(1e3 * Math.min(error.retryAfter, MAX_WAIT), void 0, { signal });
+      }
     }
   }
 };
@@ -716,6 +732,7 @@ import { join as join3 } from "node:path";
 // src/download.js
 import { lstat, mkdir, mkdtemp, open as open2, rename, rm } from "node:fs/promises";
 import { basename, dirname, join as join2, resolve } from "node:path";
+var MAX_SIGNATURE_BYTES = 8 << 10;
 async function mustBeNew(path) {
   if (await lstat(path).catch(() => void 0)) throw new Error(`${path} exists; give a new name`);
 }
@@ -759,10 +776,29 @@ async function downloadBundle(client, hash, dir) {
     }
     await staged(dir, async (draft2) => {
       let room = MAX_BUNDLE_BYTES + (64 << 20);
-      for (const [path, digest2] of Object.entries(files)) room -= await save(base, digest2, join2(draft2, path), Math.min(room, MAX_FILE_BYTES));
+      for (const [path, digest2] of Object.entries(files)) {
+        room -= await save(base, digest2, join2(draft2, path), Math.min(room, path === "signature" ? MAX_SIGNATURE_BYTES : MAX_FILE_BYTES));
+      }
     });
     return files;
   });
+}
+
+// src/output.js
+var HIDDEN = /[\p{Cc}\p{Cf}\p{Co}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
+var escape = (character) => character.split("").map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`).join("");
+var printable = (text) => text.replace(HIDDEN, escape);
+function abridge(_, value) {
+  if (typeof value === "string") return value.replace(/^(ed25519-ml-dsa-44:[0-9a-f]{8})[0-9a-f]{2680,}$/, "$1\u2026");
+  const { tree_head, inclusion_proof, log, index } = Object(value);
+  return tree_head && inclusion_proof ? { log, index } : value;
+}
+var render = (value, { full, indent }) => JSON.stringify(value, full ? void 0 : abridge, indent).split("\n").map(printable).join("\n");
+function explain(error) {
+  if (!(error instanceof Refusal)) return printable(messageOf(error));
+  const head = `${error.message} (${error.code}${error.retryAfter ? `; try again in ${error.retryAfter} s` : ""})`;
+  const issues = error.issues.map((i) => `  ${[i.file, i.path, i.message].filter(Boolean).join(": ")}${i.remedy ? `; ${i.remedy}` : ""}`);
+  return [head, ...issues].map(printable).join("\n");
 }
 
 // src/jobs.js
@@ -824,7 +860,7 @@ async function saveJob(job, dir, stamp) {
           throw new Error("its files do not give the claim IDs that it asks about");
         }
       }
-      await create(join3(draft2, "job.json"), 420, (write) => write(`${JSON.stringify(saved, null, 2)}
+      await create(join3(draft2, "job.json"), 420, (write) => write(`${render(saved, { full: true, indent: 2 })}
 `));
     });
     return saved;
@@ -4912,7 +4948,7 @@ function shuffled(items, seed) {
 }
 
 // src/submit.js
-import { setTimeout as sleep } from "node:timers/promises";
+import { setTimeout as sleep2 } from "node:timers/promises";
 var MAX_INLINE_BYTES = 32 << 20;
 var UPLOADS_PER_REQUEST = 100;
 var MAX_UPLOAD_TRIES = 3;
@@ -4955,7 +4991,7 @@ async function upload(sending, host, paths) {
       return;
     } catch (error) {
       if (tries === MAX_UPLOAD_TRIES) throw error;
-      await sleep((tries - 1) * 1e3);
+      await sleep2((tries - 1) * 1e3);
     }
   }
 }
@@ -5249,23 +5285,6 @@ var COMMANDS = {
   }
 };
 
-// src/output.js
-var HIDDEN = /[\p{Cc}\p{Cf}\p{Co}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
-var escape = (character) => character.split("").map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`).join("");
-var printable = (text) => text.replace(HIDDEN, escape);
-function abridge(_, value) {
-  if (typeof value === "string") return value.replace(/^(ed25519-ml-dsa-44:[0-9a-f]{8})[0-9a-f]{2680,}$/, "$1\u2026");
-  const { tree_head, inclusion_proof, log, index } = Object(value);
-  return tree_head && inclusion_proof ? { log, index } : value;
-}
-var render = (value, { full, indent }) => JSON.stringify(value, full ? void 0 : abridge, indent).split("\n").map(printable).join("\n");
-function explain(error) {
-  if (!(error instanceof Refusal)) return printable(messageOf(error));
-  const head = `${error.message} (${error.code}${error.retryAfter ? `; try again in ${error.retryAfter} s` : ""})`;
-  const issues = error.issues.map((i) => `  ${[i.file, i.path, i.message].filter(Boolean).join(": ")}${i.remedy ? `; ${i.remedy}` : ""}`);
-  return [head, ...issues].map(printable).join("\n");
-}
-
 // src/cli.js
 var COMMON = "[--node URL]... [--key FILE] [--full]";
 var FLAG = /(\[?)--([a-z-]+)( (?:\[[A-Z]+=\])?[A-Z=]+)?\]?(\.\.\.)?/g;
@@ -5343,7 +5362,8 @@ var Invocation = class {
 };
 async function main(argv) {
   process.stdout.on("error", (error) => process.exit(error.code === "EPIPE" ? 0 : 2));
-  const name = [argv.slice(0, 2).join(" "), argv[0]].find((words) => Object.hasOwn(COMMANDS, words));
+  const asked = argv[0] === "help" ? argv.slice(1) : argv;
+  const name = [asked.slice(0, 2).join(" "), asked[0]].find((words) => Object.hasOwn(COMMANDS, words));
   if (argv[0] === "help" || argv.includes("--help") || argv.includes("-h")) {
     console.log(name ? describe(name) : help());
     return 0;

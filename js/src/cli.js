@@ -96,7 +96,8 @@ export class Invocation {
 /** Runs a command, and returns its exit code. @param {string[]} argv */
 export async function main(argv) {
   process.stdout.on("error", (error) => process.exit(error.code === "EPIPE" ? 0 : 2));
-  const name = [argv.slice(0, 2).join(" "), argv[0]].find((words) => Object.hasOwn(COMMANDS, words));
+  const asked = argv[0] === "help" ? argv.slice(1) : argv;
+  const name = [asked.slice(0, 2).join(" "), asked[0]].find((words) => Object.hasOwn(COMMANDS, words));
   if (argv[0] === "help" || argv.includes("--help") || argv.includes("-h")) {
     console.log(name ? describe(name) : help());
     return 0;

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { Refusal, combined, isFinal } from "./errors.js";
 import { CALL_MS, call, nodeURL } from "./http.js";
 import { digestBytes } from "./json.js";
@@ -21,6 +22,8 @@ import { digestBytes } from "./json.js";
  */
 
 const FOLLOW_WAIT = 30; // proxies often allow a minute
+const MAX_WAIT = 60;
+const MAX_BUSY = 5; // times in a row that a feed waits for nodes that are busy
 
 /** @param {Member} m */
 export const takesWork = (m) => !m.followed && m.state !== "retired" && m.state !== "stopped";
@@ -73,6 +76,7 @@ export class Client {
     return this.each(async (base) => {
       /** @type {{members: Member[]}} */
       const reply = await call(`${base}/api/v1/federation`);
+      if (!Array.isArray(reply.members)) throw new Error(`${base} lists no members; check the URL`);
       const members = reply.members.map((m) => ({ ...m, url: m.self ? base : (nodeURL(m.url) ?? "") }));
       this.#nodes = [...new Set([...this.#nodes, ...members.filter((m) => m.url && takesWork(m)).map((m) => m.url)])];
       return members;
@@ -123,7 +127,7 @@ export class Client {
     for (const [name, values] of Object.entries(query)) {
       for (const value of [values].flat()) if (value !== undefined && value !== "") parameters.append(name, String(value));
     }
-    const timeout = CALL_MS + 1000 * Math.min(Math.max(query.wait ?? 0, 0), 60);
+    const timeout = CALL_MS + 1000 * Math.min(Math.max(query.wait ?? 0, 0), MAX_WAIT);
     return this.each((base) => call(`${base}/api/v1/claims?${parameters}`, undefined, { timeout, signal }), {
       final: (error) => isFinal(error) || signal?.aborted === true,
     });
@@ -131,16 +135,29 @@ export class Client {
 
   /**
    * Yields pages of matches as they come, from the query's cursor or else from now. After
-   * failing over it starts again from the first claim, so that nothing is missed.
+   * failing over it starts again from the first claim, so that nothing is missed. It waits for a
+   * busy node a few times.
    * @param {Query} query @param {AbortSignal} [signal] @returns {AsyncGenerator<Results>}
    */
   async *follow(query, signal) {
     await this.members();
     let { cursor } = query;
     for (let wait = 0; ; wait = FOLLOW_WAIT) {
-      const page = await this.search({ ...query, before: undefined, cursor, wait }, signal);
+      const page = await this.#searchPatiently({ ...query, before: undefined, cursor, wait }, signal);
       yield cursor ? page : { ...page, claims: [], before: null };
       cursor = page.cursor;
+    }
+  }
+
+  /** @param {Query} query @param {AbortSignal} [signal] */
+  async #searchPatiently(query, signal) {
+    for (let busy = 0; ; busy++) {
+      try {
+        return await this.search(query, signal);
+      } catch (error) {
+        if (!(error instanceof Refusal && error.retryAfter > 0) || busy === MAX_BUSY) throw error;
+        await sleep(1000 * Math.min(error.retryAfter, MAX_WAIT), undefined, { signal });
+      }
     }
   }
 }

@@ -9,6 +9,8 @@ import { MAX_BUNDLE_BYTES, MAX_FILE_BYTES, checkPaths } from "./paths.js";
 /** @import { Client } from "./client.js" */
 /** @import { Bundle } from "./types.js" */
 
+const MAX_SIGNATURE_BYTES = 8 << 10; // the one file that a bundle's hash does not cover
+
 /** @param {string} path */
 export async function mustBeNew(path) {
   if (await lstat(path).catch(() => undefined)) throw new Error(`${path} exists; give a new name`);
@@ -74,7 +76,9 @@ export async function downloadBundle(client, hash, dir) {
     }
     await staged(dir, async (draft) => {
       let room = MAX_BUNDLE_BYTES + (64 << 20); // with those that went inline
-      for (const [path, digest] of Object.entries(files)) room -= await save(base, digest, join(draft, path), Math.min(room, MAX_FILE_BYTES));
+      for (const [path, digest] of Object.entries(files)) {
+        room -= await save(base, digest, join(draft, path), Math.min(room, path === "signature" ? MAX_SIGNATURE_BYTES : MAX_FILE_BYTES));
+      }
     });
     return files;
   });

@@ -6,6 +6,7 @@ import { readRegular } from "./folder.js";
 import { formOf } from "./form.js";
 import { CALL_MS, call, fetchFile } from "./http.js";
 import { canonical, digestBytes, isDigest } from "./json.js";
+import { render } from "./output.js";
 import { MAX_BUNDLE_BYTES, MAX_FILE_BYTES, checkPaths, checkPortable } from "./paths.js";
 
 /** @import { Agent, Stamp } from "./agent.js" */
@@ -99,7 +100,7 @@ export async function saveJob(job, dir, stamp) {
           throw new Error("its files do not give the claim IDs that it asks about");
         }
       }
-      await create(join(draft, "job.json"), 0o644, (write) => write(`${JSON.stringify(saved, null, 2)}\n`));
+      await create(join(draft, "job.json"), 0o644, (write) => write(`${render(saved, { full: true, indent: 2 })}\n`));
     });
     return saved;
   } catch (cause) {

@@ -84,4 +84,5 @@ test("the built file is a library, and a command that explains bad usage", async
     const { status, stdout, stderr } = spawnSync(process.execPath, [fileURLToPath(built), ...line.split(" ").filter(Boolean)], { cwd: home, env: { HOME: home }, encoding: "utf8" });
     assert.deepEqual([status, stdout, stderr.includes(says)], [2, "", true], `${line}: ${stderr}`);
   }
+  assert.match(spawnSync(process.execPath, [fileURLToPath(built), "help", "identity", "redeem"], { encoding: "utf8" }).stdout, /^identity redeem SPONSOR CODE\n.*\n$/);
 });

@@ -36,6 +36,31 @@ test("a feed goes on at a member that it learned of", async (t) => {
   assert.deepEqual((await feed.next()).value.claims, [{ claim_id: "/api/v1/claims?field=a&field=b&cursor=c1&wait=30" }]);
 });
 
+test("a feed waits for a busy node, but not for ever", async (t) => {
+  let [refusals, asked] = [5, 0];
+  const url = await serve(t, (r, w) => {
+    if (r.url?.includes("federation")) w.end('{"members": []}');
+    else if (asked++ < refusals) w.writeHead(503).end('{"error": "busy", "code": "unavailable", "retry_after_seconds": 0.001}');
+    else w.end(JSON.stringify({ claims: [{ claim_id: r.url }], cursor: "c2" }));
+  });
+  const feed = new Client(url).follow({ cursor: "c1" });
+  assert.deepEqual((await feed.next()).value.claims, [{ claim_id: "/api/v1/claims?cursor=c1&wait=0" }]);
+  [refusals, asked] = [Infinity, 0];
+  await assert.rejects(feed.next(), { code: "unavailable" });
+  assert.equal(asked, 6);
+});
+
+test("a server that is no node is named as such", async (t) => {
+  await assert.rejects(new Client(await always(t, 200, {})).members(), /lists no members; check the URL/);
+});
+
+test("a node cannot slip a large file in as a bundle's signature", async (t) => {
+  const [dir, large] = [folder(t), "x".repeat(9000)];
+  const files = { signature: digestBytes(large) };
+  const url = await serve(t, (r, w) => w.end(r.url?.includes("/files/") ? large : JSON.stringify({ files, files_state: "complete" })));
+  await assert.rejects(downloadBundle(new Client(url), bundleHash(files), join(dir, "b")), /sent more than 8192 bytes/);
+});
+
 test("waits and sizes are bounded, and errors keep a link secret", async (t) => {
   const [silent, stalled] = [await serve(t, () => {}), await serve(t, (_, w) => w.write("{"))];
   for (const url of [silent, stalled]) {
@@ -78,6 +103,12 @@ test("a job is saved only if its paths, links and claim IDs are right", async (t
     assert.deepEqual(readdirSync(dir), []);
   }
   assert.deepEqual((await saveJob({ ...job, downloads: { "data/x": link } }, join(dir, "job"))).form.subjects, ["C1"]);
+
+  const fields = ["a\u202eb\u{e0041}"];
+  await saveJob({ ...job, ...{ fields } }, join(dir, "hidden"));
+  const saved = readFileSync(join(dir, "hidden", "job.json"), "utf8");
+  assert.match(saved, /^[ -~\n]*$/);
+  assert.deepEqual(JSON.parse(saved).fields, fields);
 });
 
 test("a receipt must be a member's, and for the entry", () => {
