@@ -2,10 +2,13 @@ package client
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"net/url"
 	"strconv"
 	"time"
+
+	"github.com/sjnode/sjnode/internal/wake"
 )
 
 const (
@@ -13,6 +16,8 @@ const (
 	Start = "start"
 	// MaxWait is the longest that a node waits for a match.
 	MaxWait = 60 * time.Second
+	// maxBusy is how many times in a row a feed waits for nodes that are busy.
+	maxBusy = 5
 )
 
 // A Query matches the claims that have everything that it lists.
@@ -54,11 +59,13 @@ type Result struct {
 	Author    string   `json:"author"`
 	// Timestamp is when its first publication opened.
 	Timestamp string `json:"timestamp"`
-	// The rest are those of the first bundle that holds it and can be read.
-	Bundle     string   `json:"bundle"`
-	Title      string   `json:"title"`
-	Fields     []string `json:"fields"`
-	FilesState string   `json:"files_state"`
+	// The rest are those of the first bundle that holds it and can be read. That is another's
+	// copy if BundleAuthor is not Author.
+	Bundle       string   `json:"bundle"`
+	BundleAuthor string   `json:"bundle_author"`
+	Title        string   `json:"title"`
+	Fields       []string `json:"fields"`
+	FilesState   string   `json:"files_state"`
 }
 
 func (q Query) encode() string {
@@ -89,13 +96,19 @@ func (c *Client) Search(ctx context.Context, q Query) (results *Results, err err
 }
 
 // Follow yields pages of matches as they come, from the query's cursor or else from now,
-// until ctx ends or no node answers. Keep each page's cursor to go on from it later.
+// until ctx ends or no node answers. It waits for a busy node a few times. Keep each page's
+// cursor to go on from it later.
 func (c *Client) Follow(ctx context.Context, q Query) iter.Seq2[*Results, error] {
 	return func(yield func(*Results, error) bool) {
 		q.Before, q.Wait = "", 0
-		for {
+		for busy := 0; ; {
 			page, err := c.Search(ctx, q)
-			if err != nil {
+			if refusal, ok := errors.AsType[*Error](err); ok && refusal.RetryAfter > 0 && busy < maxBusy {
+				busy++
+				wake.Sleep(ctx, time.Duration(min(refusal.RetryAfter, int(MaxWait/time.Second)))*time.Second, nil)
+				continue
+			}
+			if busy = 0; err != nil {
 				yield(nil, err)
 				return
 			}

@@ -157,7 +157,9 @@ type Verdict struct {
 	Evidence string `json:"evidence"`
 	// Blind is set if it was committed to before its bundle opened, by a verifier
 	// that did not say that it knew the author.
-	Blind     bool   `json:"blind"`
+	Blind bool `json:"blind"`
+	// Uncounted says why a verdict on a claim has no part in its standing, or is empty if it has.
+	Uncounted string `json:"uncounted,omitempty"`
 	Log       string `json:"log"`
 	Index     uint64 `json:"index"`
 	Timestamp string `json:"timestamp"`

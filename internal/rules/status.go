@@ -78,12 +78,17 @@ func (o *Operator) DisownedAt(work Fact) time.Time {
 	return time.Time{}
 }
 
-// State returns "open", "upheld", "rejected" or "void".
-func (c Challenge) State(author string, now time.Time) string {
+func (c Challenge) deadline() time.Time {
 	deadline := c.Time.Add(ChallengeWindow)
 	if !c.DisownedAt.IsZero() && c.DisownedAt.Before(deadline) {
-		deadline = c.DisownedAt // only what was already settled stands
+		return c.DisownedAt // only what was already settled stands
 	}
+	return deadline
+}
+
+// State returns "open", "upheld", "rejected" or "void".
+func (c Challenge) State(author string, now time.Time) string {
+	deadline := c.deadline()
 	votes := Votes(filter(c.Reviews, func(v Verdict) bool { return v.Entered().Before(deadline) }), "challenge_review", author, c.Organization)
 	for i, v := range votes {
 		if count(votes[:i+1], v.Verdict) == Quorum {

@@ -101,23 +101,29 @@ func (r *Reader) Flags(hash string) (*flags.Integrity, error) {
 	return r.Archive.Integrity(b)
 }
 
+// Files returns a bundle's digests by path, or nil unless it may be shown.
+func (r *Reader) Files(hash string) (map[string]string, error) {
+	b, err := r.Record.Bundle(hash)
+	if b == nil || err != nil || !b.Readable() {
+		return nil, err
+	}
+	files, err := r.Archive.Files(b, b.Host.Ref)
+	if errors.Is(err, blockstore.ErrNotFound) {
+		return nil, nil
+	}
+	return files, err
+}
+
 // Digest returns that of a bundle's file, for as long as the bundle may be shown.
 func (r *Reader) Digest(hash, path string) (string, error) {
 	if err := checkID(hash, "sha256"); err != nil {
 		return "", err
 	}
-	b, err := r.Record.Bundle(hash)
-	if err != nil {
-		return "", err
+	files, err := r.Files(hash)
+	if err == nil && files[path] == "" {
+		err = notFound("file")
 	}
-	if b != nil && b.Readable() {
-		if files, err := r.Archive.Files(b, b.Host.Ref); err != nil && !errors.Is(err, blockstore.ErrNotFound) {
-			return "", err
-		} else if files[path] != "" {
-			return files[path], nil
-		}
-	}
-	return "", notFound("file")
+	return files[path], err
 }
 
 // Head returns up to limit bytes of a public file, and its whole size, which is -1 if the

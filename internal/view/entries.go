@@ -48,20 +48,37 @@ func (r *Reader) Evidence(e *Entry) (map[string]string, error) {
 // Newest visits logs' entries from the newest back, each log from below its index in before,
 // until visit returns false. It leaves in before where each log is to be taken up again.
 func (r *Reader) Newest(before map[string]uint64, visit func(*Entry) bool) error {
+	return r.newest(before, func(_ string, end uint64) (uint64, error) { return end, nil }, visit)
+}
+
+// NewestVerdicts is [Reader.Newest] for the attestations and challenge reviews in an operator's
+// name. Any log can use a name, so visit is told whether the record accepts each.
+func (r *Reader) NewestVerdicts(operator string, before map[string]uint64, visit func(e *Entry, accepted bool) bool) (err error) {
+	listErr := r.newest(before, func(log string, end uint64) (uint64, error) { return r.Record.VerdictsEnd(operator, log, end) }, func(e *Entry) bool {
+		var accepted bool
+		accepted, err = r.Record.Accepts(e.Ref, e.Body)
+		return err == nil && visit(e, accepted)
+	})
+	return errors.Join(err, listErr)
+}
+
+// newest visits the entries that lower finds. That takes the end of a stretch of a log to just
+// after the last entry in it that is wanted, or to 0.
+func (r *Reader) newest(before map[string]uint64, lower func(log string, end uint64) (uint64, error), visit func(*Entry) bool) error {
 	next := map[string]*Entry{}
 	for {
 		var newest *Entry
 		for log, index := range before {
-			if index = min(index, r.Ledger.Counted(log)); index == 0 {
-				before[log] = 0
-				continue
-			}
 			if next[log] == nil {
-				e, err := r.Entry(log, index-1)
+				end, err := lower(log, min(index, r.Ledger.Counted(log)))
+				if before[log] = end; err == nil && end > 0 {
+					next[log], err = r.Entry(log, end-1)
+				}
 				if err != nil {
 					return err
+				} else if end == 0 {
+					continue
 				}
-				next[log] = e
 			}
 			// An entry with no time goes first, or it would hold back the rest of its log.
 			if e := next[log]; newest == nil || e.Time.IsZero() || !newest.Time.IsZero() && (e.Time.After(newest.Time) || e.Time.Equal(newest.Time) && log > newest.Log) {

@@ -2,6 +2,7 @@ package view
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 	"unicode/utf8"
@@ -27,14 +28,32 @@ func (r *Reader) Search(ctx context.Context, q client.Query) (*client.Results, e
 	if err != nil {
 		return nil, err
 	}
-	if err := r.Record.AwaitIndex(ctx); err != nil {
+	leave, err := r.searches.admit()
+	if err != nil {
 		return nil, err
 	}
-	listed := r.Record.Listed()
-	page, err := r.Record.Search(query)
-	if err == nil && q.Wait > 0 && len(page.Hits) == 0 && !page.More && !page.Restarted {
-		page, err = r.await(ctx, query, page, listed, q.Wait)
+	var page *client.Results
+	var listed <-chan struct{}
+	if err = r.Record.AwaitIndex(ctx); err == nil {
+		listed = r.Record.Listed()
+		page, err = r.page(ctx, query)
 	}
+	if leave(); err == nil && q.Wait > 0 && idle(page) {
+		return r.await(ctx, query, page, listed, q.Wait)
+	}
+	return page, err
+}
+
+func idle(page *client.Results) bool { return len(page.Claims) == 0 && !page.More && !page.Restarted }
+
+// page reads one, in its turn.
+func (r *Reader) page(ctx context.Context, q record.Query) (*client.Results, error) {
+	done, err := r.searches.turn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	page, err := r.Record.Search(q)
 	if err != nil {
 		return nil, err
 	}
@@ -55,8 +74,9 @@ func (r *Reader) Search(ctx context.Context, q client.Query) (*client.Results, e
 	return out, nil
 }
 
-// await reads on from an empty page until a claim matches or the time is up.
-func (r *Reader) await(ctx context.Context, q record.Query, page *record.Hits, listed <-chan struct{}, wait time.Duration) (_ *record.Hits, err error) {
+// await reads on from an empty page until a claim matches or the time is up. Every feed wakes
+// at once, so none is refused for want of a turn: it keeps its place, and its reader asks again.
+func (r *Reader) await(ctx context.Context, q record.Query, page *client.Results, listed <-chan struct{}, wait time.Duration) (*client.Results, error) {
 	defer r.waiting.Add(-1)
 	if r.waiting.Add(1) > maxWaiting {
 		return nil, wire.Refuse(wire.CodeUnavailable, "this node has too many feeds waiting; try again shortly, or use another member").After(5)
@@ -64,11 +84,17 @@ func (r *Reader) await(ctx context.Context, q record.Query, page *record.Hits, l
 	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	defer context.AfterFunc(r.Closing, cancel)()
-	for err == nil && len(page.Hits) == 0 && !page.More && !page.Restarted && wake.Sleep(ctx, wake.Never, listed) {
+	for idle(page) && wake.Sleep(ctx, wake.Never, listed) {
 		listed, q.Cursor = r.Record.Listed(), page.Cursor
-		page, err = r.Record.Search(q)
+		next, err := r.page(ctx, q)
+		if errors.Is(err, errBusy) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		page = next
 	}
-	return page, err
+	return page, nil
 }
 
 // result reads a hit's text from the files, so that nothing withdrawn is shown even while
@@ -80,7 +106,7 @@ func (r *Reader) result(hit record.Hit, studies map[string]*archive.Study) (*cli
 	}
 	first, shown := bundles[0], record.Shown(bundles)
 	out := &client.Result{
-		ID: hit.Claim, Statuses: hit.Statuses, Author: first.Author.ID, Bundle: shown.Hash, Fields: []string{},
+		ID: hit.Claim, Statuses: hit.Statuses, Author: first.Author.ID, Bundle: shown.Hash, BundleAuthor: shown.Author.ID, Fields: []string{},
 		Timestamp: wire.FormatTime(first.Host.Time),
 	}
 	study, known := studies[shown.Hash]

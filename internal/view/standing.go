@@ -16,18 +16,13 @@ func (r *Reader) standing(out *client.Claim, bundles []*rules.Bundle) error {
 		return err
 	}
 	standing := claim.StandingAt(now)
-	out.Statuses, out.Waiting, out.Verdicts, out.Challenges = standing.Statuses, standing.Waiting, []client.Verdict{}, []client.Challenge{}
+	out.Statuses, out.Waiting, out.Challenges = standing.Statuses, standing.Waiting, []client.Challenge{}
 	if !standing.RefutedAt.IsZero() {
 		out.RefutedAt = new(wire.FormatTime(standing.RefutedAt))
 	}
-	for _, v := range slices.Concat(claim.Verdicts, claim.Matches) {
-		out.Verdicts = append(out.Verdicts, verdictView(v))
-	}
+	out.Verdicts = verdictViews(slices.Concat(claim.Verdicts, claim.Matches), claim.Uncounted())
 	for _, c := range claim.Challenges {
-		reviews := []client.Verdict{}
-		for _, v := range c.Reviews {
-			reviews = append(reviews, verdictView(v))
-		}
+		reviews := verdictViews(c.Reviews, c.Uncounted(claim.Organization))
 		out.Challenges = append(out.Challenges, client.Challenge{
 			Challenger: c.Operator, Ground: c.Reason, Evidence: c.Digest, Reviews: reviews, State: c.State(claim.Organization, now),
 			Log: c.Log, Index: c.Index, Timestamp: wire.FormatTime(c.Time),
@@ -38,6 +33,15 @@ func (r *Reader) standing(out *client.Claim, bundles []*rules.Bundle) error {
 	}
 	out.RestsOnFallen, out.Unexamined, err = r.Record.Fallen(out.ID, bundles, now)
 	return err
+}
+
+func verdictViews(verdicts []rules.Verdict, uncounted []string) []client.Verdict {
+	views := make([]client.Verdict, len(verdicts))
+	for i, v := range verdicts {
+		views[i] = verdictView(v)
+		views[i].Uncounted = uncounted[i]
+	}
+	return views
 }
 
 func verdictView(v rules.Verdict) client.Verdict {
@@ -56,8 +60,9 @@ func (r *Reader) cluster(id string, bundles []*rules.Bundle) (client.Cluster, er
 	if c.Restates != "" {
 		out.Restates = &c.Restates
 	}
-	for _, comparison := range c.Comparisons {
-		out.Checks = append(out.Checks, client.DuplicateCheck{Verdict: verdictView(comparison.Verdict), Earlier: comparison.Earlier})
+	for i, why := range rules.UncountedComparisons(c.Comparisons) {
+		out.Checks = append(out.Checks, client.DuplicateCheck{Verdict: verdictView(c.Comparisons[i].Verdict), Earlier: c.Comparisons[i].Earlier})
+		out.Checks[i].Uncounted = why
 	}
 	return out, nil
 }

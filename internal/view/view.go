@@ -34,7 +34,8 @@ type Reader struct {
 	// Closing is done once the node starts to stop, which ends every wait.
 	Closing context.Context
 
-	waiting atomic.Int64 // feeds
+	searches gate
+	waiting  atomic.Int64 // feeds
 }
 
 // Proof returns every member's receipt for an entry of a member's log.

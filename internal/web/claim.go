@@ -98,10 +98,11 @@ func (v *visit) listVerdicts(p *claimPage) error {
 		return err
 	}
 	page := int(min(max(number, 1), 1<<20))
-	verdicts, challenges := slices.Clone(p.Claim.Verdicts), p.Claim.Challenges
-	for _, check := range p.Cluster.Checks {
-		verdicts = append(verdicts, check.Verdict)
+	var verdicts []client.DuplicateCheck // the others have no earlier claim
+	for _, verdict := range p.Claim.Verdicts {
+		verdicts = append(verdicts, client.DuplicateCheck{Verdict: verdict})
 	}
+	verdicts, challenges := append(verdicts, p.Cluster.Checks...), p.Claim.Challenges
 	if len(verdicts) > page*perPage || len(challenges) > page*perPage/5 {
 		p.Next = page + 1
 	}
@@ -114,7 +115,9 @@ func (v *visit) listVerdicts(p *claimPage) error {
 		p.Challenges = append(p.Challenges, shown)
 	}
 	for _, verdict := range first(perPage, verdicts[min(len(verdicts), (page-1)*perPage):]) {
-		p.Verdicts = append(p.Verdicts, reports.verdict(verdict, p.ID))
+		shown := reports.verdict(verdict.Verdict, p.ID)
+		shown.Earlier = verdict.Earlier
+		p.Verdicts = append(p.Verdicts, shown)
 	}
 	return reports.err
 }

@@ -7,8 +7,6 @@ import (
 	"maps"
 	"net/url"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/sjnode/sjnode/internal/bundle/paper"
 	"github.com/sjnode/sjnode/internal/httpjson"
@@ -75,36 +73,18 @@ type logPage struct {
 func (v *visit) log() (any, error) {
 	query := v.request.URL.Query()
 	p := &logPage{Log: v.request.PathValue("log"), Path: v.request.URL.Path, All: query.Get("all") != "", Live: query.Get("live") != ""}
-	// The cursor has an index for each log shown, in the order of the federation file.
-	var logs []string
-	before, cursor := map[string]uint64{}, strings.Split(query.Get("before"), ".")
-	for _, m := range v.Federation.Members {
-		if p.Log != "" && p.Log != m.Log {
-			continue
-		}
-		if before[m.Log] = m.Size; query.Get("before") != "" && len(logs) < len(cursor) {
-			var ok bool
-			if before[m.Log], ok = httpjson.Uint(cursor[len(logs)]); !ok {
-				return nil, wire.Refuse(wire.CodeBadRequest, "that is no place in the log; start again from the newest entries")
-			}
-		}
-		logs = append(logs, m.Log)
-	}
-	if len(logs) == 0 && p.Log != "" {
-		return nil, errNoPage
+	at, err := v.place(p.Log)
+	if err != nil {
+		return nil, err
 	}
 	read := 0
-	err := v.reader.Newest(before, func(e *view.Entry) bool {
+	err = v.reader.Newest(at.before, func(e *view.Entry) bool {
 		if read++; p.All || !slices.Contains(bookkeeping, e.Body.Type()) {
 			p.Events = append(p.Events, eventOf(e))
 		}
 		return len(p.Events) < logRows && read < maxLogRead
 	})
-	cursor = nil
-	for _, log := range logs {
-		cursor = append(cursor, strconv.FormatUint(before[log], 10))
-	}
-	if older := (url.Values{"before": {strings.Join(cursor, ".")}}); slices.ContainsFunc(cursor, func(index string) bool { return index != "0" }) {
+	if older := (url.Values{"before": {at.cursor()}}); at.cursor() != "" {
 		if p.All {
 			older.Set("all", "1")
 		}

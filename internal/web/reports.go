@@ -30,6 +30,9 @@ type verdict struct {
 	Report report
 	// Significance is a reviewer's rating of the claim.
 	Significance string
+	// Weighed is set where it is known whether it counts, and Earlier is what a duplicate check compared.
+	Weighed bool
+	Earlier string
 }
 
 // reports reads those of one page, and keeps the errors.
@@ -56,5 +59,5 @@ func (r *reports) read(log string, index uint64, limit int64) (out report) {
 
 func (r *reports) verdict(v client.Verdict, claim string) verdict {
 	report := r.read(v.Log, v.Index, maxReportBytes)
-	return verdict{v, report, report.Entry.Body.Obj("significance").Str(claim)}
+	return verdict{Verdict: v, Report: report, Significance: report.Entry.Body.Obj("significance").Str(claim), Weighed: claim != ""}
 }

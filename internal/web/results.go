@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/sjnode/sjnode/internal/bundle"
+	"github.com/sjnode/sjnode/internal/bundle/paper"
 	"github.com/sjnode/sjnode/internal/view"
 	"github.com/sjnode/sjnode/internal/wire"
 )
@@ -13,6 +14,8 @@ const (
 	maxJSONBytes  = 8 << 20 // of one study's files, for one page
 	maxJSONFiles  = 100
 	maxResultText = 200
+	// A title is filled in before it is cut, since a value can be shorter than its name.
+	maxTitleSource = 2 * maxTitle
 )
 
 // A shelf reads one study's JSON files for one page, within a budget.
@@ -44,6 +47,16 @@ func (s *shelf) json(path string) any {
 	}
 	s.parsed[path], s.err = value, errors.Join(s.err, err)
 	return value
+}
+
+// fill puts declared values in place of a title's placeholders.
+func (s *shelf) fill(title string) string {
+	return paper.Placeholder.ReplaceAllStringFunc(clip(maxTitleSource, title), func(placeholder string) string {
+		if value, ok := s.result(paper.Placeholder.FindStringSubmatch(placeholder)[1]); ok {
+			return value
+		}
+		return placeholder
+	})
 }
 
 // result returns a declared value as readers are shown it.

@@ -121,12 +121,7 @@ func (v *visit) renderPaper(p *studyPage) error {
 			return fileAddress(p.Hash, "figures", path)
 		},
 	})
-	p.Title = paper.Placeholder.ReplaceAllStringFunc(p.Title, func(placeholder string) string {
-		if value, ok := shelf.result(paper.Placeholder.FindStringSubmatch(placeholder)[1]); ok {
-			return value
-		}
-		return placeholder
-	})
+	p.Title = shelf.fill(p.Title)
 	p.Sections = first(maxListed, p.Sections)
 	references, _ := shelf.json("references.json").([]any)
 	for _, item := range first(1000, references) {

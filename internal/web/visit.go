@@ -2,14 +2,20 @@ package web
 
 import (
 	"cmp"
+	"errors"
 	"html/template"
 	"net/http"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/sjnode/sjnode/client"
+	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/view"
 	"github.com/sjnode/sjnode/internal/web/markup"
 )
+
+const maxKeepers = 3
 
 // A visit is one request for a page, and what its template starts from.
 type visit struct {
@@ -21,11 +27,21 @@ type visit struct {
 	reader  *view.Reader
 	request *http.Request
 	names   map[string]string
+	titles  *titles
+}
+
+// titles are those of one page. They share one budget for reading declared results.
+type titles struct {
+	shown map[string]template.HTML
+	spent int64
 }
 
 func (s *site) visit(r *http.Request) (*visit, error) {
 	f, err := s.reader.Federation(r.Context())
-	return &visit{Section: firstSegment(r.URL.Path), Federation: f, reader: s.reader, request: r, names: map[string]string{}}, err
+	return &visit{
+		Section: firstSegment(r.URL.Path), Federation: f, reader: s.reader, request: r, names: map[string]string{},
+		titles: &titles{shown: map[string]template.HTML{}},
+	}, err
 }
 
 // Self returns the name of the member that answers, or "".
@@ -55,11 +71,42 @@ func (v *visit) Name(operator string) (name string, err error) {
 	return name, err
 }
 
-// Title returns a study's title, or the start of its hash.
+// Title returns a study's title with its declared results, or the start of its hash.
 func (v *visit) Title(hash string) (template.HTML, error) {
+	if shown, known := v.titles.shown[hash]; known {
+		return shown, nil
+	}
 	title, err := v.reader.Title(hash)
-	return markup.Title(cmp.Or(clip(maxTitle, title), short(hash))), err
+	if err == nil && strings.Contains(title, "{{") {
+		var files map[string]string
+		files, err = v.reader.Files(hash)
+		shelf := v.shelf(files)
+		shelf.spent = v.titles.spent
+		title = shelf.fill(title)
+		v.titles.spent, err = shelf.spent, errors.Join(err, shelf.err)
+	}
+	v.titles.shown[hash] = markup.Title(cmp.Or(clip(maxTitle, title), short(hash)))
+	return v.titles.shown[hash], err
 }
+
+// OpenedAt returns when a study opened, or zero.
+func (v *visit) OpenedAt(hash string) (time.Time, error) {
+	b, err := v.reader.Record.Bundle(hash)
+	if b == nil {
+		return time.Time{}, err
+	}
+	return b.Host.Time, err
+}
+
+// Keepers returns the members at which a follower's reader can find words.
+func (v *visit) Keepers() []client.Member {
+	return first(maxKeepers, slices.DeleteFunc(slices.Clone(v.Federation.Members), func(m client.Member) bool {
+		return m.URL == "" || m.Followed || m.State == federation.StateRetired || m.State == federation.StateStopped
+	}))
+}
+
+// Path returns that of the page.
+func (v *visit) Path() string { return v.request.URL.Path }
 
 // Statement returns the start of a claim's statement, or of its ID.
 func (v *visit) Statement(claim string) (string, error) {

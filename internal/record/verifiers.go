@@ -1,0 +1,52 @@
+package record
+
+import (
+	"slices"
+
+	"github.com/sjnode/sjnode/internal/kv"
+	"github.com/sjnode/sjnode/internal/rules"
+	"github.com/sjnode/sjnode/internal/wire"
+)
+
+// VerdictsEnd returns one more than the index of an operator's last attestation or challenge
+// review below end in a log, or 0 if it has none there.
+func (r *Record) VerdictsEnd(operator, log string, end uint64) (uint64, error) {
+	return whole(r, func() (found uint64, err error) {
+		// Scans only go forwards, so it bisects. None lies in [end, the end that was given).
+		for from := uint64(0); found < end && err == nil; from = found + (end-found)/2 {
+			next := end
+			err = r.store.Scan(ofVerifier.prefix(operator)+wire.Scope(log), kv.Uint(from), func(index string, _ []byte) bool {
+				next = kv.ParseUint(index)
+				return false
+			})
+			if next < end {
+				found = next + 1
+			} else {
+				end = from
+			}
+		}
+		return found, err
+	})
+}
+
+// Accepts reports whether an attestation or a challenge review is its signer's, on work that
+// has opened, at the log that decides that work.
+func (r *Record) Accepts(at rules.Ref, entry wire.Object) (bool, error) {
+	return whole(r, func() (bool, error) {
+		claims, err := r.judged(rules.Fact{Ref: at, Type: entry.Type()})
+		if len(claims) == 0 || err != nil {
+			return false, err
+		}
+		is := func(v rules.Verdict) bool { return v.Ref == at }
+		if entry.Type() == "challenge_review" {
+			challenges, err := r.challenges(claims[0])
+			return slices.ContainsFunc(challenges, func(c rules.Challenge) bool { return slices.ContainsFunc(c.Reviews, is) }), err
+		}
+		b, err := r.bundle(entry.Str("bundle"))
+		if b == nil || err != nil {
+			return false, err
+		}
+		verdicts, err := r.verdicts(claims[0], []*rules.Bundle{b})
+		return slices.ContainsFunc(verdicts, is), err
+	})
+}
