@@ -78,6 +78,7 @@ func TestAClaimSaysWhichVerdictsCountAndWhatWasCompared(t *testing.T) {
 		}
 		page := s.page(s.c, "/claims/"+later.Claims[0], "It gives no judgment.", "Its organization has one vote",
 			`Compared with an earlier claim: <a href="/claims/`+s.study.Claims[0]+`">The author&#39;s claim</a>`)
+		s.page(s.c, "/log", `<b>Duplicate check</b></a> <span class="badge plain">distinct</span>`)
 		badges := regexp.MustCompile(`>(counts|does not count)<`).FindAllString(page, -1)
 		if !slices.Equal(uncounted, []bool{true, false, true}) || !slices.Equal(badges, []string{">does not count<", ">counts<", ">does not count<", ">counts<"}) {
 			t.Errorf("the API leaves out %v, and the page has %v", uncounted, badges)

@@ -70,8 +70,10 @@ func (b browser) holds(expressions ...string) {
 func browse(t *testing.T, n *network, pages []string) {
 	b, reader := startBrowser(t), n.Nodes[0]
 	b.follow(chromedp.Navigate(reader.URL))
-	check(chromedp.Do(b.ctx, chromedp.KeyEvent(kb.Tab)))
+	check(chromedp.Do(b.ctx, chromedp.EmulateViewport(1200, 800), chromedp.KeyEvent(kb.Tab)))
 	b.holds(`document.activeElement.hash == "#main" && document.activeElement.getBoundingClientRect().top >= 0`)
+	check(chromedp.Do(b.ctx, chromedp.KeyEvent(kb.Enter), chromedp.KeyEvent(kb.Tab)))
+	b.holds(`document.activeElement.name == "q" && getComputedStyle(document.activeElement).outlineStyle == "solid"`)
 
 	says(t, b.follow(chromedp.SendKeys(chromedp.CSS("input[name=q]"), "Horizontal pendulums"+kb.Enter)), "Released from the horizontal")
 	b.holds(`document.querySelectorAll(".hit").length == 1`)
@@ -80,6 +82,10 @@ func browse(t *testing.T, n *network, pages []string) {
 		"Adversarial review", "the crossing lies near 22.8°", "scripted, of the family", "Its priority is settled")
 	b.holds(`document.querySelectorAll(".earned").length == 2`, `document.querySelectorAll(".graph a").length == 2`,
 		`document.querySelectorAll("#verdicts .report").length >= 5`)
+
+	// A keyboard reaches the contents before what they list, though they are drawn beside it.
+	b.holds(`document.querySelector(".columns a").hash == "#hallmarks"`,
+		`document.querySelector(".contents").getBoundingClientRect().left > document.querySelector("#hallmarks").getBoundingClientRect().right`)
 
 	says(t, b.follow(chromedp.Click(chromedp.ID("study"))), "Simulated:", "the true period is 1.1803 times as long", " at member b ", "Served by member a")
 	b.holds(`!document.body.innerText.includes("{{")`, `document.querySelector(".paper mfrac").getBoundingClientRect().height > 20`,
@@ -98,7 +104,8 @@ func browse(t *testing.T, n *network, pages []string) {
 	check(chromedp.Do(b.ctx, chromedp.EmulateViewport(360, 740)))
 	for _, path := range pages {
 		b.follow(chromedp.Navigate(reader.URL + path))
-		b.holds(`document.documentElement.scrollWidth <= innerWidth`)
+		b.holds(`document.documentElement.scrollWidth <= innerWidth`,
+			`[...document.querySelectorAll(".upright")].every(chart => new Set([...chart.querySelectorAll("svg")].map(bar => bar.getBoundingClientRect().bottom)).size == 1)`)
 	}
 }
 

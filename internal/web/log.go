@@ -44,8 +44,14 @@ func eventOf(e *view.Entry) event {
 	out.Operator, out.Claim = id("op", cmp.Or(e.Leaf.Str("operator"), e.Body.Str("operator"))), id("claim", e.Body.Str("claim"))
 	out.Bundle = id("sha256", e.Body.Str("bundle"))
 	outcomes := map[string]bool{clip(40, cmp.Or(e.Body.Str("verdict"), e.Body.Str("ground"), e.Body.Str("reason"))): true}
-	for claim := range e.Body.Obj("claims") {
-		outcomes[clip(40, e.Body.Obj("claims").Str(claim))] = true
+	for _, verdicts := range []wire.Object{e.Body.Obj("claims"), e.Body.Obj("citations")} {
+		for subject := range verdicts {
+			outcomes[clip(40, verdicts.Str(subject))] = true
+		}
+	}
+	for _, item := range e.Body.List("pairs") {
+		pair, _ := item.(wire.Object)
+		outcomes[clip(40, pair.Str("verdict"))] = true
 	}
 	if outcomes["none"] {
 		outcomes = map[string]bool{"no concern": true}
