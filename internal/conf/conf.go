@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -27,7 +29,12 @@ func Load(path string, v any) error {
 	if err != nil {
 		return err
 	}
-	err = toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(v)
+	return Decode(path, data, v)
+}
+
+// Decode is like [Load] for text in hand, which its errors call path.
+func Decode(path string, data []byte, v any) error {
+	err := toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(v)
 	var unknown *toml.StrictMissingError
 	var malformed *toml.DecodeError
 	switch {
@@ -48,6 +55,33 @@ func Load(path string, v any) error {
 	case err != nil:
 		return fmt.Errorf("%s: %w", path, err)
 	}
+	var tables map[string]any
+	if err = toml.Unmarshal(data, &tables); err == nil {
+		err = spelledTwice(tables)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
+
+// spelledTwice finds keys of one table that differ only in case. The decoder takes
+// both for one field, and keeps the last: [[Member]] would drop every [[member]].
+func spelledTwice(value any) error {
+	items, _ := value.([]any)
+	table, _ := value.(map[string]any)
+	spellings := map[string]string{}
+	for _, key := range slices.Sorted(maps.Keys(table)) {
+		if other, taken := spellings[strings.ToLower(key)]; taken {
+			return fmt.Errorf("%q is also written %q, and one would hide the other; write it in lower case", key, other)
+		}
+		spellings[strings.ToLower(key)], items = key, append(items, table[key])
+	}
+	for _, item := range items {
+		if err := spelledTwice(item); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
@@ -58,6 +92,11 @@ func ReadText(path string, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
+	return ReadTextFrom(f, path, limit)
+}
+
+// ReadTextFrom is like [ReadText] for a stream, which its errors call path.
+func ReadTextFrom(f io.Reader, path string, limit int64) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(f, limit+1))
 	switch {
 	case err != nil:

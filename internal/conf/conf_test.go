@@ -45,6 +45,8 @@ func TestMistakesAreNamed(t *testing.T) {
 		"title = 1\n[[peer]]\nprot = 2": {`node.toml:1: unknown key "title"`, "name, every, peer", `node.toml:3: unknown key "peer.prot"`, "port, addrs"},
 		"[[peer]]\nport = \"1\"":        {"node.toml:2:", "peer.port has the wrong type", "whole number"},
 		"[[peer]]\naddrs = \"x\"":       {"peer.addrs has the wrong type", "a list"},
+		"[[peer]]\n[[Peer]]":            {`"peer" is also written "Peer"`},
+		"[[peer]]\nport = 1\nPORT = 2":  {`"port" is also written "PORT"`},
 		"every = 2":                     {`"2s"`},
 		"name = “a”":                    {"node.toml:1:8", "curly quote"},
 		"\nname =\u00a0\"a\"":           {"node.toml:2:7", "U+00A0", "plain space"},
