@@ -19,7 +19,7 @@ const module = "github.com/sjnode/sjnode/"
 // rows is the order of the packages. One imports only from lower rows, or from
 // a folder of its own.
 var rows = [][]string{
-	{"internal/kv", "internal/wire", "internal/wake", "internal/durable", "internal/conf", "internal/stall", "internal/vectors", "examples"},
+	{"internal/kv", "internal/wire", "internal/wake", "internal/durable", "internal/conf", "internal/stall", "internal/vectors", "internal/version", "examples"},
 	{"internal/audit", "internal/bundle", "internal/priority", "internal/keyfile", "internal/httpjson", "internal/local", "protocol/flags"},
 	{"internal/integrity", "internal/outside", "internal/postings"},
 	{"protocol", "tlog", "blockstore", "gossip", "internal/agenttest", "internal/replay", "internal/sandbox"},
@@ -34,7 +34,8 @@ var rows = [][]string{
 	{"internal/api", "internal/web"},
 	{"internal/core"},
 	{"node"},
-	{"testnet", "internal/sim"},
+	{"testnet", "internal/sim", "internal/roster"},
+	{"internal/doctor"},
 	{"cmd/sjnode"},
 }
 

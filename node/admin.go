@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"time"
 
@@ -78,7 +79,9 @@ func adminCall[T any](ctx context.Context, dir, route string, body any) (*T, err
 		return nil, err
 	}
 	response, err := local.Client(dir).Do(request)
-	if err != nil {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return nil, fmt.Errorf("the node in %s did not answer within %v; its log may say why", dir, adminTimeout)
+	} else if err != nil {
 		return nil, errors.Unwrap(err) // the URL would only confuse
 	}
 	defer response.Body.Close()

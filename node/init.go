@@ -36,6 +36,8 @@ type InitOptions struct {
 	P2P string
 	// Address is the multiaddress that members dial, if that is not P2P itself.
 	Address string
+	// OutboundOnly makes a member that nobody can dial. It has no URL unless one is given.
+	OutboundOnly bool
 	// Rules are those of the new federation file; nil means the defaults.
 	Rules *federation.Rules
 	// FederationFile, if set, is where the caller keeps the federation file,
@@ -51,7 +53,7 @@ type InitOptions struct {
 func Init(dir string, opts InitOptions) (federation.Member, error) {
 	c, key := defaultConfig(), wire.GenerateKey()
 	c.HTTP.Listen, c.P2P.Listen = cmp.Or(opts.HTTP, defaultHTTP), []string{cmp.Or(opts.P2P, defaultP2P)}
-	if c.Role = cmp.Or(opts.Role, c.Role); c.Role != core.Member && opts.P2P == "" {
+	if c.Role = cmp.Or(opts.Role, c.Role); (c.Role != core.Member || opts.OutboundOnly) && opts.P2P == "" {
 		c.P2P.Listen = []string{} // nobody dials it
 	}
 	if err := errors.Join(c.problems()...); err != nil {
@@ -107,6 +109,10 @@ func peerSeed(key *wire.Key) [32]byte { return key.Derive("libp2p key") }
 
 func newMember(c *config, key *wire.Key, opts InitOptions) (federation.Member, error) {
 	m := federation.Member{Name: opts.Name, Key: key.Public(), URL: opts.URL}
+	if opts.OutboundOnly {
+		m.Addresses = []string{"/p2p/" + gossip.PeerID(peerSeed(key))}
+		return m, nil
+	}
 	if host, port, _ := net.SplitHostPort(c.HTTP.Listen); m.URL == "" && port != "0" {
 		if host == "" || net.ParseIP(host).IsUnspecified() {
 			return m, errors.New("the API listens on every interface, so say which URL clients should use (--url)")

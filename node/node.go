@@ -38,6 +38,8 @@ type Options struct {
 	Log io.Writer
 	// JSON writes the log as JSON lines.
 	JSON bool
+	// Overrides take precedence over node.toml.
+	Overrides Overrides
 }
 
 // A Node is a running node.
@@ -51,6 +53,9 @@ type Node struct {
 	public *blockstore.Public
 	url    string
 
+	chosen    *chosen    // config, and where each setting came from
+	reloading sync.Mutex // so that an older file never replaces a newer
+
 	closing sync.Once
 	closers []func() error // run in reverse
 }
@@ -58,13 +63,14 @@ type Node struct {
 // Start starts the node in a directory that [Init] made. It is serving when
 // Start returns.
 func Start(dir string, opts Options) (*Node, error) {
-	c, err := loadConfig(dir)
+	c, err := choose(dir, opts.Overrides)
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{dir: dir, config: c, logger: newLogger(c, opts)}
+	n := &Node{dir: dir, config: c.config, chosen: c, logger: newLogger(c.config, opts)}
+	c.warn(n.logger)
 	if err := n.start(); err != nil {
-		return nil, errors.Join(err, n.Close())
+		return nil, errors.Join(c.explain(err), n.Close())
 	}
 	n.logger.Info("serving", "url", n.url, "log", n.LogID(), "p2p", n.host.Addrs())
 	return n, nil
@@ -131,7 +137,7 @@ func (n *Node) start() (err error) {
 	if err != nil {
 		return err
 	}
-	n.serve(socket, n.core.Local)
+	n.serve(socket, n.withControl(n.core.Local))
 	n.serve(listener, n.core.Public)
 	return nil
 }
@@ -213,21 +219,6 @@ func (n *Node) URL() string { return n.url }
 
 // LogID returns the ID of the node's log.
 func (n *Node) LogID() string { return wire.LogID(n.key.Public()) }
-
-// Reload reads the federation file again. If it is faulty, the node goes on
-// with the one that it has.
-func (n *Node) Reload() error {
-	c, err := n.loadFederation(len(n.core.Federation.Config().Members) == 1)
-	if err == nil {
-		err = n.core.Reload(c)
-	}
-	if err != nil {
-		n.logger.Error("keeping the old federation file", "error", err)
-		return err
-	}
-	n.logger.Info("reloaded the federation file", "members", len(c.Members))
-	return nil
-}
 
 // Close lets requests in flight finish, and stops the node.
 func (n *Node) Close() (err error) {

@@ -48,7 +48,6 @@ func (n *Node) settings() (parts core.Parts, err error) {
 }
 
 // loadFederation reads the federation file, and checks this node's place in it.
-// For a member, a file with no members stands for the node alone, if mayBeEmpty.
 func (n *Node) loadFederation(mayBeEmpty bool) (*federation.Config, error) {
 	path := n.config.path(n.dir, n.config.Federation)
 	c, err := federation.Load(path)
@@ -57,7 +56,14 @@ func (n *Node) loadFederation(mayBeEmpty bool) (*federation.Config, error) {
 		return nil, fmt.Errorf("%w; put the federation's file there, or correct the federation setting in %s", err, configFile)
 	case err != nil:
 		return nil, err
-	case len(c.Members) == 0 && !mayBeEmpty: // likelier a file half written than a decision
+	}
+	return n.place(c, path, mayBeEmpty)
+}
+
+// place checks this node's place in a federation file. For a member, one with no
+// members stands for the node alone, if mayBeEmpty.
+func (n *Node) place(c *federation.Config, path string, mayBeEmpty bool) (*federation.Config, error) {
+	if len(c.Members) == 0 && !mayBeEmpty { // likelier a file half written than a decision
 		return nil, fmt.Errorf("%s lists no member; to leave the federation, list this node alone", path)
 	}
 	listed, ok := c.Member(n.LogID())

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/sjnode/sjnode/internal/conf"
 	"github.com/sjnode/sjnode/internal/durable"
 )
 
@@ -121,6 +123,8 @@ func (t *Testnet) spawn(ctx context.Context, binary string, n Node) (*exec.Cmd, 
 	defer log.Close()
 	cmd := exec.CommandContext(ctx, binary, "run", "--dir", n.Dir)
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr, cmd.WaitDelay = log, log, childAttributes(), stopTimeout
+	// A setting from the environment would be the same for every node.
+	cmd.Env = slices.DeleteFunc(os.Environ(), conf.IsOverride)
 	cmd.Cancel = func() error {
 		if cmd.Process.Signal(syscall.SIGTERM) != nil { // Windows has no such signal
 			return cmd.Process.Kill()

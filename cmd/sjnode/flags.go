@@ -27,6 +27,7 @@ func inConfig(parts ...string) string {
 
 func dirFlag(cmd *cobra.Command, dir *string) {
 	cmd.Flags().StringVar(dir, "dir", cmp.Or(os.Getenv("SJNODE_DIR"), inHome(".sjnode")), "the node's data `directory` ($SJNODE_DIR)")
+	_ = cmd.MarkFlagDirname("dir")
 }
 
 // nodes is the --node flag.

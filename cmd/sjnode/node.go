@@ -28,7 +28,7 @@ func (c *cli) initNode() *cobra.Command {
 	opts := node.InitOptions{Rules: &rules}
 	var cmd *cobra.Command
 	cmd = command("init", "Create a node: its key, its empty log and its settings", 0, func(context.Context, []string) error {
-		for _, name := range []string{"name", "url", "address"} {
+		for _, name := range []string{"name", "url", "address", "outbound-only"} {
 			if cmd.Flag(name).Changed && (opts.Role == "follower" || opts.Role == "second-log") {
 				return usage(cmd, fmt.Errorf("--%s is for a member's entry in the federation file, and a %s has none; leave it out", name, opts.Role))
 			}
@@ -50,8 +50,13 @@ func (c *cli) initNode() *cobra.Command {
 			return nil
 		}
 		c.print(map[string]any{"dir": dir, "name": m.Name, "log": m.Log(), "url": m.URL, "addresses": m.Addresses, "public_key": m.Key, "entry": m.TOML()}, func() {
-			c.note(fmt.Sprintf("Created %s in %s. Start it with: %s\nTo federate, every member adds this entry to its federation file. Yours is %s.\n",
-				m.Log(), dir, local.RunCommand(dir), filepath.Join(dir, "federation.toml")))
+			c.note(fmt.Sprintf("Created %s in %s. Start it with: %s\nTo federate, send this entry to every other member, as a file for \"sjnode member add\". \"sjnode member show\" prints it again.\n",
+				m.Log(), dir, local.RunCommand(dir)))
+			if opts.Address != "" && opts.P2P == "" {
+				c.note("note: it listens for members only on loopback; unless something forwards --address there, change p2p.listen in node.toml\n")
+			} else if opts.URL != "" && opts.P2P == "" && !opts.OutboundOnly {
+				c.note("note: the entry's address is on loopback, where no other machine can dial it; correct it in federation.toml, and p2p.listen in node.toml\n")
+			}
 			c.printf("%s", m.TOML())
 		})
 		return nil
@@ -63,19 +68,24 @@ func (c *cli) initNode() *cobra.Command {
 	cmd.Flags().StringVar(&opts.URL, "url", "", "the API's public `URL`, if it differs from --http")
 	cmd.Flags().StringVar(&opts.P2P, "p2p", "", "`multiaddress` for libp2p to listen on (for a member, default /ip4/127.0.0.1/tcp/7448)")
 	cmd.Flags().StringVar(&opts.Address, "address", "", "the `multiaddress` that members dial, if it differs from --p2p")
+	cmd.Flags().BoolVar(&opts.OutboundOnly, "outbound-only", false, "for a member behind a firewall: it dials the others, and nobody dials it")
+	cmd.MarkFlagsMutuallyExclusive("outbound-only", "address")
 	cmd.Flags().IntVar(&rules.Screens, "screens", rules.Screens, "clean hazard screens before a bundle opens; with 0 it opens at once")
 	return cmd
 }
 
 func (c *cli) runNode() *cobra.Command {
-	var dir string
-	cmd := command("run", "Run a node until it is interrupted; SIGHUP reloads the federation file", 0, func(ctx context.Context, _ []string) error {
+	var site site
+	cmd := command("run", "Run a node until it is interrupted", 0, func(ctx context.Context, _ []string) error {
 		hangups := make(chan os.Signal, 1)
 		signal.Notify(hangups, syscall.SIGHUP)
 		defer signal.Stop(hangups)
-		n, err := node.Start(dir, node.Options{Log: c.stderr, JSON: c.json})
+		n, err := node.Start(site.dir, node.Options{Log: c.stderr, JSON: c.json, Overrides: site.overrides()})
 		if err != nil {
 			return err
+		}
+		if err := notifyReady(); err != nil {
+			c.note("warning: cannot tell the service manager that the node is ready: " + err.Error())
 		}
 		for {
 			select {
@@ -86,7 +96,7 @@ func (c *cli) runNode() *cobra.Command {
 			}
 		}
 	})
-	dirFlag(cmd, &dir)
+	site.flags(cmd)
 	return cmd
 }
 
@@ -139,7 +149,7 @@ func (c *cli) printUntil(f *client.Federation, name string) error {
 			if m.State == "ok" || m.State == "behind" {
 				c.note("note: " + name + " is still running, and what it logs after this line will not count; stop it first")
 			}
-			c.note(`Every member adds this line to the entry of ` + name + `, with successor = "NAME" if it has one, and sends its node SIGHUP:` + "\n")
+			c.note(`Every member adds this line to the entry of ` + name + `, with successor = "NAME" if it has one, and runs "sjnode reload":` + "\n")
 			c.printf("%s\n", wire.Printable(line))
 		})
 		return nil
@@ -157,7 +167,7 @@ func (c *cli) printMembers(f *client.Federation) {
 			notes = append(notes, name+": "+wire.Printable(m.Problem))
 		}
 		if m.SuggestedUntil != "" {
-			notes = append(notes, name+": to retire it, every member adds this line to its entry, and reloads: "+wire.Printable(m.SuggestedUntil))
+			notes = append(notes, name+": \"sjnode member retire "+name+"\" would end its log with: "+wire.Printable(m.SuggestedUntil))
 		}
 		if m.Followed {
 			m.State += " (followed)"

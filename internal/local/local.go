@@ -71,12 +71,21 @@ type Absent string
 
 func (a Absent) Error() string { return string(a) }
 
+// Denied reports whether this user may not even ask if a node runs in dir.
+func Denied(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, folder, socket))
+	return errors.Is(err, os.ErrPermission)
+}
+
 // RunCommand returns the shell command that starts the node in a directory.
-func RunCommand(dir string) string {
-	if strings.ContainsAny(dir, " \t\n'\"$`&|;<>()[]{}*?!#~") {
-		dir = "'" + strings.ReplaceAll(dir, "'", `'\''`) + "'"
+func RunCommand(dir string) string { return "sjnode run --dir " + Word(dir) }
+
+// Word quotes a path for a shell, if it needs that.
+func Word(path string) string {
+	if strings.ContainsAny(path, " \t\n'\"$`&|;<>()[]{}*?!#~") {
+		return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
 	}
-	return "sjnode run --dir " + dir
+	return path
 }
 
 // Client returns an HTTP client of the node that runs in a data directory.

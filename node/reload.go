@@ -1,0 +1,78 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+
+	"github.com/sjnode/sjnode/federation"
+)
+
+// Reloaded is what a node made of its federation file.
+type Reloaded struct {
+	Members int    `json:"members"`
+	Digest  string `json:"digest"`
+	// Changes say, for people, how it differs from the file that was in force.
+	Changes []string `json:"changes"`
+}
+
+// Reload has the node that runs in dir do [Node.Reload]. A faulty file is a
+// [*client.Error] that lists the faults.
+func Reload(ctx context.Context, dir string) (*Reloaded, error) {
+	return control[Reloaded](ctx, dir, "reload", nil)
+}
+
+// Reload reads the federation file again. If it is faulty, the node goes on
+// with the one that it has.
+func (n *Node) Reload() error {
+	_, err := n.reload()
+	return err
+}
+
+func (n *Node) reload() (*Reloaded, error) {
+	n.reloading.Lock()
+	defer n.reloading.Unlock()
+	old := n.core.Federation.Config()
+	c, err := n.loadFederation(len(old.Members) == 1)
+	if err == nil {
+		err = n.core.Reload(c)
+	}
+	if err != nil {
+		n.logger.Error("keeping the old federation file", "error", err)
+		return nil, err
+	}
+	r := &Reloaded{Members: len(c.Members), Digest: c.Digest(), Changes: changes(old, c)}
+	n.logger.Info("reloaded the federation file", "members", r.Members, "changes", r.Changes)
+	return r, nil
+}
+
+func changes(old, next *federation.Config) []string {
+	found := []string{}
+	add := func(format string, args ...any) { found = append(found, fmt.Sprintf(format, args...)) }
+	if !reflect.DeepEqual(old.Rules, next.Rules) {
+		add("the rules changed")
+	}
+	before := map[string]federation.Member{}
+	for _, m := range old.Members {
+		before[m.Key] = m
+	}
+	for _, m := range next.Members {
+		switch was, known := before[m.Key]; {
+		case !known:
+			add("%s joined", m.Name)
+		case m.Until != nil && !reflect.DeepEqual(m.Until, was.Until):
+			add("%s is retired at size %d", m.Name, m.Until.Size)
+		case m.Until == nil && was.Until != nil:
+			add("%s is no longer retired", m.Name)
+		case m.TOML() != was.TOML():
+			add("the entry of %s changed", m.Name)
+		}
+		delete(before, m.Key)
+	}
+	for _, m := range old.Members {
+		if _, gone := before[m.Key]; gone {
+			add("%s is gone, and nothing in its log counts any more; to keep its work, put its entry back and retire it", m.Name)
+		}
+	}
+	return found
+}
