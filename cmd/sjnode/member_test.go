@@ -85,6 +85,13 @@ func TestAMemberThatOnlyDialsOutJoins(t *testing.T) {
 	l.diagnosed("a", "url inside", "skip", "peer inside", "skip", "log inside", "ok", "agreement inside", "ok")
 }
 
+func TestInitWarnsOfAnEntryThatNobodyCanDial(t *testing.T) {
+	s := newShell(t)
+	s.says(s.text(0, "init", "--dir", "a", "--url", "https://node.example.org"), "address is on loopback", "sjnode member add")
+	s.says(s.text(0, "init", "--dir", "b", "--address", "/dns4/node.example.org/tcp/7448"), "only on loopback")
+	s.fails(2, "usage", "outbound-only", "init", "--dir", "c", "--outbound-only", "--address", "/dns4/node.example.org/tcp/7448")
+}
+
 func TestAnEditAsRootLeavesTheFileToItsOwner(t *testing.T) {
 	if os.Geteuid() != 0 {
 		t.Skip("only root can give a file away")

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/libp2p/go-libp2p/core/sec"
+	"github.com/libp2p/go-libp2p/p2p/net/swarm"
 	"github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
 
@@ -41,8 +43,10 @@ func (e *exam) checkAddresses(ctx context.Context, v *visit, spread bool) {
 		case err == nil:
 			t.ok("%s answers with its peer ID", at)
 			v.digest, v.ahead = digest, &ahead
-		case strings.Contains(err.Error(), "peer id mismatch"):
+		case errors.As(err, new(sec.ErrPeerIDMismatch)):
 			t.add(Fail, v.mend(`compare the entry with what "sjnode member show" prints, and see where that port is forwarded`), "%s is another node: %v", at, err)
+		case errors.As(err, new(*net.DNSError)):
+			t.add(Fail, v.mend("create a DNS record for %s, or correct the address", hostOf(addr))+"; if it has one, check this machine's resolver", "%s: %v", at, err)
 		default:
 			t.add(Fail, v.mend("see that the node is running, that p2p.listen covers that address, and that no firewall blocks the port at either end"), "%s: %v", at, err)
 		}
@@ -104,23 +108,21 @@ func (w dialWatch) WithGroup(string) slog.Handler            { return w }
 func (w dialWatch) Handle(_ context.Context, record slog.Record) error {
 	for attr := range record.Attrs {
 		if err, ok := attr.Value.Any().(error); ok && record.Message == "cannot reach peer" {
-			w.report(errors.New(causeOf(err)))
+			w.report(causeOf(err))
 		}
 	}
 	return nil
 }
 
 // causeOf drops what libp2p says around the cause of a failed dial.
-func causeOf(err error) string {
+func causeOf(err error) error {
 	if cause, ok := errors.AsType[*net.DNSError](err); ok {
-		return cause.Error()
+		return cause
 	}
-	_, cause, found := strings.Cut(err.Error(), "] ")
-	if !found {
-		return err.Error()
+	if dial, ok := errors.AsType[*swarm.DialError](err); ok && len(dial.DialErrors) > 0 {
+		return dial.DialErrors[0].Cause
 	}
-	cause, _, _ = strings.Cut(cause, "\n")
-	return cause
+	return err
 }
 
 // checkPorts sees that a stopped node could listen.

@@ -89,7 +89,7 @@ func (e *exam) checkURL(ctx context.Context, v *visit, spread bool) {
 	case a.status/100 == 3:
 		t.add(Fail, v.mend("set url to the final address, and %s", resend), "%s redirects to %s", v.URL, wire.Quote(a.header.Get("Location")))
 	case errors.As(err, new(*net.DNSError)):
-		t.add(Fail, v.mend("create a DNS record for %s, or correct url", hostOf(v.URL)), "%s: %v", v.URL, err)
+		t.add(Fail, v.mend("create a DNS record for %s, or correct url", hostOf(v.URL))+"; if it has one, check this machine's resolver", "%s: %v", v.URL, err)
 	case e.stopped(v) && (a.status == 0 || a.status >= 500):
 		t.skip("%s cannot answer while the node is stopped", v.URL)
 	case a.status == 0 || a.status >= 500:

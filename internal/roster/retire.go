@@ -109,7 +109,7 @@ func mayInherit(c *federation.Config, m federation.Member) error {
 // tree settles where the log ends. seen is nil if no running node keeps that log.
 func (r *Retirement) tree(ctx context.Context, s *node.Setup, seen *client.Member, opts RetireOptions) (*federation.Until, error) {
 	note := func(format string, args ...any) { r.Notes = append(r.Notes, fmt.Sprintf(format, args...)) }
-	writing := []string{federation.StateOK, federation.StateBehind, federation.StateReadOnly}
+	writing := []string{federation.StateOK, federation.StateBehind, federation.StateReadOnly, federation.StatePaused}
 	switch {
 	case opts.Root != "" && (seen == nil || seen.State != federation.StateRetired && *opts.Size > seen.Size):
 		note(`this node cannot check that tree now; "sjnode status" shows %s as retired once it holds it`, opts.Name)
