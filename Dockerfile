@@ -5,7 +5,8 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-ARG VERSION COMMIT
+ARG VERSION
+ARG COMMIT
 RUN stamp=github.com/sjnode/sjnode/internal/version && \
     CGO_ENABLED=0 go build -trimpath -buildvcs=false -o /sjnode \
       -ldflags "-s -w -X $stamp.release=$VERSION -X $stamp.commit=$COMMIT" ./cmd/sjnode
