@@ -52,7 +52,7 @@ const (
 // gives up or the host closes.
 //
 // At most 64 calls from a configured peer run at once, or 8 from any other.
-// The rest wait their turn.
+// The rest wait their turn, as do those that are a little over its rate.
 func (h *Host) Handle(proto string, maxRequest int, fn func(ctx context.Context, from string, request []byte) ([]byte, error)) {
 	srv := &server{h: h, maxRequest: maxRequest, fn: fn, turns: make(map[peer.ID]*turns)}
 	h.host.SetStreamHandler(protocol.ID(proto), func(s network.Stream) {
@@ -99,6 +99,9 @@ func (srv *server) serve(s network.Stream) error {
 		return respond(s, nil, fmt.Errorf("a request of %d bytes is over the limit of %d", size, srv.maxRequest))
 	}
 	deadline := time.Now().Add(min(time.Duration(millis)*time.Millisecond, maxCallTimeout))
+	if err := srv.h.pace(s.Conn()); err != nil {
+		return respond(s, nil, err)
+	}
 	if err := s.SetDeadline(deadline); err != nil {
 		return err
 	}

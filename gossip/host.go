@@ -5,17 +5,20 @@
 // Peers are named by peer ID strings, and are of two kinds. Configured peers,
 // those given to [Host.SetPeers], are the only ones that the host dials or
 // takes topic messages from. Anyone else may connect, make calls and listen to
-// topics, under tighter resource limits. There is no discovery, relay or NAT
-// traversal, and the only transport is TCP.
+// topics, under tighter resource limits. The transports are TCP, QUIC and
+// WebSocket. Configured peers that cannot connect directly do so through
+// another, by circuit relay. There is no discovery and no hole punching.
 package gossip
 
 import (
 	"context"
 	"crypto/ed25519"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/libp2p/go-libp2p"
 	pubsub "github.com/libp2p/go-libp2p-pubsub"
@@ -24,9 +27,17 @@ import (
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/p2p/muxer/yamux"
+	"github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/relay"
+	quic "github.com/libp2p/go-libp2p/p2p/transport/quic"
 	"github.com/libp2p/go-libp2p/p2p/transport/tcp"
+	"github.com/libp2p/go-libp2p/p2p/transport/websocket"
 	ma "github.com/multiformats/go-multiaddr"
 )
+
+// keepAlive is how long a connection may be silent before it is pinged. With no
+// answer in 10 seconds it is closed. QUIC has its own limit, of 30 in all.
+const keepAlive = 5 * time.Second
 
 var errClosed = errors.New("gossip: the host is closed")
 
@@ -34,9 +45,19 @@ var errClosed = errors.New("gossip: the host is closed")
 type Config struct {
 	// Seed is the Ed25519 seed of the peer key.
 	Seed [32]byte
-	// Listen holds multiaddrs such as /ip4/0.0.0.0/tcp/4001. With none, the
-	// host only dials out.
+	// Listen holds multiaddrs such as /ip4/0.0.0.0/tcp/4001; see [ParseListen].
+	// With none, the host only dials out.
 	Listen []string
+	// TLS has the certificate for listening on /tls/ws, and the roots for dialling
+	// it. Nil means no certificate, and the system's roots.
+	TLS *tls.Config
+	// NoRelay keeps a host that listens from carrying circuits between its
+	// configured peers. It still uses theirs.
+	NoRelay bool
+	// PeerRate is how many streams each configured peer may open in a minute, and
+	// how many times it may send gossip. StrangerRate is the same for anyone else.
+	// Zero is no limit.
+	PeerRate, StrangerRate int
 	// Logger may be nil, which discards.
 	Logger *slog.Logger
 }
@@ -45,7 +66,13 @@ type Config struct {
 type Host struct {
 	host   host.Host
 	pubsub *pubsub.PubSub
+	relay  *relay.Relay // nil if it carries no circuits
 	log    *slog.Logger
+
+	admission                *admission
+	streamRates, gossipRates rates
+	counts                   counts
+	circuitDrain             time.Duration // tests shorten it
 
 	ctx       context.Context // ends at Close
 	cancel    context.CancelFunc
@@ -86,12 +113,15 @@ func peerKey(seed [32]byte) crypto.PrivKey {
 // New starts a host. It fails unless it can listen on every address given.
 func New(cfg Config) (*Host, error) {
 	h := &Host{
-		log:       cfg.Logger,
-		links:     make(map[peer.ID]*link),
-		blocked:   make(map[peer.ID]bool),
-		accepted:  make(map[network.Conn]bool),
-		announced: make(map[peer.ID]int),
-		topics:    make(map[string]*pubsub.Topic),
+		log:          cfg.Logger,
+		circuitDrain: circuitDrain,
+		streamRates:  newRates(cfg),
+		gossipRates:  newRates(cfg),
+		links:        make(map[peer.ID]*link),
+		blocked:      make(map[peer.ID]bool),
+		accepted:     make(map[network.Conn]bool),
+		announced:    make(map[peer.ID]int),
+		topics:       make(map[string]*pubsub.Topic),
 	}
 	if h.log == nil {
 		h.log = slog.New(slog.DiscardHandler)
@@ -100,20 +130,31 @@ func New(cfg Config) (*Host, error) {
 	if err != nil {
 		return nil, fmt.Errorf("gossip: setting resource limits: %w", err)
 	}
+	h.admission = newAdmission(h, resources)
+	muxer := *yamux.DefaultTransport
+	muxer.KeepAliveInterval = keepAlive
+	var secure []any
+	if cfg.TLS != nil {
+		secure = []any{websocket.WithTLSConfig(cfg.TLS), websocket.WithTLSClientConfig(cfg.TLS)}
+	}
 	h.host, err = libp2p.New(
 		libp2p.Identity(peerKey(cfg.Seed)),
 		libp2p.UserAgent("sjnode"),
 		// With SO_REUSEPORT, two nodes would silently share one port.
 		libp2p.Transport(tcp.NewTCPTransport, tcp.DisableReuseport()),
+		libp2p.Transport(quic.NewTransport),
+		libp2p.Transport(websocket.New, secure...),
+		libp2p.Muxer(yamux.ID, &muxer),
 		libp2p.NoListenAddrs,
-		libp2p.DisableRelay(),
+		libp2p.EnableRelay(),
 		libp2p.DisableMetrics(),
 		libp2p.DisableIdentifyAddressDiscovery(),
-		// The detector would skip a configured address because others failed.
+		// The detectors would skip a configured address because others failed.
 		libp2p.IPv6BlackHoleSuccessCounter(nil),
+		libp2p.UDPBlackHoleSuccessCounter(nil),
 		libp2p.MultiaddrResolver(noResolver{}),
 		libp2p.ConnectionGater(gater{h}),
-		libp2p.ResourceManager(resources),
+		libp2p.ResourceManager(h.admission),
 	)
 	if err != nil {
 		resources.Close()
@@ -121,7 +162,7 @@ func New(cfg Config) (*Host, error) {
 	}
 	h.ctx, h.cancel = context.WithCancel(context.Background())
 	h.closeOnce = sync.OnceValue(h.close)
-	if err := h.start(cfg.Listen); err != nil {
+	if err := h.start(cfg); err != nil {
 		h.Close()
 		return nil, fmt.Errorf("gossip: %w", err)
 	}
@@ -129,7 +170,7 @@ func New(cfg Config) (*Host, error) {
 }
 
 // start listens last, so that no connection meets a half-built host.
-func (h *Host) start(listen []string) error {
+func (h *Host) start(cfg Config) error {
 	identified, err := h.host.EventBus().Subscribe(new(event.EvtPeerIdentificationCompleted))
 	if err != nil {
 		return fmt.Errorf("watching connections: %w", err)
@@ -139,13 +180,19 @@ func (h *Host) start(listen []string) error {
 	if h.pubsub, err = newPubSub(h); err != nil {
 		return fmt.Errorf("starting gossipsub: %w", err)
 	}
-	// One at a time: given several, libp2p is content if any of them works.
-	for _, s := range listen {
-		addr, err := ma.NewMultiaddr(s)
-		if err != nil || !isTCP(addr, ma.P_IP4, ma.P_IP6) {
-			return fmt.Errorf("cannot listen on %q: write it like /ip4/0.0.0.0/tcp/4001", s)
+	if len(cfg.Listen) > 0 && !cfg.NoRelay {
+		if h.relay, err = newRelay(h); err != nil {
+			return fmt.Errorf("starting the relay: %w", err)
 		}
-		if err := h.host.Network().Listen(addr); err != nil {
+	}
+	// One at a time: given several, libp2p is content if any of them works.
+	for _, s := range cfg.Listen {
+		if needsTLS, err := ParseListen(s); err != nil {
+			return err
+		} else if needsTLS && cfg.TLS == nil {
+			return fmt.Errorf("cannot listen on %s without a certificate: give one, or listen on /ws behind a proxy", s)
+		}
+		if err := h.host.Network().Listen(ma.StringCast(s)); err != nil {
 			return fmt.Errorf("cannot listen on %s (free the port, or choose another address): %w", s, err)
 		}
 	}
@@ -162,16 +209,19 @@ func (h *Host) Addrs() []string {
 	if err != nil {
 		addrs = h.host.Network().ListenAddresses()
 	}
-	full := make([]string, len(addrs))
-	for i, addr := range addrs {
-		full[i] = addr.String() + "/p2p/" + h.ID()
+	var full []string
+	for _, addr := range addrs {
+		if !isCircuit(addr) {
+			full = append(full, addr.String()+"/p2p/"+h.ID())
+		}
 	}
 	return full
 }
 
 // Libp2p returns the underlying host, for protocols such as bitswap. It cannot
-// be made to dial anything but configured peers.
-func (h *Host) Libp2p() host.Host { return h.host }
+// be made to dial anything but configured peers, and its handlers' streams
+// count towards their peer's rate.
+func (h *Host) Libp2p() host.Host { return pacedHost{h.host, h} }
 
 // Close drops all connections, cancels the handlers' contexts, and waits for
 // every handler and callback to return. It must not be called from one.
@@ -182,6 +232,9 @@ func (h *Host) close() error {
 	h.closed = true
 	h.mu.Unlock()
 	h.cancel()
+	if h.relay != nil {
+		_ = h.relay.Close() // it never fails
+	}
 	err := h.host.Close()
 	h.running.Wait()
 	return err

@@ -45,7 +45,12 @@ func eventually(t testing.TB, what string, ok func() bool) {
 
 func start(t testing.TB, name string, listen ...string) *Host {
 	t.Helper()
-	h, err := New(Config{Seed: seed(name), Listen: listen})
+	return startWith(t, Config{Seed: seed(name), Listen: listen})
+}
+
+func startWith(t testing.TB, cfg Config) *Host {
+	t.Helper()
+	h, err := New(cfg)
 	must(t, err)
 	t.Cleanup(func() { must(t, h.Close()) })
 	return h
@@ -83,7 +88,8 @@ func listenAddr(h *Host) string { return strings.TrimSuffix(h.Addrs()[0], "/p2p/
 
 func TestParseAddr(t *testing.T) {
 	id := PeerID(seed("a"))
-	for _, prefix := range []string{"", "/ip4/127.0.0.1/tcp/1", "/ip6/::1/tcp/1", "/dns4/node.example/tcp/1", "/dns/node.example/tcp/1"} {
+	for _, prefix := range []string{"", "/ip4/127.0.0.1/tcp/1", "/ip6/::1/tcp/1", "/dns4/node.example/tcp/1", "/dns/node.example/tcp/1",
+		"/ip4/127.0.0.1/udp/1/quic-v1", "/ip6/::1/tcp/1/ws", "/dns4/node.example/tcp/443/tls/ws"} {
 		if got, err := ParseAddr(prefix + "/p2p/" + id); err != nil || got != id {
 			t.Errorf("%q: got %q, %v", prefix, got, err)
 		}
@@ -93,9 +99,12 @@ func TestParseAddr(t *testing.T) {
 		"node.example:4001":                      "malformed",
 		"/p2p/nonsense":                          "malformed",
 		"/ip4/127.0.0.1/tcp/1":                   "does not end in a peer ID",
-		"/ip4/127.0.0.1/p2p/" + id:               "not plain TCP",
-		"/dnsaddr/node.example/p2p/" + id:        "not plain TCP",
-		"/ip4/127.0.0.1/udp/1/quic-v1/p2p/" + id: "not plain TCP",
+		"/ip4/127.0.0.1/p2p/" + id:               "not TCP, QUIC or WebSocket",
+		"/dnsaddr/node.example/p2p/" + id:        "not TCP, QUIC or WebSocket",
+		"/ip4/127.0.0.1/udp/1/p2p/" + id:         "not TCP, QUIC or WebSocket",
+		"/ip4/127.0.0.1/tcp/1/quic-v1/p2p/" + id: "not TCP, QUIC or WebSocket",
+		"/p2p/" + id + "/p2p-circuit/p2p/" + id:  "names a relay",
+		"/ip6/::/udp/1/quic-v1/p2p/" + id:        "wildcard",
 		"/ip4/0.0.0.0/tcp/1/p2p/" + id:           "wildcard",
 		"/ip4/127.0.0.1/tcp/0/p2p/" + id:         "wildcard",
 	} {

@@ -10,17 +10,15 @@ import (
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	rcmgr "github.com/libp2p/go-libp2p/p2p/host/resource-manager"
+	"github.com/libp2p/go-libp2p/x/rate"
 	ma "github.com/multiformats/go-multiaddr"
 )
 
-// Limits are per peer, and the number of strangers is capped. There is no
+// Limits are per peer, and admission caps the number of strangers. There is no
 // shared pool of streams or memory, since strangers could drain it and starve
 // the configured peers.
 const (
-	maxStrangerConns = 256 // in all; libp2p starts pruning them at 192
-	maxHandshakes    = 256 // inbound connections whose peer is not yet known
-	maxConnsPerIP    = 64  // per IPv4 address or IPv6 /56; loopback is exempt
-	maxConnsPerPeer  = 8
+	maxConnsPerPeer = 8
 
 	// Memory is mostly receive windows, which start at 256 KiB a stream, and
 	// are only allocated as they fill.
@@ -31,16 +29,12 @@ const (
 )
 
 func newResourceManager(h *Host) (network.ResourceManager, error) {
-	limits := rcmgr.PartialLimitConfig{
-		Transient: rcmgr.ResourceLimits{ConnsInbound: maxHandshakes},
-	}.Build(rcmgr.InfiniteLimits)
 	return rcmgr.NewResourceManager(
-		limiter{rcmgr.NewFixedLimiter(limits), h},
+		limiter{rcmgr.NewFixedLimiter(rcmgr.InfiniteLimits), h},
 		rcmgr.WithMetricsDisabled(),
-		rcmgr.WithLimitPerSubnet(
-			[]rcmgr.ConnLimitPerSubnet{{PrefixLength: 32, ConnCount: maxConnsPerIP}},
-			[]rcmgr.ConnLimitPerSubnet{{PrefixLength: 56, ConnCount: maxConnsPerIP}},
-		),
+		// Limits by address are left to admission.
+		rcmgr.WithLimitPerSubnet([]rcmgr.ConnLimitPerSubnet{}, []rcmgr.ConnLimitPerSubnet{}),
+		rcmgr.WithConnRateLimiters(&rate.Limiter{}),
 	)
 }
 
@@ -99,16 +93,8 @@ func (g gater) InterceptAddrDial(id peer.ID, addr ma.Multiaddr) bool {
 func (gater) InterceptAccept(network.ConnMultiaddrs) bool { return true }
 
 func (g gater) InterceptSecured(_ network.Direction, id peer.ID, _ network.ConnMultiaddrs) bool {
-	if configured, blocked := g.h.standing(id); configured || blocked {
-		return !blocked
-	}
-	strangers := 0
-	for _, c := range g.h.host.Network().Conns() {
-		if configured, _ := g.h.standing(c.RemotePeer()); !configured {
-			strangers++
-		}
-	}
-	return strangers < maxStrangerConns
+	_, blocked := g.h.standing(id)
+	return !blocked
 }
 
 func (gater) InterceptUpgraded(network.Conn) (bool, control.DisconnectReason) { return true, 0 }

@@ -1,19 +1,19 @@
 package gossip
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"math/rand/v2"
+	"net/netip"
 	"slices"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/event"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
-	"github.com/libp2p/go-libp2p/core/peerstore"
 	ma "github.com/multiformats/go-multiaddr"
-	madns "github.com/multiformats/go-multiaddr-dns"
+
+	"github.com/sjnode/sjnode/internal/wake"
 )
 
 const (
@@ -24,17 +24,23 @@ const (
 	protectTag = "configured"
 )
 
-// A link is a configured peer. One goroutine, maintain, keeps it connected.
+// A link is a configured peer. One goroutine, maintain, keeps it connected,
+// and another, reserve, keeps a reservation at it.
 type link struct {
 	id      peer.ID
 	stop    context.CancelFunc
 	changed signal // a connection came or went
 	redial  signal // forget the backoff
 
+	reconnected wake.Signal // conn or addrs changed
+
 	// Guarded by Host.mu.
 	addrs    []ma.Multiaddr // as configured
 	dialling []ma.Multiaddr // resolved, and empty between dials: all the gater allows
 	conn     network.Conn   // the one that OnConnect last reported, until it closes
+	relays   bool           // it has granted a reservation
+	sites    []netip.Prefix // of its addresses, as last resolved
+	lastSite netip.Prefix   // of its last direct connection
 }
 
 // A signal wakes one goroutine without ever blocking the sender.
@@ -51,9 +57,9 @@ func (s signal) raise() {
 // See [ParseAddr] for the form of an address. A peer may appear under several
 // addresses, and the host's own ID is ignored.
 //
-// The host keeps dialling these peers, at these addresses only, and never
-// prunes its connections to them. A peer that leaves the set stays connected,
-// as any stranger may.
+// The host keeps dialling these peers, at these addresses or through one
+// another, and never prunes its connections to them. A peer that leaves the set
+// loses its circuits, and otherwise stays connected, as any stranger may.
 func (h *Host) SetPeers(addrs []string) error {
 	want := make(map[peer.ID][]ma.Multiaddr)
 	for _, addr := range addrs {
@@ -79,12 +85,14 @@ func (h *Host) SetPeers(addrs []string) error {
 			l.stop()
 			delete(h.links, id)
 			h.host.ConnManager().Unprotect(id, protectTag)
+			h.running.Go(func() { h.stopRelaying(id) })
 		}
 	}
 	for id, addrs := range want {
 		if l := h.links[id]; l != nil {
 			l.addrs = addrs
 			l.redial.raise()
+			l.reconnected.Fire()
 			continue
 		}
 		ctx, stop := context.WithCancel(h.ctx)
@@ -92,6 +100,7 @@ func (h *Host) SetPeers(addrs []string) error {
 		h.links[id] = l
 		h.host.ConnManager().Protect(id, protectTag)
 		h.running.Go(func() { h.maintain(ctx, l) })
+		h.running.Go(func() { h.reserve(ctx, l) })
 	}
 	return nil
 }
@@ -155,6 +164,12 @@ func (h *Host) standing(id peer.ID) (configured, blocked bool) {
 	return h.links[id] != nil, h.blocked[id]
 }
 
+// welcome reports whether a peer is configured and not blocked.
+func (h *Host) welcome(id peer.ID) bool {
+	configured, blocked := h.standing(id)
+	return configured && !blocked
+}
+
 // connected runs before c can carry a stream.
 func (h *Host) connected(_ network.Network, c network.Conn) {
 	if _, blocked := h.standing(c.RemotePeer()); blocked {
@@ -199,12 +214,14 @@ func (h *Host) disconnected(n network.Network, c network.Conn) {
 	}
 }
 
-// maintain keeps l connected until ctx ends.
+// maintain keeps l connected until ctx ends. While it has only a circuit, it goes
+// on trying for a direct connection.
 func (h *Host) maintain(ctx context.Context, l *link) {
 	backoff := minRedial
 	retry := time.NewTimer(0)
 	defer retry.Stop()
 	var current network.Conn
+	var drained <-chan time.Time
 	for {
 		due := false
 		select {
@@ -215,51 +232,71 @@ func (h *Host) maintain(ctx context.Context, l *link) {
 			due, backoff = true, minRedial
 		case <-retry.C:
 			due = true
+		case <-drained:
+			if isDirect(current) {
+				h.closeCircuits(l.id)
+			}
 		}
-		if current != nil && !current.IsClosed() {
+		if isDirect(current) {
 			continue
 		}
 		conn := h.acceptedConn(l.id)
-		if conn == nil && due {
+		changed := conn != current
+		if changed {
+			current = conn
+			h.setConn(l, conn)
+		}
+		if isDirect(conn) {
+			backoff, drained = minRedial, time.After(h.circuitDrain)
+			continue
+		}
+		if due {
 			if err := h.dial(ctx, l); err != nil {
 				h.log.Debug("cannot reach peer", "peer", l.id, "err", err)
 			}
-		}
-		if conn != nil {
+		} else if changed {
 			backoff = minRedial
-		} else if due || current != nil {
+		}
+		if due || changed {
 			// Jitter keeps two peers from always dialling each other together.
 			retry.Reset(backoff - rand.N(backoff/4))
 			backoff = min(2*backoff, maxRedial)
 		}
-		if conn != current {
-			current = conn
-			h.setConn(l, conn)
-		}
 	}
 }
 
-// acceptedConn returns a connection that both ends have accepted, or nil.
-func (h *Host) acceptedConn(id peer.ID) network.Conn {
+// isDirect reports whether c is open and no circuit.
+func isDirect(c network.Conn) bool {
+	return c != nil && !c.IsClosed() && !isCircuit(c.RemoteMultiaddr())
+}
+
+// acceptedConn returns a connection that both ends have accepted, a direct one if
+// it can, or nil.
+func (h *Host) acceptedConn(id peer.ID) (best network.Conn) {
 	for _, c := range h.host.Network().ConnsToPeer(id) {
 		h.mu.RLock()
 		accepted := h.accepted[c] && !h.blocked[id]
 		h.mu.RUnlock()
-		if accepted && !c.IsClosed() {
+		switch {
+		case accepted && isDirect(c):
 			return c
-		}
-		if time.Since(c.Stat().Opened) > dialTimeout {
+		case accepted && !c.IsClosed():
+			best = cmp.Or(best, c)
+		case time.Since(c.Stat().Opened) > dialTimeout:
 			c.Close() // libp2p would not dial again while it is open
 		}
 	}
-	return nil
+	return best
 }
 
 func (h *Host) setConn(l *link, conn network.Conn) {
 	h.mu.Lock()
-	l.conn = conn
+	if l.conn = conn; conn != nil && !isCircuit(conn.RemoteMultiaddr()) {
+		l.lastSite = siteOf(conn.RemoteMultiaddr())
+	}
 	callbacks := h.onConnect
 	h.mu.Unlock()
+	l.reconnected.Fire()
 	if conn == nil {
 		h.log.Info("peer disconnected", "peer", l.id)
 		return
@@ -268,41 +305,4 @@ func (h *Host) setConn(l *link, conn network.Conn) {
 	for _, fn := range callbacks {
 		h.running.Go(func() { fn(l.id.String()) })
 	}
-}
-
-// dial tries l's addresses once. It resolves names itself, because the gater
-// sees only IP addresses and must know which ones the configuration meant.
-func (h *Host) dial(ctx context.Context, l *link) error {
-	h.mu.RLock()
-	addrs, blocked := l.addrs, h.blocked[l.id]
-	h.mu.RUnlock()
-	if blocked || len(addrs) == 0 {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
-	defer cancel()
-
-	var resolved []ma.Multiaddr
-	var errs []error
-	for _, addr := range addrs {
-		ips, err := madns.Resolve(ctx, addr)
-		if err != nil {
-			errs = append(errs, fmt.Errorf("resolving %s: %w", addr, err))
-		}
-		resolved = append(resolved, ips...)
-	}
-	h.allowDial(l, resolved)
-	defer h.allowDial(l, nil)
-	h.host.Peerstore().AddAddrs(l.id, resolved, peerstore.TempAddrTTL)
-	// A forced dial skips libp2p's own backoff, which grows to minutes.
-	if _, err := h.host.Network().DialPeer(network.WithForceDirectDial(ctx, protectTag), l.id); err != nil {
-		return errors.Join(append(errs, err)...)
-	}
-	return nil
-}
-
-func (h *Host) allowDial(l *link, addrs []ma.Multiaddr) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	l.dialling = addrs
 }

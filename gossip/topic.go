@@ -39,6 +39,7 @@ func newPubSub(h *Host) (*pubsub.PubSub, error) {
 		// A single worker keeps messages in the order that they arrived.
 		pubsub.WithValidateWorkers(1),
 		pubsub.WithAppSpecificRpcInspector(h.inspect),
+		pubsub.WithRawTracer(dropTracer{&h.counts.droppedMessages}),
 	)
 }
 
@@ -54,12 +55,19 @@ func messageID(m *pb.Message) string {
 
 // inspect strips the messages from what a stranger sends. A validator would be
 // too late: a stranger could fill its queue, or get a message marked seen and
-// so suppress the copy that a configured peer hands over.
+// so suppress the copy that a configured peer hands over. From anyone
+// that is over its rate, it strips all but subscriptions, which are sent once.
 func (h *Host) inspect(from peer.ID, rpc *pubsub.RPC) error {
 	if configured, _ := h.standing(from); configured {
+		if !h.gossipRates.configured.Allow(caller{id: from}) {
+			h.counts.droppedMessages.Add(uint64(len(rpc.Publish)))
+			rpc.Publish, rpc.Control = nil, nil
+		}
 		return nil
 	}
-	rpc.Publish = nil
+	if rpc.Publish = nil; !h.gossipRates.strangers.Allow(caller{id: from}) {
+		rpc.Control = nil
+	}
 	if len(rpc.Subscriptions) == 0 {
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -139,4 +140,64 @@ func TestMessageIDSeparatesTopicFromData(t *testing.T) {
 	if id("a", "bc") == id("ab", "c") || id("a", "x") == id("b", "x") {
 		t.Error("different messages share an ID")
 	}
+}
+
+func TestFullQueuesDropAndCount(t *testing.T) {
+	for _, stuckIn := range []string{"valid", "deliver"} {
+		t.Run(stuckIn, func(t *testing.T) {
+			a, b := pair(t)
+			release, last := make(chan struct{}), make(chan struct{}, 1)
+			free := sync.OnceFunc(func() { close(release) })
+			defer free()
+			stick := func(in string) bool {
+				if in == stuckIn {
+					<-release
+				}
+				return true
+			}
+			must(t, b.Subscribe("t", func([]byte) bool { return stick("valid") }, func(_ string, m []byte) {
+				if stick("deliver"); strings.HasPrefix(string(m), "after") && len(last) == 0 {
+					last <- struct{}{}
+				}
+			}))
+			waitSubscribed(t, a, b, "t")
+			sent := 0
+			eventually(t, "a drop is counted", func() bool {
+				for range 256 {
+					sent++
+					publish(t, a, strconv.Itoa(sent))
+				}
+				return b.Stats().DroppedMessages > 0
+			})
+			if sent <= queueLength {
+				t.Errorf("dropped after only %d", sent)
+			}
+			free()
+			eventually(t, "messages flow again", func() bool {
+				sent++
+				publish(t, a, fmt.Sprint("after", sent))
+				return len(last) > 0
+			})
+		})
+	}
+}
+
+func TestInvalidMessagesCostTheirSenderNothing(t *testing.T) {
+	a, b := pair(t)
+	atB := listen(t, b)
+	waitSubscribed(t, a, b, "t")
+	for i := range 1000 {
+		publish(t, a, fmt.Sprint("bad", i))
+	}
+	publish(t, a, "good")
+	expect(t, atB, a, "good")
+}
+
+func TestDamagedCopyDoesNotMaskTheGoodOne(t *testing.T) {
+	a, b := pair(t)
+	good, got := strings.Repeat("x", 100_000), make(chan delivery, 2)
+	must(t, b.Subscribe("t", func(m []byte) bool { return string(m) == good }, func(from string, m []byte) { got <- delivery{from, string(m)} }))
+	waitSubscribed(t, a, b, "t")
+	publish(t, a, good[1:]+"y", good)
+	expect(t, got, a, good)
 }
