@@ -3,6 +3,7 @@ package gossip
 import (
 	"cmp"
 	"context"
+	"log/slog"
 	"math/rand/v2"
 	"net/netip"
 	"slices"
@@ -222,6 +223,7 @@ func (h *Host) maintain(ctx context.Context, l *link) {
 	defer retry.Stop()
 	var current network.Conn
 	var drained <-chan time.Time
+	level := slog.LevelInfo // for the first failure of each outage
 	for {
 		due := false
 		select {
@@ -247,12 +249,13 @@ func (h *Host) maintain(ctx context.Context, l *link) {
 			h.setConn(l, conn)
 		}
 		if isDirect(conn) {
-			backoff, drained = minRedial, time.After(h.circuitDrain)
+			backoff, drained, level = minRedial, time.After(h.circuitDrain), slog.LevelInfo
 			continue
 		}
 		if due {
-			if err := h.dial(ctx, l); err != nil {
-				h.log.Debug("cannot reach peer", "peer", l.id, "err", err)
+			if err := h.dial(ctx, l); err != nil && ctx.Err() == nil {
+				h.log.Log(ctx, level, "cannot dial peer", "peer", l.id, "err", err)
+				level = slog.LevelDebug
 			}
 		} else if changed {
 			backoff = minRedial

@@ -1,6 +1,7 @@
 package gossip
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"testing"
@@ -20,7 +21,7 @@ func addrsOf(hosts ...*Host) (addrs []string) {
 }
 
 // federate has every host configure all the others.
-func federate(t *testing.T, hosts ...*Host) {
+func federate(t testing.TB, hosts ...*Host) {
 	for _, h := range hosts {
 		must(t, h.SetPeers(addrsOf(hosts...)))
 	}
@@ -147,4 +148,22 @@ func TestRelayCanBeTurnedOff(t *testing.T) {
 	federate(t, off, a)
 	waitPeers(t, a, off)
 	wantError(t, a.askToRelay(t.Context(), off.host.ID()), "not supported")
+}
+
+func BenchmarkTransfer(b *testing.B) {
+	for _, transport := range []string{"/tcp/0", "/udp/0/quic-v1", "/tcp/0/ws"} {
+		relay, from, to := start(b, "relay", "/ip4/127.0.0.1"+transport), start(b, "from"), start(b, "to")
+		federate(b, relay, from, to)
+		waitPeers(b, from, relay, to)
+		data := make([]byte, 1<<20)
+		for i, peer := range []*Host{relay, to} {
+			peer.Handle("/get", 0, func(context.Context, string, []byte) ([]byte, error) { return data, nil })
+			b.Run([]string{"direct", "relayed"}[i]+transport, func(b *testing.B) {
+				for b.SetBytes(int64(len(data))); b.Loop(); {
+					_, err := from.Call(b.Context(), peer.ID(), "/get", nil, len(data))
+					must(b, err)
+				}
+			})
+		}
+	}
 }

@@ -4,11 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/sjnode/sjnode/internal/conf"
@@ -39,13 +37,18 @@ type config struct {
 	Federation string `toml:"federation"`
 	LogLevel   string `toml:"log_level"`
 	HTTP       struct {
-		Listen string `toml:"listen"`
+		Listen         string   `toml:"listen"`
+		TLSCert        string   `toml:"tls_cert"`
+		TLSKey         string   `toml:"tls_key"`
+		TrustedProxies []string `toml:"trusted_proxies"`
 	} `toml:"http"`
 	P2P struct {
 		Listen       []string      `toml:"listen"`
+		Relay        bool          `toml:"relay"`
 		Gossip       bool          `toml:"gossip"`
 		PullInterval conf.Duration `toml:"pull_interval"`
 	} `toml:"p2p"`
+	Limits limits `toml:"limits"`
 	Follow struct {
 		Interval conf.Duration `toml:"interval"`
 	} `toml:"follow"`
@@ -69,6 +72,7 @@ func defaultConfig() *config {
 	c.Follow.Interval.Duration = 30 * time.Second
 	c.HTTP.Listen = defaultHTTP
 	c.P2P.Listen, c.P2P.Gossip, c.P2P.PullInterval.Duration = []string{defaultP2P}, true, 2*time.Second
+	c.P2P.Relay, c.Limits = true, defaultLimits()
 	return c
 }
 
@@ -102,15 +106,7 @@ func (c *config) problems() (found []error) {
 	if _, err := c.level(); err != nil {
 		found = append(found, fmt.Errorf(`log_level is %q; write "debug", "info", "warn" or "error"`, c.LogLevel))
 	}
-	_, port, _ := net.SplitHostPort(c.HTTP.Listen)
-	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
-		found = append(found, fmt.Errorf("http.listen is %q; write a host and a port, such as %q", c.HTTP.Listen, defaultHTTP))
-	}
-	for _, addr := range c.P2P.Listen {
-		if _, err := dialable(addr); err != nil {
-			found = append(found, fmt.Errorf("p2p.listen has %q; write a TCP multiaddress, such as %q", addr, defaultP2P))
-		}
-	}
+	found = append(found, c.networkProblems()...)
 	if d := c.P2P.PullInterval.Duration; d < 10*time.Millisecond || d > time.Hour {
 		found = append(found, fmt.Errorf(`p2p.pull_interval is %v; write from "10ms" to "1h"`, d))
 	}
@@ -145,14 +141,26 @@ federation = %s
 log_level = %s
 
 [http]
-# Where the API listens. It speaks plain HTTP: to serve the public, put a TLS
-# proxy in front of it.
+# Where the API listens.
 listen = %s
+
+# With a certificate and its key, as PEM files, the API speaks HTTPS alone. SIGHUP
+# reads both files again.
+# tls_cert = "fullchain.pem"
+# tls_key = "privkey.pem"
+
+# Behind a proxy, list its address. X-Forwarded-For and X-Forwarded-Proto are
+# believed from nobody else.
+# trusted_proxies = ["127.0.0.1"]
 
 [p2p]
 # Where other nodes connect. "/ip4/0.0.0.0/tcp/7448" listens on every interface,
-# and [] on none. The node dials only the members in the federation file.
+# and [] on none. Add "/ip4/0.0.0.0/udp/7448/quic-v1" for QUIC, and
+# "/ip4/0.0.0.0/tcp/7449/ws" for WebSocket. The node dials only members.
 listen = %s
+
+# Whether this member carries traffic between members that cannot reach each other.
+relay = %t
 
 # Gossip brings new entries at once. Without it they arrive with the next pull.
 gossip = %t
@@ -160,6 +168,7 @@ gossip = %t
 # How often each member is asked what it has.
 pull_interval = %s
 
+%s
 [follow]
 # How often a member with a url and no addresses is asked for new entries.
 interval = %s
@@ -183,5 +192,5 @@ interval = %s
 # name = "node.example.org/witness"
 # logs = []
 `, conf.String(c.Role), conf.String(c.Federation), conf.String(c.LogLevel), conf.String(c.HTTP.Listen),
-		conf.Strings(c.P2P.Listen), c.P2P.Gossip, conf.String(c.P2P.PullInterval.String()), conf.String(c.Follow.Interval.String()))
+		conf.Strings(c.P2P.Listen), c.P2P.Relay, c.P2P.Gossip, conf.String(c.P2P.PullInterval.String()), c.Limits.text(), conf.String(c.Follow.Interval.String()))
 }

@@ -3,34 +3,27 @@
 package node
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
-	"net"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/gofrs/flock"
 
 	"github.com/sjnode/sjnode/blockstore"
 	"github.com/sjnode/sjnode/gossip"
 	"github.com/sjnode/sjnode/internal/core"
+	"github.com/sjnode/sjnode/internal/edge"
 	"github.com/sjnode/sjnode/internal/files"
-	"github.com/sjnode/sjnode/internal/httpjson"
 	"github.com/sjnode/sjnode/internal/keyfile"
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/local"
 	"github.com/sjnode/sjnode/internal/wire"
 )
-
-// drainTime is how long requests in flight may take once the node is stopping.
-const drainTime = 5 * time.Second
 
 // Options are what a program adds to a node's own settings.
 type Options struct {
@@ -50,6 +43,8 @@ type Node struct {
 	core   *core.Core
 	public *blockstore.Public
 	url    string
+
+	certificate *edge.Certificate // nil for plain HTTP
 
 	closing sync.Once
 	closers []func() error // run in reverse
@@ -107,12 +102,10 @@ func (n *Node) start() (err error) {
 		return err
 	}
 	// Before anything else is opened, since a port in use is the commonest failure.
-	listener, err := net.Listen("tcp", n.config.HTTP.Listen)
+	listener, err := n.listenHTTP()
 	if err != nil {
-		return fmt.Errorf("%w; free the port, or change http.listen in %s", err, n.path(configFile))
+		return err
 	}
-	n.url = "http://" + listener.Addr().String()
-	n.onClose(func() error { _ = listener.Close(); return nil })
 	if err := n.openStores(&parts); err != nil {
 		return err
 	}
@@ -132,7 +125,7 @@ func (n *Node) start() (err error) {
 		return err
 	}
 	n.serve(socket, n.core.Local)
-	n.serve(listener, n.core.Public)
+	n.serve(listener, n.core.Public, n.guard)
 	return nil
 }
 
@@ -164,59 +157,17 @@ func (n *Node) openStores(parts *core.Parts) (err error) {
 	return err
 }
 
-func (n *Node) openNetwork(parts *core.Parts) (err error) {
-	if n.host, err = gossip.New(gossip.Config{Seed: peerSeed(n.key), Listen: n.config.P2P.Listen, Logger: n.logger}); err != nil {
-		return fmt.Errorf("%w; the setting is p2p.listen, in %s", err, n.path(configFile))
-	}
-	n.onClose(n.host.Close)
-	exchange, err := blockstore.NewExchange(n.host.Libp2p(), n.public, n.logger)
-	if err != nil {
-		return err
-	}
-	n.onClose(exchange.Close)
-	parts.Transport = n.host
-	parts.Fetch = func(ctx context.Context, maxSize int64, digests ...string) error {
-		return exchange.Fetch(ctx, n.host.Peers(), maxSize, digests...)
-	}
-	return nil
-}
-
-func (n *Node) serve(listener net.Listener, handler http.Handler) {
-	var inFlight sync.RWMutex // the stores must outlive every handler
-	server := httpjson.Server(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if inFlight.TryRLock() {
-			defer inFlight.RUnlock()
-			handler.ServeHTTP(w, r)
-		} else {
-			panic(http.ErrAbortHandler)
-		}
-	}), n.logger)
-	server.RegisterOnShutdown(n.core.EndWaits)
-	go func() {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			n.logger.Error("stopped serving", "error", err)
-		}
-	}()
-	n.onClose(func() error {
-		ctx, cancel := context.WithTimeout(context.Background(), drainTime)
-		defer cancel()
-		if server.Shutdown(ctx) != nil {
-			_ = server.Close()
-		}
-		inFlight.Lock()
-		return nil
-	})
-}
-
 // URL returns the address that the API listens on.
 func (n *Node) URL() string { return n.url }
 
 // LogID returns the ID of the node's log.
 func (n *Node) LogID() string { return wire.LogID(n.key.Public()) }
 
-// Reload reads the federation file again. If it is faulty, the node goes on
-// with the one that it has.
-func (n *Node) Reload() error {
+// Reload reads the federation file and the certificate again. If either is faulty,
+// the node goes on with the one that it has.
+func (n *Node) Reload() error { return errors.Join(n.reloadFederation(), n.reloadCertificate()) }
+
+func (n *Node) reloadFederation() error {
 	c, err := n.loadFederation(len(n.core.Federation.Config().Members) == 1)
 	if err == nil {
 		err = n.core.Reload(c)

@@ -21,7 +21,9 @@ import (
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/peer"
 	p2p "github.com/libp2p/go-libp2p/core/protocol"
+	circuit "github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/pb"
 	"github.com/multiformats/go-multihash"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/sjnode/sjnode/gossip"
 	"github.com/sjnode/sjnode/internal/agenttest"
@@ -132,6 +134,8 @@ func (w *walk) protocols() {
 			case strings.HasPrefix(protocol, "/ipfs/bitswap"):
 				w.alike(what, func(about *secret) []byte { return w.bitswap(p2p.ID(protocol), about, public) })
 			case strings.HasPrefix(protocol, "/meshsub/") || strings.HasPrefix(protocol, "/floodsub/"): // which listen hears
+			case strings.HasPrefix(protocol, "/libp2p/circuit/relay/"):
+				w.clean(what, w.circuit(from, protocol))
 			case strings.HasPrefix(protocol, "/ipfs/id/") || strings.HasPrefix(protocol, "/ipfs/ping/"):
 				h, connect := w.bare(host)
 				connect()
@@ -151,6 +155,18 @@ func (w *walk) stream(from host.Host, protocol string, request []byte) []byte {
 	_, _ = s.Write(request)
 	_ = s.CloseWrite()
 	answer, _ := io.ReadAll(s)
+	return answer
+}
+
+// circuit asks the relay for a reservation, which a stranger must not get. The same
+// bytes are no request at all to the far end of a circuit.
+func (w *walk) circuit(from *gossip.Host, protocol string) []byte {
+	reserve := must(proto.Marshal(&circuit.HopMessage{Type: circuit.HopMessage_RESERVE.Enum()}))
+	answer := w.stream(from.Libp2p(), protocol, append([]byte{byte(len(reserve))}, reserve...))
+	var reply circuit.HopMessage
+	if strings.HasSuffix(protocol, "/hop") && (len(answer) == 0 || proto.Unmarshal(answer[1:], &reply) != nil || reply.GetStatus() != circuit.Status_PERMISSION_DENIED) {
+		w.Errorf("%s answers a stranger %q", protocol, answer)
+	}
 	return answer
 }
 
@@ -196,7 +212,8 @@ var relayed = map[string][]string{
 	// These take nothing that could name work. What they say of its author, aboutAuthor asks.
 	"invites": nil, "invite-lookups": nil, "job-tickets": nil, "job-holders": nil,
 	"credit-balances": nil, "credit-draws": nil, "credit-totals": nil, "credit-jobs": nil, "credit-weeks": nil, "credit-debtors": nil,
-	"words": nil, // which takes a bare digest, as every service is sent
+	"words":     nil, // which takes a bare digest, as every service is sent
+	"job-files": nil, // which relays asks for each file
 }
 
 func (w *walk) relays(what string, from *gossip.Host, protocol string) {
@@ -207,6 +224,13 @@ func (w *walk) relays(what string, from *gossip.Host, protocol string) {
 	}
 	for i := range w.sealed.ids {
 		w.alike(what, func(about *secret) []byte { return w.call(from, host, protocol, []byte(about.ids[i])) })
+	}
+	for i := range w.sealed.ids {
+		if strings.Contains(protocol, "/job-files/") {
+			w.alike(what, func(about *secret) []byte {
+				return w.call(from, host, protocol, fmt.Appendf(nil, `{"token":"%x","digest":%q}`, digits(about.ids[i]), about.ids[i]))
+			})
+		}
 	}
 	for _, operator := range []string{w.sealed.Author.ID, w.holder.ID} {
 		w.clean(what, w.call(from, host, protocol, wire.Canonical(wire.Object{"operator": operator})))

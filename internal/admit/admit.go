@@ -20,6 +20,7 @@ import (
 	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/identity"
 	"github.com/sjnode/sjnode/internal/ledger"
+	"github.com/sjnode/sjnode/internal/ratelimit"
 	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/rounds"
 	"github.com/sjnode/sjnode/internal/rules"
@@ -61,6 +62,7 @@ func New(parts Parts) *Door {
 	offers.serve(d)
 	lookups.serve(d)
 	d.serveJobs()
+	d.serveDownloads()
 	return d
 }
 
@@ -144,7 +146,7 @@ func (d *Door) caller(ctx context.Context, schema wire.Schema, body wire.Object)
 	if !d.signedBy(o, call) {
 		return nil, nil, badSignature(o)
 	}
-	return call, o, cmp.Or(d.checkStamp(o, call), d.requireIdentity(o))
+	return call, o, cmp.Or(ratelimit.Operator(ctx, o.ID), d.checkStamp(o, call), d.requireIdentity(o))
 }
 
 // callerHere is [Door.caller] for a call that names the log that it is for, so that no

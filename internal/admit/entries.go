@@ -1,11 +1,13 @@
 package admit
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/sjnode/sjnode/internal/ratelimit"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/protocol"
@@ -125,7 +127,7 @@ func (d *Door) rotation(ctx context.Context, body wire.Object) (rules.Ref, error
 	if !d.Ledger.Verifier().Verify(entry.Str("key"), wire.MemberPayload(entry, "key_sig"), entry.Str("key_sig")) {
 		return rules.Ref{}, wire.Refuse(wire.CodeBadSignature, "key_sig does not verify under the new key; with that key, sign the canonical JSON of {type, operator, key}")
 	}
-	if err := d.Identity.Active(o); err != nil {
+	if err := cmp.Or(d.Identity.Active(o), ratelimit.Operator(ctx, o.ID)); err != nil {
 		return rules.Ref{}, err
 	}
 	if err := d.here(o.Home); err != nil {

@@ -82,10 +82,9 @@ func (d *Door) verifier(ctx context.Context, body wire.Object) (rules.Verifier, 
 	}
 	filled, _ := can(request)
 	panelist, err := d.panelist(o)
-	own, _ := d.Federation.Config().Member(d.Ledger.Own().ID())
 	return rules.Verifier{
 		Operator: o.ID, Organization: o.Organization, Family: request.Str("model_family"), Unfiltered: request.Obj("can").Strs("unfiltered"),
-		Panelist: panelist, Remote: own.URL == "" && d.here(d.sender(ctx)) != nil,
+		Panelist: panelist,
 		Can: rules.Capacity{
 			Minutes: filled["minutes"].(float64), GPU: filled["gpu"].(bool), Bytes: int64(filled["download_mb"].(float64) * 1e6), Software: filled.Strs("software"),
 		},
@@ -216,12 +215,14 @@ func draw(offers map[string]*rounds.Offer) (host string) {
 	return host
 }
 
-// linked points a job's downloads at its host.
+// linked points a job's downloads at its host, or through this node if the host has no URL.
 func (d *Door) linked(job *client.Job, log string) *client.Job {
 	m, _ := d.Federation.Config().Member(log)
-	if base, err := wire.NodeURL(m.URL); err == nil && log != d.Ledger.Own().ID() && job.Work != nil {
+	if base, err := wire.NodeURL(m.URL); log != d.Ledger.Own().ID() && job.Work != nil {
 		for path, download := range job.Work.Downloads {
-			download.URL = base + "/" + strings.TrimLeft(download.URL, "/")
+			if download.URL = base + "/" + strings.TrimLeft(download.URL, "/"); err != nil {
+				download.URL += "&host=" + log
+			}
 			job.Work.Downloads[path] = download
 		}
 	}

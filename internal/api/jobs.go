@@ -60,7 +60,7 @@ func (s *server) jobRoutes() []route {
 			return new(rounds.Rubric()), nil
 		}),
 		streams("GET /api/v1/transfers/{token}", "downloadJobFile", "A large file of a job that is held", bytesMedia, s.download).
-			with(text("file", "Its digest")),
+			with(text("file", "Its digest"), text("host", "The log that has the job, if that is another member's")),
 		takes[jobRequest](s, smallBody, "/api/v1/jobs", "takeJob", "Ask for a job", func(ctx context.Context, body wire.Object) (*jobOffer, error) {
 			offer, err := s.Door.Job(ctx, body)
 			return &jobOffer{offer}, err
@@ -107,6 +107,9 @@ func (s *server) release(ctx context.Context, body wire.Object) (*released, erro
 
 func (s *server) download(w http.ResponseWriter, r *http.Request) (any, error) {
 	return readapi.ServeFile(w, r, r.URL.Query().Get("file"), "no-store", func(digest string) (blockstore.File, error) {
+		if host := r.URL.Query().Get("host"); host != "" && s.Door != nil {
+			return s.Door.Download(r.Context(), host, r.PathValue("token"), digest)
+		}
 		return s.Rounds.Download(r.PathValue("token"), digest)
 	})
 }

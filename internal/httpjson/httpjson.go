@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"log"
 	"log/slog"
 	"maps"
 	"net/http"
@@ -67,14 +68,44 @@ func Status(code wire.Code) int {
 	return http.StatusBadRequest // relayed from a newer node
 }
 
-// Server returns a server that waits for no client for ever.
+// Server returns a server that waits for no client for ever. Every request starts
+// with [Patience] for its body and its answer, whichever handler it reaches.
 func Server(handler http.Handler, logger *slog.Logger) *http.Server {
 	return &http.Server{
-		Handler: handler, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeader,
-		ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			// Not ReadTimeout, which would also cancel a request that has no body to wait for.
+			expectBody(w, r)
+			handler.ServeHTTP(w, r)
+		}),
+		ReadHeaderTimeout: headerTimeout, WriteTimeout: Patience, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeader,
+		ErrorLog: log.New(serverLog{logger}, "", 0),
 		// "OPTIONS *" would get an empty body.
 		DisableGeneralOptionsHandler: true,
 	}
+}
+
+// expectBody is needed even if nothing reads the body, since the server then does.
+func expectBody(w http.ResponseWriter, r *http.Request) {
+	if r.ContentLength != 0 {
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(Patience))
+	}
+}
+
+// serverLog keeps failed handshakes, which anyone can cause, out of the warnings.
+type serverLog struct{ logger *slog.Logger }
+
+func (l serverLog) Write(line []byte) (int, error) {
+	if text := strings.TrimSpace(string(line)); strings.HasPrefix(text, "http: TLS handshake error") {
+		l.logger.Debug(text)
+	} else {
+		l.logger.Warn(text)
+	}
+	return len(line), nil
+}
+
+// Refuse answers a request that is to reach no route.
+func Refuse(w http.ResponseWriter, r *http.Request, refusal *wire.Refusal) {
+	serve(func(http.ResponseWriter, *http.Request) (any, error) { return nil, refusal }, nil).ServeHTTP(w, r)
 }
 
 // Mux returns the handler of the routes. It ignores trailing slashes.
@@ -127,9 +158,7 @@ func serve(handler Handler, logger *slog.Logger) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		control := http.NewResponseController(w)
-		if r.ContentLength != 0 {
-			_ = control.SetReadDeadline(time.Now().Add(Patience))
-		}
+		expectBody(w, r)
 		_ = control.SetWriteDeadline(time.Now().Add(Patience))
 		reply, err := handler(w, r)
 		if reply == nil && err == nil {

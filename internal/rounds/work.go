@@ -25,8 +25,6 @@ func (r *Rounds) describe(b *bundle.Bundle, author *rules.Operator, sizes map[st
 	for _, size := range sizes {
 		round.Needs.Bytes += size
 	}
-	_, ahead := bundle.Split(sizes)
-	round.Downloads = len(ahead) > 0
 	if len(round.Families) == 0 && b.Manifest.Str("written_by") != "person" { // it does not say, so any that its author runs
 		registration, err := r.Ledger.Leaf(author.Keys[0].Log, author.Keys[0].Index)
 		if err != nil {

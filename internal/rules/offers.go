@@ -27,8 +27,6 @@ type Verifier struct {
 	Can                            Capacity
 	Unfiltered                     []string
 	Panelist                       bool
-	// Remote is set if no link would lead it to this host.
-	Remote bool
 }
 
 // Runs reports whether a job of this kind runs the bundle, and does not only read it.
@@ -151,9 +149,6 @@ func (w *Work) ExcludedFamilies(kind string) []string {
 func IsPanel(kind string) bool { return kind == "hazard_review" || kind == "challenge_review" }
 
 func (w *Work) suits(v Verifier, kind string) bool {
-	if v.Remote && w.Downloads && kind != "addendum_screen" {
-		return false
-	}
 	return (v.Panelist || !IsPanel(kind)) && !slices.Contains(w.ExcludedFamilies(kind), v.Family)
 }
 

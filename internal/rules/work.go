@@ -16,8 +16,6 @@ type Work struct {
 	Families     []string
 	Needs        Capacity
 	Claims       []WorkClaim // in the order of claims.json
-	// Downloads is set if some of its files do not fit in a job.
-	Downloads bool `json:",omitempty"`
 	// Cites is set if it has references, and Cited is the organizations of those that
 	// are on the ledger.
 	Cites bool     `json:",omitempty"`

@@ -226,7 +226,7 @@ func TestCorrectionCannotMintAnyBounty(t *testing.T) {
 	})
 }
 
-func TestHostWithoutAURLRelaysNoJobWithDownloads(t *testing.T) {
+func TestHostWithoutAURLServesDownloadsThroughTheMemberAsked(t *testing.T) {
 	sealedRound(t, plain, func(r *round) {
 		r.must(r.b, "/api/v1/entries", r.agent.Void(r.sealed.Obj("receipt")))
 		large := strings.Repeat("0", bundle.MaxInlineFile+1)
@@ -242,7 +242,7 @@ func TestHostWithoutAURLRelaysNoJobWithDownloads(t *testing.T) {
 		r.must(r.b, "/api/v1/bundles", body.With("files", body.Obj("files").Without("data/large.bin")).With("uploads", wire.Object{"data/large.bin": uploads[0].Digest}))
 		for _, m := range []*machine{r.a, r.b} {
 			job := r.hire("gpt").call(m, "/api/v1/jobs", "job_request", wire.Object{})
-			if url := job.Obj("downloads").Obj("data/large.bin").Str("url"); (url != "" || m == r.b) && len(m.get(url).Body) != len(large) {
+			if url := job.Obj("downloads").Obj("data/large.bin").Str("url"); len(m.get(url).Body) != len(large) {
 				t.Errorf("%s gave the link %q, and does not serve it", m.name, url)
 			}
 		}

@@ -1,0 +1,35 @@
+package node
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/sjnode/sjnode/blockstore"
+	"github.com/sjnode/sjnode/gossip"
+	"github.com/sjnode/sjnode/internal/core"
+)
+
+func (n *Node) openNetwork(parts *core.Parts) (err error) {
+	c := n.config
+	settings := gossip.Config{
+		Seed: peerSeed(n.key), Listen: c.P2P.Listen, Logger: n.logger, NoRelay: !c.P2P.Relay || c.Role != core.Member,
+		PeerRate: c.Limits.MemberRequests, StrangerRate: c.Limits.StrangerRequests,
+	}
+	if n.certificate != nil {
+		settings.TLS = n.certificate.TLS()
+	}
+	if n.host, err = gossip.New(settings); err != nil {
+		return fmt.Errorf("%w; the setting is p2p.listen, in %s", err, n.path(configFile))
+	}
+	n.onClose(n.host.Close)
+	exchange, err := blockstore.NewExchange(n.host.Libp2p(), n.public, n.logger)
+	if err != nil {
+		return err
+	}
+	n.onClose(exchange.Close)
+	parts.Transport = n.host
+	parts.Fetch = func(ctx context.Context, maxSize int64, digests ...string) error {
+		return exchange.Fetch(ctx, n.host.Peers(), maxSize, digests...)
+	}
+	return nil
+}
