@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 
@@ -14,6 +15,10 @@ type Reloaded struct {
 	Digest  string `json:"digest"`
 	// Changes say, for people, how it differs from the file that was in force.
 	Changes []string `json:"changes"`
+	// Certificate says whether the node has one of its own, which it then reads again
+	// too. If CertificateError is set, it goes on with the old one.
+	Certificate      bool   `json:"certificate"`
+	CertificateError string `json:"certificate_error,omitempty"`
 }
 
 // Reload has the node that runs in dir do [Node.Reload]. A faulty file is a
@@ -22,16 +27,33 @@ func Reload(ctx context.Context, dir string) (*Reloaded, error) {
 	return control[Reloaded](ctx, dir, "reload", nil)
 }
 
-// Reload reads the federation file again. If it is faulty, the node goes on
-// with the one that it has.
+// Reload reads the federation file and the certificate again. If either is faulty,
+// the node goes on with the one that it has.
 func (n *Node) Reload() error {
-	_, err := n.reload()
+	r, err := n.reload()
+	if err == nil && r.CertificateError != "" {
+		return errors.New(r.CertificateError)
+	}
 	return err
 }
 
+// reload fails only for the federation file, so that a bad certificate does not make
+// a change of members seem to have failed.
 func (n *Node) reload() (*Reloaded, error) {
 	n.reloading.Lock()
 	defer n.reloading.Unlock()
+	r, err := n.reloadFederation()
+	certErr := n.reloadCertificate()
+	if err != nil {
+		return nil, errors.Join(err, certErr)
+	}
+	if r.Certificate = n.certificate != nil; certErr != nil {
+		r.CertificateError = certErr.Error()
+	}
+	return r, nil
+}
+
+func (n *Node) reloadFederation() (*Reloaded, error) {
 	old := n.core.Federation.Config()
 	c, err := n.loadFederation(len(old.Members) == 1)
 	if err == nil {

@@ -9,7 +9,9 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
+	"github.com/sjnode/sjnode/internal/certtest"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
@@ -102,4 +104,26 @@ func TestDoctorFindsFaultsInTheDirectory(t *testing.T) {
 	running.signal(syscall.SIGTERM).exits(0)
 	check(os.Rename(s.path("a/state"), s.path("state")))
 	s.diagnosed("a", "settings", "fail", "key", "ok", "disk", "fail")
+}
+
+func TestDoctorAndReloadReadTheNodesOwnCertificate(t *testing.T) {
+	s := newShell(t)
+	address := freeAddress()
+	_, port, _ := net.SplitHostPort(freeAddress())
+	s.json(0, "init", "--dir", "a", "--name", "a", "--http", address, "--url", "https://"+address, "--p2p", "/ip4/127.0.0.1/udp/"+port+"/quic-v1")
+	cert, key := certtest.New(-time.Hour, 90*24*time.Hour)
+	s.write("a/cert.pem", string(cert))
+	s.write("a/key.pem", string(key))
+	s.env = []string{"SJNODE_HTTP_TLS_CERT=cert.pem", "SJNODE_HTTP_TLS_KEY=key.pem"}
+	s.diagnosed("a", "tls", "ok", "listen", "ok", "permissions", "ok")
+	s.runNode("a")
+	s.env = nil
+	s.says(s.diagnosed("a", "tls", "ok", "tls a", "fail", "peer a", "ok")["tls a"].Str("fix"), "an authority that clients trust")
+	s.says(s.text(0, "reload", "--dir", "a"), "read its certificate again")
+
+	_, other := certtest.New(-time.Hour, time.Hour)
+	s.write("a/key.pem", string(other))
+	check(os.Chmod(s.path("a/key.pem"), 0o644))
+	s.says(s.text(1, "reload", "--dir", "a"), "keeps its old certificate", "is not the key")
+	s.diagnosed("a", "tls", "fail", "permissions", "warn")
 }

@@ -14,12 +14,15 @@ import (
 
 func (c *cli) reload() *cobra.Command {
 	var dir string
-	cmd := command("reload", "Have a running node read its federation file again", 0, func(ctx context.Context, _ []string) error {
+	cmd := command("reload", "Have a running node read its federation file and its certificate again", 0, func(ctx context.Context, _ []string) error {
 		r, err := reloadNode(ctx, dir)
-		if err == nil {
-			c.print(r, func() { c.printReloaded(r) })
+		if err != nil {
+			return err
 		}
-		return err
+		if c.print(r, func() { c.printReloaded(r) }); r.CertificateError != "" {
+			return exitCode(exitRefused)
+		}
+		return nil
 	})
 	dirFlag(cmd, &dir)
 	return cmd
@@ -50,13 +53,19 @@ func (c *cli) printReloaded(r *node.Reloaded) {
 	switch {
 	case r == nil:
 		c.printf("The node is not running, and will read the file when it starts.\n")
+		return
 	case len(r.Changes) == 0:
-		c.printf("The node reloaded the file, and nothing changed.\n")
+		c.printf("The node reloaded the federation file, and nothing changed.\n")
 	default:
-		c.printf("The node reloaded the file, which lists %s:\n", memberCount(r.Members))
+		c.printf("The node reloaded the federation file, which lists %s:\n", memberCount(r.Members))
 		for _, change := range r.Changes {
 			c.printf("  %s\n", change)
 		}
+	}
+	if r.CertificateError != "" {
+		c.note("It keeps its old certificate: " + r.CertificateError)
+	} else if r.Certificate {
+		c.printf("It read its certificate again.\n")
 	}
 }
 

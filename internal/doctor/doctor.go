@@ -2,7 +2,8 @@
 // mend what is wrong. It needs no running node, and changes nothing.
 //
 // It contacts only the URLs and addresses in the federation file: it follows no
-// redirect, uses no proxy, and dials nothing that a peer names.
+// redirect, and dials nothing that a peer names. Only a WebSocket dial uses a proxy,
+// if the environment has one.
 package doctor
 
 import (

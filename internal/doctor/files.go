@@ -10,6 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/sjnode/sjnode/internal/edge"
 	"github.com/sjnode/sjnode/internal/local"
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/node"
@@ -42,9 +43,24 @@ func checkFiles(r *Report, s *node.Setup) (publicKey string) {
 	if _, err := os.Stat(filepath.Join(s.Dir, "state")); err != nil {
 		r.on("disk", "").add(Fail, "mount the disk that holds it; if it is lost, the members must retire this log", "the node's log is missing: %v", err)
 	}
+	checkCertificate(r, s)
 	checkPermissions(r, s)
 	checkDisk(r, s.Dir)
 	return publicKey
+}
+
+// checkCertificate reads the node's own pair as a start would. Its name, its chain and
+// how long it has left are checked where it is served.
+func checkCertificate(r *Report, s *node.Setup) {
+	pair := edge.Certificate{CertFile: s.File("http.tls_cert"), KeyFile: s.File("http.tls_key")}
+	if pair.CertFile == "" {
+		return
+	}
+	if expires, err := pair.Load(); err != nil {
+		r.on("tls", "").add(Fail, `correct the files that http.tls_cert and http.tls_key name, and run "sjnode reload"; the node cannot start with these`, "%v", err)
+	} else {
+		r.on("tls", "").ok("%s matches its key, and is valid until %s", pair.CertFile, expires.UTC().Format(dateLayout))
+	}
 }
 
 func checkPermissions(r *Report, s *node.Setup) {

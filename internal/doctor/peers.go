@@ -107,7 +107,7 @@ func (w dialWatch) WithGroup(string) slog.Handler            { return w }
 
 func (w dialWatch) Handle(_ context.Context, record slog.Record) error {
 	for attr := range record.Attrs {
-		if err, ok := attr.Value.Any().(error); ok && record.Message == "cannot reach peer" {
+		if err, ok := attr.Value.Any().(error); ok && record.Message == "cannot dial peer" {
 			w.report(causeOf(err))
 		}
 	}

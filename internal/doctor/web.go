@@ -24,6 +24,8 @@ const (
 	// renewBy is how long before it expires a certificate should have been renewed. For
 	// a short-lived one it is a quarter of its life.
 	renewBy = 14 * 24 * time.Hour
+
+	dateLayout = "2006-01-02 15:04 UTC"
 )
 
 // answer is what came with a reply, of any status.
@@ -131,7 +133,7 @@ func checkExpiry(t topic, v *visit, chains [][]*x509.Certificate) {
 			deciding = first
 		}
 	}
-	until := deciding.NotAfter.UTC().Format("2006-01-02 15:04 UTC")
+	until := deciding.NotAfter.UTC().Format(dateLayout)
 	if time.Until(deciding.NotAfter) < min(renewBy, deciding.NotAfter.Sub(deciding.NotBefore)/4) {
 		t.add(Warn, v.mend("renew it, and see why that did not happen by itself"), "the certificate of %s expires soon, at %s", hostOf(v.URL), until)
 	} else {
