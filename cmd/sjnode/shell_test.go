@@ -49,12 +49,17 @@ func newShell(t *testing.T) *shell {
 	return &shell{T: t, home: t.TempDir(), node: "http://" + freeAddress()}
 }
 
+// given holds the addresses that tests have, which look free until their nodes start.
+var given sync.Map
+
 // freeAddress is below the ports that outgoing connections take.
 func freeAddress() string {
 	for range 1000 {
 		if l, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", 12000+rand.IntN(20000))); err == nil {
 			check(l.Close())
-			return l.Addr().String()
+			if _, taken := given.LoadOrStore(l.Addr().String(), true); !taken {
+				return l.Addr().String()
+			}
 		}
 	}
 	panic("no free port")
