@@ -20,9 +20,9 @@ const module = "github.com/sjnode/sjnode/"
 // a folder of its own.
 var rows = [][]string{
 	{"internal/wake"},
-	{"internal/kv", "internal/wire", "internal/durable", "internal/conf", "internal/stall", "internal/vectors", "examples"},
-	{"internal/audit", "internal/bundle", "internal/priority", "internal/keyfile", "internal/httpjson", "internal/local", "internal/packs", "protocol/flags"},
-	{"internal/integrity", "internal/outside", "internal/postings"},
+	{"internal/kv", "internal/wire", "internal/durable", "internal/conf", "internal/stall", "internal/vectors", "internal/certtest", "internal/version", "examples"},
+	{"internal/audit", "internal/bundle", "internal/priority", "internal/keyfile", "internal/httpjson", "internal/local", "internal/ratelimit", "internal/packs", "protocol/flags"},
+	{"internal/integrity", "internal/outside", "internal/postings", "internal/edge"},
 	{"protocol", "tlog", "blockstore", "gossip", "internal/agenttest", "internal/replay", "internal/sandbox"},
 	{
 		"client", "internal/ledger", "internal/rules", "internal/files", "internal/readapi", "internal/remote",
@@ -35,8 +35,8 @@ var rows = [][]string{
 	{"internal/api", "internal/web", "internal/metrics"},
 	{"internal/core"},
 	{"node"},
-	{"testnet", "internal/sim"},
-	{"internal/bench"},
+	{"testnet", "internal/sim", "internal/roster"},
+	{"internal/doctor", "internal/bench"},
 	{"cmd/sjnode"},
 }
 

@@ -8,9 +8,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/multiformats/go-multiaddr"
-	manet "github.com/multiformats/go-multiaddr/net"
-
 	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/gossip"
 	"github.com/sjnode/sjnode/internal/core"
@@ -36,6 +33,8 @@ type InitOptions struct {
 	P2P string
 	// Address is the multiaddress that members dial, if that is not P2P itself.
 	Address string
+	// OutboundOnly makes a member that nobody can dial. It has no URL unless one is given.
+	OutboundOnly bool
 	// Rules are those of the new federation file; nil means the defaults.
 	Rules *federation.Rules
 	// FederationFile, if set, is where the caller keeps the federation file,
@@ -51,7 +50,7 @@ type InitOptions struct {
 func Init(dir string, opts InitOptions) (federation.Member, error) {
 	c, key := defaultConfig(), wire.GenerateKey()
 	c.HTTP.Listen, c.P2P.Listen = cmp.Or(opts.HTTP, defaultHTTP), []string{cmp.Or(opts.P2P, defaultP2P)}
-	if c.Role = cmp.Or(opts.Role, c.Role); c.Role != core.Member && opts.P2P == "" {
+	if c.Role = cmp.Or(opts.Role, c.Role); (c.Role != core.Member || opts.OutboundOnly) && opts.P2P == "" {
 		c.P2P.Listen = []string{} // nobody dials it
 	}
 	if err := errors.Join(c.problems()...); err != nil {
@@ -107,6 +106,11 @@ func peerSeed(key *wire.Key) [32]byte { return key.Derive("libp2p key") }
 
 func newMember(c *config, key *wire.Key, opts InitOptions) (federation.Member, error) {
 	m := federation.Member{Name: opts.Name, Key: key.Public(), URL: opts.URL}
+	peer := "/p2p/" + gossip.PeerID(peerSeed(key))
+	if opts.OutboundOnly {
+		m.Addresses = []string{peer}
+		return m, nil
+	}
 	if host, port, _ := net.SplitHostPort(c.HTTP.Listen); m.URL == "" && port != "0" {
 		if host == "" || net.ParseIP(host).IsUnspecified() {
 			return m, errors.New("the API listens on every interface, so say which URL clients should use (--url)")
@@ -115,26 +119,11 @@ func newMember(c *config, key *wire.Key, opts InitOptions) (federation.Member, e
 	}
 	address := opts.Address
 	if address == "" {
-		if ok, _ := dialable(c.P2P.Listen[0]); !ok {
+		if _, err := gossip.ParseAddr(c.P2P.Listen[0] + peer); err != nil {
 			return m, fmt.Errorf("members cannot dial %s, so say which address they should (--address)", c.P2P.Listen[0])
 		}
 		address = c.P2P.Listen[0]
 	}
-	m.Addresses = []string{address + "/p2p/" + gossip.PeerID(peerSeed(key))}
+	m.Addresses = []string{address + peer}
 	return m, nil
-}
-
-// dialable checks a listening address, and reports whether others can dial it
-// as it is written.
-func dialable(listen string) (bool, error) {
-	addr, err := multiaddr.NewMultiaddr(listen)
-	if err != nil {
-		return false, err
-	}
-	plain, err := manet.ToNetAddr(addr)
-	tcp, ok := plain.(*net.TCPAddr)
-	if !ok {
-		return false, errors.Join(errors.New("not TCP"), err)
-	}
-	return !tcp.IP.IsUnspecified() && tcp.Port != 0, nil
 }

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/sjnode/sjnode/internal/kv"
@@ -12,8 +13,16 @@ import (
 // review below end in a log, or 0 if it has none there.
 func (r *Record) VerdictsEnd(operator, log string, end uint64) (uint64, error) {
 	return whole(r, func() (found uint64, err error) {
+		row, err := r.store.Get(ofVerifier.prefix(operator))
+		onShelf, _, parseErr := parseShelf(row)
+		for _, s := range onShelf {
+			if index := kv.ParseUint(s.place[wire.ScopeSize:]); s.log() == wire.Scope(log) && index < end {
+				found = max(found, index+1)
+			}
+		}
+		err = errors.Join(err, parseErr)
 		// Scans only go forwards, so it bisects. None lies in [end, the end that was given).
-		for from := uint64(0); found < end && err == nil; from = found + (end-found)/2 {
+		for from := found; found < end && err == nil; from = found + (end-found)/2 {
 			next := end
 			err = r.store.Scan(ofVerifier.prefix(operator)+wire.Scope(log), kv.Uint(from), func(index string, _ []byte) bool {
 				next = kv.ParseUint(index)
