@@ -19,17 +19,22 @@ import (
 	"github.com/libp2p/go-libp2p/core/protocol"
 )
 
-// A call is one frame each way on a stream of its own:
+// A call is one frame each way, on a stream that has no other under way:
 //
 //	uint32 tag | uint32 length | body
 //
 // in network byte order. A request's tag is how many milliseconds the caller
 // will wait. A reply's is replyOK, or replyError with text as the body. The
 // caller keeps its side open until it has the reply or gives up.
+//
+// A request with the bit mayReuse may get replyAgain in place of replyOK, and
+// the stream can then carry another call. Only configured peers get that.
 const (
 	headerSize = 8
+	mayReuse   = 1 << 31
 	replyOK    = 0
 	replyError = 1
+	replyAgain = 2
 )
 
 const (
@@ -83,27 +88,58 @@ type turns struct {
 	calls int // running or waiting; guarded by server.mu
 }
 
+// A header is the start of a request, or the reason why none came.
+type header struct {
+	tag  uint32
+	size int64
+	err  error
+}
+
 func (srv *server) serve(s network.Stream) error {
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
 	defer func() { _ = s.CloseRead() }() // releases the watcher
 
-	if err := s.SetDeadline(time.Now().Add(headerTimeout)); err != nil {
-		return err
+	var next header
+	if next.err = s.SetDeadline(time.Now().Add(headerTimeout)); next.err == nil {
+		next.tag, next.size, next.err = readHeader(s)
 	}
-	millis, size, err := readHeader(s)
-	if err != nil {
-		return err
+	for next.err == nil {
+		again, err := srv.answer(s, next, func(left func()) {
+			watcher.Go(func() {
+				// Nothing follows a request until it is answered, so this returns if the caller leaves.
+				next.tag, next.size, next.err = readHeader(s)
+				left()
+			})
+		})
+		if err != nil {
+			return err
+		} else if !again {
+			return s.Close()
+		}
+		if err := s.SetDeadline(time.Now().Add(headerTimeout)); err != nil {
+			return err
+		}
+		if watcher.Wait(); errors.Is(next.err, io.EOF) {
+			return s.Close()
+		}
 	}
+	return next.err
+}
+
+// answer takes one call, and reports whether the stream may have another. It calls watch once it
+// has read the request.
+func (srv *server) answer(s network.Stream, h header, watch func(left func())) (again bool, err error) {
+	millis, size := h.tag&^mayReuse, h.size
 	if size > int64(srv.maxRequest) {
-		return respond(s, nil, fmt.Errorf("a request of %d bytes is over the limit of %d", size, srv.maxRequest))
+		return false, respondError(s, fmt.Errorf("a request of %d bytes is over the limit of %d", size, srv.maxRequest))
 	}
 	deadline := time.Now().Add(min(time.Duration(millis)*time.Millisecond, maxCallTimeout))
 	if err := srv.h.pace(s.Conn()); err != nil {
-		return respond(s, nil, err)
+		return false, respondError(s, err)
 	}
 	if err := s.SetDeadline(deadline); err != nil {
-		return err
+		return false, err
 	}
 	ctx, cancel := context.WithDeadline(srv.h.ctx, deadline)
 	defer cancel()
@@ -111,20 +147,22 @@ func (srv *server) serve(s network.Stream) error {
 	from := s.Conn().RemotePeer()
 	release, err := srv.wait(ctx, from)
 	if err != nil {
-		return err
+		return false, err
 	}
 	defer release()
 	request, err := readBody(s, int(size))
 	if err != nil {
-		return err
+		return false, err
 	}
-	watcher.Go(func() {
-		// Nothing follows the request, so this returns when the caller leaves.
-		_, _ = s.Read(make([]byte, 1))
-		cancel()
-	})
+	watch(cancel)
 	reply, err := srv.run(ctx, from, request)
-	return respond(s, reply, err)
+	if err != nil {
+		return false, respondError(s, err)
+	}
+	if configured, _ := srv.h.standing(from); configured && h.tag&mayReuse != 0 {
+		return true, writeFrame(s, replyAgain, reply)
+	}
+	return false, writeFrame(s, replyOK, reply)
 }
 
 // wait blocks until a handler may run for the peer.
@@ -169,16 +207,9 @@ func (srv *server) run(ctx context.Context, from peer.ID, request []byte) (reply
 	return srv.fn(ctx, from.String(), request)
 }
 
-func respond(s network.Stream, reply []byte, failure error) error {
-	tag := uint32(replyOK)
-	if failure != nil {
-		text := failure.Error()
-		tag, reply = replyError, []byte(text[:min(len(text), maxErrorSize)])
-	}
-	if err := writeFrame(s, tag, reply); err != nil {
-		return err
-	}
-	return s.Close()
+func respondError(s network.Stream, failure error) error {
+	text := failure.Error()
+	return writeFrame(s, replyError, []byte(text[:min(len(text), maxErrorSize)]))
 }
 
 // Call sends request to a peer's handler for a protocol, and returns a reply
@@ -216,11 +247,16 @@ func (h *Host) call(ctx context.Context, id peer.ID, proto protocol.ID, request 
 	if h.host.Network().Connectedness(id) != network.Connected {
 		return nil, errors.New("the peer is not connected")
 	}
-	s, err := h.host.NewStream(network.WithNoDial(ctx, "calls never dial"), id, proto)
-	if err != nil {
-		return nil, err
+	to := route{id, proto}
+	s := h.idle.take(to)
+	if s == nil {
+		var err error
+		if s, err = h.host.NewStream(network.WithNoDial(ctx, "calls never dial"), id, proto); err != nil {
+			return nil, err
+		}
 	}
-	defer context.AfterFunc(ctx, func() { _ = s.Reset() })()
+	stop := context.AfterFunc(ctx, func() { _ = s.Reset() })
+	defer stop()
 
 	deadline, _ := ctx.Deadline()
 	millis := uint32(max(time.Until(deadline).Milliseconds(), 0) + 1)
@@ -230,6 +266,7 @@ func (h *Host) call(ctx context.Context, id peer.ID, proto protocol.ID, request 
 		}
 	}
 	if len(request) <= smallBody {
+		millis |= mayReuse
 		send()
 	} else {
 		// The peer may refuse a large request without reading it.
@@ -237,33 +274,36 @@ func (h *Host) call(ctx context.Context, id peer.ID, proto protocol.ID, request 
 		sender.Go(send)
 		defer sender.Wait()
 	}
-	reply, err := readReply(s, maxReply)
+	reply, again, err := readReply(s, maxReply)
 	if err != nil {
 		_ = s.Reset()
 		return nil, err
 	}
-	s.Close()
+	if !again || millis&mayReuse == 0 || !stop() || !h.idle.keep(to, s) {
+		s.Close()
+	}
 	return reply, nil
 }
 
-func readReply(r io.Reader, maxReply int) ([]byte, error) {
+func readReply(r io.Reader, maxReply int) (reply []byte, again bool, err error) {
 	tag, size, err := readHeader(r)
-	switch {
+	switch ok := tag == replyOK || tag == replyAgain; {
 	case err != nil:
-		return nil, err
-	case tag == replyOK && size > int64(maxReply):
-		return nil, fmt.Errorf("a reply of %d bytes is over the limit of %d", size, maxReply)
-	case tag == replyOK:
-		return readBody(r, int(size))
+		return nil, false, err
+	case ok && size > int64(maxReply):
+		return nil, false, fmt.Errorf("a reply of %d bytes is over the limit of %d", size, maxReply)
+	case ok:
+		reply, err = readBody(r, int(size))
+		return reply, tag == replyAgain, err
 	case tag != replyError || size > maxErrorSize:
-		return nil, errors.New("the reply is malformed")
+		return nil, false, errors.New("the reply is malformed")
 	}
 	text, err := readBody(r, int(size))
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	// The text is the peer's, and ends up in logs and on terminals.
-	return nil, errors.New(strings.Map(func(r rune) rune {
+	return nil, false, errors.New(strings.Map(func(r rune) rune {
 		if !unicode.IsPrint(r) {
 			return ' '
 		}

@@ -73,6 +73,7 @@ type Host struct {
 	streamRates, gossipRates rates
 	counts                   counts
 	circuitDrain             time.Duration // tests shorten it
+	idle                     idleStreams
 	traffic                  traffic
 
 	ctx       context.Context // ends at Close

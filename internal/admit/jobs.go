@@ -154,6 +154,11 @@ func (d *Door) Job(ctx context.Context, request wire.Object) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(hosts) == 1 { // there is nothing to choose, so it asks for an offer only to say why it got no job
+		if assigned, err := d.assign(ctx, body); err == nil && assigned.Job != nil {
+			return assigned.Job, nil
+		}
+	}
 	offers, _ := survey(ctx, d, jobOffers, hosts, func(string) wire.Object { return body })
 	limitedBy, pause := []string{}, (*wire.Refusal)(nil)
 	for _, offer := range offers {

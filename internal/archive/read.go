@@ -89,7 +89,20 @@ func (s *Study) DependsOn(claim wire.Object, ids []string) []string {
 // Study reads a readable bundle. If its files have gone from the disk, it has them
 // fetched again, marks b as lacking them, and returns nil.
 func (a *Archive) Study(b *rules.Bundle) (*Study, error) {
-	s, err := a.study(b)
+	paths, err := a.Files(b, b.Host.Ref)
+	return a.studyOf(b, paths, err)
+}
+
+// Outline is [Archive.Study] for a reader of many, whose Files lack the signature.
+func (a *Archive) Outline(b *rules.Bundle) (*Study, error) {
+	paths, err := a.fileMap(b.Hash)
+	return a.studyOf(b, paths, err)
+}
+
+func (a *Archive) studyOf(b *rules.Bundle, paths bundle.Files, err error) (s *Study, _ error) {
+	if err == nil {
+		s, err = a.study(b, paths)
+	}
 	if !errors.Is(err, blockstore.ErrNotFound) {
 		return s, err
 	}
@@ -97,11 +110,7 @@ func (a *Archive) Study(b *rules.Bundle) (*Study, error) {
 	return nil, errors.Join(a.Record.DropContents(b.Hash), a.Record.Contents.Add(b.Hash))
 }
 
-func (a *Archive) study(b *rules.Bundle) (*Study, error) {
-	paths, err := a.Files(b, b.Host.Ref)
-	if err != nil {
-		return nil, err
-	}
+func (a *Archive) study(b *rules.Bundle, paths bundle.Files) (*Study, error) {
 	manifest, err := a.json(paths["manifest.json"], bundle.MaxManifestBytes)
 	claims, claimsErr := a.json(paths["claims.json"], bundle.MaxClaimsBytes)
 	title, titleErr := a.title(paths["paper.md"])

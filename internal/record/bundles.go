@@ -2,7 +2,6 @@ package record
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"slices"
 
@@ -40,7 +39,7 @@ func (r *Record) held(hash string) (*heldFiles, error) {
 		return known.held, nil
 	}
 	held := new(heldFiles)
-	if json.Unmarshal(row, held) != nil {
+	if kv.DecodeJSON(row, held) != nil {
 		return nil, errDamagedRow
 	}
 	if len(row) <= maxCachedRow {
@@ -184,7 +183,7 @@ func (r *Record) bundle(hash string) (*rules.Bundle, error) {
 func (r *Record) DropContents(hash string) error {
 	r.filing.Lock()
 	defer r.filing.Unlock()
-	stems, err := r.indexed(hash)
+	_, stems, err := r.indexed(shortOf(hash))
 	held, heldErr := r.held(hash)
 	dropped, droppedErr := r.store.Get(rowDropped + wire.Scope(hash))
 	if err := errors.Join(err, heldErr, droppedErr); err != nil {

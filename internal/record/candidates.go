@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/sjnode/sjnode/internal/bundle"
@@ -14,11 +15,11 @@ import (
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
-// A claim is indexed under each pair of its lowest stems, which is ten rows. Pairs stay
-// rare in a record where every single stem is common.
+// A claim is indexed under some pairs of its stems, each the first in two random orders of all
+// stems (MinHash). Claims that are alike tend to have one in common, and pairs stay rare in a
+// record where every single stem is common.
 const (
-	indexedStems = 5
-	soughtStems  = 12 // more, since a restatement may add words
+	indexedPairs = 16
 	maxPerPair   = 32 // claims in its row
 	maxCompared  = 128
 )
@@ -41,49 +42,79 @@ func stem(claims []bundle.Claim) (all []stemmed) {
 // A sketch is a claim in a pair's row: its bundle, how many stems it has, and a bit for each.
 // It rules out nearly every claim that shares the pair by chance, with no further read.
 const (
-	sketchBits = 128
-	sketchSize = wire.ScopeSize + 1 + sketchBits/8
+	// A bundle is named by the start of its scope, which is too long to be matched on purpose.
+	shortSize  = 16
+	sketchBits = 256
+	sketchSize = shortSize + 1 + sketchBits/8
 )
 
-func sketchOf(scope string, stems rules.Stems) []byte {
+func shortOf(hash string) string { return wire.Scope(hash)[:shortSize] }
+
+func sketchOf(short string, stems rules.Stems) []byte {
 	sketch := make([]byte, sketchSize)
-	sketch[copy(sketch, scope)] = byte(len(stems))
+	sketch[copy(sketch, short)] = byte(len(stems))
 	for _, stem := range stems {
-		sketch[wire.ScopeSize+1+stem%sketchBits/8] |= 1 << (stem % 8)
+		sketch[shortSize+1+stem%sketchBits/8] |= 1 << (stem % 8)
 	}
 	return sketch
 }
 
 // mayBeAlike is never false for a claim that is alike.
 func mayBeAlike(sketch []byte, stems rules.Stems) bool {
-	count, shared := int(sketch[wire.ScopeSize]), 0
+	count, shared := int(sketch[shortSize]), 0
 	for _, stem := range stems {
-		shared += int(sketch[wire.ScopeSize+1+stem%sketchBits/8] >> (stem % 8) & 1)
+		shared += int(sketch[shortSize+1+stem%sketchBits/8] >> (stem % 8) & 1)
 	}
 	return rules.Alike(min(shared, count), count, len(stems))
 }
 
-// pairs returns the key of each pair of the lowest stems.
-func pairs(stems rules.Stems, lowest int) (prefixes []string) {
-	for i, high := range stems[:min(len(stems), lowest)] {
-		for _, low := range stems[:i] {
-			prefixes = append(prefixes, string(binary.BigEndian.AppendUint64([]byte(rowPair), uint64(low)<<32|uint64(high))))
+// pairs returns the keys of a claim's pairs.
+func pairs(stems rules.Stems) []string {
+	if len(stems) < rules.MinShared {
+		return nil
+	}
+	lowest := func(order uint64) (found uint32) {
+		rank := uint64(math.MaxUint64)
+		for _, stem := range stems {
+			x := (order<<32 | uint64(stem)) * 0x9e3779b97f4a7c15
+			if x = (x ^ x>>32) * 0xd6e8feb86659fd93; x < rank {
+				rank, found = x, stem
+			}
+		}
+		return found
+	}
+	keys := make([]string, indexedPairs)
+	for i := range uint64(indexedPairs) {
+		a, b := lowest(2*i), lowest(2*i+1)
+		keys[i] = rowPair + kv.Uint(uint64(min(a, b))<<32|uint64(max(a, b)))
+	}
+	slices.Sort(keys)
+	return slices.Compact(keys)
+}
+
+// encodeStems writes a bundle's scope and then, for each claim, its scope and its stems.
+func encodeStems(hash string, claims []stemmed) []byte {
+	row := []byte(wire.Scope(hash))
+	for _, c := range claims {
+		row = binary.AppendUvarint(append(row, wire.Scope(c.Claim)...), uint64(len(c.Stems)))
+		for _, stem := range c.Stems {
+			row = binary.AppendUvarint(row, uint64(stem))
 		}
 	}
-	return prefixes
+	return row
 }
 
 // index writes a bundle's rows of the index, or with drop deletes them.
 func (f *filer) index(hash string, claims []stemmed, drop bool) {
-	scope := wire.Scope(hash)
+	short := shortOf(hash)
 	if drop {
-		f.writes.Set(rowStems+scope, nil)
+		f.writes.Set(rowStems+short, nil)
 	} else if len(claims) > 0 {
-		kv.SetJSON(f.writes, rowStems+scope, claims)
+		f.writes.Set(rowStems+short, encodeStems(hash, claims))
 	}
 	for _, c := range claims {
-		own := sketchOf(scope, c.Stems)
-		for _, key := range pairs(c.Stems, indexedStems) {
+		own := sketchOf(short, c.Stems)
+		for _, key := range pairs(c.Stems) {
 			row, err := f.writes.Get(key)
 			f.err = errors.Join(f.err, err)
 			// The lowest stay, which is a fair sample whenever they came.
@@ -98,20 +129,31 @@ func (f *filer) index(hash string, claims []stemmed, drop bool) {
 	}
 }
 
-func (r *Record) indexed(hash string) ([]stemmed, error) {
-	claims, err := kv.GetJSON[[]stemmed](r.store, rowStems+wire.Scope(hash))
-	if claims == nil {
-		return nil, err
+// indexed returns the bundle that has a short name, and its claims.
+func (r *Record) indexed(short string) (hash string, claims []stemmed, err error) {
+	row, err := r.store.Get(rowStems + short)
+	if row == nil {
+		return "", nil, err
 	}
-	return *claims, nil
+	in := reader{rest: string(row)}
+	for hash = wire.DigestPrefix + unscope(in.take(wire.ScopeSize)); in.rest != ""; {
+		c := stemmed{"claim:" + unscope(in.take(wire.ScopeSize)), make(rules.Stems, min(in.uint(), math.MaxUint8))}
+		for i := range c.Stems {
+			c.Stems[i] = uint32(in.uint())
+		}
+		claims = append(claims, c)
+	}
+	if in.short {
+		return "", nil, errDamagedRow
+	}
+	return hash, claims, nil
 }
 
 // Candidates returns up to most readable claims that share enough word stems with a
 // statement to be worth a duplicate check, the most alike first. If the statement's own
 // bundle has opened, its claims can be among them.
 //
-// The search is a sample. It finds a claim if the statement keeps two of its five lowest
-// stems, and so can miss a loose paraphrase.
+// The search is a sample, and can miss a loose paraphrase.
 func (r *Record) Candidates(statement string, most int) ([]string, error) {
 	return whole(r, func() ([]string, error) {
 		matches, err := r.alike(rules.StemsOf(statement))
@@ -139,20 +181,20 @@ type match struct {
 
 func (r *Record) alike(stems rules.Stems) (matches []match, err error) {
 	hits := map[string]int{} // by bundle
-	for _, key := range pairs(stems, soughtStems) {
+	for _, key := range pairs(stems) {
 		row, err := r.store.Get(key)
 		if err != nil {
 			return nil, err
 		}
 		for sketch := range slices.Chunk(row, sketchSize) {
 			if len(sketch) == sketchSize && mayBeAlike(sketch, stems) {
-				hits[wire.DigestPrefix+unscope(string(sketch[:wire.ScopeSize]))]++
+				hits[string(sketch[:shortSize])]++
 			}
 		}
 	}
 	bundles := slices.SortedFunc(maps.Keys(hits), func(a, b string) int { return cmp.Or(hits[b]-hits[a], cmp.Compare(a, b)) })
-	for _, hash := range bundles[:min(len(bundles), maxCompared)] {
-		claims, err := r.indexed(hash)
+	for _, short := range bundles[:min(len(bundles), maxCompared)] {
+		hash, claims, err := r.indexed(short)
 		if err != nil {
 			return nil, err
 		}

@@ -14,8 +14,8 @@ import (
 
 // One commit of the index ends at any of these limits.
 const (
-	maxIndexed  = 256 // claims, and touches
-	maxPostings = 512 // rows, beyond those of its last claim; one has 513 bytes at most
+	maxIndexed  = 256  // claims, and touches
+	maxPostings = 4096 // rows, beyond those of its last claim; one has 513 bytes at most
 )
 
 // Index keeps the search index in step with the facts and the time, until ctx ends.
@@ -175,7 +175,7 @@ func (x *indexer) examine(scope string) error {
 	x.hook(scope, old, nil)
 	x.hook(scope, &l, []byte{})
 	kv.SetJSON(x.writes, rowListing+scope, l)
-	if len(x.examined) >= maxIndexed || x.postings.Rows() >= maxPostings || x.writes.Size() >= maxStepBytes {
+	if len(x.examined) >= maxIndexed || x.postings.Rows() >= maxPostings || x.writes.Size() >= maxStepBytes/2 {
 		return x.commit()
 	}
 	return nil

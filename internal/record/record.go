@@ -36,7 +36,7 @@ const (
 	rowContents    = "files/"   // <bundle>
 	rowDropped     = "dropped/" // <bundle>: its contents have been dropped before
 	rowRests       = "rests/"   // <claim>, <a claim that it depends on>
-	rowStems       = "stems/"   // <bundle>: the hashes of its claims' word stems
+	rowStems       = "stems/"   // the start of <bundle>: the hashes of its claims' word stems
 	rowPair        = "p/"       // two such hashes: sketches of the claims that have both
 	rowDeed        = "deed/"    // <operator>, age, <log>, index: a bundle's hash, or a pre-registration's ID
 	rowEdition     = "edition"

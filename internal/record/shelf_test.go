@@ -104,7 +104,7 @@ func TestASketchNeverRulesOutAClaimThatIsAlike(t *testing.T) {
 				b = append(b, stem)
 			}
 		}
-		switch is, may := rules.Likeness(a, b) > 0, mayBeAlike(sketchOf(wire.Scope(wire.EmptyRoot), a), b); {
+		switch is, may := rules.Likeness(a, b) > 0, mayBeAlike(sketchOf(shortOf(wire.EmptyRoot), a), b); {
 		case is && !may:
 			t.Fatalf("%v and %v are alike", a, b)
 		case is:
@@ -115,5 +115,26 @@ func TestASketchNeverRulesOutAClaimThatIsAlike(t *testing.T) {
 	}
 	if alike < 1000 || ruledOut < 500 {
 		t.Errorf("%d were alike, and %d ruled out", alike, ruledOut)
+	}
+}
+
+func TestClaimsThatAreAlikeMostlyShareAPair(t *testing.T) {
+	r := rand.New(rand.NewPCG(2, 2))
+	for kept, least := range map[int]int{10: 800, 14: 990, 20: 1000} { // of 20 stems, and of 1,000 tries
+		found := 0
+		for range 1000 {
+			a, b := make(rules.Stems, 20), make(rules.Stems, 20)
+			for i := range a {
+				if a[i], b[i] = r.Uint32(), r.Uint32(); i < kept {
+					b[i] = a[i]
+				}
+			}
+			if theirs := pairs(b); slices.ContainsFunc(pairs(a), func(key string) bool { return slices.Contains(theirs, key) }) {
+				found++
+			}
+		}
+		if t.Log(kept, found); found < least {
+			t.Errorf("with %d of 20 stems kept, %d of 1,000 were found", kept, found)
+		}
 	}
 }

@@ -13,8 +13,8 @@ const (
 	MinShared = 4
 )
 
-// Stems are short hashes of a statement's word stems, sorted and distinct. The lowest
-// are a sample that similar statements tend to have in common.
+// Stems are short hashes of a statement's word stems, sorted and distinct. A long one
+// keeps only its lowest.
 type Stems []uint32
 
 // StemsOf ignores case, accents, punctuation, order and English stop words.

@@ -52,7 +52,7 @@ func TestCandidatesFollowTheFiles(t *testing.T) {
 			finds(m, 5, exact.Claims[1])
 			_ = m.record.Scan("", "", func(key string, value []byte) bool {
 				indexed := strings.HasPrefix(key, "p/") || strings.HasPrefix(key, "stems/")
-				if indexed && strings.Contains(key, wire.Scope(near.Hash)) || strings.Contains(key+string(value), "affein") {
+				if indexed && strings.Contains(key+string(value), wire.Scope(near.Hash)[:16]) || strings.Contains(key+string(value), "affein") {
 					t.Errorf("%s has the row %q", m.name, key)
 				}
 				return true

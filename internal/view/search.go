@@ -111,7 +111,7 @@ func (r *Reader) result(hit record.Hit, studies map[string]*archive.Study) (*cli
 	}
 	study, known := studies[shown.Hash]
 	if !known && shown.Readable() {
-		if study, err = r.Archive.Study(shown); err != nil {
+		if study, err = r.Archive.Outline(shown); err != nil {
 			return nil, err
 		}
 		clear(studies) // one can be large, and its claims mostly come together

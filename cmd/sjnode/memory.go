@@ -1,0 +1,16 @@
+package main
+
+import (
+	"os"
+	"runtime/debug"
+)
+
+// memoryLimit is where a node's garbage collector starts to work harder, so that it stays under
+// a gibibyte. The databases' tables are mapped files, and are no part of it.
+const memoryLimit = 800 << 20
+
+func limitMemory() {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(memoryLimit)
+	}
+}
