@@ -13,8 +13,9 @@ const (
 	// Beyond either limit only the head is announced, and peers pull the rest.
 	maxAnnouncedEntries = 64
 	maxAnnouncement     = 256 << 10
-	// announcePause batches announcements under load.
-	announcePause = 10 * time.Millisecond
+	// announcePause batches announcements under load. Each costs every member a head's
+	// signature and a sync, whatever it holds.
+	announcePause = 50 * time.Millisecond
 )
 
 // announce gossips each new head of the node's own log.
@@ -27,7 +28,9 @@ func (f *Federation) announce(ctx context.Context) {
 			continue
 		}
 		from := sent
-		sent = own.Size()
+		if sent = own.Size(); len(f.transport.Peers()) == 0 { // whoever connects will pull
+			continue
+		}
 		message, err := announcement(own, from)
 		if err == nil {
 			err = f.transport.Publish(ctx, extensionTopic, message)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"runtime"
 	"runtime/debug"
 )
 
@@ -10,6 +11,8 @@ import (
 const memoryLimit = 800 << 20
 
 func limitMemory() {
+	runtime.MemProfileRate = 8 << 20 // the default costs a busy node a hundredth of its time
+	adviseHugePages(memoryLimit)
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(memoryLimit)
 	}

@@ -18,6 +18,13 @@ import (
 // one at a time, so that their sum can be bounded.
 const smallFile = 1 << 20
 
+// A bundle of few files has its tiny ones fetched with those that give its claims: a second
+// fetch would cost more than they do.
+const (
+	fewFiles = 32
+	tinyFile = 32 << 10
+)
+
 // reviewBundle gets the small files of a bundle that may be served. It runs whenever
 // a log says something new of the bundle.
 func (a *Archive) reviewBundle(ctx context.Context, hash string) error {
@@ -104,6 +111,9 @@ func (a *Archive) check(ctx context.Context, b *rules.Bundle, paths bundle.Files
 	}
 	if err := a.Custody.Hold(b.Hash, slices.Collect(maps.Values(paths))...); err != nil {
 		return nil, err
+	}
+	if len(paths) <= fewFiles && !b.Down() { // whatever this misses is fetched in its turn
+		_ = a.fromPeers(ctx, b.Hash, b.Host.Log, tinyFile, slices.Collect(maps.Values(paths))...)
 	}
 	// Only a file that the check reads has to be here.
 	fetchErr := a.get(ctx, b.Hash, b.Host.Log, smallFile, parsed...)

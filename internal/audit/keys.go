@@ -2,6 +2,8 @@ package audit
 
 import (
 	"encoding/hex"
+	"hash/crc32"
+	"sync/atomic"
 
 	"github.com/sjnode/sjnode/internal/wire"
 )
@@ -35,9 +37,22 @@ func (s *store) keyOwner(digest string) (operator string, index uint64, ok bool)
 
 func (s *store) nthKey(o operator, n uint64) (key KeyRecord) {
 	s.mustGet(numbered(keyRows+o.id+"/", n), func(f *fields) {
-		key = KeyRecord{Index: f.uint(), Key: wire.Scheme + hex.EncodeToString(f.bytes())}
+		key = KeyRecord{Index: f.uint(), Key: keyText(f.bytes())}
 	})
 	return key
+}
+
+// recentKeys has the keys that were last written out. A signer's is read for each of its entries.
+var recentKeys [1 << 10]atomic.Pointer[[2]string]
+
+func keyText(raw []byte) string {
+	slot := &recentKeys[crc32.ChecksumIEEE(raw[:min(len(raw), 32)])%uint32(len(recentKeys))]
+	known := slot.Load()
+	if known == nil || known[0] != string(raw) {
+		known = &[2]string{string(raw), wire.Scheme + hex.EncodeToString(raw)}
+		slot.Store(known)
+	}
+	return known[1]
 }
 
 func (s *store) keyAt(o operator, index uint64) (found KeyRecord, ok bool) {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/sjnode/sjnode/internal/wire"
 )
@@ -14,6 +15,8 @@ const (
 	mentionChunk   = 32 << 10
 	mentionContext = 2 // bytes on each side that decide whether a name goes on
 )
+
+var windows = sync.Pool{New: func() any { return new([]byte) }}
 
 // Mentions returns the identifiers that r names, in the order given, ignoring
 // ASCII case. It takes constant memory, and stops reading once it has found all.
@@ -34,7 +37,10 @@ func Mentions(r io.Reader, identifiers []string) ([]string, error) {
 	// Spaces stand for the ends of the stream, so every match has its context.
 	edge := strings.Repeat(" ", mentionContext)
 	r = io.MultiReader(strings.NewReader(edge), r, strings.NewReader(edge))
-	window := make([]byte, overlap+mentionChunk)
+	buffer := windows.Get().(*[]byte)
+	defer windows.Put(buffer)
+	*buffer = slices.Grow((*buffer)[:0], overlap+mentionChunk)
+	window := (*buffer)[:overlap+mentionChunk]
 	for sought, kept := slices.Clone(all), 0; len(sought) > 0; {
 		n, err := r.Read(window[kept:])
 		if err != nil && !errors.Is(err, io.EOF) {
@@ -101,10 +107,17 @@ func joins(neighbour, beyond byte, dot bool) bool {
 
 func isAlphanumeric(c byte) bool { return 'a' <= c && c <= 'z' || '0' <= c && c <= '9' }
 
+var lowered = func() (table [256]byte) {
+	for c := range table {
+		if table[c] = byte(c); 'A' <= c && c <= 'Z' {
+			table[c] += 'a' - 'A'
+		}
+	}
+	return table
+}()
+
 func lowerASCII(b []byte) {
 	for i, c := range b {
-		if 'A' <= c && c <= 'Z' {
-			b[i] = c + 'a' - 'A'
-		}
+		b[i] = lowered[c]
 	}
 }

@@ -195,7 +195,7 @@ func numbersIn(cells []string) int {
 func isNumber(cell string) bool {
 	cell = wire.Trim(cell)
 	return slices.Contains([]string{"na", "n/a", "nan", "null"}, strings.ToLower(cell)) ||
-		cell != "" && slices.ContainsFunc(styles, func(s style) bool { return s.plain(cell) != "" })
+		strings.ContainsAny(cell, "0123456789") && slices.ContainsFunc(styles, func(s style) bool { return s.plain(cell) != "" })
 }
 
 // A style is a way to write numbers. The zero one is the protocol's.

@@ -97,8 +97,13 @@ func (c *cached) commit(all []map[string][]byte) error {
 	err := c.Store.Commit(writes)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.writing = nil
+	defer func() { c.writing = nil }()
+	done := 0
 	for key, value := range writes {
+		if done++; done%256 == 0 { // lets readers in
+			c.mu.Unlock()
+			c.mu.Lock() //nolint:staticcheck // the gap is the point
+		}
 		if err == nil && len(value) <= maxCached {
 			c.keep(key, value)
 			continue

@@ -39,6 +39,7 @@ func TermOf(kind, value string) Term {
 type Index struct {
 	Rows   kv.Getter
 	Prefix string
+	Recent *Recent // may be nil
 }
 
 func (x Index) key(t Term, block uint64) string {
@@ -73,27 +74,39 @@ func (x Index) Batch() *Batch { return &Batch{x, map[string]*roaring.Bitmap{}} }
 
 // Add puts a document under its terms.
 func (b *Batch) Add(number uint64, terms []Term) error {
-	return b.change(number, terms, (*roaring.Bitmap).Add)
-}
-
-// Remove undoes an Add.
-func (b *Batch) Remove(number uint64, terms []Term) error {
-	return b.change(number, terms, (*roaring.Bitmap).Remove)
-}
-
-func (b *Batch) change(number uint64, terms []Term, do func(*roaring.Bitmap, uint32)) error {
 	for _, t := range terms {
-		key := b.key(t, number/BlockSize)
-		if b.rows[key] == nil {
-			bits, err := b.read(key)
-			if err != nil {
-				return err
-			}
-			b.rows[key] = bits
+		bits, err := b.row(t, number/BlockSize)
+		if err != nil {
+			return err
 		}
-		do(b.rows[key], uint32(number%BlockSize))
+		bits.Add(uint32(number % BlockSize))
 	}
 	return nil
+}
+
+// Remove undoes an Add, and writes no row that lacks the document.
+func (b *Batch) Remove(number uint64, terms []Term) error {
+	for _, t := range terms {
+		before := len(b.rows)
+		bits, err := b.row(t, number/BlockSize)
+		if err != nil {
+			return err
+		}
+		if !bits.CheckedRemove(uint32(number%BlockSize)) && len(b.rows) > before {
+			delete(b.rows, b.key(t, number/BlockSize))
+		}
+	}
+	return nil
+}
+
+func (b *Batch) row(t Term, block uint64) (bits *roaring.Bitmap, err error) {
+	key := b.key(t, block)
+	if bits = b.rows[key]; bits == nil {
+		if bits, err = b.read(key); err == nil {
+			b.rows[key] = bits
+		}
+	}
+	return bits, err
 }
 
 // Rows returns how many rows the batch will write.
@@ -178,6 +191,9 @@ func (x Index) matches(terms []Term, block uint64) (numbers []uint64, err error)
 		bits, err := x.read(x.key(t, block))
 		if err != nil {
 			return nil, err
+		}
+		if x.Recent != nil {
+			x.Recent.addTo(bits, rowID{t, block})
 		}
 		if all != nil {
 			bits.And(all)

@@ -12,7 +12,7 @@ import (
 )
 
 func write(t testing.TB, store kv.Store, change func(*Batch)) {
-	batch, writes := Index{store, "i/"}.Batch(), kv.NewOverlay(store)
+	batch, writes := Index{Rows: store, Prefix: "i/"}.Batch(), kv.NewOverlay(store)
 	change(batch)
 	if err := batch.Flush(writes); err != nil {
 		t.Fatal(err)
@@ -43,7 +43,7 @@ func TestPagesAreWhatAScanWouldFind(t *testing.T) {
 				}
 			})
 		}
-		x, terms, most := Index{store, "i/"}, some(), 1+random.IntN(9)
+		x, terms, most := Index{Rows: store, Prefix: "i/"}, some(), 1+random.IntN(9)
 		want := slices.DeleteFunc(slices.Sorted(maps.Keys(documents)), func(n uint64) bool {
 			return slices.ContainsFunc(terms, func(t Term) bool { return !slices.Contains(documents[n], t) })
 		})
@@ -96,7 +96,7 @@ func TestADocumentWithManyCommonTermsFitsOneCommit(t *testing.T) {
 		}
 	})
 	write(t, store, func(b *Batch) { _ = errors.Join(b.Remove(2, terms), b.Add(BlockSize-1, terms)) })
-	x := Index{store, "i/"}
+	x := Index{Rows: store, Prefix: "i/"}
 	low, _, err := x.After(terms[:9], 0, BlockSize, 2)
 	high, _, highErr := x.Before(terms[:9], BlockSize, 2)
 	if got := slices.Concat(low, high); errors.Join(err, highErr) != nil || !slices.Equal(got, []uint64{4, 6, BlockSize - 1, BlockSize - 2}) {
@@ -122,7 +122,7 @@ func TestASearchReadsNoMoreInALargerIndex(t *testing.T) {
 		}
 	})
 	rows := &counter{Getter: store}
-	found, reached, err := Index{rows, "i/"}.Before([]Term{1, 2, 3, 4}, 4*MaxBlocks*BlockSize, 10)
+	found, reached, err := Index{Rows: rows, Prefix: "i/"}.Before([]Term{1, 2, 3, 4}, 4*MaxBlocks*BlockSize, 10)
 	if len(found) != 0 || reached != 3*MaxBlocks*BlockSize || err != nil || rows.reads != MaxBlocks+3 {
 		t.Errorf("found %v down to %d in %d reads: %v", found, reached, rows.reads, err)
 	}
@@ -149,12 +149,51 @@ func BenchmarkSearch(b *testing.B) {
 		for name, terms := range map[string][]Term{"common": {0, 1}, "middling": {3, 200}, "none": {0, 1 << 40}} {
 			b.Run(fmt.Sprint(size, "/", name), func(b *testing.B) {
 				for b.Loop() {
-					if _, _, err := (Index{store, "i/"}).Before(terms, size+1, 20); err != nil {
+					if _, _, err := (Index{Rows: store, Prefix: "i/"}).Before(terms, size+1, 20); err != nil {
 						b.Fatal(err)
 					}
 				}
 			})
 		}
 		_ = store.Close()
+	}
+}
+
+func TestRecentPostingsAreFoundBeforeDuringAndAfterASpill(t *testing.T) {
+	store, r := kv.NewMemory(), rand.New(rand.NewPCG(4, 4))
+	x, terms := Index{store, "i/", NewRecent()}, []Term{1, 2}
+	var want []uint64
+	check := func() {
+		t.Helper()
+		if got, _, err := x.After(terms, 0, 1<<19, 1000); err != nil || !slices.Equal(got, want) {
+			t.Fatalf("found %v, want %v: %v", got, want, err)
+		}
+	}
+	for n := uint64(1); n < 1<<17; n += 1 + r.Uint64N(900) {
+		switch r.IntN(8) {
+		case 0:
+			cut := r.IntN(2) == 0 // as by a crash
+			err := x.Recent.Spill(x, 2, func(b *Batch) error {
+				rows := kv.NewOverlay(store)
+				err := errors.Join(b.Flush(rows), store.Commit(rows.Writes()))
+				if check(); cut {
+					return errors.ErrUnsupported
+				}
+				return err
+			})
+			if err == nil {
+				x.Recent = NewRecent()
+			}
+		case 1, 2:
+			if i := len(want) - 1 - r.IntN(3); i >= 0 {
+				x.Recent.Remove(want[i], terms)
+				write(t, store, func(b *Batch) { _ = b.Remove(want[i], terms) })
+				want = slices.Delete(want, i, i+1)
+			}
+		default:
+			x.Recent.Add(n, terms)
+			want = append(want, n)
+		}
+		check()
 	}
 }

@@ -45,9 +45,36 @@ type indexer struct {
 	writes   *kv.Overlay
 	postings *postings.Batch
 	examined map[string]bool // in this commit
+	recent   *postings.Recent
+	moves    [][2]listing // of this commit: from, and to
 }
 
-func (r *Record) postings() postings.Index { return postings.Index{Rows: r.store, Prefix: rowPostings} }
+func (r *Record) postings() postings.Index {
+	return postings.Index{Rows: r.store, Prefix: rowPostings, Recent: r.recent.Load()}
+}
+
+// recall reads the postings that have not been written out from their claims' listings.
+func (r *Record) recall(last uint64) error {
+	recent := postings.NewRecent()
+	spilled, err := kv.GetUint(r.store, rowSpilled)
+	for number := spilled + 1; number <= last && err == nil; number++ {
+		var l *listing
+		if _, l, err = r.numbered(number); l != nil {
+			recent.Add(number, l.Terms)
+		}
+	}
+	r.recent.Store(recent)
+	return err
+}
+
+// numbered returns the claim that has a number, and its listing, or nil.
+func (r *Record) numbered(number uint64) (id string, l *listing, err error) {
+	scope, err := r.store.Get(rowNumbered + kv.Uint(number))
+	if scope != nil {
+		l, err = kv.GetJSON[listing](r.store, rowListing+string(scope))
+	}
+	return "claim:" + unscope(string(scope)), l, err
+}
 
 // indexSome takes the oldest touches and the claims that are due, and says how long it
 // is until there is more to do.
@@ -56,6 +83,7 @@ func (r *Record) indexSome(ctx context.Context) (pause time.Duration, err error)
 	if x.epoch%2 == 1 {
 		return wake.Never, nil
 	}
+	x.recent = r.recent.Load()
 	x.begin()
 	number, err := kv.GetUint(r.store, rowNumber)
 	done, doneErr := kv.GetUint(r.store, rowTouchesDone)
@@ -190,7 +218,8 @@ func (x *indexer) renumber(scope string, old, l *listing) error {
 		l.Number = x.number
 		x.writes.Set(rowNumbered+kv.Uint(l.Number), []byte(scope))
 	}
-	return errors.Join(x.postings.Remove(old.Number, old.Terms), x.postings.Add(l.Number, l.Terms))
+	x.moves = append(x.moves, [2]listing{*old, *l})
+	return x.postings.Remove(old.Number, old.Terms)
 }
 
 // hook writes the rows that bring a claim back to the indexer, or with nil deletes them.
@@ -208,10 +237,31 @@ func (x *indexer) hook(scope string, l *listing, mark []byte) {
 }
 
 func (x *indexer) begin() {
-	x.writes, x.postings, x.examined = kv.NewOverlay(x.store), x.Record.postings().Batch(), map[string]bool{}
+	x.writes, x.postings, x.examined, x.moves = kv.NewOverlay(x.store), x.Record.postings().Batch(), map[string]bool{}, nil
 }
 
 func (x *indexer) commit() error {
+	if err := x.write(); err != nil || !x.recent.Full() {
+		return err
+	}
+	err := x.recent.Spill(x.Record.postings(), maxPostings, func(b *postings.Batch) error {
+		x.postings = b
+		return x.write()
+	})
+	if err != nil {
+		return err
+	}
+	kv.SetUint(x.writes, rowSpilled, x.number)
+	if err := x.write(); err != nil {
+		return err
+	}
+	x.numbering.Lock()
+	defer x.numbering.Unlock()
+	*x.recent = *postings.NewRecent()
+	return nil
+}
+
+func (x *indexer) write() error {
 	defer x.begin()
 	if err := x.postings.Flush(x.writes); err != nil {
 		return err
@@ -226,5 +276,12 @@ func (x *indexer) commit() error {
 	defer x.listed.Fire()
 	x.numbering.Lock()
 	defer x.numbering.Unlock()
-	return x.store.Commit(x.writes.Writes())
+	if err := x.store.Commit(x.writes.Writes()); err != nil {
+		return err
+	}
+	for _, move := range x.moves {
+		x.recent.Remove(move[0].Number, move[0].Terms)
+		x.recent.Add(move[1].Number, move[1].Terms)
+	}
+	return nil
 }

@@ -80,7 +80,7 @@ func (r *Record) startRun(p Policy) error {
 	f, run := r.filer(), randomName()
 	number, err := kv.GetUint(r.store, rowNumber)
 	stored, storedErr := r.store.Get(rowPolicy)
-	if err := errors.Join(err, storedErr); err != nil {
+	if err := errors.Join(err, storedErr, r.recall(number)); err != nil {
 		return err
 	}
 	kv.SetUint(f.writes, rowRun+run, number)

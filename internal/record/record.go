@@ -19,6 +19,7 @@ import (
 
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
+	"github.com/sjnode/sjnode/internal/postings"
 	"github.com/sjnode/sjnode/internal/wake"
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/tlog"
@@ -54,7 +55,8 @@ const (
 	rowNumber      = "number"   // the last that was given
 	rowRun         = "run/"     // name: the last number that the run gave
 	rowPostings    = "i/"
-	rowPolicy      = "policy" // what the claims were examined under
+	rowSpilled     = "spilled" // the last number whose postings are all in those rows
+	rowPolicy      = "policy"  // what the claims were examined under
 )
 
 // A step ends at either limit, so that it fits one transaction.
@@ -106,8 +108,9 @@ type shared struct {
 	stirred, listed wake.Signal // the index has work; it has changed
 	edited          wake.Signal
 	run             atomic.Pointer[string]
-	numbering       sync.RWMutex // keeps a commit of the index out of the middle of a search
-	dueFloor        string       // the indexer's own: no due row sorts below it
+	numbering       sync.RWMutex                    // keeps a commit of the index out of the middle of a search
+	recent          atomic.Pointer[postings.Recent] // changed under numbering
+	dueFloor        string                          // the indexer's own: no due row sorts below it
 
 	// Work that the logs call for, by subject.
 	queues       []*Queue

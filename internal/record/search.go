@@ -114,10 +114,9 @@ func (r *Record) Search(q Query) (*Hits, error) {
 			numbers, err = r.readBack(page, terms, q, head)
 		}
 		for _, number := range numbers {
-			scope, scopeErr := r.store.Get(rowNumbered + kv.Uint(number))
-			l, listingErr := kv.GetJSON[listing](r.store, rowListing+string(scope))
-			if err = errors.Join(err, scopeErr, listingErr); l != nil {
-				page.Hits = append(page.Hits, Hit{"claim:" + unscope(string(scope)), l.Statuses})
+			id, l, listingErr := r.numbered(number)
+			if err = errors.Join(err, listingErr); l != nil {
+				page.Hits = append(page.Hits, Hit{id, l.Statuses})
 			}
 		}
 		return page, err

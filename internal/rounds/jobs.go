@@ -23,7 +23,7 @@ import (
 const MaxSampled = 128
 
 // enoughFound is how many rounds with a job an offer looks for. From those it estimates the rest.
-const enoughFound = 8
+const enoughFound = 4
 
 // An Offer is what this node has for a verifier. It tells nothing of any bundle.
 type Offer struct {

@@ -29,6 +29,9 @@ var strokes = strings.NewReplacer("ø", "o", "ł", "l", "đ", "d", "ħ", "h", "�
 
 // fold drops case, accents and what is invisible. Other marks spell words, and stay.
 func fold(text string) []rune {
+	if !strings.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxASCII }) {
+		return []rune(strings.ToLower(text))
+	}
 	return []rune(norm.NFC.String(strings.Map(func(r rune) rune {
 		if 0x300 <= r && r <= 0x36F || unicode.In(r, unicode.Cf, unicode.Variation_Selector) {
 			return -1

@@ -314,7 +314,7 @@ func (s *story) end() {
 			}
 		}
 	}
-	answers := s.agree(routes(s.studies...), s.filesAreRight)
+	answers := s.agree(routes(s.studies...), s.filesAreRight, s.crossLogged)
 	verifier := wire.NewVerifier()
 	for _, m := range s.machines {
 		s.checkAudit(m, verifier)
@@ -322,6 +322,18 @@ func (s *story) end() {
 	m, _ := pick(s, s.machines)
 	s.checkPromises(m)
 	s.checkRebuild(m, answers)
+}
+
+// crossLogged waits for the last receipts: a member whose try failed pauses, and the logs look still.
+func (s *story) crossLogged() string {
+	for _, m := range s.machines {
+		for _, of := range s.machines {
+			if lag, err := m.Record.Lag(of.log, m.log); lag > 0 || err != nil {
+				return fmt.Sprintf("%s has yet to cross-log %d entries of %s: %v", m.name, lag, of.name, err)
+			}
+		}
+	}
+	return ""
 }
 
 func (s *story) filesAreRight() string {

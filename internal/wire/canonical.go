@@ -17,14 +17,17 @@ func Canonical(v any) []byte {
 
 // sizeHint spares the copies that signatures of 5 KB would otherwise cause.
 func sizeHint(v any) int {
-	n := 256
-	if s, ok := v.(string); ok {
-		n += len(s)
-	}
-	if o, ok := v.(Object); ok {
-		for name, member := range o {
-			s, _ := member.(string)
-			n += len(name) + len(s) + 8
+	n := 24 // enough for any number
+	switch v := v.(type) {
+	case string:
+		n = len(v) + 2
+	case []any:
+		for _, item := range v {
+			n += sizeHint(item) + 1
+		}
+	case Object:
+		for name, member := range v {
+			n += len(name) + sizeHint(member) + 4
 		}
 	}
 	return n

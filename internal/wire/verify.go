@@ -42,15 +42,22 @@ func (v *Verifier) Verify(key string, message []byte, sig string) bool {
 	if v == nil {
 		return unpack(key).verify(message, sig)
 	}
-	id := signatureID(key, message, sig)
+	public, known := v.keys.Get(key)
+	var keyHash [sha256.Size]byte
+	if known {
+		keyHash = public.hash
+	} else {
+		keyHash = sha256.Sum256(bytesOf(key))
+	}
+	id := signatureID(keyHash, message, sig)
 	if v.good.Contains(id) {
 		return true
 	}
-	public, ok := v.keys.Get(key)
-	if !ok {
+	if !known {
 		if public = unpack(key); public == nil {
 			return false
 		}
+		public.hash = keyHash
 		v.keys.Add(key, public)
 	}
 	if !public.verify(message, sig) {
@@ -65,11 +72,9 @@ func (v *Verifier) VerifyObject(key string, o Object) bool {
 	return v.Verify(key, Payload(o), o.Str("sig"))
 }
 
-func signatureID(key string, message []byte, sig string) (id [sha256.Size]byte) {
+func signatureID(keyHash [sha256.Size]byte, message []byte, sig string) (id [sha256.Size]byte) {
 	h := sha256.New()
-	lengths := binary.AppendUvarint(binary.AppendUvarint(nil, uint64(len(key))), uint64(len(sig)))
-	h.Write(lengths)
-	h.Write(bytesOf(key))
+	h.Write(binary.AppendUvarint(keyHash[:], uint64(len(sig))))
 	h.Write(bytesOf(sig))
 	h.Write(message)
 	h.Sum(id[:0])
@@ -77,8 +82,9 @@ func signatureID(key string, message []byte, sig string) (id [sha256.Size]byte) 
 }
 
 type publicKey struct {
-	ed ed25519.PublicKey
-	ml mldsa44.PublicKey
+	hash [sha256.Size]byte // of its text, once it is in a Verifier
+	ed   ed25519.PublicKey
+	ml   mldsa44.PublicKey
 }
 
 func unpack(key string) *publicKey {

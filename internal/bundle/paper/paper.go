@@ -171,9 +171,15 @@ type Excess struct {
 func (p *Paper) OverLimits() []Excess {
 	var over []Excess
 	for _, s := range p.Sections {
-		if n := Tokens(s.Body); n > MaxSummaryTokens && s.Is("Summary") {
+		if !s.Is("Summary") {
+			continue
+		}
+		if n := Tokens(s.Body); n > MaxSummaryTokens {
 			over = append(over, Excess{"Summary", n, MaxSummaryTokens})
 		}
+	}
+	if len(p.Text) <= MaxTokens { // no token is under a byte
+		return over
 	}
 	if n := Tokens(p.Text); n > MaxTokens {
 		over = append(over, Excess{"paper.md", n, MaxTokens})
