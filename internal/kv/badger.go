@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
@@ -30,14 +32,24 @@ const (
 
 var memtables = map[Size]int64{Large: 64 << 20, Small: 8 << 20}
 
-type disk struct{ db *badger.DB }
+// keptVersions is how many commits back a read may begin. One that finds itself further back
+// begins again, since compaction may have dropped what it was to see.
+const keptVersions = 16
+
+// disk numbers its own commits. Left to itself, badger has every read wait for the commit that
+// is under way, sync and all.
+type disk struct {
+	db         *badger.DB
+	committing sync.Mutex
+	version    atomic.Uint64 // of the last commit that has ended
+}
 
 // Open opens or creates the badger store in dir.
 func Open(dir string, opts Options) (Store, error) {
 	if opts.Logger == nil {
 		opts.Logger = slog.New(slog.DiscardHandler)
 	}
-	db, err := badger.Open(badger.DefaultOptions(dir).
+	db, err := badger.OpenManaged(badger.DefaultOptions(dir).
 		WithLogger(badgerLogger{opts.Logger}).
 		WithSyncWrites(opts.Sync).
 		WithVerifyValueChecksum(true).
@@ -57,57 +69,76 @@ func Open(dir string, opts Options) (Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening the database in %s: %w", dir, err)
 	}
-	return disk{db}, nil
+	d := &disk{db: db}
+	d.version.Store(db.MaxVersion())
+	return d, nil
 }
 
-func (d disk) Get(key string) (value []byte, err error) {
-	err = d.db.View(func(txn *badger.Txn) error {
-		item, err := txn.Get([]byte(key))
-		if err == nil {
+func (d *disk) recent(txn *badger.Txn) bool { return d.version.Load()-txn.ReadTs() <= keptVersions }
+
+func (d *disk) Get(key string) (value []byte, err error) {
+	for again := true; again; {
+		txn := d.db.NewTransactionAt(d.version.Load(), false)
+		var item *badger.Item
+		if item, err = txn.Get([]byte(key)); err == nil {
 			value, err = item.ValueCopy([]byte{}) // an empty value is not nil
 		}
-		return err
-	})
+		again = !d.recent(txn)
+		txn.Discard()
+	}
 	if errors.Is(err, badger.ErrKeyNotFound) {
 		return nil, nil
 	}
 	return value, err
 }
 
-func (d disk) Scan(prefix, from string, visit func(string, []byte) bool) error {
-	return d.db.View(func(txn *badger.Txn) error {
-		it := txn.NewIterator(badger.IteratorOptions{Prefix: []byte(prefix)})
-		defer it.Close()
-		for it.Seek([]byte(prefix + from)); it.Valid(); it.Next() {
-			value, err := it.Item().ValueCopy([]byte{})
-			if err != nil || !visit(string(it.Item().Key()[len(prefix):]), value) {
-				return err
-			}
+func (d *disk) Scan(prefix, from string, visit func(string, []byte) bool) error {
+	if d.db.IsClosed() { // an iterator would panic
+		return badger.ErrDBClosed
+	}
+	txn := d.db.NewTransactionAt(d.version.Load(), false)
+	defer txn.Discard()
+	it := txn.NewIterator(badger.IteratorOptions{Prefix: []byte(prefix)}) // it holds its tables
+	defer it.Close()
+	if !d.recent(txn) {
+		return d.Scan(prefix, from, visit)
+	}
+	for it.Seek([]byte(prefix + from)); it.Valid(); it.Next() {
+		value, err := it.Item().ValueCopy([]byte{})
+		if err != nil || !visit(string(it.Item().Key()[len(prefix):]), value) {
+			return err
 		}
-		return nil
-	})
+	}
+	return nil
 }
 
-func (d disk) Commit(writes map[string][]byte) error {
+func (d *disk) Commit(writes map[string][]byte) (err error) {
 	if err := checkSizes(writes); err != nil {
 		return err
+	} else if d.db.IsClosed() {
+		return badger.ErrDBClosed
 	}
-	return d.db.Update(func(txn *badger.Txn) (err error) {
-		for key, value := range writes {
-			if value == nil {
-				err = txn.Delete([]byte(key))
-			} else {
-				err = txn.Set([]byte(key), value)
-			}
-			if err != nil {
-				return err
-			}
+	txn := d.db.NewTransactionAt(0, true) // it reads nothing
+	defer txn.Discard()
+	for key, value := range writes {
+		if value == nil {
+			err = txn.Delete([]byte(key))
+		} else {
+			err = txn.Set([]byte(key), value)
 		}
-		return nil
-	})
+		if err != nil {
+			return err
+		}
+	}
+	d.committing.Lock()
+	defer d.committing.Unlock()
+	err = txn.CommitAt(d.version.Load()+1, nil)
+	version := d.version.Add(1) // even after an error, since some of it may have been written
+	d.db.SetDiscardTs(version - min(version, keptVersions))
+	return err
 }
 
-func (d disk) Close() error { return d.db.Close() }
+func (d *disk) Close() error { return d.db.Close() }
 
 type badgerLogger struct{ log *slog.Logger }
 

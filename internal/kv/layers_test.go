@@ -13,7 +13,12 @@ import (
 
 // A reader that has seen one row of a commit must never see an earlier value of another.
 func TestLayersShowACommitWhole(t *testing.T) {
+	onDisk, err := Open(t.TempDir(), Options{Size: Small})
+	if err != nil {
+		t.Fatal(err)
+	}
 	for name, store := range map[string]Store{
+		"disk":   onDisk,
 		"cached": Cached(NewMemory(), 1<<20), "tiny": Cached(NewMemory(), 1000), "buffered": Buffered(Cached(NewMemory(), 2000)),
 	} {
 		const rows, commits = 7, 3000
