@@ -217,10 +217,13 @@ func newStyle(point, group string) style {
 
 var styles = []style{{}, newStyle(".", ","), newStyle(",", ".")}
 
+// isOtherLetter rules out most cells of words far sooner than a style's pattern does.
+func isOtherLetter(r rune) bool { return 'a' <= r|0x20 && r|0x20 <= 'z' && r|0x20 != 'e' }
+
 // plain returns a cell as the protocol writes numbers, or "" if it is none in this style.
 func (s style) plain(cell string) string {
 	if s.shape != nil {
-		if !s.shape(cell) {
+		if strings.ContainsFunc(cell, isOtherLetter) || !s.shape(cell) {
 			return ""
 		}
 		cell = s.rewrite.Replace(cell)
