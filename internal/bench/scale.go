@@ -102,7 +102,7 @@ func (g *growing) fill(ctx context.Context, claims int) (result, error) {
 
 // read makes one call at a time, of each kind, and returns the most memory that the node took.
 func (g *growing) read(ctx context.Context, prefix, target string) (memory float64, err error) {
-	count := pick(g.run, 100, 2000)
+	count := min(pick(g.run, 100, 2000), verifiers*len(g.sample)/2) // a job that is handed back is not offered again
 	requests := make([]time.Duration, count)
 	for _, l := range []load{{what: "claim_read", do: g.readClaim}, {what: "search", do: g.search}, {what: "job_request", do: func(ctx context.Context, i int) (err error) {
 		requests[i], err = g.takeJob(ctx, i)
