@@ -12,6 +12,8 @@ import (
 	"slices"
 	"sync"
 	"testing"
+
+	"github.com/sjnode/sjnode/internal/kv"
 )
 
 func must(t *testing.T, err error) {
@@ -212,4 +214,53 @@ func TestAFileCannotPassItselfOffAsARecord(t *testing.T) {
 	w := newWorld(t, carrier)
 	w.restart(func() error { return errors.Join(w.loseIndex(), os.Truncate(w.path(1), int64(len(w.bytes())-1))) })
 	w.holds()
+}
+
+func TestAnErasureThatFailedIsFinishedByAnyOther(t *testing.T) {
+	doomed := random("doomed", 500)
+	w := newWorld(t, doomed)
+	away := w.path(1) + ".away"
+	must(t, errors.Join(os.Rename(w.path(1), away), os.Mkdir(w.path(1), 0o700)))
+	if w.Delete([]Key{doomed.Key}) == nil {
+		t.Fatal("a pack that cannot be written was said to be erased")
+	}
+	// A caller that lists what to erase now finds nothing.
+	must(t, errors.Join(os.Remove(w.path(1)), os.Rename(away, w.path(1)), w.Delete(nil)))
+	w.holds()
+}
+
+// fullIndex refuses every commit.
+type fullIndex struct{ kv.Store }
+
+func (fullIndex) Commit(map[string][]byte) error { return errors.New("no space left") }
+
+func TestAFileThatTheIndexRefusedIsNotSaidToBeErased(t *testing.T) {
+	w, f := newWorld(t), random("unindexed", 500)
+	w.index = fullIndex{w.index}
+	if w.Put([]File{f}) == nil {
+		t.Fatal("the file was said to be stored")
+	}
+	if w.Delete([]Key{f.Key}) == nil {
+		t.Error("the file was said to be erased, and a restart will find it")
+	}
+	w.restart(nothing)
+	must(t, w.Delete([]Key{f.Key}))
+	w.holds()
+}
+
+func TestAPackThatLostEveryFileDoesNotStopAStart(t *testing.T) {
+	f := random("lost", 500)
+	w := newWorld(t, f)
+	w.restart(func() error { return os.Truncate(w.path(1), 100) })
+	w.holds()
+}
+
+func TestAnOldErasureNeverClearsANewPack(t *testing.T) {
+	f := random("stored again", 500)
+	w := newWorld(t, f)
+	w.restart(func() error { return os.Remove(w.path(1)) })
+	w.restart(nothing)
+	must(t, w.Put([]File{f}))
+	w.restart(nothing)
+	w.holds(f)
 }

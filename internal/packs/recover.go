@@ -24,12 +24,16 @@ func (s *Store) recover() error {
 	}), s.index.Scan(rowDoomed, "", func(rest string, _ []byte) bool {
 		at, err := parseExtent([]byte(rest))
 		s.doomed, malformed = append(s.doomed, at), errors.Join(malformed, err)
+		s.newest = max(s.newest, at.pack) // the row would clear a new pack of that number
 		return malformed == nil
 	}))
 	if err = errors.Join(err, malformed); err != nil {
 		return err
 	}
 	if err := errors.Join(s.overwrite(), s.forget(sizes)); err != nil {
+		return err
+	}
+	if sizes, err = s.listPacks(); err != nil { // forgetting may have removed some
 		return err
 	}
 	for _, pack := range slices.Sorted(maps.Keys(sizes)) {

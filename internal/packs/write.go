@@ -115,8 +115,12 @@ func (s *Store) openTail(pack uint32, fresh bool) error {
 	return nil
 }
 
-// Delete durably erases those of the files that are there.
+// Delete durably erases those of the files that are there. It finishes any erasure that
+// failed, even with no keys, since [Store.Keys] no longer lists those.
 func (s *Store) Delete(keys []Key) error {
+	if len(keys) == 0 {
+		return s.deletes.Do(nil, 1)
+	}
 	for some := range slices.Chunk(keys, maxKeys) {
 		if err := s.deletes.Do(some, len(some)); err != nil {
 			return err
@@ -158,7 +162,10 @@ func (s *Store) delete(groups [][]Key) error {
 		}
 		s.doomed, s.cleared = append(s.doomed, doomed...), nil
 	}
-	if err := s.overwrite(); err != nil {
+	s.mu.Lock()
+	failed := s.failed // a pack may then hold bytes that only a restart will find
+	s.mu.Unlock()
+	if err := errors.Join(s.overwrite(), failed); err != nil {
 		return err
 	}
 	return s.reap()
