@@ -1,6 +1,11 @@
 package wake
 
-import "sync"
+import (
+	"errors"
+	"sync"
+)
+
+var errPanicked = errors.New("the work that this call shared has panicked")
 
 // A Batch lets callers share something slow, such as a sync. Those that arrive while one
 // group runs make up the next, so a lone caller waits for nobody. Groups run one at a time,
@@ -44,6 +49,7 @@ func (b *Batch[T]) Do(item T, weight int) error {
 		b.open = nil
 	}
 	b.mu.Unlock()
+	g.err = errPanicked // a server outlives a panic, and the others must not take it for success
 	g.err = b.Run(g.items)
 	return g.err
 }

@@ -30,3 +30,24 @@ func TestCallersThatWaitShareARunInOrder(t *testing.T) {
 		}
 	})
 }
+
+func TestAPanicFailsThoseWhoSharedTheRun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		release, errs := make(chan struct{}), make([]error, 3)
+		b := Batch[int]{Most: 5, Run: func([]int) error {
+			<-release
+			panic("halfway")
+		}}
+		for i := range errs { // the last joins the second
+			go func() {
+				defer func() { _ = recover() }()
+				errs[i] = b.Do(i, 1)
+			}()
+			synctest.Wait()
+		}
+		close(release)
+		if synctest.Wait(); errs[2] == nil {
+			t.Error("work that panicked was said to be done")
+		}
+	})
+}
