@@ -64,9 +64,10 @@ func TestMalformedReplies(t *testing.T) {
 		"\x00\x00\x00\x00\x00\x00\x00\x02x", // cut short
 		"\x00\x00\x00\x00\xff\xff\xff\xff",
 		"\x00\x00\x00\x01\xff\xff\xff\xff",
-		"\x00\x00\x00\x02\x00\x00\x00\x00", // unknown tag
+		"\x00\x00\x00\x02\xff\xff\xff\xff",
+		"\x00\x00\x00\x03\x00\x00\x00\x00", // unknown tag
 	} {
-		if got, err := readReply(strings.NewReader(reply), 100); err == nil {
+		if got, _, err := readReply(strings.NewReader(reply), 100); err == nil {
 			t.Errorf("%q was read as %q", reply, got)
 		}
 	}
