@@ -138,6 +138,8 @@ func (d *disk) Commit(writes map[string][]byte) (err error) {
 	return err
 }
 
+func (d *disk) sync() error { return d.db.Sync() }
+
 func (d *disk) Close() error { return d.db.Close() }
 
 type badgerLogger struct{ log *slog.Logger }

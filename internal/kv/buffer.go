@@ -167,6 +167,13 @@ func (b *buffered) flush() error {
 	return nil
 }
 
+func (b *buffered) sync() error {
+	if err := b.flush(); err != nil {
+		return err
+	}
+	return Sync(b.store)
+}
+
 func (b *buffered) Close() error {
 	b.mu.Lock()
 	b.closed = true

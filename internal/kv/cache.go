@@ -83,6 +83,8 @@ func (c *cached) Commit(writes map[string][]byte) error {
 	return c.commits.Do(writes, sizeOf(writes))
 }
 
+func (c *cached) sync() error { return Sync(c.Store) }
+
 func (c *cached) commit(all []map[string][]byte) error {
 	writes := all[0]
 	if len(all) > 1 {

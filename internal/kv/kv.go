@@ -39,6 +39,14 @@ type Store interface {
 	Close() error
 }
 
+// Sync returns once a store that is buffered, or not synced, has its commits on the disk.
+func Sync(store Store) error {
+	if s, ok := store.(interface{ sync() error }); ok {
+		return s.sync()
+	}
+	return nil
+}
+
 // Uint encodes a number so that keys sort by it.
 func Uint(n uint64) string { return string(binary.BigEndian.AppendUint64(nil, n)) }
 

@@ -54,7 +54,7 @@ func (r *Record) EvidenceOf(ref rules.Ref, entry wire.Object) (*EvidenceFiles, e
 // has changed.
 func (r *Record) ReviewEvidence(subjects ...string) error {
 	for _, subject := range subjects {
-		if err := r.each(ofEvidence, subject, func(f rules.Fact) error { return r.Evidence.Add(f.Place()) }); err != nil {
+		if err := r.each(ofEvidence, subject, func(f rules.Fact) error { return r.Evidence.add(f.Place()) }); err != nil {
 			return err
 		}
 	}

@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/sjnode/sjnode/internal/kv"
+	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wake"
+	"github.com/sjnode/sjnode/internal/wire"
 )
 
 // An Outcome says what became of a task.
@@ -105,8 +107,32 @@ func (q *Queue) readOn() error {
 	return err
 }
 
-// Add queues a task.
+// Add queues a task. One that is to erase files again is on the disk when Add returns: files
+// can leave the sealed store after their withdrawal, and no entry would call for that task if
+// a crash lost it.
 func (q *Queue) Add(subject string) error {
+	// Asked afterwards, since a crash that loses this task loses all that is filed later.
+	if err := q.add(subject); err != nil || !q.mayErase(subject) {
+		return err
+	}
+	return kv.Sync(q.record.store)
+}
+
+func (q *Queue) mayErase(subject string) bool {
+	switch r := q.record; q {
+	case r.Contents:
+		dropped, err := r.store.Get(rowDropped + wire.Scope(subject))
+		return dropped != nil || err != nil
+	case r.Evidence:
+		ref := rules.ParseRef(subject)
+		leaf, err := r.ledger.Leaf(ref.Log, ref.Index)
+		e, evidenceErr := r.EvidenceOf(ref, leaf.Obj("entry"))
+		return e != nil && e.Down || err != nil || evidenceErr != nil
+	}
+	return false
+}
+
+func (q *Queue) add(subject string) error {
 	q.record.filing.Lock()
 	defer q.record.filing.Unlock()
 	f := q.record.filer()
