@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 
@@ -21,6 +20,7 @@ import (
 	"github.com/sjnode/sjnode/internal/identity"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/mcp"
+	"github.com/sjnode/sjnode/internal/ratelimit"
 	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/rounds"
 	"github.com/sjnode/sjnode/internal/snapshot"
@@ -56,7 +56,7 @@ type server struct {
 	bodies  *semaphore.Weighted // bytes of requests being held
 	taking  *semaphore.Weighted // snapshots
 	tools   http.Handler
-	working atomic.Int64 // requests whose bodies have arrived
+	working ratelimit.Places // requests whose bodies have arrived
 }
 
 // New returns the public handler, and the one for the node's local socket, which

@@ -2,6 +2,7 @@ package api
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"math/rand/v2"
@@ -63,12 +64,12 @@ func readBody(r io.Reader, length int64, bounds wire.Bounds) (wire.Object, error
 }
 
 // withBody reads a JSON object, and holds its share of memory while fn runs.
-func (s *server) withBody(w http.ResponseWriter, r *http.Request, limit bodyLimit, fn func(wire.Object) (any, error)) (any, error) {
+func (s *server) withBody(w http.ResponseWriter, r *http.Request, limit bodyLimit, fn func(context.Context, wire.Object) (any, error)) (any, error) {
 	tooLarge := wire.Refuse(wire.CodeTooLarge, "the body is over %d bytes; send less, and upload large files ahead at /api/v1/uploads", limit.bytes)
 	if r.ContentLength > limit.bytes {
 		return nil, tooLarge
 	}
-	if s.working.Load() >= maxWorking { // before its body costs anything
+	if s.working.Taken() >= maxWorking { // before its body costs anything
 		return nil, overloaded()
 	}
 	control := http.NewResponseController(w)
@@ -96,9 +97,10 @@ func (s *server) withBody(w http.ResponseWriter, r *http.Request, limit bodyLimi
 	}
 	_ = control.SetReadDeadline(time.Time{}) // or it would cancel the request while fn works
 	// Counted only now, so that slow senders cannot take up every place.
-	defer s.working.Add(-1)
-	if s.working.Add(1) > maxWorking {
+	ctx, leave, ok := s.working.Take(r.Context(), maxWorking)
+	if !ok {
 		return nil, overloaded()
 	}
-	return fn(body)
+	defer leave()
+	return fn(ctx, body)
 }

@@ -62,7 +62,7 @@ func streams(at, id, summary, media string, handler httpjson.Handler) route {
 // checked by call, since a signature covers members that a Go struct would lose.
 func takes[Body, T any](s *server, limit bodyLimit, path, id, summary string, call func(context.Context, wire.Object) (*T, error)) route {
 	r := claims[T]("POST "+path, id, summary, s.writing(func(w http.ResponseWriter, r *http.Request) (any, error) {
-		return s.withBody(w, r, limit, func(body wire.Object) (any, error) { return call(r.Context(), body) })
+		return s.withBody(w, r, limit, func(ctx context.Context, body wire.Object) (any, error) { return call(ctx, body) })
 	}))
 	r.body = reflect.TypeFor[Body]()
 	return r

@@ -16,7 +16,7 @@ import (
 // post is the handler of a call with a small body, whose result is the answer.
 func post[T any](s *server, call func(context.Context, wire.Object) (*T, error)) httpjson.Handler {
 	return func(w http.ResponseWriter, r *http.Request) (any, error) {
-		return s.withBody(w, r, smallBody, func(body wire.Object) (any, error) { return call(r.Context(), body) })
+		return s.withBody(w, r, smallBody, func(ctx context.Context, body wire.Object) (any, error) { return call(ctx, body) })
 	}
 }
 

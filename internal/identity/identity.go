@@ -13,6 +13,7 @@ import (
 
 	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/ledger"
+	"github.com/sjnode/sjnode/internal/ratelimit"
 	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -45,7 +46,9 @@ func New(l *ledger.Ledger, r *record.Record, f *federation.Federation, resolver 
 func (s *Service) Refresh(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, maxRefresh)
 	defer cancel()
+	back := ratelimit.Aside(ctx)
 	s.federation.Sync(ctx)
+	back()
 	_ = s.record.CatchUp(ctx)
 }
 

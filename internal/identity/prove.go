@@ -5,6 +5,7 @@ import (
 	"context"
 	"strings"
 
+	"github.com/sjnode/sjnode/internal/ratelimit"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
 )
@@ -20,6 +21,7 @@ type Resolver interface {
 func ProofOf(entry wire.Object) string { return cmp.Or(entry.Str("domain"), entry.Str("repository")) }
 
 func (s *Service) lookUp(ctx context.Context, entry wire.Object, keyDigest string) (string, error) {
+	defer ratelimit.Aside(ctx)()
 	if entry.Str("kind") == "domain" {
 		return s.resolver.Domain(ctx, ProofOf(entry), keyDigest)
 	}

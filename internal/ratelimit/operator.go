@@ -32,6 +32,7 @@ func Operator(ctx context.Context, id string) error {
 		return nil
 	}
 	b.once.Do(func() {
+		defer Aside(ctx)()
 		if seconds := b.operators.Wait(ctx, id); seconds > 0 {
 			b.refusal = wire.Refuse(wire.CodeRateLimited, "this node takes %d signed calls a minute from an operator; wait, or use another member", b.operators.PerMinute()).After(seconds)
 		}
