@@ -233,6 +233,12 @@ func (f *Federation) Run(ctx context.Context) {
 // one at once.
 const crossLogInterval = 250 * time.Millisecond
 
+// crossLogPause is longer beyond four members, so that all together write about 16 cross-logs a
+// second. Every member stores each, and each names every log that has grown.
+func crossLogPause(members int) time.Duration {
+	return min(max(crossLogInterval*time.Duration(members)/4, crossLogInterval), 10*time.Second)
+}
+
 func (f *Federation) crossLog(ctx context.Context) {
 	for ctx.Err() == nil {
 		gained := f.gained.Next()
@@ -246,7 +252,7 @@ func (f *Federation) crossLog(ctx context.Context) {
 			f.logger.Warn("cannot cross-log", "error", err)
 			wake.Sleep(ctx, 20*crossLogInterval, nil)
 		case logged:
-			wake.Sleep(ctx, crossLogInterval, nil)
+			wake.Sleep(ctx, crossLogPause(len(f.Config().Members)), nil)
 		default:
 			wake.Sleep(ctx, wake.Never, gained)
 		}

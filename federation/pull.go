@@ -111,7 +111,7 @@ func (f *Federation) Level(ctx context.Context) {
 func (f *Federation) exchange(ctx context.Context, m *member) (more bool, err error) {
 	call, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
-	data, err := f.transport.Call(call, m.peer, statusProtocol, nil, maxStatusReply)
+	data, err := f.transport.Call(call, m.peer, statusProtocol, f.heads(), maxStatusReply)
 	if err != nil {
 		f.noteClock(m, nil)
 		return false, err

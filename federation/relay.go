@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/sjnode/sjnode/internal/ratelimit"
 )
 
 const (
@@ -38,6 +40,7 @@ func (f *Federation) Relay(ctx context.Context, log, service string, request []b
 	}
 	ctx, cancel := context.WithTimeout(ctx, relayTimeout)
 	defer cancel()
+	defer ratelimit.Aside(ctx)()
 	reply, err := f.transport.Call(ctx, m.peer, relayProtocol(service), request, maxRelayReply)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)

@@ -1,11 +1,18 @@
 package federation
 
 import (
+	"bytes"
 	"context"
+	"crypto/sha256"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
+
+	"github.com/sjnode/sjnode/tlog"
 )
 
 // The stream protocols. Anyone may call them: the logs are public.
@@ -13,7 +20,7 @@ const (
 	statusProtocol = "/sjnode/status/1"
 	rangeProtocol  = "/sjnode/range/1"
 
-	maxStatusRequest = 0
+	maxStatusRequest = sha256.Size
 	maxStatusReply   = 256 * maxMembers
 	maxRangeRequest  = 256
 )
@@ -38,15 +45,39 @@ type rangeRequest struct {
 	Count int    `json:"count"`
 }
 
-func (f *Federation) serveStatus(context.Context, string, []byte) ([]byte, error) {
+// logs returns the members' logs, in the order of their IDs.
+func (f *Federation) logs() (logs []*tlog.Log) {
 	f.mu.Lock()
-	reply, members := statusReply{Federation: f.digest, Time: f.opts.Now().UTC()}, f.members
+	members := f.members
 	f.mu.Unlock()
-	reply.ReadOnly = f.unwilling() != ""
-	for id := range members {
-		if log := f.ledger.Log(id); log != nil && log.Size() > 0 {
-			head := log.Head()
-			reply.Logs = append(reply.Logs, logSize{id, head.Size, head.Root})
+	for _, id := range slices.Sorted(maps.Keys(members)) {
+		if log := f.ledger.Log(id); log != nil {
+			logs = append(logs, log)
+		}
+	}
+	return logs
+}
+
+// heads returns a digest of every log's head. Nodes that hold the same need not list them, which
+// would cost an idle federation the cube of its size.
+func (f *Federation) heads() []byte {
+	digest := sha256.New()
+	for _, log := range f.logs() {
+		head := log.Head()
+		digest.Write(binary.BigEndian.AppendUint64([]byte(log.ID()+head.Root), head.Size))
+	}
+	return digest.Sum(nil)
+}
+
+func (f *Federation) serveStatus(_ context.Context, _ string, theirs []byte) ([]byte, error) {
+	f.mu.Lock()
+	reply := statusReply{Federation: f.digest, Time: f.opts.Now().UTC()}
+	f.mu.Unlock()
+	if reply.ReadOnly = f.unwilling() != ""; !bytes.Equal(theirs, f.heads()) {
+		for _, log := range f.logs() {
+			if head := log.Head(); head.Size > 0 {
+				reply.Logs = append(reply.Logs, logSize{log.ID(), head.Size, head.Root})
+			}
 		}
 	}
 	return json.Marshal(reply)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"os"
 	"strings"
 
@@ -14,9 +15,14 @@ func (c *cli) bench() *cobra.Command {
 	var opts bench.Options
 	var cmd *cobra.Command
 	cmd = command("bench", "Measure real nodes on this machine", 0, func(ctx context.Context, _ []string) (err error) {
+		if cmd.Flag("only").Changed && len(opts.Only) == 0 {
+			return usage(cmd, errors.New("--only is empty"))
+		}
 		if err := opts.Check(); err != nil {
 			return usage(cmd, err)
 		}
+		ctx, stop := untilHangUp(ctx)
+		defer stop()
 		if opts.Binary, err = os.Executable(); err != nil {
 			return err
 		}

@@ -60,6 +60,7 @@ func TestBenchmarkRefusesWhatItCannotRun(t *testing.T) {
 	t.Parallel()
 	s := newShell(t)
 	s.fails(2, "usage", strings.Join(bench.Stages(), ", "), "bench", "--only", "entries,speed")
+	s.fails(2, "usage", "--only is empty", "bench", "--only", "")
 	s.fails(2, "usage", "cannot last -1s", "bench", "--hold", "-1s")
 	s.fails(2, "usage", "cannot end with 7 claims", "bench", "--claims", "7")
 	s.fails(2, "failed", "nowhere to put the nodes", "bench", "--dir", "absent")

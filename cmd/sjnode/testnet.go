@@ -36,6 +36,14 @@ func (c *cli) testnet() *cobra.Command {
 	return group("testnet", "Run a federation on this machine", c.testnetUp(), c.testnetInvite())
 }
 
+// untilHangUp has a closed terminal stop a command in good order, unless it runs under nohup.
+func untilHangUp(ctx context.Context) (context.Context, context.CancelFunc) {
+	if signal.Ignored(syscall.SIGHUP) {
+		return ctx, func() {}
+	}
+	return signal.NotifyContext(ctx, syscall.SIGHUP)
+}
+
 func (c *cli) testnetUp() *cobra.Command {
 	var dir string
 	var count int
@@ -43,11 +51,8 @@ func (c *cli) testnetUp() *cobra.Command {
 	var cmd *cobra.Command
 	rules := federation.DefaultRules()
 	cmd = command("up", "Run one process for each node until interrupted; on the same directory, it resumes", 0, func(ctx context.Context, _ []string) error {
-		if !signal.Ignored(syscall.SIGHUP) { // a closed terminal stops it in good order, unless under nohup
-			var stop context.CancelFunc
-			ctx, stop = signal.NotifyContext(ctx, syscall.SIGHUP)
-			defer stop()
-		}
+		ctx, stop := untilHangUp(ctx)
+		defer stop()
 		t, err := testnet.Open(dir)
 		switch {
 		case errors.Is(err, os.ErrNotExist):

@@ -23,8 +23,9 @@ func (r *run) file(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// A small one first, so that what any transfer takes is not put down to the size.
-	for serial, size := range []int64{20e6, pick[int64](r, 40e6, 2e9)} {
+	// A tenth of it first, so that what any transfer takes is not put down to the size.
+	whole := pick[int64](r, 100e6, 2e9)
+	for serial, size := range []int64{whole / 10, whole} {
 		dir, author := filepath.Join(r.dir, "study"), s.author(serial)
 		r.say("writing %d MB", size/1e6)
 		c, err := author.client()
@@ -43,9 +44,9 @@ func (r *run) file(ctx context.Context) error {
 			return err
 		}
 		if serial == 0 {
-			r.report("small_file_memory_mib", spent.memory/mebibyte, "")
+			r.report("tenth_file_memory_mib", spent.memory/mebibyte, "")
 		} else {
-			r.report("large_file_memory_mib", spent.memory/mebibyte, "no more than for a small one")
+			r.report("large_file_memory_mib", spent.memory/mebibyte, "about that of a tenth")
 			r.report("large_file_mb_per_second", float64(size)/1e6/spent.seconds, "")
 		}
 	}

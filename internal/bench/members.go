@@ -9,11 +9,12 @@ import (
 	"github.com/sjnode/sjnode/internal/wake"
 )
 
-// membersRate is the entries a second that a federation takes, whatever its size. Thirty
-// members on two cores can keep up with it.
-const membersRate = 20
+// membersRate is the entries a second that a federation takes, whatever its size. It is low, since
+// thirty members must share one machine.
+const membersRate = 10
 
-// members gives federations of several sizes the same entries, and reports one node's share.
+// members gives federations of several sizes the same entries, and reports one node's share,
+// beyond what it spends when idle.
 func (r *run) members(ctx context.Context) error {
 	for _, size := range pick(r, []int{3}, []int{3, 10, 30}) {
 		r.say("%d members", size)
@@ -63,10 +64,11 @@ func (r *run) membersOf(ctx context.Context, size int) error {
 	each, name := float64(size*len(took)), fmt.Sprintf("members_%d_", size)
 	r.report(name+"idle_cpu_percent", 100*idle.cpu/idle.seconds/float64(size), "")
 	r.report(name+"idle_kb_per_second", idle.traffic/1000/idle.seconds/float64(size), "")
-	r.report(name+"cpu_ms_per_entry", 1000*busy.cpu/each, "")
-	r.report(name+"traffic_kb_per_entry", busy.traffic/1000/each, "")
+	r.report(name+"cpu_ms_per_entry", 1000*(busy.cpu-idle.cpu*busy.seconds/idle.seconds)/each, "")
+	r.report(name+"traffic_kb_per_entry", (busy.traffic-idle.traffic*busy.seconds/idle.seconds)/1000/each, "")
 	r.report(name+"disk_kb_per_entry", float64(after-before)/1000/each, "")
 	r.report(name+"cross_logs_per_entry", busy.entries/each-1, "")
+	r.report(name+"cores", busy.cpu/busy.seconds, "")
 	return err
 }
 

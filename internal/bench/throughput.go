@@ -17,7 +17,7 @@ const (
 	// receiptPoll is how often a client asks whether the other members' receipts have come.
 	receiptPoll = 20 * time.Millisecond
 	// maxProbes is how many bundles a second are followed to their last receipt.
-	maxProbes = 10
+	maxProbes = 25
 )
 
 // entries loads one of two members. The other then starts, and catches up.
@@ -109,7 +109,7 @@ func (r *run) bundles(ctx context.Context) error {
 		return err
 	}
 	r.report("bundles_per_second", busy.rate(), "278; aim for 500")
-	r.report("bundles_held_seconds", busy.seconds, "")
+	r.report("bundles_seconds", busy.seconds, "")
 	r.report("bundle_cpu_ms", 1000*busy.cpu/busy.calls(), "")
 	r.report("bundle_p99_ms", busy.at(.99), "")
 	r.report("bundles_memory_mib", busy.memory/mebibyte, "")

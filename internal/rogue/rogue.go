@@ -141,7 +141,7 @@ type Handlers interface {
 // Serve answers peers from the history that shown picks for each. It speaks the
 // documented protocols, and shares no code with the federation package.
 func Serve(transport Handlers, shown func(peer string) *History) {
-	transport.Handle("/sjnode/status/1", 0, func(_ context.Context, from string, _ []byte) ([]byte, error) {
+	transport.Handle("/sjnode/status/1", 32, func(_ context.Context, from string, _ []byte) ([]byte, error) {
 		head := shown(from).Head()
 		return json.Marshal(map[string]any{"time": time.Now(), "logs": []any{map[string]any{"log": head.Log, "size": head.Size, "root": head.Root}}})
 	})

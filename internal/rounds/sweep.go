@@ -125,7 +125,10 @@ func (r *Rounds) publish(ctx context.Context, round *Round, contents *bundle.Bun
 		}
 	}
 	// It may have been withdrawn, and erased, while its files were still sealed.
-	return errors.Join(r.Record.Contents.Add(round.Bundle), r.Sealed.Remove(holder))
+	if err := r.Record.Contents.Add(round.Bundle); err != nil {
+		return err
+	}
+	return r.Sealed.Remove(holder)
 }
 
 // Sweep has the sealed store looked over soon.

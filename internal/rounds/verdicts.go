@@ -140,5 +140,8 @@ func (r *Rounds) settleEvidence(digits string) error {
 		return err
 	}
 	// Its bundle may have been withdrawn, and erased, while these were still sealed.
-	return errors.Join(r.Record.Evidence.Add(place), r.Sealed.Remove(holder))
+	if err := r.Record.Evidence.Add(place); err != nil {
+		return err
+	}
+	return r.Sealed.Remove(holder)
 }
