@@ -15,7 +15,7 @@ const (
 	maxAnnouncement     = 256 << 10
 	// announcePause batches announcements under load. Each costs every member a head's
 	// signature and a sync, whatever it holds.
-	announcePause = 50 * time.Millisecond
+	announcePause = 25 * time.Millisecond
 )
 
 // announce gossips each new head of the node's own log.

@@ -134,7 +134,7 @@ func (b *buffered) take(writes map[string][]byte, size int) (bool, error) {
 		// If it fails, the rows stay here, and a later commit reports the error.
 		b.timer = time.AfterFunc(bufferTime, func() { _ = b.flush() })
 	}
-	if l.size > maxBuffered/2 && len(b.layers) == 1 { // early, so that no commit has to wait for room
+	if l.size > maxBuffered/4 && len(b.layers) == 1 { // early, so that no commit has to wait for room
 		b.timer.Reset(0)
 	}
 	return true, nil
