@@ -14,15 +14,11 @@ import (
 
 // file publishes a bundle with one large file at one of two members.
 func (r *run) file(ctx context.Context) error {
-	n, err := r.start(ctx, 2, 0)
+	s, err := r.studies(ctx, 2, 0)
 	if err != nil {
 		return err
 	}
-	defer n.down()
-	s, err := n.studies(ctx)
-	if err != nil {
-		return err
-	}
+	defer s.down()
 	// A tenth of it first, so that what any transfer takes is not put down to the size.
 	whole := pick[int64](r, 100e6, 2e9)
 	for serial, size := range []int64{whole / 10, whole} {
@@ -33,7 +29,7 @@ func (r *run) file(ctx context.Context) error {
 			return err
 		}
 		var published *client.Publication
-		spent, err := n.measure(ctx, "file", time.Second, func() (err error) {
+		spent, err := s.measure(ctx, "file", time.Second, func() (err error) {
 			published, err = c.Publish(ctx, author.key, dir, client.PublishOptions{Host: author.home.Name})
 			return err
 		})

@@ -30,7 +30,7 @@ func (r *run) membersOf(ctx context.Context, size int) error {
 	if err != nil {
 		return err
 	}
-	defer func() { n.down() }()
+	defer n.down()
 	hold := r.hold(usualHold)
 	l, err := (&plans{network: n}).supply(ctx, 1+int(membersRate*hold.Seconds()))
 	if err != nil {

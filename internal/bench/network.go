@@ -63,7 +63,12 @@ func (n *network) up(ctx context.Context) error {
 	}()
 	select {
 	case <-ready:
-		n.stop = sync.OnceFunc(func() { cancel(); <-ended })
+		n.stop = sync.OnceFunc(func() {
+			cancel()
+			if err := <-ended; err != nil {
+				n.say("%v", err)
+			}
+		})
 		return nil
 	case err := <-ended:
 		cancel()

@@ -18,15 +18,11 @@ const crowd = 2000
 // overload has a crowd send bundles and wait as they are told to. The node is killed while they
 // do, and must then show everything that it gave a receipt for.
 func (r *run) overload(ctx context.Context) error {
-	n, err := r.start(ctx, 1, 0)
+	s, err := r.studies(ctx, 1, 0)
 	if err != nil {
 		return err
 	}
-	defer func() { n.down() }()
-	s, err := n.studies(ctx)
-	if err != nil {
-		return err
-	}
+	defer s.down()
 	hold := r.hold(usualHold)
 	signed, err := s.sign(ctx, crowd+int(1500*hold.Seconds()))
 	if err != nil {
@@ -65,17 +61,17 @@ func (r *run) overload(ctx context.Context) error {
 			return errors.Join(errors.New("the load ended early"), err)
 		case <-time.After(250 * time.Millisecond):
 		}
-		v, err := n.vitals(ctx)
+		v, err := s.vitals(ctx)
 		if err != nil {
 			return err
 		}
 		memory = max(memory, v.memory)
 	}
 	killed.Store(true)
-	err = n.crash()
+	err = s.crash()
 	stop()
 	if err = errors.Join(err, <-failed); err == nil {
-		err = n.up(ctx)
+		err = s.up(ctx)
 	}
 	if err != nil {
 		return err
@@ -83,7 +79,7 @@ func (r *run) overload(ctx context.Context) error {
 	r.report("overload_bundles_per_second", float64(acknowledged.Load())/hold.Seconds(), "")
 	r.count("overload_refusals", int(refused.Load()), "")
 	r.report("overload_memory_mib", memory/mebibyte, "")
-	lost, err := n.lost(ctx, &taken)
+	lost, err := s.lost(ctx, &taken)
 	if err != nil {
 		return err
 	}

@@ -56,16 +56,12 @@ type waiting struct {
 // rounds has each bundle sealed, reproduced twice, reviewed three times and opened, with a
 // canary for one in ten. A verifier signs as it goes, since it cannot know its job beforehand.
 func (r *run) rounds(ctx context.Context) error {
-	n, err := r.start(ctx, 3, 2)
+	s, err := r.studies(ctx, 3, 2)
 	if err != nil {
 		return err
 	}
-	defer n.down()
-	s, err := n.studies(ctx)
-	if err != nil {
-		return err
-	}
-	agents, err := n.hire(ctx, verifiers)
+	defer s.down()
+	agents, err := s.hire(ctx, verifiers)
 	if err != nil {
 		return err
 	}
@@ -80,7 +76,7 @@ func (r *run) rounds(ctx context.Context) error {
 		cases[study.hash].left.Store(roundVerdicts)
 	}
 	var busy result
-	busy.cost, err = n.measure(ctx, "rounds", hold, func() (err error) {
+	busy.cost, err = s.measure(ctx, "rounds", hold, func() (err error) {
 		var over atomic.Bool
 		group, ctx := errgroup.WithContext(ctx)
 		for _, agent := range agents {

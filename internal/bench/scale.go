@@ -24,17 +24,14 @@ type growing struct {
 // scale fills a node with the most claims that bundles can carry, and reads at a tenth of
 // the size and at the whole.
 func (r *run) scale(ctx context.Context) error {
-	n, err := r.start(ctx, 1, 0)
+	s, err := r.studies(ctx, 1, 0)
 	if err != nil {
 		return err
 	}
-	defer func() { n.down() }()
-	g := new(growing)
-	if g.studies, err = n.studies(ctx); err != nil {
-		return err
-	}
+	defer s.down()
+	g := &growing{studies: s}
 	g.claims, g.small = bundle.MaxClaims, true
-	if g.verifiers, err = n.hire(ctx, verifiers); err != nil {
+	if g.verifiers, err = g.hire(ctx, verifiers); err != nil {
 		return err
 	}
 	total, most := cmp.Or(r.Claims, pick(r, minClaims, 1_000_000)), 0.0
@@ -55,15 +52,15 @@ func (r *run) scale(ctx context.Context) error {
 	r.report("scale_memory_mib", most/mebibyte, "1024 at most")
 	for _, how := range []string{"restart", "restart_after_crash"} {
 		if how == "restart" {
-			n.down()
+			g.down()
 			var bytes int64
-			bytes, err = n.disk()
+			bytes, err = g.disk()
 			r.report("scale_disk_kb_per_claim", float64(bytes)/1000/float64(len(g.sample)*g.claims), "")
 		} else if _, err = g.fill(ctx, total+total/100); err == nil { // so that there is something to recover
-			err = n.crash()
+			err = g.crash()
 		}
 		began := time.Now()
-		if err = errors.Join(err, n.up(ctx)); err == nil {
+		if err = errors.Join(err, g.up(ctx)); err == nil {
 			err = wake.Poll(ctx, func() (bool, error) { return g.readClaim(ctx, 0) == nil && g.search(ctx, 0) == nil, nil })
 		}
 		if err != nil {

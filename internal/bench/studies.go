@@ -107,8 +107,16 @@ type studies struct {
 	next   int
 }
 
-func (n *network) studies(ctx context.Context) (*studies, error) {
-	by, err := n.enroll(ctx, authors/len(n.Nodes)*len(n.Nodes), authorFamily)
+// studies starts some nodes, and enrolls their authors.
+func (r *run) studies(ctx context.Context, nodes, screens int) (*studies, error) {
+	n, err := r.start(ctx, nodes, screens)
+	if err != nil {
+		return nil, err
+	}
+	by, err := n.enroll(ctx, authors/nodes*nodes, authorFamily)
+	if err != nil {
+		n.down()
+	}
 	return &studies{network: n, by: by, claims: studyClaims}, err
 }
 

@@ -95,16 +95,12 @@ func (r *run) catchUp(ctx context.Context, both *network) error {
 }
 
 func (r *run) bundles(ctx context.Context) error {
-	n, err := r.start(ctx, 1, 0)
+	s, err := r.studies(ctx, 1, 0)
 	if err != nil {
 		return err
 	}
-	defer n.down()
-	s, err := n.studies(ctx)
-	if err != nil {
-		return err
-	}
-	busy, err := n.saturate(ctx, "bundles", pick(r, 300, 2000), r.hold(bundlesHold), s.supply)
+	defer s.down()
+	busy, err := s.saturate(ctx, "bundles", pick(r, 300, 2000), r.hold(bundlesHold), s.supply)
 	if err != nil {
 		return err
 	}
@@ -117,17 +113,13 @@ func (r *run) bundles(ctx context.Context) error {
 }
 
 func (r *run) federation(ctx context.Context) error {
-	n, err := r.start(ctx, 3, 0)
+	s, err := r.studies(ctx, 3, 0)
 	if err != nil {
 		return err
 	}
-	defer n.down()
-	s, err := n.studies(ctx)
-	if err != nil {
-		return err
-	}
+	defer s.down()
 	hold := r.hold(usualHold)
-	busy, err := n.saturate(ctx, "federation", pick(r, 100, 500), hold, s.supply)
+	busy, err := s.saturate(ctx, "federation", pick(r, 100, 500), hold, s.supply)
 	if err != nil {
 		return err
 	}
@@ -140,7 +132,7 @@ func (r *run) federation(ctx context.Context) error {
 		return err
 	}
 	every, waits := 1+int(half/maxProbes), make([]time.Duration, len(signed))
-	_, err = n.apply(ctx, "receipts", load{what: "bundles", clients: 4 * clients, count: len(signed), hold: hold, rate: half, do: func(ctx context.Context, i int) error {
+	_, err = s.apply(ctx, "receipts", load{what: "bundles", clients: 4 * clients, count: len(signed), hold: hold, rate: half, do: func(ctx context.Context, i int) error {
 		if i%every != 0 {
 			return s.publish(ctx, signed[i], nil)
 		}

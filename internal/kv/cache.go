@@ -104,7 +104,7 @@ func (c *cached) commit(all []map[string][]byte) error {
 	for key, value := range writes {
 		if done++; done%256 == 0 { // lets readers in
 			c.mu.Unlock()
-			c.mu.Lock() //nolint:staticcheck // the gap is the point
+			c.mu.Lock()
 		}
 		if err == nil && len(value) <= maxCached {
 			c.keep(key, value)

@@ -327,6 +327,9 @@ func (s *story) end() {
 // crossLogged waits for the last receipts: a member whose try failed pauses, and the logs look still.
 func (s *story) crossLogged() string {
 	for _, m := range s.machines {
+		if _, member := s.config.Member(m.log); !member {
+			continue
+		}
 		for _, of := range s.machines {
 			if lag, err := m.Record.Lag(of.log, m.log); lag > 0 || err != nil {
 				return fmt.Sprintf("%s has yet to cross-log %d entries of %s: %v", m.name, lag, of.name, err)
