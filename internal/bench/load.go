@@ -163,7 +163,7 @@ func (n *network) saturate(ctx context.Context, name string, warm int, hold time
 	began := time.Now()
 	took, err := n.drive(ctx, l)
 	if err == nil {
-		l, err = more(ctx, clients+int(1.5*float64(len(took))*hold.Seconds()/time.Since(began).Seconds()))
+		l, err = more(ctx, l.clients+int(1.5*float64(len(took))*hold.Seconds()/time.Since(began).Seconds()))
 	}
 	if err != nil {
 		return result{}, err

@@ -196,7 +196,10 @@ func (s *studies) publish(ctx context.Context, study signedStudy, reply any) err
 	return insist(ctx, s.url(study), s.body(study), reply)
 }
 
+// clients is enough to keep one node's cores busy, though a bundle waits for several syncs in turn.
+func (s *studies) clients() int { return max(clients, 3*clients/len(s.Nodes)) }
+
 func (s *studies) supply(ctx context.Context, count int) (load, error) {
 	signed, err := s.sign(ctx, count)
-	return load{what: "bundles", clients: clients, count: count, do: func(ctx context.Context, i int) error { return s.publish(ctx, signed[i], nil) }}, err
+	return load{what: "bundles", clients: s.clients(), count: count, do: func(ctx context.Context, i int) error { return s.publish(ctx, signed[i], nil) }}, err
 }

@@ -61,7 +61,8 @@ func Open(dir string, opts Options) (Store, error) {
 		// where they are mapped, so the system's page cache is the only one.
 		WithCompression(options.None).
 		WithBlockCacheSize(0).
-		WithBaseTableSize(memtables[opts.Size] / 4).
+		// Each table that is being built takes twice its size, and badger keeps that for the next.
+		WithBaseTableSize(4 << 20).
 		WithBaseLevelSize(memtables[opts.Size] * 4).
 		WithNumCompactors(2).
 		WithDetectConflicts(false). // each key has one writer
