@@ -55,6 +55,7 @@ func newCluster(t *testing.T, nodes, screens int, settings ...string) *cluster {
 	t.Parallel()
 	rules := federation.DefaultRules()
 	rules.Screens = screens
+	rules.CanaryOneIn = 0 // so that a round has the same jobs every time
 	c := &cluster{T: t, net: must(testnet.Create(t.TempDir(), nodes, rules))}
 	for _, n := range c.net.Nodes {
 		path := filepath.Join(n.Dir, "node.toml")

@@ -147,8 +147,6 @@ func (a actor) work(verdict string) *client.Answered {
 
 func TestAgentsEstablishAClaimAndThenRefuteIt(t *testing.T) {
 	c := newCluster(t, 3, federation.DefaultRules().Screens)
-	c.net.Federation.Rules.CanaryOneIn = 0
-	check(os.WriteFile(filepath.Join(c.net.Dir, "federation.toml"), []byte(c.net.Federation.TOML()), 0o600))
 	c.up()
 	ctx, host, away, third := t.Context(), c.members[0], c.members[1], c.members[2]
 	stands := func(claim protocol.ClaimID, statuses ...string) agenttest.Reply {
