@@ -20,7 +20,7 @@ const module = "github.com/sjnode/sjnode/"
 // a folder of its own.
 var rows = [][]string{
 	{"internal/wake"},
-	{"internal/kv", "internal/wire", "internal/durable", "internal/conf", "internal/stall", "internal/vectors", "internal/certtest", "internal/version", "examples"},
+	{"internal/kv", "internal/alarm", "internal/wire", "internal/durable", "internal/conf", "internal/stall", "internal/vectors", "internal/certtest", "internal/version", "examples"},
 	{"internal/audit", "internal/bundle", "internal/priority", "internal/keyfile", "internal/httpjson", "internal/local", "internal/ratelimit", "internal/packs", "protocol/flags"},
 	{"internal/integrity", "internal/outside", "internal/postings", "internal/edge"},
 	{"protocol", "tlog", "blockstore", "gossip", "internal/agenttest", "internal/replay", "internal/sandbox"},

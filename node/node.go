@@ -16,6 +16,7 @@ import (
 
 	"github.com/sjnode/sjnode/blockstore"
 	"github.com/sjnode/sjnode/gossip"
+	"github.com/sjnode/sjnode/internal/alarm"
 	"github.com/sjnode/sjnode/internal/core"
 	"github.com/sjnode/sjnode/internal/edge"
 	"github.com/sjnode/sjnode/internal/files"
@@ -41,6 +42,7 @@ type Node struct {
 	config *config
 	key    *wire.Key
 	logger *slog.Logger
+	alarms *alarm.Board
 	host   *gossip.Host
 	core   *core.Core
 	public *blockstore.Public
@@ -62,6 +64,7 @@ func Start(dir string, opts Options) (*Node, error) {
 		return nil, err
 	}
 	n := &Node{dir: dir, config: c.config, chosen: c, logger: newLogger(c.config, opts)}
+	n.alarms = alarm.NewBoard(n.logger)
 	c.warn(n.logger)
 	if err := n.start(); err != nil {
 		return nil, errors.Join(c.explain(err), n.Close())

@@ -13,6 +13,7 @@ import (
 	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/gossip"
 	"github.com/sjnode/sjnode/internal/admit"
+	"github.com/sjnode/sjnode/internal/alarm"
 	"github.com/sjnode/sjnode/internal/api"
 	"github.com/sjnode/sjnode/internal/archive"
 	"github.com/sjnode/sjnode/internal/evidence"
@@ -55,6 +56,7 @@ type Parts struct {
 	Resolver      identity.Resolver
 	Now           func() time.Time // nil means time.Now
 	Logger        *slog.Logger
+	Alarms        *alarm.Board // may be nil
 
 	// SnapshotDir keeps the daily snapshot; with "", there is none.
 	SnapshotDir string
