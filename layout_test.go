@@ -29,7 +29,7 @@ var rows = [][]string{
 		"internal/lookup", "internal/witness", "internal/tiles", "internal/rogue", "internal/proofs",
 	},
 	{"federation", "internal/harness", "internal/record", "internal/credit", "internal/monitor", "internal/secondlog", "internal/guide"},
-	{"internal/words"},
+	{"internal/words", "internal/vitals"},
 	{"internal/identity", "internal/rounds", "internal/archive", "internal/evidence", "internal/mirror"},
 	{"internal/admit", "internal/view", "internal/snapshot", "internal/mcp"},
 	{"internal/api", "internal/web", "internal/metrics"},

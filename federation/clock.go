@@ -26,16 +26,19 @@ func (r reading) now() time.Time { return r.theirs.Add(time.Since(r.at)) }
 //
 // Call it before signing. Just after the start, it waits for the peers.
 func (f *Federation) Ahead(ctx context.Context) time.Duration {
-	for wait := startWait; wait > 0; {
-		heard := f.heard.Next()
-		if wait = startWait - time.Since(f.started); wait <= 0 || f.heardAll() || !wake.Sleep(ctx, wait, heard) {
+	for time.Since(f.started) < startWait {
+		if heard := f.heard.Next(); f.heardAll() || !wake.Sleep(ctx, startWait-time.Since(f.started), heard) {
 			break
 		}
 	}
-	return f.ahead()
+	return f.Skew()
 }
 
-func (f *Federation) ahead() time.Duration {
+// Heard reports whether every peer has said what it holds, or the wait for that after a start is over.
+func (f *Federation) Heard() bool { return time.Since(f.started) >= startWait || f.heardAll() }
+
+// Skew is [Federation.Ahead] without the wait.
+func (f *Federation) Skew() time.Duration {
 	if median := f.median.Load(); median != nil {
 		return f.opts.Now().Sub(median.now())
 	}

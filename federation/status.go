@@ -27,6 +27,9 @@ type Status struct {
 	State string
 	// Problem says why the log is not advancing, if that is known.
 	Problem string
+	// Size is how many of its entries this node holds. Lacking is how many more it has seen a
+	// signed head for, and still wants.
+	Size, Lacking uint64
 	// OtherFile is set when the member's node holds a different federation file.
 	OtherFile bool
 }
@@ -64,6 +67,13 @@ func (f *Federation) Status() []Status {
 		case m.seen > size:
 			s.State, s.Problem = StateBehind, m.problem
 		}
+		want := m.seen
+		if m.until != nil {
+			want = m.until.Size
+		}
+		if s.Size = size; s.State != StateStopped && s.State != StatePaused && want > size {
+			s.Lacking = want - size
+		}
 		all = append(all, s)
 	}
 	return all
@@ -72,7 +82,7 @@ func (f *Federation) Status() []Status {
 // unwilling returns why this node signs nothing, or "".
 func (f *Federation) unwilling() string {
 	reason, _ := f.ledger.Halted(f.ledger.Own().ID())
-	if ahead := f.ahead(); reason == "" && ahead > ledger.MaxAhead {
+	if ahead := f.Skew(); reason == "" && ahead > ledger.MaxAhead {
 		reason = fmt.Sprintf("its clock is %v ahead of its peers'; set it right", ahead.Round(time.Second))
 	}
 	return reason

@@ -48,8 +48,10 @@ type config struct {
 		Gossip       bool          `toml:"gossip"`
 		PullInterval conf.Duration `toml:"pull_interval"`
 	} `toml:"p2p"`
-	Limits limits `toml:"limits"`
-	Follow struct {
+	Limits  limits        `toml:"limits"`
+	Metrics metricsConfig `toml:"metrics"`
+	Alarms  alarmsConfig  `toml:"alarms"`
+	Follow  struct {
 		Interval conf.Duration `toml:"interval"`
 	} `toml:"follow"`
 	Identity struct {
@@ -71,6 +73,7 @@ func defaultConfig() *config {
 	c := &config{Role: core.Member, Federation: federationFile, LogLevel: "info"}
 	c.Follow.Interval.Duration = 30 * time.Second
 	c.HTTP.Listen = defaultHTTP
+	c.Alarms.Lag.Duration = defaultLag
 	c.P2P.Listen, c.P2P.Gossip, c.P2P.PullInterval.Duration = []string{defaultP2P}, true, 2*time.Second
 	c.P2P.Relay, c.Limits = true, defaultLimits()
 	return c
@@ -106,7 +109,7 @@ func (c *config) problems() (found []error) {
 	if _, err := c.level(); err != nil {
 		found = append(found, fmt.Errorf(`log_level is %q; write "debug", "info", "warn" or "error"`, c.LogLevel))
 	}
-	found = append(found, c.networkProblems()...)
+	found = slices.Concat(found, c.networkProblems(), c.watchingProblems())
 	if d := c.P2P.PullInterval.Duration; d < 10*time.Millisecond || d > time.Hour {
 		found = append(found, fmt.Errorf(`p2p.pull_interval is %v; write from "10ms" to "1h"`, d))
 	}
@@ -192,5 +195,5 @@ interval = %s
 # name = "node.example.org/witness"
 # logs = []
 `, conf.String(c.Role), conf.String(c.Federation), conf.String(c.LogLevel), conf.String(c.HTTP.Listen),
-		conf.Strings(c.P2P.Listen), c.P2P.Relay, c.P2P.Gossip, conf.String(c.P2P.PullInterval.String()), c.Limits.text(), conf.String(c.Follow.Interval.String()))
+		conf.Strings(c.P2P.Listen), c.P2P.Relay, c.P2P.Gossip, conf.String(c.P2P.PullInterval.String()), c.Limits.text()+"\n"+c.watchingText(), conf.String(c.Follow.Interval.String()))
 }

@@ -33,8 +33,10 @@ func Tree(ctx context.Context, dir, log string, size uint64) (*federation.Until,
 // which every role has.
 func (n *Node) withControl(rest http.Handler) http.Handler {
 	own := httpjson.Mux(httpjson.Routes{
-		"POST " + controlPrefix + "setup": func(http.ResponseWriter, *http.Request) (any, error) { return n.setup(), nil },
-		"POST " + controlPrefix + "tree":  n.serveTree,
+		"POST " + controlPrefix + "setup":      func(http.ResponseWriter, *http.Request) (any, error) { return n.setup(), nil },
+		"POST " + controlPrefix + "alarms":     func(http.ResponseWriter, *http.Request) (any, error) { return n.alarms.Active(), nil },
+		"POST " + controlPrefix + "alarm-test": func(_ http.ResponseWriter, r *http.Request) (any, error) { return n.alarms.Try(r.Context()), nil },
+		"POST " + controlPrefix + "tree":       n.serveTree,
 		"POST " + controlPrefix + "reload": func(http.ResponseWriter, *http.Request) (any, error) {
 			r, err := n.reload()
 			if err != nil {

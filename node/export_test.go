@@ -7,3 +7,4 @@ import (
 
 func (n *Node) Core() *core.Core   { return n.core }
 func (n *Node) Host() *gossip.Host { return n.host }
+func (n *Node) MetricsURL() string { return n.metricsURL }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sjnode/sjnode/internal/edge"
 	"github.com/sjnode/sjnode/internal/httpjson"
+	"github.com/sjnode/sjnode/internal/metrics"
 )
 
 const (
@@ -70,11 +71,12 @@ func (n *Node) guard(server *http.Server) {
 	limits := n.config.Limits
 	proxies, _ := edge.ParseNetworks(n.config.HTTP.TrustedProxies) // both were checked on loading
 	exempt, _ := edge.ParseNetworks(limits.Exempt)
-	edge.Guard(server, edge.Config{
+	guard := edge.Guard(server, edge.Config{
 		Proxies: proxies, Exempt: exempt, Logger: n.logger,
 		Requests: limits.AddressRequests, Writes: limits.AddressWrites, OperatorCalls: limits.OperatorCalls,
 		Connections: limits.Connections, AddressConnections: limits.AddressConnections,
 	})
+	n.metrics.Add(metrics.Clients(guard))
 }
 
 func (n *Node) serve(listener net.Listener, handler http.Handler, adjust ...func(*http.Server)) {

@@ -27,7 +27,7 @@ func (n *Node) openNetwork(parts *core.Parts) (err error) {
 		return err
 	}
 	n.onClose(exchange.Close)
-	parts.Transport, parts.Traffic = n.host, n.host.Traffic
+	parts.Transport = n.host
 	parts.Fetch = func(ctx context.Context, likely string, maxSize int64, digests ...string) error {
 		return exchange.FetchFrom(ctx, likely, n.host.Peers(), maxSize, digests...)
 	}

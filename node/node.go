@@ -3,6 +3,7 @@
 package node
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -23,6 +24,7 @@ import (
 	"github.com/sjnode/sjnode/internal/keyfile"
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/local"
+	"github.com/sjnode/sjnode/internal/metrics"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
@@ -48,6 +50,9 @@ type Node struct {
 	public *blockstore.Public
 	url    string
 
+	metrics    *metrics.Metrics
+	metricsURL string
+
 	certificate *edge.Certificate // nil for plain HTTP
 	chosen      *chosen           // config, and where each setting came from
 	reloading   sync.Mutex        // so that an older file never replaces a newer
@@ -64,7 +69,7 @@ func Start(dir string, opts Options) (*Node, error) {
 		return nil, err
 	}
 	n := &Node{dir: dir, config: c.config, chosen: c, logger: newLogger(c.config, opts)}
-	n.alarms = alarm.NewBoard(n.logger)
+	n.alarms, n.metrics = alarm.NewBoard(n.logger), metrics.New()
 	c.warn(n.logger)
 	if err := n.start(); err != nil {
 		return nil, errors.Join(c.explain(err), n.Close())
@@ -109,6 +114,10 @@ func (n *Node) start() (err error) {
 	if parts.Federation, err = n.loadFederation(true); err != nil {
 		return err
 	}
+	self, _ := parts.Federation.Member(n.LogID())
+	if err := n.openAlarms(cmp.Or(self.Name, n.LogID())); err != nil {
+		return err
+	}
 	// Before anything else is opened, since a port in use is the commonest failure.
 	listener, err := n.listenHTTP()
 	if err != nil {
@@ -128,12 +137,15 @@ func (n *Node) start() (err error) {
 		n.core.Close()
 		return err
 	})
+	if err := n.watch(); err != nil {
+		return err
+	}
 	socket, err := local.Listen(n.dir)
 	if err != nil {
 		return err
 	}
-	n.serve(socket, n.withControl(n.core.Local))
-	n.serve(listener, n.core.Public, n.guard)
+	n.serve(socket, n.withControl(n.metrics.Local(n.core.Local)))
+	n.serve(listener, n.metrics.Count(n.core.Public), n.guard)
 	return nil
 }
 

@@ -76,7 +76,7 @@ func (c *cli) initNode() *cobra.Command {
 
 func (c *cli) runNode() *cobra.Command {
 	var site site
-	cmd := command("run", "Run a node until it is interrupted", 0, func(ctx context.Context, _ []string) error {
+	cmd := command("run", "Run a node until it is interrupted; SIGHUP reloads its federation file and its certificate", 0, func(ctx context.Context, _ []string) error {
 		limitMemory()
 		hangups := make(chan os.Signal, 1)
 		signal.Notify(hangups, syscall.SIGHUP)

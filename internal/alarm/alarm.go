@@ -7,10 +7,10 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
-
-	"github.com/sjnode/sjnode/internal/wake"
+	"unicode"
 )
 
 // A Kind is a class of trouble.
@@ -30,8 +30,11 @@ const (
 // Kinds lists every kind.
 var Kinds = []Kind{Evidence, Lag, Disk, Clock, Quarantine, Damage, Stopped}
 
-// maxOfKind bounds the alarms of one kind. Further ones are only logged.
-const maxOfKind = 100
+const (
+	// maxOfKind bounds the alarms of one kind. Further ones are ignored.
+	maxOfKind = 100
+	maxLine   = 1000 // characters
+)
 
 // An Alarm is a condition that holds now. Its text leaves the node, so it never names
 // sealed work.
@@ -52,8 +55,9 @@ type key struct {
 // A Board holds a node's alarms, in memory alone: whoever raises one raises it again
 // after a restart. A nil Board ignores them.
 type Board struct {
-	logger  *slog.Logger
-	changed wake.Signal
+	logger   *slog.Logger
+	node     string
+	outboxes []*outbox
 
 	mu     sync.Mutex
 	active map[key]Alarm
@@ -73,17 +77,32 @@ func (b *Board) Raise(kind Kind, subject, message string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	a, begun := b.active[key{kind, subject}]
-	if !begun {
-		b.logger.Error("alarm", "kind", kind, "subject", subject, "message", message)
+	if a.Message = line(message); !begun {
 		if b.counts[kind] == maxOfKind {
 			return
 		}
 		b.counts[kind]++
-		a = Alarm{Kind: kind, Subject: subject, Since: time.Now().UTC().Truncate(time.Millisecond)}
-		defer b.changed.Fire()
+		a.Kind, a.Subject, a.Since = kind, line(subject), now()
+		b.logger.Error("an alarm has begun", "kind", kind, "subject", a.Subject, "message", a.Message)
+		b.post(Firing, a)
 	}
-	a.Message = message
 	b.active[key{kind, subject}] = a
+}
+
+func now() time.Time { return time.Now().UTC().Truncate(time.Millisecond) }
+
+// line makes a text that may quote a peer fit for a variable, a terminal or a mail's subject.
+func line(text string) string {
+	runes := []rune(text)
+	if len(runes) > maxLine {
+		runes = append(runes[:maxLine-1], '…')
+	}
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return ' '
+	}, string(runes))
 }
 
 // Clear ends an alarm, if it has begun.
@@ -93,11 +112,11 @@ func (b *Board) Clear(kind Kind, subject string) {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if _, begun := b.active[key{kind, subject}]; begun {
+	if a, begun := b.active[key{kind, subject}]; begun {
 		delete(b.active, key{kind, subject})
 		b.counts[kind]--
-		b.logger.Info("an alarm has ended", "kind", kind, "subject", subject)
-		b.changed.Fire()
+		b.logger.Info("an alarm has ended", "kind", kind, "subject", a.Subject)
+		b.post(Resolved, a)
 	}
 }
 

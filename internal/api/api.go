@@ -25,6 +25,7 @@ import (
 	"github.com/sjnode/sjnode/internal/rounds"
 	"github.com/sjnode/sjnode/internal/snapshot"
 	"github.com/sjnode/sjnode/internal/view"
+	"github.com/sjnode/sjnode/internal/vitals"
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/internal/words"
 )
@@ -42,6 +43,7 @@ type Parts struct {
 	Snapshots  *snapshot.Daily
 	Door       *admit.Door
 	Credit     *credit.Bank
+	Vitals     *vitals.Vitals
 	// Witness, if set, is served under /witness.
 	Witness http.Handler
 	// Cosigned returns the own log's newest cosigned checkpoint, or "".
@@ -110,17 +112,6 @@ func (s *server) routes() []route {
 func (s *server) mcp(w http.ResponseWriter, r *http.Request) (any, error) {
 	s.tools.ServeHTTP(w, r)
 	return nil, nil
-}
-
-type health struct {
-	Status string `json:"status" enum:"ok"`
-}
-
-func (s *server) health(http.ResponseWriter, *http.Request) (*health, error) {
-	if s.Ledger.Err() != nil {
-		return nil, wire.Refuse(wire.CodeUnavailable, `this node has stopped signing or is retired; "sjnode status" says why`)
-	}
-	return &health{"ok"}, nil
 }
 
 // writing points a writer to the members, unless this node is one.

@@ -56,6 +56,7 @@ func (s *server) logRoutes() []route {
 		claims[readapi.Listings]("/api/v1/files", "listFiles", "The files of some entries", nil).with(start, end),
 		streams("/api/v1/files/{digest}", "getFile", "A public file", bytesMedia, source.Routes()["/api/v1/files/{digest}"]),
 		reads("/api/health", "getHealth", "Whether this node is signing", s.health),
+		reads("/api/ready", "getReady", "Whether a load balancer should send this node work", s.ready).with(text("for", `"reads", the default, or "writes"`)),
 		streams("/tiles/{path...}", "getTile", "The log as C2SP tiles", bytesMedia, s.tiles),
 		{at: "/tiles", handler: s.tiles}, // or the mux would redirect to the slash
 	}

@@ -22,12 +22,12 @@ import (
 	"github.com/sjnode/sjnode/internal/integrity"
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
-	"github.com/sjnode/sjnode/internal/metrics"
 	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/rounds"
 	"github.com/sjnode/sjnode/internal/secondlog"
 	"github.com/sjnode/sjnode/internal/snapshot"
 	"github.com/sjnode/sjnode/internal/view"
+	"github.com/sjnode/sjnode/internal/vitals"
 	"github.com/sjnode/sjnode/internal/wake"
 	"github.com/sjnode/sjnode/internal/web"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -51,7 +51,6 @@ type Parts struct {
 	Public        files.Public
 	Sealed        files.Sealed
 	Transport     federation.Transport
-	Traffic       func() (in, out int64) // may be nil
 	Fetch         archive.Fetch
 	Resolver      identity.Resolver
 	Now           func() time.Time // nil means time.Now
@@ -135,7 +134,7 @@ func (c *Core) join(p Parts) (err error) {
 	c.Words = words.New(words.Parts{Ledger: c.Ledger, Record: c.Record, Federation: c.Federation, Sealed: p.Sealed, Member: p.Role == Member, Logger: p.Logger})
 	c.Rounds = rounds.New(rounds.Parts{
 		Ledger: c.Ledger, Record: c.Record, Sealed: p.Sealed, Public: p.Public, Custody: custody, Words: c.Words, Flags: flags, Owners: owners, Logger: p.Logger,
-		Rules: func() *federation.Rules { return &c.Federation.Config().Rules },
+		Alarms: p.Alarms, Rules: func() *federation.Rules { return &c.Federation.Config().Rules },
 	})
 	desk := evidence.Desk{Ledger: c.Ledger, Record: c.Record, Logger: p.Logger}
 	c.jobs = append(c.jobs, c.Federation.Run, c.Record.Run, c.Record.Index, c.Archive.Run, c.Words.Run, c.Rounds.Enforce, c.Rounds.Watch, desk.Weigh)
@@ -155,8 +154,8 @@ func (c *Core) join(p Parts) (err error) {
 	if p.SnapshotDir != "" {
 		c.jobs = append(c.jobs, c.Snapshots.Run)
 	}
+	c.Vitals = &vitals.Vitals{Parts: vitals.Parts{Ledger: c.Ledger, Record: c.Record, Federation: c.Federation, MaySign: c.maySign}}
 	c.Public, c.Local = api.New(c.Parts)
-	c.Local = metrics.Handler(metrics.Parts{Ledger: c.Ledger, Record: c.Record, Traffic: p.Traffic}, c.Local)
 	c.Public = web.New(c.Reader, c.Public, p.Logger)
 	return nil
 }

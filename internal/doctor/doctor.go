@@ -102,6 +102,7 @@ func Examine(ctx context.Context, dir string, overrides node.Overrides) (Report,
 	}
 	e.setup = setup
 	e.checkProcess(ctx, &r)
+	checkAlarms(ctx, &r, setup)
 	e.own = checkFiles(&r, setup)
 	if file := e.checkFederation(&r); file != nil {
 		visits := e.visitAll(ctx, file.Members)
@@ -147,6 +148,27 @@ func (e *exam) checkProcess(ctx context.Context, r *Report) {
 	}
 	if len(s.Warnings) == 0 {
 		settings.ok("valid")
+	}
+}
+
+// checkAlarms leaves lag and the clock as warnings, since their own checks say how bad they are.
+func checkAlarms(ctx context.Context, r *Report, s *node.Setup) {
+	if !s.Running {
+		return
+	}
+	t := r.on("alarm", "")
+	alarms, err := node.Alarms(ctx, s.Dir)
+	if err != nil {
+		t.skip("%v", err)
+	} else if len(alarms) == 0 {
+		t.ok("none")
+	}
+	for _, a := range alarms {
+		status := Fail
+		if a.Kind == "lag" || a.Kind == "clock" {
+			status = Warn
+		}
+		t.add(status, "see the manual, under Watching a node", "%s (%s): %s", a.Kind, a.Subject, a.Message)
 	}
 }
 

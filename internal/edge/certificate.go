@@ -47,6 +47,9 @@ func (c *Certificate) Load() (expires time.Time, err error) {
 	return pair.Leaf.NotAfter, nil
 }
 
+// Expires returns when the pair that was last loaded does.
+func (c *Certificate) Expires() time.Time { return c.pair.Load().Leaf.NotAfter }
+
 // TLS returns settings that serve whichever pair was last loaded. They offer only
 // HTTP/1.1, in which a limit on connections also bounds the requests in flight.
 func (c *Certificate) TLS() *tls.Config {

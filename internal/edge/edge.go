@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sjnode/sjnode/internal/httpjson"
@@ -38,9 +39,10 @@ type Config struct {
 // An Edge guards one server.
 type Edge struct {
 	Config
-	requests, writes *ratelimit.Limiter[netip.Prefix]
-	operators        *ratelimit.Limiter[string]
-	warned           sync.Once
+	requests, writes                    *ratelimit.Limiter[netip.Prefix]
+	operators                           *ratelimit.Limiter[string]
+	warned                              sync.Once
+	refusedConnections, refusedRequests atomic.Uint64
 
 	mu     sync.Mutex
 	open   map[net.Conn]netip.Prefix // those that are counted
@@ -59,6 +61,7 @@ func Guard(server *http.Server, c Config) *Edge {
 	server.ConnState = e.count
 	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if admitted, refusal := e.admit(r); refusal != nil {
+			e.refusedRequests.Add(1)
 			httpjson.Refuse(w, r, refusal)
 		} else {
 			next.ServeHTTP(w, admitted)
@@ -98,6 +101,7 @@ func (e *Edge) count(c net.Conn, state http.ConnState) {
 	case http.StateNew:
 		from := addrOf(c.RemoteAddr().String())
 		if !e.Exempt.Contains(from) && !e.Proxies.Contains(from) && !e.enter(c, ratelimit.Site(from)) {
+			e.refusedConnections.Add(1)
 			c.Close()
 		}
 	case http.StateClosed, http.StateHijacked:
@@ -126,4 +130,17 @@ func (e *Edge) leave(c net.Conn) {
 			delete(e.bySite, site)
 		}
 	}
+}
+
+// Stats are the connections that count now, and what has been turned away since the start.
+type Stats struct {
+	Open                                int
+	RefusedConnections, RefusedRequests uint64
+}
+
+// Stats returns the present figures.
+func (e *Edge) Stats() Stats {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return Stats{len(e.open), e.refusedConnections.Load(), e.refusedRequests.Load()}
 }

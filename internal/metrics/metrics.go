@@ -1,5 +1,5 @@
-// Package metrics tells a node's operator how it is doing, in Prometheus's format.
-// Every figure is read when it is asked for, so none costs a request anything.
+// Package metrics tells a node's operator how it is doing, in Prometheus's format. But for
+// the counts of requests, every figure is read when it is asked for.
 package metrics
 
 import (
@@ -9,74 +9,72 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	"github.com/prometheus/procfs"
-
-	"github.com/sjnode/sjnode/internal/ledger"
-	"github.com/sjnode/sjnode/internal/record"
 )
 
-// Parts are what is watched.
-type Parts struct {
-	Ledger *ledger.Ledger
-	Record *record.Record
-	// Traffic, if set, returns the bytes that peers have sent and been sent.
-	Traffic func() (in, out int64)
+// maxScrapes is how many are answered at once.
+const maxScrapes = 4
+
+// Metrics is a node's figures.
+type Metrics struct {
+	// Handler answers with all of them.
+	http.Handler
+	registry *prometheus.Registry
 }
 
-// Handler serves /metrics and Go's profiles, and passes other paths to rest. It is for the
+// New returns the figures of the process alone.
+func New() *Metrics {
+	m := &Metrics{registry: prometheus.NewRegistry()}
+	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	m.Handler = promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{DisableCompression: true, MaxRequestsInFlight: maxScrapes})
+	m.Add(process)
+	return m
+}
+
+// Add has read called for each scrape.
+func (m *Metrics) Add(read func(Scrape)) {
+	m.registry.MustRegister(source(read))
+}
+
+// A source describes nothing beforehand, since its series come and go with the members.
+type source func(Scrape)
+
+func (source) Describe(chan<- *prometheus.Desc)       {}
+func (s source) Collect(out chan<- prometheus.Metric) { s(out) }
+
+// A Scrape takes figures. Labels are names and values in turn.
+type Scrape chan<- prometheus.Metric
+
+// Gauge gives a figure that can fall.
+func (s Scrape) Gauge(name, help string, value float64, labels ...string) {
+	s.give(prometheus.GaugeValue, name, help, value, labels)
+}
+
+// Counter gives a count from the node's start.
+func (s Scrape) Counter(name, help string, value float64, labels ...string) {
+	s.give(prometheus.CounterValue, name, help, value, labels)
+}
+
+// Flag gives 1 or 0.
+func (s Scrape) Flag(name, help string, set bool, labels ...string) {
+	s.Gauge(name, help, map[bool]float64{true: 1}[set], labels...)
+}
+
+func (s Scrape) give(kind prometheus.ValueType, name, help string, value float64, labels []string) {
+	named := prometheus.Labels{}
+	for i := 0; i < len(labels); i += 2 {
+		named[labels[i]] = labels[i+1]
+	}
+	s <- prometheus.MustNewConstMetric(prometheus.NewDesc("sjnode_"+name, help, nil, named), kind, value)
+}
+
+// Local serves /metrics and Go's profiles, and passes other paths to rest. It is for the
 // local socket alone, since a profile can show sealed work.
-func Handler(parts Parts, rest http.Handler) http.Handler {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(
-		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), prometheus.CollectorFunc(parts.collect),
-	)
+func (m *Metrics) Local(rest http.Handler) http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true}))
+	mux.Handle("GET /metrics", m)
 	mux.HandleFunc("GET /debug/pprof/", pprof.Index)
 	mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
 	mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
 	mux.Handle("/", rest)
 	return mux
-}
-
-func describe(name, help string, labels ...string) *prometheus.Desc {
-	return prometheus.NewDesc("sjnode_"+name, help, labels, nil)
-}
-
-var (
-	logEntries = describe("log_entries", "Entries of a member's log that this node holds under a signed head.", "log")
-	unfiled    = describe("unfiled_entries", "Entries that the record has yet to read.")
-	unindexed  = describe("unindexed_changes", "Changes of the record that search has yet to follow.")
-	tasks      = describe("queued_tasks", "Work that the logs call for, up to 10,000 a queue.", "queue")
-	peerBytes  = describe("peer_bytes_total", "Bytes exchanged with peers, before encryption.", "direction")
-	anonymous  = describe("anonymous_memory_bytes", "Resident memory that no file backs. Linux only.")
-)
-
-func (p Parts) collect(out chan<- prometheus.Metric) {
-	gauge := func(d *prometheus.Desc, value float64, labels ...string) {
-		out <- prometheus.MustNewConstMetric(d, prometheus.GaugeValue, value, labels...)
-	}
-	for _, log := range p.Ledger.Logs() {
-		gauge(logEntries, float64(log.Size()), log.ID())
-	}
-	backlog, err := p.Record.Backlog()
-	if err != nil {
-		out <- prometheus.NewInvalidMetric(unfiled, err)
-		return
-	}
-	gauge(unfiled, float64(backlog.Entries))
-	gauge(unindexed, float64(backlog.Changes))
-	for queue, count := range backlog.Tasks {
-		gauge(tasks, float64(count), queue)
-	}
-	if p.Traffic != nil {
-		in, sent := p.Traffic()
-		out <- prometheus.MustNewConstMetric(peerBytes, prometheus.CounterValue, float64(in), "in")
-		out <- prometheus.MustNewConstMetric(peerBytes, prometheus.CounterValue, float64(sent), "out")
-	}
-	if self, err := procfs.Self(); err == nil {
-		if status, err := self.NewStatus(); err == nil {
-			gauge(anonymous, float64(status.RssAnon))
-		}
-	}
 }

@@ -18,13 +18,30 @@ type Backlog struct {
 	Tasks map[string]int
 }
 
-// Backlog counts in the order in which work moves, so none is missed on its way.
-func (r *Record) Backlog() (b Backlog, err error) {
+// Progress is how much of the logs the record and its index have followed.
+type Progress struct {
+	Entries, Filed   uint64
+	Changes, Indexed uint64
+	Rebuilding       bool
+}
+
+// Progress is cheap to ask.
+func (r *Record) Progress() (p Progress, err error) {
+	p.Rebuilding = r.epoch.Load()%2 == 1
 	for _, log := range r.ledger.Logs() {
 		size := r.ledger.Counted(log.ID())
 		c, cursorErr := r.cursor(log)
-		b.Entries, err = b.Entries+size-min(size, c.Size), errors.Join(err, cursorErr)
+		p.Entries, p.Filed, err = p.Entries+size, p.Filed+min(size, c.Size), errors.Join(err, cursorErr)
 	}
+	done, doneErr := kv.GetUint(r.store, rowTouchesDone)
+	touches, touchesErr := kv.GetUint(r.store, rowTouches)
+	p.Changes, p.Indexed = touches, min(touches, done)
+	return p, errors.Join(err, doneErr, touchesErr)
+}
+
+// Backlog counts in the order in which work moves, so none is missed on its way.
+func (r *Record) Backlog() (b Backlog, err error) {
+	before, err := r.Progress()
 	b.Tasks = map[string]int{}
 	for _, q := range r.queues {
 		r.filing.Lock()
@@ -36,10 +53,9 @@ func (r *Record) Backlog() (b Backlog, err error) {
 		}))
 		b.Tasks[q.name] = count
 	}
-	done, doneErr := kv.GetUint(r.store, rowTouchesDone)
-	touches, touchesErr := kv.GetUint(r.store, rowTouches)
-	b.Changes = touches - min(touches, done)
-	return b, errors.Join(err, doneErr, touchesErr)
+	after, afterErr := r.Progress()
+	b.Entries, b.Changes = before.Entries-before.Filed, after.Changes-after.Indexed
+	return b, errors.Join(err, afterErr)
 }
 
 // maxLag is how many changes the index may be behind before writers wait for it.

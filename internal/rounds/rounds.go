@@ -14,6 +14,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/sjnode/sjnode/federation"
+	"github.com/sjnode/sjnode/internal/alarm"
 	"github.com/sjnode/sjnode/internal/credit"
 	"github.com/sjnode/sjnode/internal/files"
 	"github.com/sjnode/sjnode/internal/integrity"
@@ -65,6 +66,7 @@ type Parts struct {
 	Rules  func() *federation.Rules
 	// Owners is held by whoever makes a bundle's files public or erases them.
 	Owners *wake.Locks
+	Alarms *alarm.Board
 	Logger *slog.Logger
 }
 

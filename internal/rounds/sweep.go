@@ -140,6 +140,9 @@ func (r *Rounds) Run(ctx context.Context) {
 	for failures := 0; ; {
 		asked, pause := r.sweep.Next(), sweepInterval
 		holders, err := r.Sealed.Holders()
+		if err == nil {
+			r.soundQuarantine(slices.ContainsFunc(holders, func(holder string) bool { return strings.HasPrefix(holder, holderQuarantine) }))
+		}
 		for _, holder := range holders {
 			if ctx.Err() == nil {
 				err = errors.Join(err, r.sweepHolder(ctx, holder))

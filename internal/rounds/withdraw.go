@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/sjnode/sjnode/internal/alarm"
 	"github.com/sjnode/sjnode/internal/audit"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/record"
@@ -78,7 +79,17 @@ func (r *Rounds) quarantine(round *Round) error {
 		}
 	}
 	r.Logger.Error("a panel found abuse material; it is in quarantine, and needs this node's operator", "folder", holderQuarantine+round.ID, "operator", round.Author)
+	r.soundQuarantine(true)
 	return err
+}
+
+// soundQuarantine names no folder, since an alarm leaves the node and the bundle may be sealed.
+func (r *Rounds) soundQuarantine(held bool) {
+	if held {
+		r.Alarms.Raise(alarm.Quarantine, "files/sealed", `a panel found abuse material, which is in the folders named "q-…"; ask your counsel before you open, copy or delete them`)
+	} else {
+		r.Alarms.Clear(alarm.Quarantine, "files/sealed")
+	}
 }
 
 // impound copies a public file into quarantine.
@@ -92,9 +103,6 @@ func (r *Rounds) impound(round *Round, digest string) error {
 		return err
 	}
 	defer f.Close()
-	if f.Size() == 0 {
-		return r.Sealed.Put(holderQuarantine+round.ID, []byte{})
-	}
 	if _, err = f.Seek(held, io.SeekStart); err == nil {
 		_, err = r.Sealed.Append(holderQuarantine+round.ID, digest, f.Size(), held, f)
 	}

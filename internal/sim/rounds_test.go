@@ -253,7 +253,9 @@ func TestRoundEndings(t *testing.T) {
 		"abuse material": {plain, func(r *round) {
 			panel(r, "csam", "csam", "none", "csam")
 			withdrawn(r, "hazard")
+			r.alarmsAfter(0, r.b, "quarantine:files/sealed")
 			r.skip(time.Hour)
+			r.alarmsAfter(time.Second, r.b, "quarantine:files/sealed") // raised again by the restart
 			if !strings.HasPrefix(r.holding(r.study), "b holds q-") || r.b.get("/api/v1/files/"+r.study.Files["data/notes.txt"]).OK() {
 				r.t.Errorf("it is not in quarantine alone: %s", r.holding(r.study))
 			}

@@ -13,6 +13,7 @@ import (
 	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/gossip"
 	"github.com/sjnode/sjnode/internal/agenttest"
+	"github.com/sjnode/sjnode/internal/alarm"
 	"github.com/sjnode/sjnode/internal/core"
 	"github.com/sjnode/sjnode/internal/identity"
 	"github.com/sjnode/sjnode/internal/kv"
@@ -41,6 +42,7 @@ type machine struct {
 	port          *port
 	snapshots     string // its folder, if it keeps them
 	follower      follower
+	board         *alarm.Board
 }
 
 func (m *machine) now() time.Time { return time.Now().Add(time.Duration(m.skew.Load())) }
@@ -145,10 +147,11 @@ func (w *world) start(machines ...*machine) {
 			logger = slog.New(slog.NewMultiHandler(logger.Handler(), warnings))
 		}
 		d := disk{m.files, m.fuse}
+		m.board = alarm.NewBoard(slog.New(slog.DiscardHandler))
 		var err error
 		m.Core, err = core.New(core.Parts{
-			SnapshotDir: m.snapshots,
-			Key:         m.key, Role: m.role, Federation: w.config, Now: m.now, Logger: logger, Resolver: w.resolver,
+			SnapshotDir: m.snapshots, Alarms: m.board,
+			Key: m.key, Role: m.role, Federation: w.config, Now: m.now, Logger: logger, Resolver: w.resolver,
 			State: fusedStore{m.state, m.fuse}, Record: fusedStore{m.record, m.fuse}, Public: public{d}, Sealed: sealed{disk: d},
 			Transport: m.port, Fetch: public{d}.fetch(m.port), NoGossip: m.noGossip, PullInterval: w.pull,
 		})
