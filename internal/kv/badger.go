@@ -49,6 +49,9 @@ func Open(dir string, opts Options) (Store, error) {
 	if opts.Logger == nil {
 		opts.Logger = slog.New(slog.DiscardHandler)
 	}
+	if err := checkOpenable(dir); err != nil {
+		return nil, err
+	}
 	db, err := badger.OpenManaged(badger.DefaultOptions(dir).
 		WithLogger(badgerLogger{opts.Logger}).
 		WithSyncWrites(opts.Sync).
@@ -78,11 +81,12 @@ func Open(dir string, opts Options) (Store, error) {
 func (d *disk) recent(txn *badger.Txn) bool { return d.version.Load()-txn.ReadTs() <= keptVersions }
 
 func (d *disk) Get(key string) (value []byte, err error) {
+	defer survive(&err, new(false))
 	for again := true; again; {
 		txn := d.db.NewTransactionAt(d.version.Load(), false)
 		var item *badger.Item
 		if item, err = txn.Get([]byte(key)); err == nil {
-			value, err = item.ValueCopy([]byte{}) // an empty value is not nil
+			value, err = checkedValue(item)
 		}
 		again = !d.recent(txn)
 		txn.Discard()
@@ -93,7 +97,9 @@ func (d *disk) Get(key string) (value []byte, err error) {
 	return value, err
 }
 
-func (d *disk) Scan(prefix, from string, visit func(string, []byte) bool) error {
+func (d *disk) Scan(prefix, from string, visit func(string, []byte) bool) (err error) {
+	visiting := false
+	defer survive(&err, &visiting)
 	if d.db.IsClosed() { // an iterator would panic
 		return badger.ErrDBClosed
 	}
@@ -102,13 +108,15 @@ func (d *disk) Scan(prefix, from string, visit func(string, []byte) bool) error 
 	it := txn.NewIterator(badger.IteratorOptions{Prefix: []byte(prefix)}) // it holds its tables
 	defer it.Close()
 	if !d.recent(txn) {
+		visiting = true
 		return d.Scan(prefix, from, visit)
 	}
 	for it.Seek([]byte(prefix + from)); it.Valid(); it.Next() {
-		value, err := it.Item().ValueCopy([]byte{})
-		if err != nil || !visit(string(it.Item().Key()[len(prefix):]), value) {
+		value, err := checkedValue(it.Item())
+		if visiting = true; err != nil || !visit(string(it.Item().Key()[len(prefix):]), value) {
 			return err
 		}
+		visiting = false
 	}
 	return nil
 }
@@ -125,7 +133,7 @@ func (d *disk) Commit(writes map[string][]byte) (err error) {
 		if value == nil {
 			err = txn.Delete([]byte(key))
 		} else {
-			err = txn.Set([]byte(key), value)
+			err = txn.SetEntry(summed([]byte(key), value))
 		}
 		if err != nil {
 			return err
