@@ -1,8 +1,10 @@
 package tlog
 
 import (
+	"bytes"
 	"crypto/ed25519"
 	"errors"
+	"fmt"
 
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -19,7 +21,17 @@ func (l *Log) Checkpoint(size uint64) (string, error) {
 		return "", nil
 	}
 	text, err := l.storage.Get(l.prefix + rowCheckpoint + kv.Uint(size))
-	return string(text), err
+	if err != nil || text == nil {
+		return "", err
+	}
+	// Its signature is left to the reader, and to a Check.
+	root, err := l.Root(size)
+	if err != nil {
+		return "", err
+	} else if !bytes.HasPrefix(text, []byte(wire.Checkpoint{Origin: wire.Origin(l.id), Size: size, Root: root}.Body())) {
+		return "", fmt.Errorf("the checkpoint of size %d of %s is not of its tree: %w", size, l.id, ErrDamaged)
+	}
+	return string(text), nil
 }
 
 // show makes h the head of st.

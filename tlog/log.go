@@ -7,6 +7,7 @@
 package tlog
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"sync"
@@ -19,7 +20,8 @@ import (
 )
 
 // Storage holds logs under keys that start "t/", beside whatever state must
-// change atomically with them. It must be safe for concurrent use.
+// change atomically with them. It must be safe for concurrent use. If it has a
+// method Damaged(log string), that is called when a log finds [ErrDamaged].
 type Storage interface {
 	// Get returns a key's value, or nil if there is none.
 	Get(key string) ([]byte, error)
@@ -46,6 +48,10 @@ type Head struct {
 
 // ErrRange means that an index or a size lies beyond the log's head.
 var ErrRange = errors.New("beyond the log's size")
+
+// ErrDamaged means that storage no longer holds what was written to it. It says nothing
+// against the log, and a [Check] may be able to repair it.
+var ErrDamaged = kv.ErrDamaged
 
 // A Log is safe for concurrent use.
 type Log struct {
@@ -115,26 +121,18 @@ func (l *Log) load() error {
 		return nil
 	}
 	if err := l.VerifyHead(st.Head); err != nil {
-		return err
+		return fmt.Errorf("%w: %w", err, ErrDamaged)
 	}
 	// Proving the last leaf reads the whole right edge, which appends build on.
 	last := st.Head.Size - 1
-	leaf, err := l.Leaf(last)
-	if err != nil {
+	if _, err := l.Leaf(last); err != nil {
 		return err
 	}
-	proof, err := l.ProveInclusion(last, st.Head.Size)
-	if err != nil {
+	if _, err := l.ProveInclusion(last, st.Head.Size); err != nil {
 		return err
 	}
-	root, err := l.Root(st.Head.Size)
-	if err != nil {
-		return err
-	}
-	if root != st.Head.Root || !wire.VerifyInclusion(last, st.Head.Size, wire.LeafHash(leaf), root, proof) {
-		return errors.New("the stored tree does not match its signed head: the database is damaged")
-	}
-	return nil
+	_, err = l.tree(l.storage).signedEdge(st.Head)
+	return err
 }
 
 // ID returns the log's ID.
@@ -153,56 +151,101 @@ func (l *Log) Size() uint64 { return l.state.Load().Head.Size }
 // VerifyHead checks that this log signed h.
 func (l *Log) VerifyHead(h Head) error { return wire.Head(h).Verify(l.verifier, l.key) }
 
-// Leaf returns the leaf at index.
-func (l *Log) Leaf(index uint64) ([]byte, error) { return l.row(rowLeaf, index) }
+// Leaf returns the leaf at index, if it still gives its stored hash.
+func (l *Log) Leaf(index uint64) (_ []byte, err error) {
+	defer l.report(&err)
+	leaf, err := l.row(rowLeaf, index)
+	if err != nil {
+		return nil, err
+	}
+	if hash, err := l.tree(l.storage).leafHash(index); err != nil {
+		return nil, err
+	} else if hash != tlog.RecordHash(leaf) {
+		return nil, fmt.Errorf("entry %d of %s does not give its hash: %w", index, l.id, ErrDamaged)
+	}
+	return leaf, nil
+}
 
 // Signed returns the entry as signed at index.
-func (l *Log) Signed(index uint64) ([]byte, error) { return l.row(rowSigned, index) }
+func (l *Log) Signed(index uint64) (_ []byte, err error) {
+	defer l.report(&err)
+	return l.row(rowSigned, index)
+}
+
+func (l *Log) report(err *error) {
+	if *err == nil || !errors.Is(*err, ErrDamaged) {
+		return
+	}
+	if s, ok := l.storage.(interface{ Damaged(log string) }); ok {
+		s.Damaged(l.id)
+	}
+}
 
 func (l *Log) row(kind string, index uint64) ([]byte, error) {
 	if index >= l.Size() {
 		return nil, ErrRange
 	}
-	value, err := l.storage.Get(l.prefix + kind + kv.Uint(index))
+	return l.rowIn(l.storage, kind, index)
+}
+
+func (l *Log) rowIn(rows kv.Getter, kind string, index uint64) ([]byte, error) {
+	value, err := rows.Get(l.prefix + kind + kv.Uint(index))
 	if err != nil {
 		return nil, err
 	} else if value == nil {
-		return nil, fmt.Errorf("entry %d of %s is missing: the database is damaged", index, l.id)
+		return nil, fmt.Errorf("entry %d of %s is missing: %w", index, l.id, ErrDamaged)
 	}
 	if value, err = unsqueeze(value); err != nil {
-		return nil, fmt.Errorf("entry %d of %s cannot be read, as %w: the database is damaged", index, l.id, err)
+		return nil, fmt.Errorf("entry %d of %s cannot be read, as %w: %w", index, l.id, err, ErrDamaged)
 	}
 	return value, nil
 }
 
-// Root returns the root of the log's first size leaves.
+// Root returns the root of the log's first size leaves. Like every proof, it is
+// checked against the signed head first.
 func (l *Log) Root(size uint64) (string, error) {
-	if size > l.Size() {
-		return "", ErrRange
+	root, err := l.provenRoot(size)
+	if err != nil {
+		return "", err
 	}
-	return l.tree(l.storage).root(size)
+	return wire.FormatHash(root), nil
 }
 
 // ProveInclusion returns the proof of the leaf at index in the tree of the
 // given size.
-func (l *Log) ProveInclusion(index, size uint64) ([]string, error) {
+func (l *Log) ProveInclusion(index, size uint64) (_ []string, err error) {
+	defer l.report(&err)
 	if index >= size || size > l.Size() {
 		return nil, ErrRange
 	}
-	proof, err := tlog.ProveRecord(int64(size), int64(index), l.tree(l.storage))
-	return wire.FormatHashes(proof), err
+	t := l.tree(l.storage)
+	proof, err := tlog.ProveRecord(int64(size), int64(index), t)
+	hash, hashErr := t.leafHash(index)
+	root, rootErr := l.provenRoot(size)
+	if err := cmp.Or(err, hashErr, rootErr); err != nil {
+		return nil, err
+	}
+	if tlog.CheckRecord(proof, int64(size), root, int64(index), hash) != nil {
+		return nil, errTree
+	}
+	return wire.FormatHashes(proof), nil
 }
 
 // ProveConsistency returns the proof that the tree of size second extends that
 // of size first.
-func (l *Log) ProveConsistency(first, second uint64) ([]string, error) {
+func (l *Log) ProveConsistency(first, second uint64) (_ []string, err error) {
+	defer l.report(&err)
 	switch {
 	case first > second || second > l.Size():
 		return nil, ErrRange
 	case first == 0:
 		return []string{}, nil
 	}
-	proof, err := tlog.ProveTree(int64(second), int64(first), l.tree(l.storage))
+	root, err := l.provenRoot(second)
+	if err != nil {
+		return nil, err
+	}
+	_, proof, err := l.tree(l.storage).prefixOf(first, second, root)
 	return wire.FormatHashes(proof), err
 }
 

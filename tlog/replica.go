@@ -146,7 +146,10 @@ func (l *Log) compare(x *Extension) error {
 		if size > st.Held {
 			break
 		}
-		root, err := l.tree(l.storage).root(size)
+		root, err := l.Root(size) // which fails if our own hashes are wrong, and so accuses nobody
+		if size > st.Head.Size {
+			root, err = l.tree(l.storage).root(size)
+		}
 		switch {
 		case err != nil:
 			return err

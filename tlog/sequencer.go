@@ -207,7 +207,7 @@ func (s *Sequencer) group(first *change) {
 		}
 	}
 	err := s.commit(writes, size)
-	if err != nil {
+	if err != nil && !errors.As(err, new(unsigned)) {
 		s.Stop(fmt.Errorf("a commit failed: %w", err))
 		err = s.Err()
 	}
@@ -229,7 +229,7 @@ func (s *Sequencer) commit(writes *kv.Overlay, size uint64) error {
 	case size == next.Head.Size:
 		return l.storage.Commit(writes.Writes())
 	}
-	root, err := l.tree(writes).root(size)
+	root, err := l.rootToSign(writes, size)
 	if err != nil {
 		return err
 	}

@@ -30,7 +30,7 @@ func (t tree) ReadHashes(indexes []int64) ([]tlog.Hash, error) {
 			return nil, err
 		}
 		if len(value) != tlog.HashSize {
-			return nil, fmt.Errorf("stored hash %d is missing: the database is damaged", index)
+			return nil, fmt.Errorf("stored hash %d is missing: %w", index, ErrDamaged)
 		}
 		hashes[i] = tlog.Hash(value)
 	}

@@ -37,6 +37,8 @@ func (l *Ledger) Do(ctx context.Context, fn func(*Tx) error) error {
 		return wire.Refuse(wire.CodeUnavailable, "the node is overloaded; try again shortly").After(1)
 	case errors.Is(err, tlog.ErrStopped):
 		return wire.Refuse(wire.CodeUnavailable, "this node has stopped signing; use another member")
+	case errors.Is(err, tlog.ErrDamaged):
+		return wire.Refuse(wire.CodeUnavailable, "this node's database is damaged, and its operator must run \"sjnode fsck\"; use another member")
 	case errors.Is(err, tlog.ErrTooLarge):
 		return wire.Refuse(wire.CodeTooLarge, "%v; send less", err)
 	}

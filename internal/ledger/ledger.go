@@ -50,6 +50,7 @@ type Ledger struct {
 	sequencer *tlog.Sequencer
 	changed   wake.Signal
 	guard     func(context.Context) error
+	onDamage  atomic.Pointer[func(log string)]
 	members   atomic.Pointer[membership]
 
 	mu     sync.Mutex

@@ -61,6 +61,7 @@ func newMembership(byID map[string]tracked) *membership {
 type rows struct {
 	kv.Store
 	prefix string
+	ledger *Ledger // to tell of damage, or nil
 }
 
 func (r rows) Get(key string) ([]byte, error) { return r.Store.Get(r.prefix + key) }
@@ -116,7 +117,7 @@ func (l *Ledger) open(key, prefix string) (r *replica, err error) {
 	if r := l.opened[prefix+id]; r != nil {
 		return r, nil
 	}
-	r = &replica{rows: rows{l.store, prefix}}
+	r = &replica{rows: rows{l.store, prefix, l}}
 	if r.Log, err = tlog.Open(r.rows, key); err != nil {
 		return nil, err
 	}

@@ -1,6 +1,9 @@
 package ledger
 
 import (
+	"errors"
+	"fmt"
+
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/protocol"
 	"github.com/sjnode/sjnode/tlog"
@@ -13,7 +16,15 @@ func (l *Ledger) Leaf(id string, index uint64) (wire.Object, error) {
 
 // Signed returns an entry of a member's log, as signed.
 func (l *Ledger) Signed(id string, index uint64) (wire.Object, error) {
-	return l.object(id, index, (*tlog.Log).Signed)
+	leaf, err := l.Leaf(id, index)
+	if err != nil {
+		return nil, err
+	}
+	signed, err := l.object(id, index, (*tlog.Log).Signed)
+	if err != nil || !wire.Holds(leaf, signed) {
+		return nil, errors.Join(fmt.Errorf("entry %d of %s as signed is not the one in its leaf: %w", index, id, tlog.ErrDamaged), err)
+	}
+	return signed, nil
 }
 
 func (l *Ledger) object(id string, index uint64, read func(*tlog.Log, uint64) ([]byte, error)) (wire.Object, error) {

@@ -17,6 +17,18 @@ func Detach(signed Object) Object {
 	return detached
 }
 
+// Holds reports whether signed is the entry that a leaf holds. No hash but the leaf's covers it.
+func Holds(leaf, signed Object) bool {
+	return signed != nil && string(Canonical(Detach(signed))) == string(Canonical(leaf["entry"]))
+}
+
+// HoldsText is [Holds] for the two as they are stored.
+func HoldsText(leaf, signed []byte) bool {
+	l, _ := ParseObject(leaf)
+	s, _ := ParseObject(signed)
+	return l != nil && Holds(l, s)
+}
+
 // Commitment returns what a "sealed" entry holds for a detached entry and a
 // salt of 64 hex digits.
 func Commitment(detached Object, salt string) string {
