@@ -41,6 +41,10 @@ func (e *Exchange) Fetch(ctx context.Context, peers []string, maxSize int64, dig
 // have. The others are asked only if it lacks some, or has not sent them all within
 // a second.
 func (e *Exchange) FetchFrom(ctx context.Context, likely string, peers []string, maxSize int64, digests ...string) error {
+	return e.fetchInto(ctx, e.public, likely, peers, maxSize, digests...)
+}
+
+func (e *Exchange) fetchInto(ctx context.Context, into *Public, likely string, peers []string, maxSize int64, digests ...string) error {
 	if len(digests) > maxDigests {
 		return fmt.Errorf("%w: %d digests is over the limit of %d for one fetch", ErrInvalid, len(digests), maxDigests)
 	}
@@ -49,7 +53,7 @@ func (e *Exchange) FetchFrom(ctx context.Context, likely string, peers []string,
 	if err != nil {
 		return err
 	}
-	f := &fetch{e: e, maxSize: maxSize, files: make(map[hash]*wantedFile), events: make(chan func())}
+	f := &fetch{e: e, into: into, maxSize: maxSize, files: make(map[hash]*wantedFile), events: make(chan func())}
 	for _, digest := range digests {
 		h, err := parseDigest(digest)
 		if err != nil {
@@ -58,7 +62,7 @@ func (e *Exchange) FetchFrom(ctx context.Context, likely string, peers []string,
 		if f.files[h] != nil {
 			continue
 		}
-		size, held := e.public.size(h)
+		size, held := into.size(h)
 		f.files[h] = &wantedFile{stored: held && size <= maxSize, size: size}
 		f.order = append(f.order, h)
 		if !held {
@@ -74,11 +78,11 @@ func (e *Exchange) FetchFrom(ctx context.Context, likely string, peers []string,
 		err = f.run(ctx, first, ids)
 	}
 	plain := func(h hash) bool { // a packed file is durable once it is there
-		_, packed, _ := e.public.packs.Size(packs.KeyOf("", h))
+		_, packed, _ := into.packs.Size(packs.KeyOf("", h))
 		return f.files[h].stored && !packed
 	}
 	if slices.ContainsFunc(f.order, plain) {
-		err = errors.Join(err, e.public.sync())
+		err = errors.Join(err, into.sync())
 	}
 	if err != nil {
 		return err
@@ -104,6 +108,7 @@ func (e *Exchange) connected(peers []string) ([]peer.ID, error) {
 // asks and transfers report by posting a function for it to run.
 type fetch struct {
 	e       *Exchange
+	into    *Public
 	maxSize int64
 	order   []hash
 	files   map[hash]*wantedFile
@@ -260,7 +265,7 @@ func (f *fetch) start(ctx context.Context, src *source) {
 	})
 	f.transfers.Go(func() {
 		defer stop()
-		stored, err := session.transfer(needed, batch)
+		stored, err := session.transfer(needed, f.into, batch)
 		if ctx.Err() == nil {
 			f.post(ctx, func() { f.finish(src, stored, err) })
 		}

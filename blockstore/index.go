@@ -218,7 +218,7 @@ func (p *Public) block(b blockID) ([]byte, error) {
 		return nil, err
 	}
 	if sha256.Sum256(data) != b.hash {
-		return nil, fmt.Errorf("%w: %s is damaged at byte %d: delete the file and fetch it again", ErrMismatch, at.path, at.offset)
+		return nil, fmt.Errorf("%w: %s is damaged at byte %d; run \"sjnode fsck --repair\"", ErrMismatch, at.path, at.offset)
 	}
 	return data, nil
 }

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sjnode/sjnode/internal/packs"
 )
@@ -32,6 +33,7 @@ import (
 type Public struct {
 	files, dags, blocks, tmp string
 	packs                    *packs.Store
+	onDamage                 atomic.Pointer[func(digest string)]
 
 	// indexMu serialises adding and deleting large files, which may share
 	// directories in blocks. Readers do not need it.
@@ -257,7 +259,8 @@ func (p *Public) Open(digest string) (File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return open(p.packs, "", p.files, h)
+	f, err := open(p.packs, "", p.files, h)
+	return check(f, err, checked{hash: h, dagPath: p.dagPath(h), damaged: func() { p.damaged(h) }})
 }
 
 // Delete durably erases those of the files that are there, and all that was derived

@@ -272,7 +272,8 @@ func (s *Sealed) Open(holder, digest string) (File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return open(s.packs, holder+"/", dir, h)
+	f, err := open(s.packs, holder+"/", dir, h)
+	return check(f, err, checked{hash: h})
 }
 
 // Remove durably erases holder, if it exists, with its files and uploads. Files

@@ -25,12 +25,12 @@ func (e peerError) Unwrap() error { return e.error }
 var errRetracted = errors.New("it offered the file, then did not have it")
 
 // transfer returns the files that it stored, even on an error.
-func (s *session) transfer(ctx context.Context, batch []offer) (stored []hash, err error) {
+func (s *session) transfer(ctx context.Context, p *Public, batch []offer) (stored []hash, err error) {
 	defer s.close()
 	if batch[0].size <= blockSize {
-		return s.takeSmall(ctx, batch)
+		return s.takeSmall(ctx, p, batch)
 	}
-	if err := s.takeLarge(ctx, batch[0]); errors.Is(err, errRetracted) {
+	if err := s.takeLarge(ctx, p, batch[0]); errors.Is(err, errRetracted) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
@@ -38,7 +38,7 @@ func (s *session) transfer(ctx context.Context, batch []offer) (stored []hash, e
 	return []hash{batch[0].file}, nil
 }
 
-func (s *session) takeSmall(ctx context.Context, batch []offer) (stored []hash, err error) {
+func (s *session) takeSmall(ctx context.Context, p *Public, batch []offer) (stored []hash, err error) {
 	sizes := make(map[hash]int)
 	var requests []request
 	for _, o := range batch {
@@ -47,7 +47,6 @@ func (s *session) takeSmall(ctx context.Context, batch []offer) (stored []hash, 
 	}
 	s.want(requests...)
 
-	p := s.e.public
 	var small []packs.File
 	var writes errgroup.Group
 	writes.SetLimit(parallelIO)
@@ -72,7 +71,7 @@ func (s *session) takeSmall(ctx context.Context, batch []offer) (stored []hash, 
 	return stored, err
 }
 
-func (s *session) takeLarge(ctx context.Context, o offer) error {
+func (s *session) takeLarge(ctx context.Context, p *Public, o offer) error {
 	s.want(request{block: blockID{o.root, true}})
 	root, err := s.nextBlock(ctx)
 	if err != nil {
@@ -82,7 +81,6 @@ func (s *session) takeLarge(ctx context.Context, o offer) error {
 	if err != nil {
 		return peerError{fmt.Errorf("what it suggested for %s is %w", o.file, err)}
 	}
-	p := s.e.public
 	staged, err := stage(p.tmp, func(f *os.File) error { return s.takeLeaves(ctx, f, o.file, d) })
 	if err != nil {
 		return err

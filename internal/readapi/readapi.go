@@ -5,6 +5,7 @@ package readapi
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -181,6 +182,10 @@ func signed(c Call) (any, error) {
 		return nil, err
 	}
 	entry, err := c.Log.Signed(index)
+	leaf, leafErr := c.Log.Leaf(index)
+	if err = errors.Join(err, leafErr); err == nil && !wire.HoldsText(leaf, entry) {
+		err = fmt.Errorf("entry %d of %s as signed is not the one in its leaf: %w", index, c.Log.ID(), tlog.ErrDamaged)
+	}
 	return Signed{entry, index}, err
 }
 
@@ -273,6 +278,10 @@ func ServeFile(w http.ResponseWriter, r *http.Request, digest, caching string, o
 		return nil, err
 	}
 	defer f.Close()
+	// Damage further on can only cut the answer short, since its status has gone by then.
+	if _, err := f.Read(make([]byte, 1)); errors.Is(err, blockstore.ErrMismatch) {
+		return nil, err
+	}
 	Download(w, r, f, f.Size(), digest, caching)
 	return nil, nil
 }
