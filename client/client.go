@@ -17,6 +17,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sjnode/sjnode/internal/quickjson"
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/protocol"
 )
@@ -147,7 +148,12 @@ func (c *Client) receive(request *http.Request, reply any) error {
 		return err
 	}
 	defer response.Body.Close()
-	if err := json.NewDecoder(io.LimitReader(response.Body, maxReply)).Decode(reply); err != nil {
+	var body bytes.Buffer
+	body.Grow(int(min(max(response.ContentLength, 0), 1<<20)) + bytes.MinRead)
+	if _, err = body.ReadFrom(io.LimitReader(response.Body, maxReply)); err == nil {
+		err = quickjson.Unmarshal(body.Bytes(), reply)
+	}
+	if err != nil {
 		return fmt.Errorf("%s did not answer as a node does; check the URL: %w", request.URL.Host, err)
 	}
 	return nil

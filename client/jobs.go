@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/sjnode/sjnode/internal/quickjson"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
@@ -88,12 +89,12 @@ func readOffer(base string, reply []byte) (*Offer, error) {
 		RetryAfter int      `json:"retry_after_seconds"`
 		LimitedBy  []string `json:"limited_by"`
 	}
-	job, err := new(Job), json.Unmarshal(reply, &none)
+	job, err := new(Job), quickjson.Unmarshal(reply, &none)
 	if err == nil && none.Job == nil {
 		return &Offer{RetryAfter: none.RetryAfter, LimitedBy: append([]string{}, none.LimitedBy...)}, nil
 	}
 	if err == nil {
-		err = json.Unmarshal(reply, job)
+		err = job.UnmarshalJSON(reply)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s sent a job that is malformed; ask another member: %w", base, err)

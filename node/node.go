@@ -177,7 +177,7 @@ func (n *Node) openStores(parts *core.Parts) (err error) {
 	if err != nil {
 		return err
 	}
-	parts.Record = kv.Buffered(kv.Cached(record, recordCache))
+	parts.Record = kv.Buffered(kv.Cached(record, recordCache), kv.Large)
 	n.onClose(parts.Record.Close)
 	parts.SnapshotDir = n.path(snapshotDir)
 	if n.public, err = blockstore.OpenPublic(n.path(publicDir)); err != nil {

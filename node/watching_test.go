@@ -60,7 +60,9 @@ func TestRequestsAreCountedByRouteAndNeverByPath(t *testing.T) {
 	for _, path := range []string{"/api/v1/log", "/api/v1/log/", "/api/v1/files/made-up", "/claims/made-up", "/made-up", "//made-up"} {
 		fetch(http.DefaultClient, m.URL()+path)
 	}
-	check(must(http.DefaultClient.Do(must(http.NewRequest("MADEUP", m.URL()+"/api/v1/log", nil)))).Body.Close())
+	response, err := http.DefaultClient.Do(must(http.NewRequest("MADEUP", m.URL()+"/api/v1/log", nil)))
+	check(err)
+	check(response.Body.Close())
 	var text string
 	m.c.until(func() string {
 		_, text = fetch(local.Client(m.dir), local.URL+"/metrics")

@@ -2,9 +2,9 @@ package admit
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 
+	"github.com/sjnode/sjnode/internal/quickjson"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
@@ -63,7 +63,7 @@ func (s service[T]) at(ctx context.Context, d *Door, log string, body wire.Objec
 	var reply relayReply[T]
 	data, err := d.Federation.Relay(ctx, log, s.name, wire.Canonical(body))
 	if err == nil {
-		err = json.Unmarshal(data, &reply)
+		err = quickjson.Unmarshal(data, &reply)
 	}
 	switch {
 	case err == nil && reply.Refusal != nil:
@@ -107,7 +107,7 @@ func (s service[T]) serve(d *Door) {
 			d.Logger.Error("cannot take a relayed call", "error", err)
 			reply.Refusal = wire.Refuse(wire.CodeUnavailable, "the member that decides this failed to take the call; try again later").After(5)
 		}
-		data, _ := json.Marshal(reply)
+		data, _ := quickjson.Marshal(reply)
 		return data
 	})
 }

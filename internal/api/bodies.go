@@ -139,7 +139,12 @@ func (either[A, B]) Schema(r huma.Registry) *huma.Schema {
 type jobOffer struct{ value any }
 
 // MarshalJSON implements [json.Marshaler].
-func (o jobOffer) MarshalJSON() ([]byte, error) { return json.Marshal(o.value) }
+func (o jobOffer) MarshalJSON() ([]byte, error) {
+	if job, ok := o.value.(json.Marshaler); ok { // which spares a pass over its files
+		return job.MarshalJSON()
+	}
+	return json.Marshal(o.value)
+}
 
 type (
 	// JobHead is what every kind of job has.

@@ -5,7 +5,6 @@ package httpjson
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"log"
 	"log/slog"
@@ -16,8 +15,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/sjnode/sjnode/internal/quickjson"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
@@ -154,6 +155,15 @@ func byMethod(methods map[string]Handler) Handler {
 	}
 }
 
+var bodies = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+func release(body *bytes.Buffer) {
+	const largest = 1 << 20
+	if body.Reset(); body.Cap() <= largest {
+		bodies.Put(body)
+	}
+}
+
 func serve(handler Handler, logger *slog.Logger) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
@@ -164,11 +174,10 @@ func serve(handler Handler, logger *slog.Logger) http.Handler {
 		if reply == nil && err == nil {
 			return
 		}
-		var body bytes.Buffer
-		encoder := json.NewEncoder(&body)
-		encoder.SetEscapeHTML(false)
+		body := bodies.Get().(*bytes.Buffer)
+		defer release(body)
 		if err == nil {
-			err = encoder.Encode(reply)
+			err = quickjson.Line(body, reply)
 		}
 		status := http.StatusOK
 		if err != nil {
@@ -176,7 +185,7 @@ func serve(handler Handler, logger *slog.Logger) http.Handler {
 			if status = Status(refusal.Code); refusal.RetryAfter > 0 {
 				w.Header().Set("Retry-After", strconv.Itoa(refusal.RetryAfter))
 			}
-			_ = encoder.Encode(refusal)
+			_ = quickjson.Line(body, refusal)
 		}
 		_ = control.SetWriteDeadline(time.Now().Add(Patience)) // the handler's time is not the client's
 		w.Header().Set("Content-Type", "application/json")

@@ -90,7 +90,7 @@ func decode(data []byte) (text string, ok bool) {
 func split(text string, separator byte, most int) (rows []row, closed bool) {
 	var cells []string
 	var cell []byte
-	inQuotes, line, rowLine := false, 1, 1
+	inQuotes, line, rowLine, start := false, 1, 1, 0
 	for i := 0; i <= len(text) && len(rows) < most; i++ {
 		c := byte('\n')
 		if i < len(text) {
@@ -109,13 +109,17 @@ func split(text string, separator byte, most int) (rows []row, closed bool) {
 			cell = append(cell, c)
 		case crlf:
 		default:
-			if cells, cell = append(cells, string(cell)), cell[:0]; c == separator {
+			value := text[start : start+len(cell)]
+			if value != string(cell) { // it had quotes
+				value = string(cell)
+			}
+			if cells, cell, start = append(cells, value), cell[:0], i+1; c == separator {
 				continue
 			}
 			if len(cells) > 1 || cells[0] != "" {
 				rows = append(rows, row{rowLine, cells})
 			}
-			cells, rowLine = nil, line
+			cells, rowLine = make([]string, 0, min(len(cells), 16)), line
 		}
 	}
 	return rows, !inQuotes
@@ -148,6 +152,9 @@ func sniff(text string, usual byte) byte {
 	}
 	best, most, share := usual, 0, 0.0
 	for _, separator := range []byte{'\t', ';', ',', '|'} {
+		if strings.IndexByte(text, separator) < 0 {
+			continue
+		}
 		rows, _ := split(text, separator, sampleRows)
 		width, count := usualWidth(rows)
 		numbers := 0

@@ -147,7 +147,12 @@ func (d *disk) Commit(writes map[string][]byte) (err error) {
 	return err
 }
 
-func (d *disk) sync() error { return d.db.Sync() }
+func (d *disk) sync() error {
+	if d.db.Opts().SyncWrites {
+		return nil
+	}
+	return d.db.Sync()
+}
 
 func (d *disk) Close() error { return d.db.Close() }
 

@@ -8,10 +8,10 @@ import (
 	"time"
 )
 
-const (
-	maxBuffered = 4 << 20
-	bufferTime  = 500 * time.Millisecond
-)
+const bufferTime = 500 * time.Millisecond
+
+// maxBuffered is well within what a store of each size takes in one commit.
+var maxBuffered = map[Size]int{Large: 4 << 20, Small: 1 << 20}
 
 // A layer is commits that have not reached the store.
 type layer struct {
@@ -25,6 +25,7 @@ func newLayer() *layer { return &layer{rows: map[string][]byte{}, families: map[
 
 type buffered struct {
 	store    Store
+	most     int // bytes in a layer
 	flushing sync.Mutex
 
 	mu     sync.RWMutex
@@ -37,7 +38,9 @@ type buffered struct {
 // loses the last of them, and never part of one, as with a store that is not synced. A scan
 // may see part of a commit that is made while it runs. Values that are committed must not be
 // changed afterwards.
-func Buffered(store Store) Store { return &buffered{store: store, layers: []*layer{newLayer()}} }
+func Buffered(store Store, size Size) Store {
+	return &buffered{store: store, most: maxBuffered[size], layers: []*layer{newLayer()}}
+}
 
 func (b *buffered) Get(key string) ([]byte, error) {
 	b.mu.RLock()
@@ -118,7 +121,7 @@ func (b *buffered) take(writes map[string][]byte, size int) (bool, error) {
 	l := b.layers[0]
 	if b.closed {
 		return false, errors.New("the database is closed")
-	} else if l.size > 0 && l.size+size > maxBuffered {
+	} else if l.size > 0 && l.size+size > b.most {
 		return false, nil
 	}
 	for key, value := range writes {
@@ -134,7 +137,7 @@ func (b *buffered) take(writes map[string][]byte, size int) (bool, error) {
 		// If it fails, the rows stay here, and a later commit reports the error.
 		b.timer = time.AfterFunc(bufferTime, func() { _ = b.flush() })
 	}
-	if l.size > maxBuffered/4 && len(b.layers) == 1 { // early, so that no commit has to wait for room
+	if l.size > b.most/4 && len(b.layers) == 1 { // early, so that no commit has to wait for room
 		b.timer.Reset(0)
 	}
 	return true, nil

@@ -7,8 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 
-	jsonv2 "github.com/go-json-experiment/json"
-	jsonv1 "github.com/go-json-experiment/json/v1"
+	"github.com/sjnode/sjnode/internal/quickjson"
 )
 
 // MaxValue is the largest value. Badger keeps larger ones in its value log,
@@ -80,12 +79,8 @@ func GetJSON[T any](g Getter, key string) (*T, error) {
 	return row, nil
 }
 
-// DecodeJSON reads what [SetJSON] wrote, in about half the time that the standard library takes.
-func DecodeJSON(value []byte, row any) error {
-	return jsonv2.Unmarshal(value, row, asWritten)
-}
-
-var asWritten = jsonv2.JoinOptions(jsonv1.DefaultOptionsV1(), jsonv1.ReportErrorsWithLegacySemantics(false))
+// DecodeJSON reads what [SetJSON] wrote.
+func DecodeJSON(value []byte, row any) error { return quickjson.Unmarshal(value, row) }
 
 // SetJSON writes a row. Rows are our own plain structs, which always encode.
 func SetJSON(s Setter, key string, row any) {

@@ -18,7 +18,7 @@ func TestStoresBehaveLikeAMap(t *testing.T) {
 		}
 		return s
 	}
-	stores := []Store{NewMemory(), open(), Cached(NewMemory(), 2000), Buffered(Cached(NewMemory(), 5000))}
+	stores := []Store{NewMemory(), open(), Cached(NewMemory(), 2000), Buffered(Cached(NewMemory(), 5000), Small)}
 	defer func() { stores[1].Close() }()
 	model := map[string][]byte{}
 	r := rand.New(rand.NewPCG(3, 4))

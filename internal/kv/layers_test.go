@@ -19,7 +19,7 @@ func TestLayersShowACommitWhole(t *testing.T) {
 	}
 	for name, store := range map[string]Store{
 		"disk":   onDisk,
-		"cached": Cached(NewMemory(), 1<<20), "tiny": Cached(NewMemory(), 1000), "buffered": Buffered(Cached(NewMemory(), 2000)),
+		"cached": Cached(NewMemory(), 1<<20), "tiny": Cached(NewMemory(), 1000), "buffered": Buffered(Cached(NewMemory(), 2000), Small),
 	} {
 		const rows, commits = 7, 3000
 		var readers sync.WaitGroup
@@ -86,7 +86,7 @@ func TestAfterAFailedCommitTheCacheSaysWhatTheStoreHas(t *testing.T) {
 func TestBufferedCommitsArriveInTimeAndOutliveAFailure(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		base := &failing{Store: NewMemory()}
-		store := Buffered(base)
+		store := Buffered(base, Large)
 		commit := func(i int) error { return store.Commit(map[string][]byte{strconv.Itoa(i): make([]byte, MaxValue)}) }
 		held := func(s Store) (n int) {
 			_ = s.Scan("", "", func(string, []byte) bool { n++; return true })
@@ -102,7 +102,7 @@ func TestBufferedCommitsArriveInTimeAndOutliveAFailure(t *testing.T) {
 		base.err = errors.New("disk full")
 		taken := 1
 		for ; commit(taken) == nil; taken++ {
-			if taken > 3*maxBuffered/MaxValue {
+			if taken > 3*maxBuffered[Large]/MaxValue {
 				t.Fatal("the buffer has no bound")
 			}
 		}

@@ -106,7 +106,8 @@ func Open(dir string) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w; if it is damaged, delete it to have it made again", err)
 	}
-	s := &Store{dir: dir, index: kv.Cached(index, 4<<20), tallies: map[uint32]tally{}}
+	// A crash may take the index's last rows, which a start learns again from the packs.
+	s := &Store{dir: dir, index: kv.Buffered(kv.Cached(index, 4<<20), kv.Small), tallies: map[uint32]tally{}}
 	s.puts.Run, s.puts.Most, s.deletes.Run, s.deletes.Most = s.put, maxKeys, s.delete, maxKeys
 	if err := s.recover(); err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -227,7 +228,20 @@ func (s *Store) commit(rows map[string][]byte, change func(tallies map[uint32]ta
 			rows[packRow(pack)] = extent{pack, t.end, t.live}.encode()
 		}
 	}
-	if err := s.index.Commit(rows); err != nil {
+	return s.fail(s.index.Commit(rows))
+}
+
+// sync returns once the index is on the disk.
+func (s *Store) sync() error {
+	err := kv.Sync(s.index)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.fail(err)
+}
+
+// fail needs the lock.
+func (s *Store) fail(err error) error {
+	if err != nil && s.failed == nil {
 		s.failed = fmt.Errorf("the index of %s takes nothing more until a restart: %w", s.dir, err)
 	}
 	return s.failed

@@ -264,3 +264,16 @@ func TestAnOldErasureNeverClearsANewPack(t *testing.T) {
 	w.restart(nothing)
 	w.holds(f)
 }
+
+// A copy of a store that is open is what a kill would leave.
+func TestAKillLosesNoFileAndBringsNoneBack(t *testing.T) {
+	kept, erased, last := random("kept", 500), random("erased", 500), random("last", 500)
+	w, left := newWorld(t, kept, erased), t.TempDir()
+	must(t, w.Delete([]Key{erased.Key}))
+	must(t, os.CopyFS(filepath.Join(left, "index"), os.DirFS(filepath.Join(w.dir, "index"))))
+	must(t, w.Put([]File{last}))
+	w.restart(func() error {
+		return errors.Join(w.loseIndex(), os.Rename(filepath.Join(left, "index"), filepath.Join(w.dir, "index")))
+	})
+	w.holds(kept, last)
+}

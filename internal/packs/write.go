@@ -157,6 +157,9 @@ func (s *Store) delete(groups [][]Key) error {
 			}
 			return slices.Compact(changed)
 		})
+		if err == nil {
+			err = s.sync()
+		}
 		if err != nil {
 			return err
 		}

@@ -18,11 +18,11 @@ import (
 
 const (
 	// BlockSize is how many numbers share a row. Each change rewrites its rows.
-	BlockSize = 4096
+	BlockSize = 16384
 	// MaxBlocks is how many blocks one search examines.
-	MaxBlocks = 256
+	MaxBlocks = 64
 	// A crowded row is a zero byte, which starts no roaring bitmap, and then plain bits. Roaring
-	// would take up to 5 KiB for it, and one document's rows must fit one commit.
+	// would take four times as much for it.
 	plainSize = 1 + BlockSize/8
 )
 

@@ -6,7 +6,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 )
 
-// maxRecent is how many postings are added before they are written out: about a block's.
+// maxRecent is how many postings are added before they are written out.
 const maxRecent = 1 << 17
 
 // Recent is the newest postings, in memory alone. Writing each at once would rewrite a common

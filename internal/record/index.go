@@ -15,7 +15,7 @@ import (
 // One commit of the index ends at any of these limits.
 const (
 	maxIndexed  = 256  // claims, and touches
-	maxPostings = 4096 // rows, beyond those of its last claim; one has 513 bytes at most
+	maxPostings = 2048 // rows, beyond those of its last claim
 )
 
 // Index keeps the search index in step with the facts and the time, until ctx ends.
@@ -263,7 +263,8 @@ func (x *indexer) commit() error {
 
 func (x *indexer) write() error {
 	defer x.begin()
-	if err := x.postings.Flush(x.writes); err != nil {
+	commits := pieces{x.writes}
+	if err := x.postings.Flush(&commits); err != nil {
 		return err
 	}
 	x.filing.Lock()
@@ -276,12 +277,26 @@ func (x *indexer) write() error {
 	defer x.listed.Fire()
 	x.numbering.Lock()
 	defer x.numbering.Unlock()
-	if err := x.store.Commit(x.writes.Writes()); err != nil {
-		return err
-	}
-	for _, move := range x.moves {
-		x.recent.Remove(move[0].Number, move[0].Terms)
-		x.recent.Add(move[1].Number, move[1].Terms)
+	for _, writes := range commits {
+		if err := x.store.Commit(writes.Writes()); err != nil {
+			return err
+		}
+		for _, move := range x.moves {
+			x.recent.Remove(move[0].Number, move[0].Terms)
+			x.recent.Add(move[1].Number, move[1].Terms)
+		}
+		x.moves = nil
 	}
 	return nil
+}
+
+// pieces spreads postings over commits, since one claim's can outgrow one. A crash between
+// two leaves postings of a number that no claim has, which a search passes over.
+type pieces []*kv.Overlay
+
+func (p *pieces) Set(key string, value []byte) {
+	if (*p)[len(*p)-1].Size() >= maxStepBytes {
+		*p = append(*p, kv.NewOverlay(nil))
+	}
+	(*p)[len(*p)-1].Set(key, value)
 }

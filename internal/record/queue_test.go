@@ -91,7 +91,7 @@ func TestRepeatsAreDoneOnceUnlessTheyComeWhileItRuns(t *testing.T) {
 
 func TestNoTaskIsLostAmongRepeatsAndRetries(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		q, r := newTestQueue(t, kv.Buffered(kv.NewMemory())), rand.New(rand.NewPCG(3, 3))
+		q, r := newTestQueue(t, kv.Buffered(kv.NewMemory(), kv.Large)), rand.New(rand.NewPCG(3, 3))
 		defer q.record.store.Close()
 		owed := map[string]bool{} // no run has begun since it was added, or failed
 		var running []task

@@ -61,13 +61,15 @@ func (r *Rounds) save(tx *ledger.Tx, round *Round, now time.Time) error {
 	for kind := range wanted {
 		tiers = append(tiers, round.Tier(kind))
 	}
-	for _, tier := range round.Tiers {
-		tx.Set(jobsRow(tier)+round.ID, nil)
+	// A row is written only if it changes, since a scan steps over every version of it.
+	for tier := range rules.TierPublic + 1 {
+		if was, is := slices.Contains(round.Tiers, tier), slices.Contains(tiers, tier); is && !was {
+			tx.Set(jobsRow(tier)+round.ID, []byte{})
+		} else if was && !is {
+			tx.Set(jobsRow(tier)+round.ID, nil)
+		}
 	}
 	round.Tiers = slices.Compact(slices.Sorted(slices.Values(tiers)))
-	for _, tier := range round.Tiers {
-		tx.Set(jobsRow(tier)+round.ID, []byte{})
-	}
 	if !round.Due.IsZero() {
 		tx.Set(dueRow(round), nil)
 	}

@@ -178,7 +178,7 @@ func (r *Rounds) readOn(offer *Offer, v rules.Verifier, enough int) error {
 	for len(offer.unread) > 0 && len(offer.rounds) < enough {
 		id := offer.unread[0]
 		offer.unread = offer.unread[1:]
-		round, err := r.Find(id)
+		round, err := r.peek(id)
 		if err != nil {
 			return err
 		}

@@ -5,9 +5,12 @@
 package rounds
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -75,6 +78,8 @@ type Rounds struct {
 	Parts
 	locks   wake.Locks // by the digits of a holder, while its files and row may disagree
 	sweep   wake.Signal
+	spent   chan string // the IDs of published rounds that still have sealed copies
+	decoded *lru.Cache[string, decodedRound]
 	started time.Time
 	lodgers *lru.Cache[string, *rate.Limiter]
 }
@@ -82,7 +87,8 @@ type Rounds struct {
 // New returns the rounds of a node.
 func New(parts Parts) *Rounds {
 	lodgers, _ := lru.New[string, *rate.Limiter](maxLodgers)
-	return &Rounds{Parts: parts, started: parts.Ledger.Now(), lodgers: lodgers}
+	decoded, _ := lru.New[string, decodedRound](maxDecoded)
+	return &Rounds{Parts: parts, started: parts.Ledger.Now(), lodgers: lodgers, decoded: decoded, spent: make(chan string, maxSpent)}
 }
 
 // A Round is the jobs on a bundle, a challenge or an addendum. It holds IDs and digests,
@@ -130,6 +136,38 @@ func (r *Rounds) get(rows kv.Getter, id string) (*Round, error) {
 		round.Screens = r.Record.Screens()
 	}
 	return round, err
+}
+
+// Every job request reads many of the same rounds, so some are kept decoded.
+const (
+	maxDecoded    = 256
+	maxDecodedRow = 16 << 10
+)
+
+type decodedRound struct {
+	row   []byte
+	round Round
+}
+
+// peek is [Rounds.Find] for a round that exists, and of which the caller changes at most the
+// leases and who is barred.
+func (r *Rounds) peek(id string) (*Round, error) {
+	row, err := r.Ledger.State().Get(rowRound + id)
+	if err != nil {
+		return nil, err
+	}
+	known, ok := r.decoded.Get(id)
+	if !ok || !bytes.Equal(known.row, row) {
+		if known = (decodedRound{row: row}); kv.DecodeJSON(row, &known.round) != nil {
+			return nil, fmt.Errorf("the row of round %s is damaged", id)
+		}
+		if len(row) <= maxDecodedRow {
+			r.decoded.Add(id, known)
+		}
+	}
+	round := &known.round
+	round.Leases, round.Barred, round.Screens = slices.Clone(round.Leases), slices.Clip(round.Barred), r.Record.Screens()
+	return round, nil
 }
 
 // locked runs fn while nothing else can change a round, or the files under some digits.

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/sjnode/sjnode/blockstore"
@@ -18,7 +19,12 @@ import (
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
-const sweepInterval = 10 * time.Minute
+const (
+	sweepInterval = 10 * time.Minute
+	discardPause  = 100 * time.Millisecond
+	// maxSpent is how many copies wait for that. Beyond it, their authors wait instead.
+	maxSpent = 512
+)
 
 // settle makes a round agree with the record and the time, and its files with it. The
 // caller holds its lock.
@@ -92,8 +98,8 @@ func (r *Rounds) advance(ctx context.Context, round *Round) error {
 	return err
 }
 
-// publish moves an opened bundle's files to the public store. contents, if it is
-// at hand, spares the record reading them again.
+// publish moves an opened bundle's files to the public store. contents is at hand while its
+// author waits, and spares the record reading them again.
 func (r *Rounds) publish(ctx context.Context, round *Round, contents *bundle.Bundle) error {
 	holder := holderBundle + round.ID
 	f, err := r.Sealed.Open(holder, round.Bundle)
@@ -128,7 +134,40 @@ func (r *Rounds) publish(ctx context.Context, round *Round, contents *bundle.Bun
 	if err := r.Record.Contents.Add(round.Bundle); err != nil {
 		return err
 	}
+	if contents != nil {
+		select {
+		case r.spent <- round.ID:
+			return nil
+		default:
+		}
+	}
 	return r.Sealed.Remove(holder)
+}
+
+// discard erases the sealed copies of published files, many to a sync. The sweep settles any
+// that it does not reach.
+func (r *Rounds) discard(ctx context.Context) {
+	for {
+		var wg sync.WaitGroup
+		remove := func(id string) {
+			wg.Go(func() {
+				if r.locked(ctx, id, func() error { return r.Sealed.Remove(holderBundle + id) }) != nil {
+					r.Sweep()
+				}
+			})
+		}
+		select {
+		case id := <-r.spent:
+			remove(id)
+		case <-ctx.Done():
+			return
+		}
+		for range len(r.spent) {
+			remove(<-r.spent)
+		}
+		wg.Wait()
+		wake.Sleep(ctx, discardPause, nil)
+	}
 }
 
 // Sweep has the sealed store looked over soon.
@@ -137,6 +176,9 @@ func (r *Rounds) Sweep() { r.sweep.Fire() }
 // Run ends the rounds whose time is up, settles what a crash or an error left in the
 // sealed store, and drops uploads that have lapsed, until ctx ends.
 func (r *Rounds) Run(ctx context.Context) {
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	wg.Go(func() { r.discard(ctx) })
 	for failures := 0; ; {
 		asked, pause := r.sweep.Next(), sweepInterval
 		holders, err := r.Sealed.Holders()

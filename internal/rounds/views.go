@@ -44,17 +44,27 @@ func (r *Rounds) paths(round *Round) (bundle.Files, error) {
 	return bundle.ParseMap(text)
 }
 
-func (r *Rounds) sizes(round *Round, paths bundle.Files) (map[string]int64, error) {
-	sizes := map[string]int64{}
+// maxReadAhead is how much of a job's files is kept from measuring them.
+const maxReadAhead = 256 << 10
+
+// measure returns the sizes of files, and the contents of those that fit in so many bytes.
+func (r *Rounds) measure(round *Round, paths bundle.Files, room int64) (sizes map[string]int64, contents map[string][]byte, err error) {
+	sizes, contents = map[string]int64{}, map[string][]byte{}
 	for path, digest := range paths {
 		f, err := r.file(round, digest)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		sizes[path] = f.Size()
-		_ = f.Close()
+		if sizes[path] = f.Size(); f.Size() > room {
+			_ = f.Close()
+			continue
+		}
+		room -= f.Size()
+		if contents[path], err = files.Read(f, nil, f.Size()); err != nil {
+			return nil, nil, err
+		}
 	}
-	return sizes, nil
+	return sizes, contents, nil
 }
 
 // shown returns the paths that the holder of a kind of job sees: all but the manifest
@@ -133,12 +143,15 @@ func (r *Rounds) bundleJob(round *Round, lease rules.Lease, expires string) (*cl
 	if err != nil {
 		return nil, err
 	}
-	sizes, err := r.sizes(round, paths)
+	sizes, small, err := r.measure(round, paths, maxReadAhead)
 	if err != nil {
 		return nil, err
 	}
 	inline, ahead := bundle.Split(sizes)
 	for _, path := range inline {
+		if job.Files[path] = small[path]; small[path] != nil {
+			continue
+		}
 		if job.Files[path], err = r.read(round, paths[path], sizes[path]); err != nil {
 			return nil, err
 		}

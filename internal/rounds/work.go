@@ -243,7 +243,7 @@ func (r *Rounds) load(b *rules.Bundle) (*Round, error) {
 	}
 	read := func(path string, limit int64) ([]byte, error) { return r.read(stub, paths[path], limit+1) }
 	contents, _, err := bundle.Check(paths, read, bundle.Options{})
-	sizes, sizesErr := r.sizes(stub, paths)
+	sizes, _, sizesErr := r.measure(stub, paths, 0)
 	var external []byte
 	if err = errors.Join(err, sizesErr); err == nil && paths[externalFile] != "" {
 		external, err = read(externalFile, bundle.MaxListBytes)

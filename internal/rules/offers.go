@@ -63,6 +63,9 @@ func (w *Work) Offers(v Verifier, tier int, now time.Time) (kinds, limitedBy []s
 	if v.Operator == w.Author || v.Organization == w.Organization || slices.Contains(w.Barred, v.Operator) || slices.Contains(w.Barred, v.Organization) || w.filtered(v) {
 		return nil, nil
 	}
+	if !w.Open() && w.Seated(v, "") { // whatever the kind
+		return nil, nil
+	}
 	wanted := w.Wanted(now)
 	for _, kind := range slices.Sorted(maps.Keys(wanted)) {
 		if w.Tier(kind) != tier || wanted[kind] <= len(w.Held(kind)) || w.Seated(v, kind) || w.involved(v, kind, now) || !w.suits(v, kind) {

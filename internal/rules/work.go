@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -166,7 +165,12 @@ type Answer struct {
 // Voted is false for a verifier that could neither run, reach nor judge anything. It is
 // not paid, and its job goes to someone else.
 func (a Answer) Voted() bool {
-	return a.Verdicts == nil || slices.ContainsFunc(slices.Collect(maps.Values(a.Verdicts)), IsVote)
+	for _, verdict := range a.Verdicts {
+		if IsVote(verdict) {
+			return true
+		}
+	}
+	return a.Verdicts == nil
 }
 
 // IsVote reports whether a verdict says anything of the work.

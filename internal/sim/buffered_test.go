@@ -32,7 +32,7 @@ func TestATaskThatErasesAgainDoesNotWaitInTheBuffer(t *testing.T) {
 		}
 		check := func(withdrawn bool) {
 			disk := &countedStore{Store: kv.NewMemory()}
-			store := kv.Buffered(disk)
+			store := kv.Buffered(disk, kv.Large)
 			defer store.Close()
 			own, err := record.Open(store, r.c.Ledger, record.Policy{Invitations: map[string]int{r.a.log: -1, r.b.log: -1, r.c.log: -1}}, slog.New(slog.DiscardHandler))
 			if err == nil && withdrawn {

@@ -3,9 +3,12 @@ package view
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 	"unicode/utf8"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/archive"
@@ -20,6 +23,8 @@ const (
 	// A result shows so many characters of each.
 	maxStatement = 2000
 	maxTitle     = 500
+	// A page of more results than this is read in two halves at once.
+	minShare = 4
 )
 
 // Search returns a page of the claims that match. With a cursor it is a feed.
@@ -61,12 +66,26 @@ func (r *Reader) page(ctx context.Context, q record.Query) (*client.Results, err
 	if page.Before != "" {
 		out.Before = &page.Before
 	}
-	studies := map[string]*archive.Study{}
-	for _, hit := range page.Hits {
-		result, err := r.result(hit, studies)
-		if err != nil {
-			return nil, err
-		}
+	results := make([]*client.Result, len(page.Hits))
+	var readers errgroup.Group
+	for share, start := max(minShare, (len(results)+1)/2), 0; start < len(results); start += share {
+		readers.Go(func() (err error) {
+			defer func() { // as the server would, on the request's own goroutine
+				if p := recover(); p != nil {
+					err = fmt.Errorf("reading a result: %v", p)
+				}
+			}()
+			studies := map[string]*archive.Study{}
+			for i := start; i < min(start+share, len(results)) && err == nil; i++ {
+				results[i], err = r.result(page.Hits[i], studies)
+			}
+			return err
+		})
+	}
+	if err := readers.Wait(); err != nil {
+		return nil, err
+	}
+	for _, result := range results {
 		if result != nil {
 			out.Claims = append(out.Claims, *result)
 		}
