@@ -102,6 +102,30 @@ func readAsk(r io.Reader) ([]hash, error) {
 	return files, nil
 }
 
+// Sizes returns the size that a peer states for each of up to 5,000 files that it says it
+// holds. Nothing is fetched, so nothing is proven. A peer that is not connected holds none.
+func (e *Exchange) Sizes(from string, digests ...string) (map[string]int64, error) {
+	if len(digests) > maxDigests {
+		return nil, fmt.Errorf("%w: %d digests is over the limit of %d", ErrInvalid, len(digests), maxDigests)
+	}
+	ids, err := e.connected([]string{from})
+	if len(ids) == 0 {
+		return nil, err
+	}
+	files := make([]hash, len(digests))
+	for i, digest := range digests {
+		if files[i], err = parseDigest(digest); err != nil {
+			return nil, err
+		}
+	}
+	offers, err := e.askNow(ids[0], files)
+	sizes := make(map[string]int64, len(offers))
+	for _, o := range offers {
+		sizes[o.file.String()] = o.size
+	}
+	return sizes, err
+}
+
 func (e *Exchange) askNow(id peer.ID, files []hash) ([]offer, error) {
 	ctx, cancel := context.WithTimeout(e.ctx, e.askTimeout(len(files)))
 	defer cancel()

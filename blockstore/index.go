@@ -55,12 +55,12 @@ func (p *Public) entries(h, root hash, d dag) []entry {
 func (p *Public) addIndexed(h hash, d dag, place func() error) error {
 	p.indexMu.Lock()
 	defer p.indexMu.Unlock()
-	if exists(p.path(h)) {
+	if p.hasPlain(h) {
 		return nil
 	}
 	err := p.index(h, d)
 	if err == nil {
-		err = place()
+		err = p.place(h, d.size, place)
 	}
 	if err != nil {
 		return errors.Join(err, p.unindex(h))
@@ -148,12 +148,13 @@ type extent struct {
 	path   string
 	offset int64
 	size   int
+	file   hash // that path is of, unless the block is a root
 }
 
 // locate finds a block, but only as part of a file that is public now.
 func (p *Public) locate(b blockID) (extent, bool) {
 	if size, ok := p.size(b.hash); ok && !b.root && size <= blockSize {
-		return extent{p.path(b.hash), 0, int(size)}, true
+		return extent{p.path(b.hash), 0, int(size), b.hash}, true
 	}
 	dir, err := os.Open(filepath.Join(p.blocks, b.hash.hex()))
 	if err != nil {
@@ -187,13 +188,33 @@ func (p *Public) resolve(entryName string, root bool) (extent, bool) {
 		if err != nil || info.Size() < dagHeaderSize {
 			return extent{}, false
 		}
-		return extent{p.dagPath(h), dagHeaderSize, int(info.Size() - dagHeaderSize)}, true
+		return extent{p.dagPath(h), dagHeaderSize, int(info.Size() - dagHeaderSize), hash{}}, true
 	}
 	i, err := strconv.Atoi(position)
 	if err != nil || i < 0 || i >= leafCount(size) {
 		return extent{}, false
 	}
-	return extent{p.path(h), int64(i) * blockSize, leafSize(size, i)}, true
+	return extent{p.path(h), int64(i) * blockSize, leafSize(size, i), h}, true
+}
+
+func (p *Public) readExtent(at extent) ([]byte, error) {
+	var f io.ReadSeekCloser
+	f, err := os.Open(at.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		f, err = p.openMoved(at.file)
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	if moved, ok := f.(*remoteFile); ok {
+		moved.end = at.offset + int64(at.size)
+	}
+	data := make([]byte, at.size)
+	if _, err = f.Seek(at.offset, io.SeekStart); err == nil {
+		_, err = io.ReadFull(f, data)
+	}
+	return data, err
 }
 
 // block reads a block and checks it, so that a bad disk is noticed here and not
@@ -206,15 +227,8 @@ func (p *Public) block(b blockID) ([]byte, error) {
 	if !ok {
 		return nil, ErrNotFound
 	}
-	f, err := os.Open(at.path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, ErrNotFound
-	} else if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	data := make([]byte, at.size)
-	if _, err := f.ReadAt(data, at.offset); err != nil {
+	data, err := p.readExtent(at)
+	if err != nil {
 		return nil, err
 	}
 	if sha256.Sum256(data) != b.hash {

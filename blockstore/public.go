@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 
 	"github.com/sjnode/sjnode/internal/packs"
+	"github.com/sjnode/sjnode/internal/wake"
 )
 
 // Public holds the files that any peer may fetch:
@@ -24,10 +25,11 @@ import (
 //	dags/HASH           for a file over 1 MiB, its DAG's root
 //	blocks/BLOCK/HASH.N an empty file saying that BLOCK is leaf N of that DAG
 //	tmp/                being written
+//	remote/, unsettled/ what a [Remote] holds
 //
-// A file is public exactly while it is in a pack or in files. That directory is
-// flat, so that one sync covers a batch; on ext4, more than about ten million
-// files there need the large_dir feature.
+// A file is public exactly while it is in a pack, in files or in remote. Those
+// directories are flat, so that one sync covers a batch; on ext4, more than about
+// ten million files in one need the large_dir feature.
 //
 // Its methods are safe for concurrent use.
 type Public struct {
@@ -38,6 +40,16 @@ type Public struct {
 	// indexMu serialises adding and deleting large files, which may share
 	// directories in blocks. Readers do not need it.
 	indexMu sync.Mutex
+	// A file's stripe is held, after indexMu, to add, move or remove it.
+	stripes [256]sync.Mutex
+	tally   tally
+
+	notes, marks string
+	remote       Remote // may be nil
+	tiered       bool   // there may be notes
+	moves        wake.Locks
+	readers      atomic.Int64 // of the Remote, that hold a block
+	changed      wake.Signal
 }
 
 // OpenPublic opens the public store in dir, creating it if need be, and clears
@@ -48,6 +60,8 @@ func OpenPublic(dir string) (*Public, error) {
 		dags:   filepath.Join(dir, "dags"),
 		blocks: filepath.Join(dir, "blocks"),
 		tmp:    filepath.Join(dir, "tmp"),
+		notes:  filepath.Join(dir, notesDir),
+		marks:  filepath.Join(dir, marksDir),
 	}
 	var err error
 	if p.packs, err = openPacks(dir); err != nil { // which locks the directory
@@ -71,12 +85,18 @@ func (p *Public) recover() error {
 			return err
 		}
 	}
+	if err := p.count(); err != nil {
+		return err
+	}
 	indexed, err := listHashes(p.dags)
 	if err != nil {
 		return err
 	}
 	for _, h := range indexed {
 		if _, err = os.Stat(p.path(h)); errors.Is(err, fs.ErrNotExist) {
+			_, err = os.Stat(p.notePath(h))
+		}
+		if errors.Is(err, fs.ErrNotExist) {
 			err = p.unindex(h)
 		}
 		if err != nil {
@@ -92,11 +112,7 @@ func (p *Public) size(h hash) (size int64, ok bool) {
 	if size, ok, _ = p.packs.Size(packs.KeyOf("", h)); ok {
 		return size, true
 	}
-	info, err := os.Stat(p.path(h))
-	if err != nil {
-		return 0, false
-	}
-	return info.Size(), true
+	return p.plainSize(h)
 }
 
 // sync makes the files added or removed so far durable. A caller that finds its
@@ -114,7 +130,7 @@ func (p *Public) Put(files ...[]byte) error {
 			return err
 		}
 		h := hash(sha256.Sum256(data))
-		if exists(p.path(h)) {
+		if p.hasPlain(h) {
 			return nil
 		}
 		return p.add(h, bytes.NewReader(data), int64(len(data)), func() error {
@@ -193,8 +209,8 @@ func (p *Public) Publish(s *Sealed, holder string) error {
 		if info, err := os.Stat(src); err != nil {
 			return err
 		} else if info.Size() <= blockSize {
-			return link()
-		} else if exists(p.path(h)) {
+			return p.place(h, info.Size(), link)
+		} else if p.hasPlain(h) {
 			return nil
 		}
 		f, err := openFile(dir, h)
@@ -234,7 +250,7 @@ func (p *Public) repack(s *Sealed, keys []packs.Key) error {
 // add has place put a file in files, having indexed content first if it is large.
 func (p *Public) add(h hash, content io.Reader, size int64, place func() error) error {
 	if size <= blockSize {
-		return place()
+		return p.place(h, size, place)
 	}
 	d, err := chunk(h, content, size)
 	if err != nil {
@@ -260,12 +276,19 @@ func (p *Public) Open(digest string) (File, error) {
 		return nil, err
 	}
 	f, err := open(p.packs, "", p.files, h)
+	if p.tiered && errors.Is(err, ErrNotFound) {
+		f, err = p.openMoved(h)
+	}
+	if moved, ok := f.(*remoteFile); ok {
+		return &checkedRemote{store: p, file: moved}, nil
+	}
 	return check(f, err, checked{hash: h, dagPath: p.dagPath(h), damaged: func() { p.damaged(h) }})
 }
 
 // Delete durably erases those of the files that are there, and all that was derived
 // from them. It keeps no tombstone: a Put, Publish or Fetch of a file that has not
-// yet returned may bring it back. A sealed holder keeps its own copy.
+// yet returned may bring it back. A sealed holder keeps its own copy, and a
+// [Remote] keeps its own until [Public.Settle].
 func (p *Public) Delete(digests ...string) error {
 	var keys []packs.Key
 	for _, digest := range digests {
@@ -281,9 +304,20 @@ func (p *Public) Delete(digests ...string) error {
 	return errors.Join(p.sync(), p.packs.Delete(keys))
 }
 
+// drop makes a file that is not packed cease to be public. The Remote is to erase even
+// one that has no note, since the notes may have been lost with a disk.
+func (p *Public) drop(h hash) error {
+	if size, held := p.size(h); p.tiered && (!held || movable(size)) {
+		if err := p.disown(h); err != nil {
+			return err
+		}
+	}
+	return p.removePlain(h)
+}
+
 // deletePlain leaves the caller to sync.
 func (p *Public) deletePlain(h hash) error {
-	if err := remove(p.path(h)); err != nil {
+	if err := p.locked(h, p.drop); err != nil {
 		return err
 	}
 	if !exists(p.dagPath(h)) {
@@ -292,7 +326,7 @@ func (p *Public) deletePlain(h hash) error {
 	p.indexMu.Lock()
 	defer p.indexMu.Unlock()
 	// It may have been added again, and must not outlive its index.
-	if err := remove(p.path(h)); err != nil {
+	if err := p.locked(h, p.drop); err != nil {
 		return err
 	}
 	if err := p.sync(); err != nil {

@@ -24,7 +24,10 @@ func (p *Public) damaged(h hash) {
 
 // Digests visits every file, in no order, until visit fails.
 func (p *Public) Digests(visit func(digest string) error) error {
-	return visitAll(p.packs, "", p.files, visit)
+	if err := visitAll(p.packs, "", p.files, visit); err != nil {
+		return err
+	}
+	return eachHash(p.notes, func(h hash) error { return visit(h.String()) })
 }
 
 // Digests visits every complete file of a holder, in no order, until visit fails.
@@ -77,11 +80,11 @@ func visitAll(packed *packs.Store, name, dir string, visit func(digest string) e
 // Indexed reports whether peers can find every block of a file. It does not read the file.
 func (p *Public) Indexed(digest string) bool {
 	h, err := parseDigest(digest)
-	info, statErr := os.Stat(p.path(h))
-	if err != nil || statErr != nil || info.Size() <= blockSize {
+	size, held := p.plainSize(h)
+	if err != nil || !held || size <= blockSize {
 		return true // it needs no index
 	}
-	d, ok := readDAG(p.dagPath(h), info.Size())
+	d, ok := readDAG(p.dagPath(h), size)
 	root, err := p.root(h)
 	return ok && err == nil && !slices.ContainsFunc(p.entries(h, root, d), func(e entry) bool { return !exists(filepath.Join(e.dir, e.name)) })
 }
@@ -95,6 +98,9 @@ func (e *Exchange) Replace(ctx context.Context, peers []string, digest string) e
 		return err
 	}
 	p := e.public
+	if p.remote != nil {
+		_ = p.MoveBack(ctx, digest) // in case only its index is damaged
+	}
 	if p.adopt(h, p.path(h)) == nil {
 		return nil
 	}
@@ -144,7 +150,7 @@ func (p *Public) adopt(h hash, path string) error {
 		err = p.index(h, d)
 	}
 	if err == nil && path != p.path(h) {
-		err = os.Rename(path, p.path(h))
+		return p.overwrite(h, path, d.size)
 	}
 	return errors.Join(err, p.sync())
 }

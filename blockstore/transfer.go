@@ -62,7 +62,9 @@ func (s *session) takeSmall(ctx context.Context, p *Public, batch []offer) (stor
 			stored, small = append(stored, h), append(small, packs.File{Key: packs.KeyOf("", h), Data: r.data})
 		default:
 			stored = append(stored, h)
-			writes.Go(func() error { return writeFile(p.tmp, p.path(h), r.data) })
+			writes.Go(func() error {
+				return p.place(h, int64(len(r.data)), func() error { return writeFile(p.tmp, p.path(h), r.data) })
+			})
 		}
 	}
 	if err := errors.Join(p.packs.Put(small), writes.Wait()); err != nil {

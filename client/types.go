@@ -36,6 +36,8 @@ type Member struct {
 	Self bool `json:"self"`
 	// OtherFile is set when the member holds a different federation file.
 	OtherFile bool `json:"other_federation_file"`
+	// Relayed is set when the node that answered reaches it only through another member.
+	Relayed bool `json:"relayed,omitempty"`
 }
 
 // Operator is an operator as its home has it.
@@ -133,6 +135,8 @@ type Claim struct {
 	// Integrity is the flags of the newest of its author's bundles that holds it and is up.
 	// It is nil until the node has all of that one's files.
 	Integrity *flags.Integrity `json:"integrity"`
+	// IntegrityUnavailable says why it is nil at a node that keeps some of those elsewhere.
+	IntegrityUnavailable string `json:"integrity_unavailable,omitempty"`
 	// Author, Bundle and Host are those of its first publication.
 	Author     string `json:"author"`
 	Bundle     string `json:"bundle"`

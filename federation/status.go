@@ -32,6 +32,8 @@ type Status struct {
 	Size, Lacking uint64
 	// OtherFile is set when the member's node holds a different federation file.
 	OtherFile bool
+	// Relayed is set when its link runs through another member.
+	Relayed bool
 }
 
 // Status returns the members in the file's order.
@@ -43,6 +45,9 @@ func (f *Federation) Status() []Status {
 	for _, listed := range f.config.Members {
 		m := f.members[listed.Log()]
 		s := Status{Member: listed, Self: m.log == f.ledger.Own().ID(), State: StateOK, OtherFile: m.digest != "" && m.digest != f.digest}
+		if links, ok := f.transport.(interface{ Relayed(peer string) bool }); ok {
+			s.Relayed = links.Relayed(m.peer)
+		}
 		size := uint64(0)
 		if log := f.ledger.Log(m.log); log != nil {
 			size = log.Size()

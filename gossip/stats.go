@@ -52,6 +52,18 @@ func (h *Host) Stats() Stats {
 	return s
 }
 
+// Relayed reports whether a configured peer is connected only through another.
+func (h *Host) Relayed(id string) bool {
+	h.mu.RLock()
+	defer h.mu.RUnlock()
+	for _, l := range h.links {
+		if l.conn != nil && isCircuit(l.conn.RemoteMultiaddr()) && l.id.String() == id {
+			return true
+		}
+	}
+	return false
+}
+
 // dropTracer counts what gossipsub drops, which it otherwise does in silence.
 type dropTracer struct{ dropped *atomic.Uint64 }
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sjnode/sjnode/internal/bucket"
 	"github.com/sjnode/sjnode/internal/conf"
 	"github.com/sjnode/sjnode/internal/core"
 )
@@ -49,6 +50,8 @@ type config struct {
 		PullInterval conf.Duration `toml:"pull_interval"`
 	} `toml:"p2p"`
 	Limits  limits        `toml:"limits"`
+	Quota   quota         `toml:"quota"`
+	S3      bucket.Config `toml:"s3"`
 	Metrics metricsConfig `toml:"metrics"`
 	Alarms  alarmsConfig  `toml:"alarms"`
 	Follow  struct {
@@ -73,6 +76,7 @@ func defaultConfig() *config {
 	c := &config{Role: core.Member, Federation: federationFile, LogLevel: "info"}
 	c.Follow.Interval.Duration = 30 * time.Second
 	c.HTTP.Listen = defaultHTTP
+	c.Quota.Stay.Duration, c.S3 = 10*time.Minute, bucket.Defaults()
 	c.Alarms.Lag.Duration = defaultLag
 	c.P2P.Listen, c.P2P.Gossip, c.P2P.PullInterval.Duration = []string{defaultP2P}, true, 2*time.Second
 	c.P2P.Relay, c.Limits = true, defaultLimits()
@@ -109,7 +113,7 @@ func (c *config) problems() (found []error) {
 	if _, err := c.level(); err != nil {
 		found = append(found, fmt.Errorf(`log_level is %q; write "debug", "info", "warn" or "error"`, c.LogLevel))
 	}
-	found = slices.Concat(found, c.networkProblems(), c.watchingProblems())
+	found = slices.Concat(found, c.networkProblems(), c.watchingProblems(), c.storageProblems())
 	if d := c.P2P.PullInterval.Duration; d < 10*time.Millisecond || d > time.Hour {
 		found = append(found, fmt.Errorf(`p2p.pull_interval is %v; write from "10ms" to "1h"`, d))
 	}
@@ -176,6 +180,7 @@ pull_interval = %s
 # How often a member with a url and no addresses is asked for new entries.
 interval = %s
 
+`+storageText+`
 [identity]
 # The DNS server for domain proofs, as host:port. By default, the system's.
 # dns = "127.0.0.1:53"

@@ -37,6 +37,8 @@ func (n *Node) withControl(rest http.Handler) http.Handler {
 		"POST " + controlPrefix + "alarms":     func(http.ResponseWriter, *http.Request) (any, error) { return n.alarms.Active(), nil },
 		"POST " + controlPrefix + "alarm-test": func(_ http.ResponseWriter, r *http.Request) (any, error) { return n.alarms.Try(r.Context()), nil },
 		"POST " + controlPrefix + "tree":       n.serveTree,
+		"POST " + controlPrefix + "storage":    func(http.ResponseWriter, *http.Request) (any, error) { return n.Storage(), nil },
+		"POST " + controlPrefix + "bucket":     n.serveBucketCheck,
 		"POST " + controlPrefix + "reload": func(http.ResponseWriter, *http.Request) (any, error) {
 			r, err := n.reload()
 			if err != nil {

@@ -27,6 +27,7 @@ func (n *Node) openNetwork(parts *core.Parts) (err error) {
 		return err
 	}
 	n.onClose(exchange.Close)
+	n.joinStorage(parts, exchange)
 	parts.Transport = n.host
 	parts.Fetch = func(ctx context.Context, likely string, maxSize int64, digests ...string) error {
 		return exchange.FetchFrom(ctx, likely, n.host.Peers(), maxSize, digests...)

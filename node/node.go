@@ -18,6 +18,7 @@ import (
 	"github.com/sjnode/sjnode/blockstore"
 	"github.com/sjnode/sjnode/gossip"
 	"github.com/sjnode/sjnode/internal/alarm"
+	"github.com/sjnode/sjnode/internal/bucket"
 	"github.com/sjnode/sjnode/internal/core"
 	"github.com/sjnode/sjnode/internal/edge"
 	"github.com/sjnode/sjnode/internal/files"
@@ -48,6 +49,8 @@ type Node struct {
 	host   *gossip.Host
 	core   *core.Core
 	public *blockstore.Public
+	bucket *bucket.Bucket // nil for none, like mover
+	mover  *bucket.Mover
 	url    string
 
 	metrics    *metrics.Metrics
@@ -140,6 +143,7 @@ func (n *Node) start() (err error) {
 	if err := n.watch(); err != nil {
 		return err
 	}
+	n.runMover()
 	socket, err := local.Listen(n.dir)
 	if err != nil {
 		return err
@@ -184,6 +188,9 @@ func (n *Node) openStores(parts *core.Parts) (err error) {
 		return err
 	}
 	n.onClose(n.public.Close)
+	if err := n.openBucket(); err != nil {
+		return err
+	}
 	sealed, err := blockstore.OpenSealed(n.path(sealedDir))
 	if err != nil {
 		return err

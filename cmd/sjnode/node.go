@@ -107,7 +107,8 @@ func (c *cli) status() *cobra.Command {
 	var cmd *cobra.Command
 	cmd = command("status", "Show each member's log as a node sees it", 0, func(ctx context.Context, _ []string) error {
 		api, err := localClient(dir), error(nil)
-		if !cmd.Flag("dir").Changed && (cmd.Flag("node").Changed || os.Getenv("SJ_NODE") != "") {
+		afar := !cmd.Flag("dir").Changed && (cmd.Flag("node").Changed || os.Getenv("SJ_NODE") != "")
+		if afar {
 			if api, err = urls.client(); err != nil {
 				return err
 			}
@@ -122,7 +123,17 @@ func (c *cli) status() *cobra.Command {
 		if until != "" {
 			return c.printUntil(f, until)
 		}
-		c.print(f, func() { c.printMembers(f) })
+		out := struct {
+			*client.Federation
+			Storage *node.Storage `json:"storage,omitempty"`
+		}{Federation: f}
+		if !afar {
+			out.Storage, _ = node.StorageOf(ctx, dir) // an older node has none to give
+		}
+		c.print(out, func() {
+			c.printMembers(f)
+			c.printStorage(out.Storage)
+		})
 		return nil
 	})
 	dirFlag(cmd, &dir)
@@ -172,6 +183,9 @@ func (c *cli) printMembers(f *client.Federation) {
 		}
 		if m.Followed {
 			m.State += " (followed)"
+		}
+		if m.Relayed {
+			m.State += " (relayed)"
 		}
 		if m.Successor != "" {
 			notes = append(notes, name+": its operators and opened bundles pass to "+wire.Printable(m.Successor))

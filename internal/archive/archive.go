@@ -50,7 +50,13 @@ type Parts struct {
 	// over HTTP; or "".
 	Peer     func(log string) string
 	Followed func(log string) string
-	Logger   *slog.Logger
+	// URL returns a member's, or "", and Retired whether its log has ended.
+	URL     func(log string) string
+	Retired func(log string) bool
+	Quota   Quota
+	// Crowded, if set, reports whether files of up to a size must wait for room on the disk.
+	Crowded func(maxSize int64) bool
+	Logger  *slog.Logger
 }
 
 // An Archive is safe for concurrent use.
@@ -60,12 +66,15 @@ type Archive struct {
 	titles    *lru.Cache[string, string] // by the paper's digest
 	downloads sync.Map                   // a bundle's hash to what cancels its download
 	remotes   sync.Map                   // a URL to its *remote.Client
+	cache     cache
 }
 
 // New returns the archive of a record.
 func New(parts Parts) *Archive {
 	titles, _ := lru.New[string, string](cachedTitles)
-	return &Archive{Parts: parts, parsing: make(chan struct{}, runtime.GOMAXPROCS(0)), titles: titles}
+	a := &Archive{Parts: parts, parsing: make(chan struct{}, runtime.GOMAXPROCS(0)), titles: titles}
+	a.cache.files, a.cache.readers, a.cache.flights = map[string]cachedFile{}, map[string]int{}, map[string]*flight{}
+	return a
 }
 
 // Run does what the record calls for, until ctx ends.
@@ -75,6 +84,7 @@ func (a *Archive) Run(ctx context.Context) {
 	wg.Go(func() { a.Record.Erasures.Work(ctx, erasureWorkers, a.task(a.reviewErasure)) })
 	wg.Go(func() { a.Record.Files.Work(ctx, filesWorkers, a.task(a.completeBundle)) })
 	wg.Go(func() { a.Record.Evidence.Work(ctx, evidenceWorkers, a.task(a.reviewEvidence)) })
+	wg.Go(func() { a.tend(ctx) })
 	wg.Wait()
 }
 
@@ -96,10 +106,18 @@ func (a *Archive) task(do func(context.Context, string) error) func(context.Cont
 	}
 }
 
-// get holds files for an owner, and fetches those that are missing: from peers,
-// or else from the log that named them, if that is followed over HTTP.
+// get holds files for an owner, and fetches them.
 func (a *Archive) get(ctx context.Context, owner, log string, maxSize int64, digests ...string) error {
-	err := a.fromPeers(ctx, owner, log, maxSize, digests...)
+	if err := a.Custody.Hold(owner, digests...); err != nil {
+		return err
+	}
+	return a.fetch(ctx, log, maxSize, digests...)
+}
+
+// fetch gets those of the files that are missing: from peers, or else from the log
+// that named them, if that is followed over HTTP.
+func (a *Archive) fetch(ctx context.Context, log string, maxSize int64, digests ...string) error {
+	err := a.missingFromPeers(ctx, log, maxSize, digests)
 	if (errors.Is(err, blockstore.ErrNotFound) || errors.Is(err, blockstore.ErrTooLarge)) && a.Followed(log) != "" {
 		return a.download(ctx, log, maxSize, slices.DeleteFunc(slices.Clone(digests), a.Public.Has))
 	}
@@ -110,9 +128,16 @@ func (a *Archive) fromPeers(ctx context.Context, owner, log string, maxSize int6
 	if err := a.Custody.Hold(owner, digests...); err != nil {
 		return err
 	}
+	return a.missingFromPeers(ctx, log, maxSize, digests)
+}
+
+func (a *Archive) missingFromPeers(ctx context.Context, log string, maxSize int64, digests []string) error {
 	missing := slices.DeleteFunc(slices.Clone(digests), a.Public.Has)
 	if len(missing) == 0 {
 		return nil
+	}
+	if a.Crowded != nil && a.Crowded(maxSize) {
+		return unavailable(60, "this node's bucket is behind, so large files wait")
 	}
 	return a.Fetch(ctx, a.Peer(log), maxSize, missing...)
 }

@@ -90,7 +90,7 @@ func (a *Archive) readContents(ctx context.Context, hash string) error {
 	paths, err := a.fileMap(hash)
 	if errors.As(err, new(wire.Issues)) {
 		// The hash is that of some other file, which this must not keep alive.
-		return errors.Join(errUndecided, a.Custody.Erase(hash))
+		return errors.Join(errUndecided, a.release(hash))
 	} else if err != nil {
 		return err
 	}
@@ -155,7 +155,7 @@ func (a *Archive) completeBundle(ctx context.Context, hash string) error {
 		return err
 	}
 	digests := slices.Compact(slices.Sorted(maps.Values(paths)))
-	err = a.get(ctx, hash, b.Host.Log, smallFile, digests...)
+	err = a.getSmall(ctx, hash, b.Host.Log, digests)
 	if errors.Is(err, blockstore.ErrTooLarge) {
 		err = a.getLarge(ctx, b, digests)
 	}
@@ -165,15 +165,23 @@ func (a *Archive) completeBundle(ctx context.Context, hash string) error {
 	return a.Record.PutComplete(hash)
 }
 
+// getSmall holds all the files, and fetches the small ones.
+func (a *Archive) getSmall(ctx context.Context, owner, log string, digests []string) error {
+	if err := a.Custody.Hold(owner, digests...); err != nil {
+		return err
+	}
+	return a.fetch(ctx, log, smallFile, slices.DeleteFunc(slices.Clone(digests), func(digest string) bool { return a.spared(log, digest) })...)
+}
+
 func (a *Archive) getLarge(ctx context.Context, b *rules.Bundle, digests []string) error {
 	room := int64(bundle.MaxUploadBytes + bundle.MaxInlineBytes)
 	for _, digest := range digests {
-		if err := a.get(ctx, b.Hash, b.Host.Log, max(0, min(room, blockstore.MaxFileSize)), digest); errors.Is(err, blockstore.ErrTooLarge) {
+		if err := a.getOrSpare(ctx, b.Hash, b.Host.Log, max(0, min(room, blockstore.MaxFileSize)), digest); errors.Is(err, blockstore.ErrTooLarge) {
 			return errors.Join(errUndecided, err)
 		} else if err != nil {
 			return err
 		}
-		f, err := a.Public.Open(digest)
+		f, err := a.Open(digest)
 		if err != nil {
 			return err
 		}

@@ -78,5 +78,5 @@ func (a *Archive) erase(ctx context.Context, hash string) error {
 	if err := errors.Join(a.Record.CatchUp(ctx, a.Ledger.Own()), a.Record.DropContents(hash)); err != nil {
 		return err
 	}
-	return a.Custody.Erase(hash)
+	return a.release(hash)
 }

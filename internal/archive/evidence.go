@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/sjnode/sjnode/blockstore"
 	"github.com/sjnode/sjnode/internal/bundle"
 	"github.com/sjnode/sjnode/internal/files"
 	"github.com/sjnode/sjnode/internal/rules"
@@ -28,7 +29,7 @@ func (a *Archive) reviewEvidence(ctx context.Context, subject string) error {
 	case e == nil || err != nil:
 		return err
 	case e.Down:
-		return a.Custody.Erase(owner)
+		return a.release(owner)
 	case !e.Allowed:
 		return nil // its bundle will queue it again
 	}
@@ -37,11 +38,23 @@ func (a *Archive) reviewEvidence(ctx context.Context, subject string) error {
 	}
 	paths, err := a.Evidence(e.Digest)
 	if errors.As(err, new(wire.Issues)) {
-		return a.Custody.Erase(owner) // the digest is of something else
+		return a.release(owner) // the digest is of something else
 	} else if err != nil {
 		return err
 	}
-	return a.get(ctx, owner, ref.Log, bundle.MaxEvidenceBytes, slices.Collect(maps.Values(paths))...)
+	digests := slices.Collect(maps.Values(paths))
+	if a.Quota.Bytes == 0 {
+		return a.get(ctx, owner, ref.Log, bundle.MaxEvidenceBytes, digests...)
+	}
+	if err := a.getSmall(ctx, owner, ref.Log, digests); !errors.Is(err, blockstore.ErrTooLarge) {
+		return err
+	}
+	for _, digest := range digests {
+		if err := a.getOrSpare(ctx, owner, ref.Log, bundle.MaxEvidenceBytes, digest); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Evidence returns the paths of a body of evidence.

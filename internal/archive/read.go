@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/sjnode/sjnode/blockstore"
 	"github.com/sjnode/sjnode/internal/bundle"
@@ -13,9 +14,6 @@ import (
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/protocol/flags"
 )
-
-// Open opens a public file.
-func (a *Archive) Open(digest string) (blockstore.File, error) { return a.Public.Open(digest) }
 
 // read returns up to limit bytes of a public file.
 func (a *Archive) read(digest string, limit int64) ([]byte, error) {
@@ -50,12 +48,23 @@ func (a *Archive) Files(b *rules.Bundle, opening rules.Ref) (bundle.Files, error
 	return paths, err
 }
 
-// Integrity returns a bundle's flags, or nil unless this node has all of its files.
+// Integrity returns a bundle's flags, or nil unless this node has all of its files. If they
+// need one that is kept elsewhere and cannot be had, the error is a refusal that says why.
 func (a *Archive) Integrity(b *rules.Bundle) (*flags.Integrity, error) {
 	if !b.Readable() || !b.Complete {
 		return nil, nil
 	}
-	report, err := a.Flags.Report(b.Hash, func(digest string) (integrity.File, error) { return a.Public.Open(digest) })
+	// The wait for a file is outside the memo, where it would hold up other bundles' flags.
+	open := func(digest string) (integrity.File, error) { return a.open(digest, forReader, 0) }
+	report, err := a.Flags.Report(b.Hash, open)
+	for deadline := time.Now().Add(flagsPatience); err != nil; {
+		coming, ok := errors.AsType[errOnItsWay](err)
+		if !ok || time.Now().After(deadline) || !coming.flight.wait(time.Until(deadline)) {
+			break
+		} else if err = coming.flight.err; err == nil || errors.Is(err, errNoRoom) {
+			report, err = a.Flags.Report(b.Hash, open)
+		}
+	}
 	if errors.Is(err, blockstore.ErrNotFound) { // they are being erased
 		return nil, nil
 	} else if err != nil {

@@ -52,6 +52,8 @@ type Parts struct {
 	Sealed        files.Sealed
 	Transport     federation.Transport
 	Fetch         archive.Fetch
+	Quota         archive.Quota
+	Crowded       func(maxSize int64) bool // may be nil
 	Resolver      identity.Resolver
 	Now           func() time.Time // nil means time.Now
 	Logger        *slog.Logger
@@ -129,11 +131,12 @@ func (c *Core) join(p Parts) (err error) {
 	custody, owners, flags := files.NewCustody(p.State, p.Public), new(wake.Locks), integrity.NewMemo()
 	c.Archive = archive.New(archive.Parts{
 		Ledger: c.Ledger, Record: c.Record, Public: p.Public, Custody: custody, Owners: owners, Fetch: p.Fetch, Flags: flags, Peer: c.peer, Followed: c.followed, Logger: p.Logger,
+		URL: func(log string) string { return c.member(log).URL }, Retired: func(log string) bool { return c.member(log).Until != nil }, Quota: p.Quota, Crowded: p.Crowded,
 	})
 	c.Identity = identity.New(c.Ledger, c.Record, c.Federation, p.Resolver, p.Logger)
 	c.Words = words.New(words.Parts{Ledger: c.Ledger, Record: c.Record, Federation: c.Federation, Sealed: p.Sealed, Member: p.Role == Member, Logger: p.Logger})
 	c.Rounds = rounds.New(rounds.Parts{
-		Ledger: c.Ledger, Record: c.Record, Sealed: p.Sealed, Public: p.Public, Custody: custody, Words: c.Words, Flags: flags, Owners: owners, Logger: p.Logger,
+		Ledger: c.Ledger, Record: c.Record, Sealed: p.Sealed, Public: c.Archive.ForJobs(), Custody: custody, Words: c.Words, Flags: flags, Owners: owners, Logger: p.Logger,
 		Alarms: p.Alarms, Rules: func() *federation.Rules { return &c.Federation.Config().Rules },
 	})
 	desk := evidence.Desk{Ledger: c.Ledger, Record: c.Record, Logger: p.Logger}
@@ -169,6 +172,11 @@ func (c *Core) maySign(ctx context.Context) error {
 		return wire.Refuse(wire.CodeUnavailable, "this node's clock is %v ahead of its peers', so it signs nothing until that is set right; use another member", ahead.Round(time.Second)).After(60)
 	}
 	return nil
+}
+
+func (c *Core) member(log string) federation.Member {
+	m, _ := c.Federation.Config().Member(log)
+	return m
 }
 
 func (c *Core) peer(log string) (id string) {
@@ -217,6 +225,7 @@ func (c *Core) Reload(config *federation.Config) error {
 		return err
 	}
 	defer c.Rounds.Sweep()
+	defer c.Archive.Review()
 	return errors.Join(c.Record.SetPolicy(policy(config)), c.Federation.Reload(config))
 }
 

@@ -104,6 +104,7 @@ func Examine(ctx context.Context, dir string, overrides node.Overrides) (Report,
 	e.checkProcess(ctx, &r)
 	checkAlarms(ctx, &r, setup)
 	e.own = checkFiles(&r, setup)
+	checkStorage(ctx, &r, setup, overrides)
 	if file := e.checkFederation(&r); file != nil {
 		visits := e.visitAll(ctx, file.Members)
 		for _, v := range visits {

@@ -93,6 +93,9 @@ func (c *Custody) Erase(owner string) error {
 		}
 		if writes[needs+owner] = nil; !shared {
 			unneeded = append(unneeded, digest)
+			if size, err := c.Spared(digest); size > 0 || err != nil {
+				writes[rowSpared+digest] = nil
+			}
 		}
 	}
 	if err := c.public.Delete(unneeded...); err != nil {

@@ -272,14 +272,19 @@ func ServeFile(w http.ResponseWriter, r *http.Request, digest, caching string, o
 		return nil, wire.Refuse(wire.CodeBadRequest, `that is not a digest; write "sha256:" and 64 lowercase hex digits`)
 	}
 	f, err := open(digest)
+	if err == nil {
+		defer f.Close()
+		// Trouble further on can only cut the answer short, since its status has gone by then.
+		// A file may be fetched when it is read, so it is not unless its bytes are wanted.
+		if r.Method != http.MethodHead && r.Header.Get("If-None-Match") != `"`+digest+`"` {
+			if _, err = f.Read(make([]byte, 1)); err == io.EOF { //nolint:errorlint // io.Reader's contract
+				err = nil
+			}
+		}
+	}
 	if errors.Is(err, blockstore.ErrNotFound) {
 		return nil, wire.Refuse(wire.CodeNotFound, "this node serves no such file; if its bundle opened a moment ago, ask again shortly")
 	} else if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	// Damage further on can only cut the answer short, since its status has gone by then.
-	if _, err := f.Read(make([]byte, 1)); errors.Is(err, blockstore.ErrMismatch) {
 		return nil, err
 	}
 	Download(w, r, f, f.Size(), digest, caching)

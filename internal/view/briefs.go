@@ -7,6 +7,7 @@ import (
 
 	"github.com/sjnode/sjnode/blockstore"
 	"github.com/sjnode/sjnode/internal/record"
+	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/protocol/flags"
 )
@@ -92,13 +93,22 @@ func (r *Reader) Title(hash string) (string, error) {
 	return r.Archive.Title(b)
 }
 
-// Flags returns a bundle's flags, or nil unless this node has all of its files.
-func (r *Reader) Flags(hash string) (*flags.Integrity, error) {
+// Flags returns a bundle's flags, or nil unless this node has all of its files. If it keeps
+// one elsewhere, and cannot get it, unavailable says so.
+func (r *Reader) Flags(hash string) (found *flags.Integrity, unavailable string, err error) {
 	b, err := r.Record.Bundle(hash)
 	if b == nil || err != nil {
-		return nil, err
+		return nil, "", err
 	}
-	return r.Archive.Integrity(b)
+	return r.flags(b)
+}
+
+func (r *Reader) flags(b *rules.Bundle) (found *flags.Integrity, unavailable string, err error) {
+	found, err = r.Archive.Integrity(b)
+	if refusal, ok := errors.AsType[*wire.Refusal](err); ok && refusal.Code == wire.CodeUnavailable {
+		return nil, "the flags need a file that is not at hand: " + refusal.Message, nil
+	}
+	return found, "", err
 }
 
 // Files returns a bundle's digests by path, or nil unless it may be shown.

@@ -20,7 +20,7 @@ func (r *Reader) Federation(context.Context) (*client.Federation, error) {
 		head := log.Head()
 		member := client.Member{
 			Name: m.Name, URL: m.URL, Log: log.ID(), PublicKey: m.Key, Size: head.Size, Root: cmp.Or(head.Root, wire.EmptyRoot),
-			State: m.State, Problem: m.Problem, Self: m.Self, OtherFile: m.OtherFile, Followed: len(m.Addresses) == 0 && m.Until == nil, Successor: m.Successor,
+			State: m.State, Problem: m.Problem, Self: m.Self, OtherFile: m.OtherFile, Followed: len(m.Addresses) == 0 && m.Until == nil, Successor: m.Successor, Relayed: m.Relayed,
 		}
 		switch m.State {
 		case federation.StateRetired:

@@ -169,7 +169,7 @@ func (r *Reader) Claim(_ context.Context, id string) (*client.Claim, error) {
 			newest = b
 		}
 	}
-	if out.Integrity, err = r.Archive.Integrity(newest); err != nil {
+	if out.Integrity, out.IntegrityUnavailable, err = r.flags(newest); err != nil {
 		return nil, err
 	}
 	if err := r.standing(out, bundles); err != nil {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sjnode/sjnode/internal/readapi"
+	"github.com/sjnode/sjnode/internal/view"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
@@ -47,17 +48,25 @@ func figureType(file string, head []byte, size int64) string {
 	return kind
 }
 
+// figureKind is figureType for a stored file. It reads none that is too large, since that
+// might have it fetched.
+func figureKind(reader *view.Reader, file, digest string) (string, error) {
+	if _, size, err := reader.Head(digest, 0); err != nil || size > maxFigureBytes {
+		return "", err
+	}
+	head, size, err := reader.Head(digest, 512)
+	return figureType(file, head, size), err
+}
+
 func (s *site) figure(w http.ResponseWriter, r *http.Request) error {
 	digest, err := s.reader.Digest(r.PathValue("bundle"), r.PathValue("path"))
 	if err != nil {
 		return err
 	}
-	head, size, err := s.reader.Head(digest, 512)
+	kind, err := figureKind(s.reader, r.PathValue("path"), digest)
 	if err != nil {
 		return err
-	}
-	kind := figureType(r.PathValue("path"), head, size)
-	if kind == "" {
+	} else if kind == "" {
 		return errNoPage
 	}
 	f, err := s.reader.Archive.Open(digest)

@@ -31,7 +31,8 @@ type studyPage struct {
 	References []wire.Object
 	Checks     []verdict
 	Flags      []string
-	Flagged    bool // whether the checks have run
+	Flagged    bool   // whether the checks have run
+	NoFlags    string // why they cannot, here
 	Files      []file
 	MoreFiles  int
 	// Origin is this node's address, for the prompt.
@@ -63,7 +64,8 @@ func (v *visit) study() (any, error) {
 	for _, check := range first(maxListed, b.CitationChecks) {
 		p.Checks = append(p.Checks, reports.verdict(check.Verdict, ""))
 	}
-	found, err := v.reader.Flags(b.Hash)
+	found, unavailable, err := v.reader.Flags(b.Hash)
+	p.NoFlags = unavailable
 	if p.Flagged = found != nil; p.Flagged {
 		p.Flags = describeFlags(found)
 	}
@@ -114,8 +116,11 @@ func (v *visit) renderPaper(p *studyPage) error {
 			if figures++; figures > maxFigures {
 				return ""
 			}
-			head, size, headErr := v.reader.Head(files[path], 512)
-			if err = errors.Join(err, headErr); figureType(path, head, size) == "" {
+			kind, kindErr := figureKind(v.reader, path, files[path])
+			if refusal, ok := errors.AsType[*wire.Refusal](kindErr); ok && refusal.Code == wire.CodeUnavailable {
+				return fileAddress(p.Hash, "figures", path) // which checks it when it is at hand
+			}
+			if err = errors.Join(err, kindErr); kind == "" {
 				return ""
 			}
 			return fileAddress(p.Hash, "figures", path)
