@@ -16,9 +16,10 @@ import (
 	"github.com/sjnode/sjnode/node"
 )
 
-// overQuota has a host publish four files of 4 MB, of which the other member has room for two.
-func overQuota(t *testing.T, stay string) (c *cluster, host, small *member, studies []*agenttest.Study) {
-	c = newCluster(t, 2, 0)
+// overQuota has a host publish four files of 4 MB, of which the second member has room for two.
+// It starts no others.
+func overQuota(t *testing.T, nodes int, stay string) (c *cluster, host, small *member, studies []*agenttest.Study) {
+	c = newCluster(t, nodes, 0)
 	host, small = c.members[0], c.members[1]
 	c.start(host)
 	check(small.restart("quota.size=10MB", "quota.stay="+stay))
@@ -58,7 +59,7 @@ func (m *member) reaches(other *member, reached bool) {
 }
 
 func TestOverTheQuotaFilesAreFetchedWhenReadAndTheLeastUsedGoes(t *testing.T) {
-	c, host, small, studies := overQuota(t, "0s")
+	c, host, small, studies := overQuota(t, 2, "0s")
 	// Nothing but reading a file fetches it.
 	c.agree("/api/v1/claims/" + studies[3].Claims[0])
 	if page := small.must("/studies/"+studies[3].Hash, nil); strings.Contains(string(page.Body), "on its way") {
@@ -111,7 +112,7 @@ func TestOverTheQuotaFilesAreFetchedWhenReadAndTheLeastUsedGoes(t *testing.T) {
 }
 
 func TestReadersCannotTurnTheCacheOver(t *testing.T) {
-	_, host, small, studies := overQuota(t, "1h")
+	_, host, small, studies := overQuota(t, 2, "1h")
 	for range 3 {
 		small.answers(studies[2], http.StatusOK, "")
 		small.answers(studies[3], http.StatusOK, "")
@@ -128,14 +129,13 @@ func TestReadersCannotTurnTheCacheOver(t *testing.T) {
 }
 
 func TestAHostKeepsItsOwnAndWhatItInherits(t *testing.T) {
-	c, host, small, studies := overQuota(t, "0s")
+	c, host, small, studies := overQuota(t, 3, "0s")
 	author := small.enroll("local")
 	for i := range byte(3) {
 		studies = append(studies, bulky(author, 10+i, 4e6))
 		small.must("/api/v1/bundles", studies[4+i].Body(""))
 	}
 	// With the host away, the cached copies may be the last.
-	c.settle()
 	host.stop()
 	check(small.restart("quota.size=10MB"))
 	small.storageIs("counted", func(s node.Storage) bool { return s.Cached == 8e6 })
@@ -145,24 +145,35 @@ func TestAHostKeepsItsOwnAndWhatItInherits(t *testing.T) {
 	small.storesOnly(studies, 4, 5, 6)
 	small.answers(studies[0], http.StatusServiceUnavailable, "larger than this node's cache")
 
+	// A retired member is no peer, so its heir must get its files from a third.
+	third := c.members[2]
+	c.start(third)
+	for _, s := range studies {
+		third.completes(s)
+	}
 	c.settle()
+	host.link(false, small, third)
+	third.stop()
 	head, leaving := host.Core().Ledger.Own().Head(), &c.net.Federation.Members[0]
 	leaving.Until, leaving.Successor = &federation.Until{Size: head.Size, Root: head.Root}, small.name
 	check(os.WriteFile(filepath.Join(c.net.Dir, "federation.toml"), []byte(c.net.Federation.TOML()), 0o600))
 	check(small.Reload())
+	small.storageIs("missing files", func(s node.Storage) bool { return s.Missing == 4 })
+	c.start(third)
+	small.storageIs("whole", func(s node.Storage) bool { return s.Missing == 0 })
 	small.storesOnly(studies, 0, 1, 2, 3, 4, 5, 6)
 }
 
 func TestFlagsAreTheSameUnderAQuotaOrSaidToBeUnavailable(t *testing.T) {
-	c, host, small, _ := overQuota(t, "0s")
+	c, host, small, _ := overQuota(t, 2, "0s")
 	study := host.enroll("tabler").Study("notes", "The rows repeat.").With("data/rows.csv", "a,b,c\n"+strings.Repeat("1234567,2345678,"+strings.Repeat("x", 200)+"\n", 10_000))
 	host.must("/api/v1/bundles", study.Body(""))
 	small.completes(study)
 	small.link(false, host)
 	small.reaches(host, false)
 	path := "/api/v1/claims/" + study.Claims[0]
-	if claim := small.must(path, nil); claim["integrity"] != nil || !strings.Contains(claim.Str("integrity_unavailable"), "no member in reach") {
-		t.Fatalf("the flags are %v, and %q", claim["integrity"], claim["integrity_unavailable"])
+	if claim := small.must(path, nil); claim.Object["integrity"] != nil || !strings.Contains(claim.Str("integrity_unavailable"), "no member in reach") {
+		t.Fatalf("the flags are %v, and %q", claim.Object["integrity"], claim.Object["integrity_unavailable"])
 	}
 	if page := small.must("/studies/"+study.Hash, nil); !strings.Contains(string(page.Body), "Not available here") {
 		t.Error("the page does not say why it has no flags")

@@ -138,6 +138,8 @@ type Storage struct {
 	Quota     int64 `json:"quota_bytes"`
 	Cached    int64 `json:"cached_bytes"`
 	Evictions int64 `json:"evictions"`
+	// Missing files were left out under a quota, must now be here, and have yet to come.
+	Missing int64 `json:"missing_files"`
 	// Fetches on demand either brought a file, failed since no member supplied it, or were
 	// refused for want of room.
 	Fetches       int64 `json:"fetches"`
@@ -161,7 +163,7 @@ type Storage struct {
 func (n *Node) Storage() Storage {
 	u, q := n.public.Usage(), n.core.Archive.Usage()
 	s := Storage{
-		Disk: u.Disk, Bucket: u.Remote, Quota: n.config.Quota.Size.Bytes, Cached: q.Cached,
+		Disk: u.Disk, Bucket: u.Remote, Quota: n.config.Quota.Size.Bytes, Cached: q.Cached, Missing: q.Missing,
 		Evictions: q.Evictions, Fetches: q.Fetches, FetchFailures: q.Failures, FetchRefusals: q.Refusals,
 	}
 	if n.mover != nil {

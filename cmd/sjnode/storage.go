@@ -27,6 +27,9 @@ func (c *cli) printStorage(s *node.Storage) {
 		c.printf("  quota: %s of %s, of which %s may be evicted\n  since the start: %d fetched on demand, %d failed, %d refused; %d evicted\n",
 			roughly(s.Disk+s.Bucket), roughly(s.Quota), roughly(s.Cached), s.Fetches, s.FetchFailures, s.FetchRefusals, s.Evictions)
 	}
+	if s.Missing > 0 {
+		c.printf("  files that a quota left out, and that must now be fetched: %d\n", s.Missing)
+	}
 	switch {
 	case s.Waiting > 0 || s.Unsettled > 0:
 		c.printf("  bucket: %s yet to move; files being sent or yet to be erased: %d\n", roughly(s.Waiting), s.Unsettled)

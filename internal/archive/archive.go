@@ -14,6 +14,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/sjnode/sjnode/blockstore"
+	"github.com/sjnode/sjnode/internal/alarm"
 	"github.com/sjnode/sjnode/internal/files"
 	"github.com/sjnode/sjnode/internal/integrity"
 	"github.com/sjnode/sjnode/internal/ledger"
@@ -56,6 +57,7 @@ type Parts struct {
 	Quota   Quota
 	// Crowded, if set, reports whether files of up to a size must wait for room on the disk.
 	Crowded func(maxSize int64) bool
+	Alarms  *alarm.Board
 	Logger  *slog.Logger
 }
 

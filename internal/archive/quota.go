@@ -1,8 +1,10 @@
 package archive
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -10,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sjnode/sjnode/blockstore"
+	"github.com/sjnode/sjnode/internal/alarm"
 	"github.com/sjnode/sjnode/internal/wake"
 )
 
@@ -23,7 +26,9 @@ const (
 	reviewInterval = time.Hour
 	firstRetry     = 100 * time.Millisecond
 	lastRetry      = 10 * time.Minute
-	sweepPage      = 1000
+	// missingPatience lets peers connect before missing files raise an alarm.
+	missingPatience = time.Minute
+	sweepPage       = 1000
 )
 
 // A Quota bounds the bytes of public files. The zero value is none.
@@ -46,6 +51,7 @@ type Quota struct {
 // Usage is the state of the quota, with counts since the node started.
 type Usage struct {
 	Cached                                 int64 // bytes that could be evicted
+	Missing                                int64 // spared files that must now be here, and are not yet
 	Evictions, Fetches, Failures, Refusals int64
 }
 
@@ -59,7 +65,8 @@ type cache struct {
 	room         wake.Locks // held from counting free bytes to reserving them
 	review, trim wake.Signal
 
-	evictions, fetches, failures, refusals atomic.Int64
+	evictions, fetches, failures, refusals, missing atomic.Int64
+	missingSince                                    time.Time // refill's own
 
 	mu       sync.Mutex
 	files    map[string]cachedFile
@@ -76,7 +83,7 @@ func (a *Archive) Usage() Usage {
 	c := &a.cache
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return Usage{c.bytes, c.evictions.Load(), c.fetches.Load(), c.failures.Load(), c.refusals.Load()}
+	return Usage{c.bytes, c.missing.Load(), c.evictions.Load(), c.fetches.Load(), c.failures.Load(), c.refusals.Load()}
 }
 
 // Review has the archive work out again which files it must keep, as after a retirement.
@@ -308,27 +315,59 @@ func (a *Archive) trim(ctx context.Context) error {
 	return nil
 }
 
-// refill fetches the spared files that this node must now keep, or has room for.
-func (a *Archive) refill(ctx context.Context) (failed error) {
+// eachAbsent visits the spared files that are not here, and may be fetched. owed is set for one
+// that the quota does not excuse.
+func (a *Archive) eachAbsent(ctx context.Context, visit func(digest string, n need, owed bool) error) (failed error) {
 	for after := ""; ; {
 		digests, err := a.Custody.SparedAfter(after, sweepPage)
-		if len(digests) == 0 || err != nil || ctx.Err() != nil {
-			return errors.Join(failed, err)
+		if err = cmp.Or(err, ctx.Err()); len(digests) == 0 || err != nil {
+			return cmp.Or(err, failed)
 		}
 		known := standings{}
 		for _, after = range digests {
-			if a.Public.Has(after) || ctx.Err() != nil {
+			if ctx.Err() != nil || a.Public.Has(after) {
 				continue
 			}
 			n, err := a.needOf(after, known)
 			if err == nil && n.owner != "" {
-				f := a.launch(after, n, unasked)
-				<-f.done
-				err = f.err
+				err = visit(after, n, n.kept || a.Quota.Bytes == 0)
 			}
-			if err != nil && !errors.Is(err, errNoRoom) {
-				failed = err
-			}
+			failed = cmp.Or(failed, err)
 		}
 	}
+}
+
+// refill fetches the spared files that this node must now keep, or has room for.
+func (a *Archive) refill(ctx context.Context) error {
+	c, missing := &a.cache, int64(0)
+	err := a.eachAbsent(ctx, func(_ string, _ need, owed bool) error {
+		if owed {
+			missing++
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	c.missing.Store(missing)
+	missing = 0
+	err = a.eachAbsent(ctx, func(digest string, n need, owed bool) error {
+		f := a.launch(digest, n, unasked)
+		switch <-f.done; {
+		case owed && f.err == nil:
+			c.missing.Store(max(0, c.missing.Load()-1))
+		case owed:
+			missing++
+		case errors.Is(f.err, errNoRoom):
+			return nil
+		}
+		return f.err
+	})
+	if c.missing.Store(missing); missing == 0 {
+		c.missingSince = time.Time{}
+		a.Alarms.Clear(alarm.Disk, "missing files")
+	} else if c.missingSince = cmp.Or(c.missingSince, time.Now()); time.Since(c.missingSince) > missingPatience {
+		a.Alarms.Raise(alarm.Disk, "missing files", fmt.Sprintf("%d files that a quota left out must now be here, and no member in reach has them; see that one which does is running", missing))
+	}
+	return err
 }

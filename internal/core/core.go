@@ -131,7 +131,7 @@ func (c *Core) join(p Parts) (err error) {
 	custody, owners, flags := files.NewCustody(p.State, p.Public), new(wake.Locks), integrity.NewMemo()
 	c.Archive = archive.New(archive.Parts{
 		Ledger: c.Ledger, Record: c.Record, Public: p.Public, Custody: custody, Owners: owners, Fetch: p.Fetch, Flags: flags, Peer: c.peer, Followed: c.followed, Logger: p.Logger,
-		URL: func(log string) string { return c.member(log).URL }, Retired: func(log string) bool { return c.member(log).Until != nil }, Quota: p.Quota, Crowded: p.Crowded,
+		URL: func(log string) string { return c.member(log).URL }, Retired: func(log string) bool { return c.member(log).Until != nil }, Quota: p.Quota, Crowded: p.Crowded, Alarms: p.Alarms,
 	})
 	c.Identity = identity.New(c.Ledger, c.Record, c.Federation, p.Resolver, p.Logger)
 	c.Words = words.New(words.Parts{Ledger: c.Ledger, Record: c.Record, Federation: c.Federation, Sealed: p.Sealed, Member: p.Role == Member, Logger: p.Logger})
