@@ -37,7 +37,7 @@ type offer struct {
 }
 
 func (e *Exchange) handleAsk(s network.Stream) {
-	if !e.enter() {
+	if !e.serving() || !e.enter() {
 		_ = s.Reset()
 		return
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	bsmsg "github.com/ipfs/boxo/bitswap/message"
@@ -42,6 +43,8 @@ type Exchange struct {
 
 	// patience is the unit of every wait for a peer. Tests change it.
 	patience time.Duration
+
+	withheld atomic.Pointer[func() bool]
 
 	ctx       context.Context // ends at Close, and forbids dialling
 	cancel    context.CancelFunc
@@ -83,7 +86,7 @@ func NewExchange(h host.Host, p *Public, logger *slog.Logger) (*Exchange, error)
 		// absent blocks from being remembered.
 		server.WithPeerBlockRequestFilter(func(_ peer.ID, c cid.Cid) bool {
 			_, ok := store.locate(c)
-			return ok
+			return ok && e.serving()
 		}),
 		server.TaskWorkerCount(sendWorkers),
 		server.EngineBlockstoreWorkerCount(readWorkers),
@@ -94,6 +97,14 @@ func NewExchange(h host.Host, p *Public, logger *slog.Logger) (*Exchange, error)
 	e.net.Start(receiver{e})
 	h.SetStreamHandler(askProtocol, e.handleAsk)
 	return e, nil
+}
+
+// Withhold has the exchange serve nothing whenever withheld, which must not block, returns true.
+func (e *Exchange) Withhold(withheld func() bool) { e.withheld.Store(&withheld) }
+
+func (e *Exchange) serving() bool {
+	withheld := e.withheld.Load()
+	return withheld == nil || !(*withheld)()
 }
 
 // Close stops serving, fails any Fetch, and waits for them. The host and the

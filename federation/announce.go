@@ -78,7 +78,7 @@ func (f *Federation) receiveAnnouncement(from string, message []byte) {
 	}
 	err := f.apply(&x)
 	log, owner := f.ledger.Log(x.Head.Log), f.member(x.Head.Log)
-	if log == nil || owner == nil || err == nil && log.Size() >= x.Head.Size {
+	if log == nil || owner == nil || err == nil && log.Size() >= x.Head.Size || f.opts.Paused() != nil {
 		return
 	}
 	// Whoever handed it over may not have applied it yet, so ask the writer too.

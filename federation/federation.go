@@ -57,6 +57,10 @@ type Options struct {
 	FollowInterval time.Duration
 	Now            func() time.Time // nil means time.Now
 	Logger         *slog.Logger     // nil discards
+	// Unwilling, if set, returns why the node signs nothing for now, or "". It must not block.
+	Unwilling func() string
+	// Paused, if set, returns why the replicas must wait, or nil. It must not block.
+	Paused func() error
 }
 
 // A Federation is safe for concurrent use.
@@ -114,9 +118,10 @@ type member struct {
 	reached   bool   // whether a followed member last answered
 	unwilling bool   // its node says that it is not signing
 	clock     *reading
-	level     bool   // an exchange has left nothing to pull
-	asked     uint64 // exchanges with its node begun...
-	answered  uint64 // ...and the last that has ended
+	holding   *Holding // from the last exchange, unless that failed
+	level     bool     // an exchange has left nothing to pull
+	asked     uint64   // exchanges with its node begun...
+	answered  uint64   // ...and the last that has ended
 	ended     wake.Signal
 }
 
@@ -134,6 +139,12 @@ func New(config *Config, opts Options) (*Federation, error) {
 	}
 	if opts.Logger == nil {
 		opts.Logger = slog.New(slog.DiscardHandler)
+	}
+	if opts.Unwilling == nil {
+		opts.Unwilling = func() string { return "" }
+	}
+	if opts.Paused == nil {
+		opts.Paused = func() error { return nil }
 	}
 	f := &Federation{opts: opts, ledger: opts.Ledger, transport: opts.Transport, logger: opts.Logger, started: time.Now()}
 	f.transport.Handle(statusProtocol, maxStatusRequest, f.serveStatus)
@@ -248,6 +259,10 @@ func (f *Federation) crossLog(ctx context.Context) {
 			if halt, _ := f.ledger.Halted(f.ledger.Own().ID()); halt != "" {
 				f.logger.Error("this node signs no more", "reason", halt)
 				return
+			}
+			if f.opts.Unwilling() != "" { // which its operator has been told
+				wake.Sleep(ctx, 4*crossLogInterval, nil)
+				continue
 			}
 			f.logger.Warn("cannot cross-log", "error", err)
 			wake.Sleep(ctx, 20*crossLogInterval, nil)

@@ -111,6 +111,9 @@ func (f *Federation) Level(ctx context.Context) {
 func (f *Federation) exchange(ctx context.Context, m *member) (more bool, err error) {
 	call, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
+	var held *Holding
+	defer func() { f.noteHolding(m, held, err == nil && !more) }()
+	ours := f.ledger.Own().Size()
 	data, err := f.transport.Call(call, m.peer, statusProtocol, f.heads(), maxStatusReply)
 	if err != nil {
 		f.noteClock(m, nil)
@@ -122,6 +125,7 @@ func (f *Federation) exchange(ctx context.Context, m *member) (more bool, err er
 	}
 	clock := &reading{status.Time, time.Now()} // late by the reply's journey, which is small beside the limit
 	f.noteStatus(m, status)
+	held = f.holdingIn(status, ours)
 	pull := func(own bool) {
 		for _, theirs := range status.Logs {
 			log, owner := f.ledger.Log(theirs.Log), f.member(theirs.Log)
@@ -134,6 +138,9 @@ func (f *Federation) exchange(ctx context.Context, m *member) (more bool, err er
 	// The peer counts as heard only once its copy of our own log has been compared.
 	pull(true)
 	f.noteClock(m, clock)
+	if paused := f.opts.Paused(); paused != nil {
+		return false, paused
+	}
 	pull(false)
 	return more, err
 }
@@ -228,6 +235,9 @@ func (f *Federation) apply(x *tlog.Extension) error {
 	log, owner := f.ledger.Log(x.Head.Log), f.member(x.Head.Log)
 	if log == nil || owner == nil {
 		return errors.New("not a member's log")
+	}
+	if err := f.opts.Paused(); err != nil && log != f.ledger.Own() {
+		return err
 	}
 	before := log.Size()
 	err := f.ledger.Apply(x)

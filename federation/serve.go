@@ -30,6 +30,7 @@ type statusReply struct {
 	Time       time.Time `json:"time"`
 	ReadOnly   bool      `json:"read_only"` // it is signing nothing
 	Logs       []logSize `json:"logs"`
+	Same       bool      `json:"same,omitempty"` // it holds what the caller does, so Logs is empty
 }
 
 // logSize is only a hint: nothing is believed without a signed head.
@@ -73,7 +74,7 @@ func (f *Federation) serveStatus(_ context.Context, _ string, theirs []byte) ([]
 	f.mu.Lock()
 	reply := statusReply{Federation: f.digest, Time: f.opts.Now().UTC()}
 	f.mu.Unlock()
-	if reply.ReadOnly = f.unwilling() != ""; !bytes.Equal(theirs, f.heads()) {
+	if reply.ReadOnly, reply.Same = f.unwilling() != "", bytes.Equal(theirs, f.heads()); !reply.Same {
 		for _, log := range f.logs() {
 			if head := log.Head(); head.Size > 0 {
 				reply.Logs = append(reply.Logs, logSize{log.ID(), head.Size, head.Root})

@@ -90,5 +90,5 @@ func (f *Federation) unwilling() string {
 	if ahead := f.Skew(); reason == "" && ahead > ledger.MaxAhead {
 		reason = fmt.Sprintf("its clock is %v ahead of its peers'; set it right", ahead.Round(time.Second))
 	}
-	return reason
+	return cmp.Or(reason, f.opts.Unwilling())
 }

@@ -20,6 +20,7 @@ const (
 	federationFile = "federation.toml"
 	keyFile        = "log.key"
 	lockFile       = "lock"
+	lastHeadFile   = "last-head"
 	stateDir       = "state"
 	recordDir      = "record"
 	snapshotDir    = "snapshots"
@@ -49,6 +50,7 @@ type config struct {
 		Gossip       bool          `toml:"gossip"`
 		PullInterval conf.Duration `toml:"pull_interval"`
 	} `toml:"p2p"`
+	Disk    diskConfig    `toml:"disk"`
 	Limits  limits        `toml:"limits"`
 	Quota   quota         `toml:"quota"`
 	S3      bucket.Config `toml:"s3"`
@@ -75,7 +77,7 @@ type config struct {
 func defaultConfig() *config {
 	c := &config{Role: core.Member, Federation: federationFile, LogLevel: "info"}
 	c.Follow.Interval.Duration = 30 * time.Second
-	c.HTTP.Listen = defaultHTTP
+	c.HTTP.Listen, c.Disk = defaultHTTP, defaultDisk
 	c.Quota.Stay.Duration, c.S3 = 10*time.Minute, bucket.Defaults()
 	c.Alarms.Lag.Duration = defaultLag
 	c.P2P.Listen, c.P2P.Gossip, c.P2P.PullInterval.Duration = []string{defaultP2P}, true, 2*time.Second
@@ -84,6 +86,9 @@ func defaultConfig() *config {
 }
 
 func loadConfig(dir string) (*config, error) {
+	if err := errors.Join(checkFormat(dir), checkFinished(dir)); err != nil {
+		return nil, err
+	}
 	c, path := defaultConfig(), filepath.Join(dir, configFile)
 	if err := conf.Load(path, c); errors.Is(err, os.ErrNotExist) {
 		return nil, fmt.Errorf(`%s is not a node's directory: it has no %s; create a node with "sjnode init", or give the right --dir`, dir, configFile)
@@ -113,7 +118,7 @@ func (c *config) problems() (found []error) {
 	if _, err := c.level(); err != nil {
 		found = append(found, fmt.Errorf(`log_level is %q; write "debug", "info", "warn" or "error"`, c.LogLevel))
 	}
-	found = slices.Concat(found, c.networkProblems(), c.watchingProblems(), c.storageProblems())
+	found = slices.Concat(found, c.networkProblems(), c.Disk.problems(), c.watchingProblems(), c.storageProblems())
 	if d := c.P2P.PullInterval.Duration; d < 10*time.Millisecond || d > time.Hour {
 		found = append(found, fmt.Errorf(`p2p.pull_interval is %v; write from "10ms" to "1h"`, d))
 	}
@@ -200,5 +205,5 @@ interval = %s
 # name = "node.example.org/witness"
 # logs = []
 `, conf.String(c.Role), conf.String(c.Federation), conf.String(c.LogLevel), conf.String(c.HTTP.Listen),
-		conf.Strings(c.P2P.Listen), c.P2P.Relay, c.P2P.Gossip, conf.String(c.P2P.PullInterval.String()), c.Limits.text()+"\n"+c.watchingText(), conf.String(c.Follow.Interval.String()))
+		conf.Strings(c.P2P.Listen), c.P2P.Relay, c.P2P.Gossip, conf.String(c.P2P.PullInterval.String()), c.Disk.text()+c.Limits.text()+"\n"+c.watchingText(), conf.String(c.Follow.Interval.String()))
 }

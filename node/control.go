@@ -39,6 +39,7 @@ func (n *Node) withControl(rest http.Handler) http.Handler {
 		"POST " + controlPrefix + "tree":       n.serveTree,
 		"POST " + controlPrefix + "storage":    func(http.ResponseWriter, *http.Request) (any, error) { return n.Storage(), nil },
 		"POST " + controlPrefix + "bucket":     n.serveBucketCheck,
+		"POST " + controlPrefix + "backup":     n.serveBackup,
 		"POST " + controlPrefix + "reload": func(http.ResponseWriter, *http.Request) (any, error) {
 			r, err := n.reload()
 			if err != nil {

@@ -70,7 +70,7 @@ func Init(dir string, opts InitOptions) (federation.Member, error) {
 	if err := errors.Join(alone.Validate(), makeEmpty(dir)); err != nil {
 		return member, err
 	}
-	if err := keyfile.Write(filepath.Join(dir, keyFile), key); err != nil {
+	if err := errors.Join(writeFormat(dir), keyfile.Write(filepath.Join(dir, keyFile), key)); err != nil {
 		return member, err
 	}
 	state, err := kv.Open(filepath.Join(dir, stateDir), kv.Options{Sync: true})

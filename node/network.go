@@ -26,6 +26,7 @@ func (n *Node) openNetwork(parts *core.Parts) (err error) {
 	if err != nil {
 		return err
 	}
+	exchange.Withhold(n.withholds)
 	n.onClose(exchange.Close)
 	n.joinStorage(parts, exchange)
 	parts.Transport = n.host

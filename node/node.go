@@ -12,18 +12,21 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/gofrs/flock"
 
 	"github.com/sjnode/sjnode/blockstore"
 	"github.com/sjnode/sjnode/gossip"
 	"github.com/sjnode/sjnode/internal/alarm"
+	"github.com/sjnode/sjnode/internal/backup"
 	"github.com/sjnode/sjnode/internal/bucket"
 	"github.com/sjnode/sjnode/internal/core"
 	"github.com/sjnode/sjnode/internal/edge"
 	"github.com/sjnode/sjnode/internal/files"
 	"github.com/sjnode/sjnode/internal/keyfile"
 	"github.com/sjnode/sjnode/internal/kv"
+	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/local"
 	"github.com/sjnode/sjnode/internal/metrics"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -37,6 +40,8 @@ type Options struct {
 	JSON bool
 	// Overrides take precedence over node.toml.
 	Overrides Overrides
+
+	hooks hooks
 }
 
 // A Node is a running node.
@@ -52,6 +57,11 @@ type Node struct {
 	bucket *bucket.Bucket // nil for none, like mover
 	mover  *bucket.Mover
 	url    string
+
+	hooks     hooks
+	serving   atomic.Pointer[ledger.Ledger] // set once the core is whole
+	backups   *backup.Source
+	backingUp sync.Mutex
 
 	metrics    *metrics.Metrics
 	metricsURL string
@@ -71,7 +81,7 @@ func Start(dir string, opts Options) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{dir: dir, config: c.config, chosen: c, logger: newLogger(c.config, opts)}
+	n := &Node{dir: dir, config: c.config, chosen: c, logger: newLogger(c.config, opts), hooks: opts.hooks}
 	n.alarms, n.metrics = alarm.NewBoard(n.logger), metrics.New()
 	c.warn(n.logger)
 	if err := n.start(); err != nil {
@@ -129,6 +139,9 @@ func (n *Node) start() (err error) {
 	if err := n.openStores(&parts); err != nil {
 		return err
 	}
+	if err := n.guardStores(&parts); err != nil {
+		return err
+	}
 	if err := n.openNetwork(&parts); err != nil {
 		return err
 	}
@@ -140,6 +153,7 @@ func (n *Node) start() (err error) {
 		n.core.Close()
 		return err
 	})
+	n.serving.Store(n.core.Ledger)
 	if err := n.watch(); err != nil {
 		return err
 	}
@@ -171,7 +185,7 @@ func (n *Node) openStores(parts *core.Parts) (err error) {
 	n.onClose(parts.State.Close)
 	options := kv.Options{Logger: n.logger}
 	record, err := kv.Open(n.path(recordDir), options)
-	if err != nil {
+	if err != nil && !errors.Is(err, kv.ErrFull) {
 		// It is not synced, so a power cut can damage it.
 		n.logger.Warn("rebuilding the record from the logs", "reason", err)
 		if err = os.RemoveAll(n.path(recordDir)); err == nil {
@@ -196,7 +210,8 @@ func (n *Node) openStores(parts *core.Parts) (err error) {
 		return err
 	}
 	n.onClose(sealed.Close)
-	parts.Public, parts.Sealed = n.public, files.OnDisk(sealed, n.public)
+	n.backups = &backup.Source{Key: n.key, State: parts.State, Sealed: sealed, Public: n.public}
+	parts.Public, parts.Sealed = n.public, n.backups.Watch(files.OnDisk(sealed, n.public))
 	return nil
 }
 

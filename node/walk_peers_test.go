@@ -211,7 +211,7 @@ var relayed = map[string][]string{
 	"answers": {"attestations", "hazard-reviews", "challenge-reviews", "citation-checks", "duplicate-checks", "addendum-screens"},
 	// These take nothing that could name work. What they say of its author, aboutAuthor asks.
 	"invites": nil, "invite-lookups": nil, "job-tickets": nil, "job-holders": nil,
-	"credit-balances": nil, "credit-draws": nil, "credit-totals": nil, "credit-jobs": nil, "credit-weeks": nil, "credit-debtors": nil,
+	"credit-balances": nil, "credit-draws": nil, "credit-totals": nil, "credit-jobs": nil, "credit-weeks": nil, "credit-debtors": nil, "credit-flows": nil,
 	"words":     nil, // which takes a bare digest, as every service is sent
 	"job-files": nil, // which relays asks for each file
 }

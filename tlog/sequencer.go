@@ -207,7 +207,7 @@ func (s *Sequencer) group(first *change) {
 		}
 	}
 	err := s.commit(writes, size)
-	if err != nil && !errors.As(err, new(unsigned)) {
+	if err != nil && !errors.As(err, new(unsigned)) && !errors.Is(err, kv.ErrFull) { // after either, nothing was written
 		s.Stop(fmt.Errorf("a commit failed: %w", err))
 		err = s.Err()
 	}

@@ -43,6 +43,8 @@ type shell struct {
 	home string
 	node string   // $SJ_NODE
 	env  []string // besides that; with no PATH, there is no sandbox
+	// adjust, if set, changes each process before it starts.
+	adjust func(*process)
 }
 
 func newShell(t *testing.T) *shell {
@@ -140,6 +142,9 @@ func (s *shell) start(args ...string) *process {
 		p.cmd.Env = append(p.cmd.Env, "GOCOVERDIR="+dir)
 	}
 	p.cmd.Cancel = func() error { return p.cmd.Process.Signal(syscall.SIGTERM) }
+	if s.adjust != nil {
+		s.adjust(p)
+	}
 	check(p.cmd.Start())
 	go func() {
 		_ = p.cmd.Wait()

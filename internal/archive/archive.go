@@ -16,6 +16,7 @@ import (
 	"github.com/sjnode/sjnode/blockstore"
 	"github.com/sjnode/sjnode/internal/alarm"
 	"github.com/sjnode/sjnode/internal/files"
+	"github.com/sjnode/sjnode/internal/floor"
 	"github.com/sjnode/sjnode/internal/integrity"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/record"
@@ -57,6 +58,7 @@ type Parts struct {
 	Quota   Quota
 	// Crowded, if set, reports whether files of up to a size must wait for room on the disk.
 	Crowded func(maxSize int64) bool
+	Floor   *floor.Floor
 	Alarms  *alarm.Board
 	Logger  *slog.Logger
 }
@@ -121,7 +123,9 @@ func (a *Archive) get(ctx context.Context, owner, log string, maxSize int64, dig
 func (a *Archive) fetch(ctx context.Context, log string, maxSize int64, digests ...string) error {
 	err := a.missingFromPeers(ctx, log, maxSize, digests)
 	if (errors.Is(err, blockstore.ErrNotFound) || errors.Is(err, blockstore.ErrTooLarge)) && a.Followed(log) != "" {
-		return a.download(ctx, log, maxSize, slices.DeleteFunc(slices.Clone(digests), a.Public.Has))
+		return a.Floor.While(ctx, func(ctx context.Context) error {
+			return a.download(ctx, log, maxSize, slices.DeleteFunc(slices.Clone(digests), a.Public.Has))
+		})
 	}
 	return err
 }

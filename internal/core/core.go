@@ -18,11 +18,14 @@ import (
 	"github.com/sjnode/sjnode/internal/archive"
 	"github.com/sjnode/sjnode/internal/evidence"
 	"github.com/sjnode/sjnode/internal/files"
+	"github.com/sjnode/sjnode/internal/floor"
 	"github.com/sjnode/sjnode/internal/identity"
 	"github.com/sjnode/sjnode/internal/integrity"
 	"github.com/sjnode/sjnode/internal/kv"
+	"github.com/sjnode/sjnode/internal/lasthead"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/record"
+	"github.com/sjnode/sjnode/internal/recovery"
 	"github.com/sjnode/sjnode/internal/rounds"
 	"github.com/sjnode/sjnode/internal/secondlog"
 	"github.com/sjnode/sjnode/internal/snapshot"
@@ -57,7 +60,9 @@ type Parts struct {
 	Resolver      identity.Resolver
 	Now           func() time.Time // nil means time.Now
 	Logger        *slog.Logger
-	Alarms        *alarm.Board // may be nil
+	Alarms        *alarm.Board   // may be nil
+	Floor         *floor.Floor   // may be nil
+	LastHead      *lasthead.File // may be nil
 
 	// SnapshotDir keeps the daily snapshot; with "", there is none.
 	SnapshotDir string
@@ -79,6 +84,8 @@ type Core struct {
 	EndWaits func()
 
 	upstream  string
+	floor     *floor.Floor
+	recovery  recovery.Desk
 	reloading sync.Mutex
 	jobs      []func(context.Context)
 	stop      context.CancelFunc
@@ -92,10 +99,10 @@ func New(p Parts) (*Core, error) {
 		c.upstream = p.Federation.Members[0].Key
 	}
 	var err error
-	if c.Ledger, err = ledger.Open(ledger.Config{Store: p.State, Key: p.Key, Now: p.Now, Upstream: c.upstream}); err != nil {
+	if c.Ledger, err = ledger.Open(ledger.Config{Store: p.State, Key: p.Key, Now: p.Now, Upstream: c.upstream, LastHead: p.LastHead}); err != nil {
 		return nil, err
 	}
-	if err := c.join(p); err != nil {
+	if err := c.join(c.pausable(p)); err != nil {
 		c.Ledger.Close()
 		return nil, err
 	}
@@ -123,7 +130,7 @@ func (c *Core) join(p Parts) (err error) {
 	c.Ledger.Guard(c.maySign)
 	c.Federation, err = federation.New(p.Federation, federation.Options{
 		Ledger: c.Ledger, Transport: p.Transport, Now: p.Now, Logger: p.Logger,
-		NoGossip: p.NoGossip, PullInterval: p.PullInterval, FollowInterval: p.FollowInterval,
+		NoGossip: p.NoGossip, PullInterval: p.PullInterval, FollowInterval: p.FollowInterval, Unwilling: c.unwilling, Paused: c.floor.Err,
 	})
 	if err != nil {
 		return err
@@ -131,7 +138,7 @@ func (c *Core) join(p Parts) (err error) {
 	custody, owners, flags := files.NewCustody(p.State, p.Public), new(wake.Locks), integrity.NewMemo()
 	c.Archive = archive.New(archive.Parts{
 		Ledger: c.Ledger, Record: c.Record, Public: p.Public, Custody: custody, Owners: owners, Fetch: p.Fetch, Flags: flags, Peer: c.peer, Followed: c.followed, Logger: p.Logger,
-		URL: func(log string) string { return c.member(log).URL }, Retired: func(log string) bool { return c.member(log).Until != nil }, Quota: p.Quota, Crowded: p.Crowded, Alarms: p.Alarms,
+		URL: func(log string) string { return c.member(log).URL }, Retired: func(log string) bool { return c.member(log).Until != nil }, Quota: p.Quota, Crowded: p.Crowded, Floor: p.Floor, Alarms: p.Alarms,
 	})
 	c.Identity = identity.New(c.Ledger, c.Record, c.Federation, p.Resolver, p.Logger)
 	c.Words = words.New(words.Parts{Ledger: c.Ledger, Record: c.Record, Federation: c.Federation, Sealed: p.Sealed, Member: p.Role == Member, Logger: p.Logger})
@@ -140,7 +147,7 @@ func (c *Core) join(p Parts) (err error) {
 		Alarms: p.Alarms, Rules: func() *federation.Rules { return &c.Federation.Config().Rules },
 	})
 	desk := evidence.Desk{Ledger: c.Ledger, Record: c.Record, Logger: p.Logger}
-	c.jobs = append(c.jobs, c.Federation.Run, c.Record.Run, c.Record.Index, c.Archive.Run, c.Words.Run, c.Rounds.Enforce, c.Rounds.Watch, desk.Weigh)
+	c.jobs = append(c.jobs, urgently(c.Archive.Run), c.Words.Run, urgently(c.Rounds.Enforce), urgently(c.Rounds.Watch), desk.Weigh)
 	switch p.Role {
 	case Member:
 		c.jobs = append(c.jobs, c.Identity.Run, c.Rounds.Run, desk.Accuse)
@@ -153,13 +160,14 @@ func (c *Core) join(p Parts) (err error) {
 	}
 	c.Reader = &view.Reader{Ledger: c.Ledger, Record: c.Record, Members: c.Federation, Archive: c.Archive, Identity: c.Identity, Words: c.Words, Role: p.Role}
 	c.Reader.Closing, c.EndWaits = context.WithCancel(context.Background())
-	c.Snapshots = &snapshot.Daily{Taker: snapshot.Taker{Ledger: c.Ledger, Record: c.Record, Archive: c.Archive}, Dir: p.SnapshotDir, Logger: p.Logger}
+	c.Snapshots = &snapshot.Daily{Taker: snapshot.Taker{Ledger: c.Ledger, Record: c.Record, Archive: c.Archive}, Dir: p.SnapshotDir, Floor: p.Floor, Logger: p.Logger}
 	if p.SnapshotDir != "" {
 		c.jobs = append(c.jobs, c.Snapshots.Run)
 	}
 	c.Vitals = &vitals.Vitals{Parts: vitals.Parts{Ledger: c.Ledger, Record: c.Record, Federation: c.Federation, MaySign: c.maySign}}
 	c.Public, c.Local = api.New(c.Parts)
 	c.Public = web.New(c.Reader, c.Public, p.Logger)
+	c.joinPauses(p)
 	return nil
 }
 
@@ -171,7 +179,7 @@ func (c *Core) maySign(ctx context.Context) error {
 	if ahead := c.Federation.Ahead(ctx); ahead > ledger.MaxAhead {
 		return wire.Refuse(wire.CodeUnavailable, "this node's clock is %v ahead of its peers', so it signs nothing until that is set right; use another member", ahead.Round(time.Second)).After(60)
 	}
-	return nil
+	return c.floor.Admit(ctx)
 }
 
 func (c *Core) member(log string) federation.Member {

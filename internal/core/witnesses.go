@@ -44,6 +44,7 @@ func (c *Core) joinWitnesses(p Parts) error {
 		_, _ = io.WriteString(w, vkey+"\n")
 	})
 	c.Witness = mux
+	c.recovery.Witness, c.recovery.Witnessed = w, p.Witnessed
 	p.Logger.Info("acting as a witness", "key", vkey)
 	return nil
 }

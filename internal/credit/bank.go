@@ -34,6 +34,7 @@ const (
 	serviceJobs       = "credit-jobs"
 	serviceWeeks      = "credit-weeks"
 	serviceDebtors    = "credit-debtors"
+	serviceFlows      = "credit-flows"
 )
 
 // A Member keeps a book.
@@ -91,6 +92,7 @@ func New(parts Parts) *Bank {
 	serve(b, serviceJobs, b.serveJobs)
 	serve(b, serviceWeeks, b.serveWeek)
 	serve(b, serviceDebtors, b.serveDebtors)
+	serve(b, serviceFlows, b.serveFlows)
 	return b
 }
 

@@ -39,6 +39,7 @@ const (
 	rowTold     = prefix + "told/"     // a peer: the version of it that the peer has
 	rowOwedTo   = prefix + "owedto/"   // a peer: its own list
 	rowOwes     = prefix + "owes/"     // a peer, and an operator on that list
+	rowStale    = prefix + "stale/"    // a peer whose flows have not been compared since a restore
 
 	burned = "burned"
 )

@@ -115,6 +115,9 @@ func (b *Bank) serveDraw(ctx context.Context, from string, body wire.Object) (*w
 // send moves as much towards a total as the balance and the line allow, and leaves the
 // outbox to see that it arrives.
 func (b Book) send(peer, operator string, total, line int64) error {
+	if err := b.checkCompared(peer); err != nil {
+		return err
+	}
 	a, err := AccountOf(b.tx, operator)
 	f, flowErr := get[flow](b.tx, rowFlow+pair(peer, operator))
 	all, lineErr := get[flow](b.tx, rowLine+peer)

@@ -22,6 +22,7 @@ const (
 	SourcePanel         Source = "hazard_panel"
 	SourceIdeaScreen    Source = "idea_screen"
 	SourceGrant         Source = "grant"
+	SourceRestore       Source = "restore"
 )
 
 // qualificationGrants are for the first passes of levels 1 to 3.

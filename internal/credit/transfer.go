@@ -114,7 +114,7 @@ func (b *Bank) Run(ctx context.Context) {
 // flush offers each peer its totals in the outbox, and this book's debtors. A total for
 // a member that has left stays there, in flight.
 func (b *Bank) flush(ctx context.Context) error {
-	operators := map[string][]string{}
+	compareErr, operators := b.compare(ctx), map[string][]string{}
 	err := b.State.Scan(rowOutbox, "", func(key string, _ []byte) bool {
 		peer, operator, _ := strings.Cut(key, "/")
 		operators[peer] = append(operators[peer], operator)
@@ -136,7 +136,7 @@ func (b *Bank) flush(ctx context.Context) error {
 			return nil
 		})
 	}
-	return errors.Join(err, versionErr, group.Wait())
+	return errors.Join(compareErr, err, versionErr, group.Wait())
 }
 
 func (b *Bank) deliver(ctx context.Context, peer, operator string) error {

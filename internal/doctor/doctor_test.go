@@ -17,6 +17,7 @@ import (
 
 	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/gossip"
+	"github.com/sjnode/sjnode/internal/diskfree"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
@@ -161,14 +162,16 @@ func TestClocks(t *testing.T) {
 }
 
 func TestSpace(t *testing.T) {
-	for free, want := range map[space][2]string{
-		{bytes: 100e6}: {"fail disk", "only 100 MB"},
-		{bytes: 5e9}:   {"warn disk", "one bundle can be 20 GB"},
-		{bytes: 50e9}:  {"ok disk", "50 GB"},
-		{bytes: 50e9, files: 12, countsFiles: true}: {"fail disk", "only 12 more files"},
+	for free, want := range map[diskfree.Space][2]string{
+		{Bytes: 100e6}: {"fail disk", "only 100 MB"},
+		{Bytes: 2e9}:   {"fail disk", "below 3.0 GB (disk.min_free)"},
+		{Bytes: 22e9}:  {"warn disk", "read-only at 3.0 GB"},
+		{Bytes: 5e9}:   {"warn disk", "one bundle can be 20 GB"},
+		{Bytes: 50e9}:  {"ok disk", "50 GB"},
+		{Bytes: 50e9, Inodes: 12, CountsInodes: true}: {"fail disk", "only 12 more files"},
 	} {
 		var r Report
-		judgeSpace(r.on("disk", ""), "d", free)
+		judgeSpace(r.on("disk", ""), "d", free, 3e9, 100)
 		finds(t, r, want[0], want[1])
 	}
 }

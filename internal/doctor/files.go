@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -10,20 +11,15 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/sjnode/sjnode/internal/diskfree"
 	"github.com/sjnode/sjnode/internal/edge"
 	"github.com/sjnode/sjnode/internal/local"
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/node"
 )
 
-const (
-	// leastFree is what the databases need in order to compact.
-	leastFree = 1 << 30
-	// ampleFree is the size of the largest bundle.
-	ampleFree = 20e9
-	// leastFiles is room for two bundles, since each file is a file on disk.
-	leastFiles = 10_000
-)
+// largestBundle is how much room above the floor is ample.
+const largestBundle = 20e9
 
 // checkFiles returns the node's public key, if that can be read.
 func checkFiles(r *Report, s *node.Setup) (publicKey string) {
@@ -41,11 +37,11 @@ func checkFiles(r *Report, s *node.Setup) (publicKey string) {
 		t.add(Fail, "put back your copy of the key; without one, the members must retire this log", "%v", err)
 	}
 	if _, err := os.Stat(filepath.Join(s.Dir, "state")); err != nil {
-		r.on("disk", "").add(Fail, "mount the disk that holds it; if it is lost, the members must retire this log", "the node's log is missing: %v", err)
+		r.on("disk", "").add(Fail, "mount the disk that holds it; if it is lost, use \"sjnode restore\", or have the members retire this log", "the node's log is missing: %v", err)
 	}
 	checkCertificate(r, s)
 	checkPermissions(r, s)
-	checkDisk(r, s.Dir)
+	checkDisk(r, s)
 	return publicKey
 }
 
@@ -101,7 +97,7 @@ func checkPermissions(r *Report, s *node.Setup) {
 // root's may be a mount that is shared through a group.
 func foreignFile(dir string) string {
 	want := ownerOf(dir)
-	for _, name := range []string{"log.key", "lock", "run", "state", "record", "files", "snapshots"} {
+	for _, name := range []string{"log.key", "lock", "last-head", "run", "state", "record", "files", "snapshots"} {
 		paths := []string{filepath.Join(dir, name)}
 		entries, _ := os.ReadDir(paths[0])
 		for _, entry := range entries {
@@ -116,14 +112,9 @@ func foreignFile(dir string) string {
 	return ""
 }
 
-// space is what a user may still put on a file system.
-type space struct {
-	bytes, files uint64
-	countsFiles  bool
-}
-
-func checkDisk(r *Report, dir string) {
-	t := r.on("disk", "")
+func checkDisk(r *Report, s *node.Setup) {
+	t, dir := r.on("disk", ""), s.Dir
+	bytes, inodes := s.Floor()
 	probe, err := os.CreateTemp(dir, ".doctor")
 	if err == nil {
 		_, err = probe.Write([]byte{0})
@@ -135,25 +126,27 @@ func checkDisk(r *Report, dir string) {
 	// The files may be on a disk of their own.
 	checked := map[string]bool{}
 	for _, path := range []string{dir, filepath.Join(dir, "state"), filepath.Join(dir, "files", "public"), filepath.Join(dir, "files", "sealed")} {
-		if volume, free, err := freeSpace(path); err != nil && path == dir {
+		volume, volumeErr := diskfree.Volume(path)
+		free, err := diskfree.At(path)
+		if err = cmp.Or(volumeErr, err); err != nil && path == dir {
 			t.skip("cannot tell the free space: %v", err)
 		} else if err == nil && !checked[volume] {
 			checked[volume] = true
-			judgeSpace(t, path, free)
+			judgeSpace(t, path, free, bytes, inodes)
 		}
 	}
 }
 
-func judgeSpace(t topic, path string, free space) {
-	const grow = "enlarge that disk, or remove what is not the node's; a database does not survive a full one"
+func judgeSpace(t topic, path string, free diskfree.Space, bytes, inodes uint64) {
+	const grow = "enlarge that disk, or remove what is not the node's"
 	switch {
-	case free.bytes < leastFree:
-		t.add(Fail, grow, "only %s is free for %s", humanize.Bytes(free.bytes), path)
-	case free.countsFiles && free.files < leastFiles:
-		t.add(Fail, grow, "there are inodes for only %d more files in %s", free.files, path)
-	case free.bytes < ampleFree:
-		t.add(Warn, grow, "%s is free for %s, and one bundle can be %s", humanize.Bytes(free.bytes), path, humanize.Bytes(ampleFree))
+	case free.Bytes < bytes:
+		t.add(Fail, grow, "only %s is free for %s, and below %s (disk.min_free) the node is read-only", humanize.Bytes(free.Bytes), path, humanize.Bytes(bytes))
+	case free.Below(0, inodes):
+		t.add(Fail, grow, "there are inodes for only %d more files in %s, and below %d (disk.min_free_inodes) the node is read-only", free.Inodes, path, inodes)
+	case free.Bytes-bytes < largestBundle:
+		t.add(Warn, grow, "%s is free for %s; the node turns read-only at %s, and one bundle can be %s", humanize.Bytes(free.Bytes), path, humanize.Bytes(bytes), humanize.Bytes(largestBundle))
 	default:
-		t.ok("%s is free for %s", humanize.Bytes(free.bytes), path)
+		t.ok("%s is free for %s", humanize.Bytes(free.Bytes), path)
 	}
 }

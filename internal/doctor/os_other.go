@@ -1,9 +1,5 @@
-//go:build !linux && !darwin && !windows
+//go:build !linux && !darwin
 
 package doctor
 
-import "errors"
-
 func ownerOf(string) int { return -1 }
-
-func freeSpace(string) (string, space, error) { return "", space{}, errors.ErrUnsupported }

@@ -3,6 +3,7 @@ package files
 import (
 	"encoding/hex"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/sjnode/sjnode/internal/kv"
@@ -43,6 +44,16 @@ func (c *Custody) held(owner string) (raw []byte, digests map[string]bool, err e
 		digests[wire.DigestPrefix+hex.EncodeToString(hash)] = true
 	}
 	return raw, digests, err
+}
+
+// Needed returns the digest of the file that a row of the state database says some owner needs,
+// or "" for any other row. The rows of one file are next to each other.
+func Needed(key string) string {
+	rest, ok := strings.CutPrefix(key, rowNeed)
+	if !ok || len(rest) < wire.ScopeSize {
+		return ""
+	}
+	return wire.DigestPrefix + hex.EncodeToString([]byte(rest[:wire.ScopeSize]))
 }
 
 // Hold durably notes that an owner needs some files.

@@ -1,6 +1,7 @@
 package kv
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -42,12 +43,21 @@ type disk struct {
 	db         *badger.DB
 	committing sync.Mutex
 	version    atomic.Uint64 // of the last commit that has ended
+	deleted    atomic.Uint64 // rows, since the last forced compaction
+
+	dir       string
+	logger    *slog.Logger
+	stop      context.CancelFunc
+	collector sync.WaitGroup
 }
 
 // Open opens or creates the badger store in dir.
 func Open(dir string, opts Options) (Store, error) {
 	if opts.Logger == nil {
 		opts.Logger = slog.New(slog.DiscardHandler)
+	}
+	if err := roomToOpen(dir); err != nil {
+		return nil, err
 	}
 	if err := checkOpenable(dir); err != nil {
 		return nil, err
@@ -73,8 +83,10 @@ func Open(dir string, opts Options) (Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening the database in %s: %w", dir, err)
 	}
-	d := &disk{db: db}
+	ctx, stop := context.WithCancel(context.Background())
+	d := &disk{db: db, dir: dir, logger: opts.Logger, stop: stop}
 	d.version.Store(db.MaxVersion())
+	d.collector.Go(func() { d.collect(ctx, collectEvery) })
 	return d, nil
 }
 
@@ -126,11 +138,14 @@ func (d *disk) Commit(writes map[string][]byte) (err error) {
 		return err
 	} else if d.db.IsClosed() {
 		return badger.ErrDBClosed
+	} else if err := Room(d.dir); err != nil {
+		return err
 	}
 	txn := d.db.NewTransactionAt(0, true) // it reads nothing
 	defer txn.Discard()
 	for key, value := range writes {
 		if value == nil {
+			d.deleted.Add(1)
 			err = txn.Delete([]byte(key))
 		} else {
 			err = txn.SetEntry(summed([]byte(key), value))
@@ -154,7 +169,16 @@ func (d *disk) sync() error {
 	return d.db.Sync()
 }
 
-func (d *disk) Close() error { return d.db.Close() }
+// Close leaves the store as a crash would if there is no room to flush its memtable. It then
+// stays locked until the process ends.
+func (d *disk) Close() error {
+	d.stop()
+	d.collector.Wait()
+	if err := Room(d.dir); err != nil {
+		return err
+	}
+	return d.db.Close()
+}
 
 type badgerLogger struct{ log *slog.Logger }
 

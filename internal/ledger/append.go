@@ -15,8 +15,14 @@ import (
 // a prefix of its own.
 type Tx struct {
 	ledger *Ledger
-	tx     *tlog.Tx
+	rows   readWriter
+	tx     *tlog.Tx // nil in [Ledger.Mend]
 	failed error
+}
+
+type readWriter interface {
+	kv.Getter
+	kv.Setter
 }
 
 // Do runs fn in its turn, and returns once what it wrote is durable and under a
@@ -26,7 +32,10 @@ func (l *Ledger) Do(ctx context.Context, fn func(*Tx) error) error {
 		return err
 	}
 	err := l.sequencer.Do(ctx, func(inner *tlog.Tx) error {
-		tx := &Tx{ledger: l, tx: inner}
+		if l.Restored() != nil { // asked in turn, so that nothing is signed after it is set
+			return ErrRestored
+		}
+		tx := &Tx{ledger: l, rows: inner, tx: inner}
 		if err := fn(tx); err != nil {
 			return err
 		}
@@ -39,6 +48,8 @@ func (l *Ledger) Do(ctx context.Context, fn func(*Tx) error) error {
 		return wire.Refuse(wire.CodeUnavailable, "this node has stopped signing; use another member")
 	case errors.Is(err, tlog.ErrDamaged):
 		return wire.Refuse(wire.CodeUnavailable, "this node's database is damaged, and its operator must run \"sjnode fsck\"; use another member")
+	case errors.Is(err, kv.ErrFull):
+		return wire.Refuse(wire.CodeUnavailable, "this node's disk is full, and it can log nothing until its operator makes room; use another member").After(60)
 	case errors.Is(err, tlog.ErrTooLarge):
 		return wire.Refuse(wire.CodeTooLarge, "%v; send less", err)
 	}
@@ -46,13 +57,18 @@ func (l *Ledger) Do(ctx context.Context, fn func(*Tx) error) error {
 }
 
 // Get reads a row, or nil.
-func (tx *Tx) Get(key string) ([]byte, error) { return tx.tx.Get(key) }
+func (tx *Tx) Get(key string) ([]byte, error) { return tx.rows.Get(key) }
 
 // Set writes a row; nil deletes it.
-func (tx *Tx) Set(key string, value []byte) { tx.tx.Set(key, value) }
+func (tx *Tx) Set(key string, value []byte) { tx.rows.Set(key, value) }
 
 // Size returns the index of the next entry.
-func (tx *Tx) Size() uint64 { return tx.tx.Size() }
+func (tx *Tx) Size() uint64 {
+	if tx.tx == nil {
+		return tx.ledger.own.Size()
+	}
+	return tx.tx.Size()
+}
 
 // Audit reads the audit's state of the node's own log, this change included.
 func (tx *Tx) Audit() audit.Reader { return auditRows(tx.ledger.own.ID(), tx, nil) }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sjnode/sjnode/internal/audit"
 	"github.com/sjnode/sjnode/internal/kv"
+	"github.com/sjnode/sjnode/internal/lasthead"
 	"github.com/sjnode/sjnode/internal/wake"
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/tlog"
@@ -37,6 +38,8 @@ type Config struct {
 	// Upstream, for a second log, is the key of the log that it copies. Its own
 	// log is then audited as the reference does, trusting that key.
 	Upstream string
+	// LastHead, if set, keeps the last signed head outside Store.
+	LastHead *lasthead.File
 }
 
 // A Ledger is safe for concurrent use.
@@ -52,6 +55,11 @@ type Ledger struct {
 	guard     func(context.Context) error
 	onDamage  atomic.Pointer[func(log string)]
 	members   atomic.Pointer[membership]
+
+	lastHead  *lasthead.File
+	signed    atomic.Bool // a head, since it was opened
+	restored  atomic.Pointer[Restored]
+	refilling sync.Mutex // held to change restored, and to write anything of the own log's while it is set
 
 	mu     sync.Mutex
 	opened map[string]*replica // one for its rows, even if its log leaves and returns
@@ -80,7 +88,7 @@ func Open(config Config) (*Ledger, error) {
 	}
 	l := &Ledger{
 		store: config.Store, key: config.Key, now: config.Now, verifier: wire.NewVerifier(),
-		upstream: config.Upstream, opened: map[string]*replica{}, guard: func(context.Context) error { return nil },
+		upstream: config.Upstream, lastHead: config.LastHead, opened: map[string]*replica{}, guard: func(context.Context) error { return nil },
 	}
 	if l.now == nil {
 		l.now = time.Now
@@ -89,9 +97,12 @@ func Open(config Config) (*Ledger, error) {
 	if l.own, err = l.open(l.key.Public(), ""); err != nil {
 		return nil, err
 	}
+	if err := l.checkLastHead(); err != nil {
+		return nil, err
+	}
 	l.members.Store(newMembership(nil))
 	l.sequencer, err = tlog.NewSequencer(l.own.Log, tlog.SequencerConfig{
-		Signer: l.key, CheckpointSeed: l.key.Derive("checkpoint key"), Now: l.now, Grown: l.changed.Fire,
+		Signer: l.key, CheckpointSeed: l.key.Derive("checkpoint key"), Now: l.now, Grown: l.grown,
 	})
 	if err != nil {
 		return nil, err

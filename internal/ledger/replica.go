@@ -80,17 +80,6 @@ func (t tracked) wants(x *tlog.Extension) (bool, error) {
 	return x.Start <= t.Held(), nil
 }
 
-// checkOwn stops the node for good if a peer holds a head of ours that this
-// database never made: it is a stale copy, or the key is in use elsewhere.
-func (l *Ledger) checkOwn(x *tlog.Extension) error {
-	err := l.own.Compare(x)
-	if errors.As(err, new(*tlog.ForkError)) || err == nil && x.Head.Size > l.own.Size() {
-		return l.halt(l.own, &Halt{Reason: fmt.Sprintf("a peer holds a head of size %d that this node's key signed but this database never made; "+
-			"the data directory is a stale copy or the key is in use elsewhere, and signing more would fork the log", x.Head.Size)})
-	}
-	return err
-}
-
 // audit judges entries that are known to hash to the head of x.
 func (l *Ledger) audit(log *replica, x *tlog.Extension, st tlog.State, start uint64, raw []tlog.Entry) error {
 	guilty := func(reason string) error {

@@ -3,7 +3,9 @@
 package local
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -109,4 +111,18 @@ func Client(dir string) *http.Client {
 			return conn, nil
 		},
 	}}
+}
+
+// Post sends JSON to the node that runs in a data directory. It sets no time limit.
+func Post(ctx context.Context, dir, path string, body any) (*http.Response, error) {
+	data, err := json.Marshal(body)
+	if err != nil {
+		return nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, URL+path, bytes.NewReader(data))
+	if err != nil {
+		return nil, err
+	}
+	response, err := Client(dir).Do(request)
+	return response, errors.Unwrap(err) // the URL would only confuse
 }

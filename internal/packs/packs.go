@@ -103,7 +103,9 @@ type Store struct {
 // Open opens or creates the store in dir, which must exist.
 func Open(dir string) (*Store, error) {
 	index, err := kv.Open(filepath.Join(dir, "index"), kv.Options{Sync: true, Size: kv.Small})
-	if err != nil {
+	if errors.Is(err, kv.ErrFull) {
+		return nil, err
+	} else if err != nil {
 		return nil, fmt.Errorf("%w; if it is damaged, delete it to have it made again", err)
 	}
 	// A crash may take the index's last rows, which a start learns again from the packs.

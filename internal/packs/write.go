@@ -15,6 +15,7 @@ import (
 	"sync"
 
 	"github.com/sjnode/sjnode/internal/durable"
+	"github.com/sjnode/sjnode/internal/kv"
 )
 
 var writers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 256<<10) }}
@@ -36,6 +37,9 @@ func (s *Store) Put(files []File) error {
 
 // put appends, syncs and only then indexes, so a row never points to what a crash can lose.
 func (s *Store) put(groups [][]File) error {
+	if err := kv.Room(s.dir); err != nil { // here, since a commit that fails ends all writing
+		return err
+	}
 	var fresh []File
 	rows := map[string][]byte{}
 	for _, f := range slices.Concat(groups...) {
@@ -132,6 +136,9 @@ func (s *Store) Delete(keys []Key) error {
 // delete takes files out of the index, and then overwrites them. A row for each stays until
 // that is synced, so a crash leaves neither a file that is half there, nor its bytes.
 func (s *Store) delete(groups [][]Key) error {
+	if err := kv.Room(s.dir); err != nil {
+		return err
+	}
 	var gone []extent
 	rows := map[string][]byte{}
 	for _, key := range slices.Concat(groups...) {

@@ -129,7 +129,8 @@ func (r *Rounds) leaseTime(round *Round, kind string) time.Duration {
 // deadline gives a lease its whole time again if this node has been down since it
 // began: the host's downtime counts against no verifier.
 func (r *Rounds) deadline(round *Round, lease rules.Lease) time.Time {
-	if renewed := r.started.Add(r.leaseTime(round, lease.Kind)); lease.Assigned.Before(r.started) && renewed.After(lease.Deadline) {
+	started := *r.started.Load()
+	if renewed := started.Add(r.leaseTime(round, lease.Kind)); lease.Assigned.Before(started) && renewed.After(lease.Deadline) {
 		return renewed
 	}
 	return lease.Deadline

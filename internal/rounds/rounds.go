@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -80,7 +81,7 @@ type Rounds struct {
 	sweep   wake.Signal
 	spent   chan string // the IDs of published rounds that still have sealed copies
 	decoded *lru.Cache[string, decodedRound]
-	started time.Time
+	started atomic.Pointer[time.Time] // when it last began to take answers
 	lodgers *lru.Cache[string, *rate.Limiter]
 }
 
@@ -88,7 +89,9 @@ type Rounds struct {
 func New(parts Parts) *Rounds {
 	lodgers, _ := lru.New[string, *rate.Limiter](maxLodgers)
 	decoded, _ := lru.New[string, decodedRound](maxDecoded)
-	return &Rounds{Parts: parts, started: parts.Ledger.Now(), lodgers: lodgers, decoded: decoded, spent: make(chan string, maxSpent)}
+	r := &Rounds{Parts: parts, lodgers: lodgers, decoded: decoded, spent: make(chan string, maxSpent)}
+	r.RenewLeases()
+	return r
 }
 
 // A Round is the jobs on a bundle, a challenge or an addendum. It holds IDs and digests,

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sjnode/sjnode/internal/floor"
 	"github.com/sjnode/sjnode/internal/wake"
 	"github.com/sjnode/sjnode/internal/wire"
 )
@@ -26,6 +27,7 @@ const (
 type Daily struct {
 	Taker
 	Dir    string // with "", none is kept
+	Floor  *floor.Floor
 	Logger *slog.Logger
 }
 
@@ -110,7 +112,7 @@ func (d *Daily) renew(ctx context.Context, edition string, lastTaken *time.Time)
 	if card != nil && !card.Provisional && card.Time == basis.Time && slices.Equal(card.Heads, basis.Heads) && (card.Lacking == 0 || now.Sub(*lastTaken) < refetch) {
 		return nil
 	}
-	if err := f.take(ctx, d.Source(ctx, *basis)); err != nil {
+	if err := d.Floor.While(ctx, func(ctx context.Context) error { return f.take(ctx, d.Source(ctx, *basis)) }); err != nil {
 		return err
 	}
 	*lastTaken = now

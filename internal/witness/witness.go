@@ -30,6 +30,7 @@ import (
 const (
 	latestRows   = "witness/latest/"   // origin hash → the last checkpoint cosigned, as a note
 	evidenceRows = "witness/evidence/" // origin hash/kind/hash of the body → evidence
+	lostRows     = "witness/lost/"     // origin hash → the vkey that may have cosigned more of it than a restore brought back
 	cosignedRows = "witness/cosigned/" // log ID/hash of a witness's vkey → the last note that it cosigned
 )
 
@@ -129,6 +130,9 @@ func (w *Witness) addCheckpoint(body string) (string, error) {
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if err := w.checkRemembered(c.origin); err != nil {
+		return "", err
+	}
 	held, err := w.latest(c.origin)
 	if err != nil {
 		return "", err
