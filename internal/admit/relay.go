@@ -96,7 +96,9 @@ func (s service[T]) serve(d *Door) {
 		ctx = context.WithValue(ctx, senderKey{}, from)
 		var reply relayReply[T]
 		body, err := wire.ParseObject(request)
-		if err == nil {
+		if err != nil {
+			err = wire.Refuse(wire.CodeBadRequest, "the relayed call is malformed: %v", err)
+		} else {
 			reply.Result, err = s.take(d, ctx, body)
 		}
 		switch {
