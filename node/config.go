@@ -56,6 +56,7 @@ type config struct {
 	S3      bucket.Config `toml:"s3"`
 	Metrics metricsConfig `toml:"metrics"`
 	Alarms  alarmsConfig  `toml:"alarms"`
+	Scrub   scrubConfig   `toml:"scrub"`
 	Follow  struct {
 		Interval conf.Duration `toml:"interval"`
 	} `toml:"follow"`
@@ -79,6 +80,7 @@ func defaultConfig() *config {
 	c.Follow.Interval.Duration = 30 * time.Second
 	c.HTTP.Listen, c.Disk = defaultHTTP, defaultDisk
 	c.Quota.Stay.Duration, c.S3 = 10*time.Minute, bucket.Defaults()
+	c.Scrub = defaultScrub()
 	c.Alarms.Lag.Duration = defaultLag
 	c.P2P.Listen, c.P2P.Gossip, c.P2P.PullInterval.Duration = []string{defaultP2P}, true, 2*time.Second
 	c.P2P.Relay, c.Limits = true, defaultLimits()
@@ -118,7 +120,7 @@ func (c *config) problems() (found []error) {
 	if _, err := c.level(); err != nil {
 		found = append(found, fmt.Errorf(`log_level is %q; write "debug", "info", "warn" or "error"`, c.LogLevel))
 	}
-	found = slices.Concat(found, c.networkProblems(), c.Disk.problems(), c.watchingProblems(), c.storageProblems())
+	found = slices.Concat(found, c.networkProblems(), c.Disk.problems(), c.watchingProblems(), c.storageProblems(), c.Scrub.problems())
 	if d := c.P2P.PullInterval.Duration; d < 10*time.Millisecond || d > time.Hour {
 		found = append(found, fmt.Errorf(`p2p.pull_interval is %v; write from "10ms" to "1h"`, d))
 	}
@@ -205,5 +207,5 @@ interval = %s
 # name = "node.example.org/witness"
 # logs = []
 `, conf.String(c.Role), conf.String(c.Federation), conf.String(c.LogLevel), conf.String(c.HTTP.Listen),
-		conf.Strings(c.P2P.Listen), c.P2P.Relay, c.P2P.Gossip, conf.String(c.P2P.PullInterval.String()), c.Disk.text()+c.Limits.text()+"\n"+c.watchingText(), conf.String(c.Follow.Interval.String()))
+		conf.Strings(c.P2P.Listen), c.P2P.Relay, c.P2P.Gossip, conf.String(c.P2P.PullInterval.String()), c.Disk.text()+c.Limits.text()+"\n"+c.watchingText()+"\n"+c.Scrub.text(), conf.String(c.Follow.Interval.String()))
 }

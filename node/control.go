@@ -40,6 +40,9 @@ func (n *Node) withControl(rest http.Handler) http.Handler {
 		"POST " + controlPrefix + "storage":    func(http.ResponseWriter, *http.Request) (any, error) { return n.Storage(), nil },
 		"POST " + controlPrefix + "bucket":     n.serveBucketCheck,
 		"POST " + controlPrefix + "backup":     n.serveBackup,
+		"POST " + controlPrefix + "fsck":       n.serveTask(checkTask(false)),
+		"POST " + controlPrefix + "repair":     n.serveTask(checkTask(true)),
+		"POST " + controlPrefix + "rebuild":    n.serveTask(rebuildTask),
 		"POST " + controlPrefix + "reload": func(http.ResponseWriter, *http.Request) (any, error) {
 			r, err := n.reload()
 			if err != nil {

@@ -24,6 +24,7 @@ import (
 	"github.com/sjnode/sjnode/internal/core"
 	"github.com/sjnode/sjnode/internal/edge"
 	"github.com/sjnode/sjnode/internal/files"
+	"github.com/sjnode/sjnode/internal/fsck"
 	"github.com/sjnode/sjnode/internal/keyfile"
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
@@ -70,6 +71,8 @@ type Node struct {
 	chosen      *chosen           // config, and where each setting came from
 	reloading   sync.Mutex        // so that an older file never replaces a newer
 
+	upkeep sync.Mutex // held by a check or a rebuild
+
 	closing sync.Once
 	closers []func() error // run in reverse
 }
@@ -107,24 +110,34 @@ func (n *Node) path(name string) string { return filepath.Join(n.dir, filepath.F
 
 func (n *Node) onClose(fn func() error) { n.closers = append(n.closers, fn) }
 
-func (n *Node) start() (err error) {
+// claim locks the directory, and reads its key, its settings and its federation file.
+func (n *Node) claim() (parts core.Parts, err error) {
 	lock := flock.New(n.path(lockFile))
 	if locked, err := lock.TryLock(); err != nil {
-		return err
+		return parts, err
 	} else if !locked {
-		return fmt.Errorf("a node is already running in %s; two would fork its log", n.dir)
+		return parts, fmt.Errorf("a node is already running in %s; two would fork its log", n.dir)
 	}
 	n.onClose(lock.Close)
 	if n.key, err = keyfile.Read(n.path(keyFile)); errors.Is(err, os.ErrNotExist) {
-		return fmt.Errorf("%w; restore it from a backup, since a log cannot change keys", err)
+		return parts, fmt.Errorf("%w; restore it from a backup, since a log cannot change keys", err)
 	} else if err != nil {
-		return err
+		return parts, err
 	}
-	parts, err := n.settings()
+	parts, err = n.settings()
 	if err != nil {
-		return fmt.Errorf("%s: %w", n.path(configFile), err)
+		return parts, fmt.Errorf("%s: %w", n.path(configFile), err)
 	}
 	if parts.Federation, err = n.loadFederation(true); err != nil {
+		return parts, err
+	}
+	parts.Disk, parts.Scrub = n.disk(), n.config.Scrub.pace()
+	return parts, fsck.FinishRewrite(n.path(stateDir))
+}
+
+func (n *Node) start() error {
+	parts, err := n.claim()
+	if err != nil {
 		return err
 	}
 	self, _ := parts.Federation.Member(n.LogID())

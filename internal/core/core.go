@@ -19,6 +19,7 @@ import (
 	"github.com/sjnode/sjnode/internal/evidence"
 	"github.com/sjnode/sjnode/internal/files"
 	"github.com/sjnode/sjnode/internal/floor"
+	"github.com/sjnode/sjnode/internal/fsck"
 	"github.com/sjnode/sjnode/internal/identity"
 	"github.com/sjnode/sjnode/internal/integrity"
 	"github.com/sjnode/sjnode/internal/kv"
@@ -67,6 +68,9 @@ type Parts struct {
 	// SnapshotDir keeps the daily snapshot; with "", there is none.
 	SnapshotDir string
 
+	Disk  fsck.Disk
+	Scrub fsck.Pace
+
 	NoGossip                     bool
 	PullInterval, FollowInterval time.Duration
 
@@ -82,6 +86,8 @@ type Core struct {
 	Public, Local http.Handler
 	// EndWaits has every feed that is waiting answer, so that a server can stop at once.
 	EndWaits func()
+	Fsck     *fsck.Node
+	Scrub    *fsck.Scrub
 
 	upstream  string
 	floor     *floor.Floor
@@ -165,6 +171,7 @@ func (c *Core) join(p Parts) (err error) {
 		c.jobs = append(c.jobs, c.Snapshots.Run)
 	}
 	c.Vitals = &vitals.Vitals{Parts: vitals.Parts{Ledger: c.Ledger, Record: c.Record, Federation: c.Federation, MaySign: c.maySign}}
+	c.joinScrub(p)
 	c.Public, c.Local = api.New(c.Parts)
 	c.Public = web.New(c.Reader, c.Public, p.Logger)
 	c.joinPauses(p)

@@ -26,6 +26,7 @@ type Sealed interface {
 	Open(holder, digest string) (blockstore.File, error)
 	Remove(holder string) error
 	Holders() ([]string, error)
+	Digests(holder string, visit func(digest string) error) error
 	Publish(holder string) error
 }
 

@@ -77,3 +77,20 @@ func Uncached(store Store) Store {
 	}
 	return store
 }
+
+// ScanPast is [Store.Scan] that tells damaged of each bad row, and goes on after it.
+func ScanPast(store Store, prefix, from string, damaged func(*RowError), visit func(rest string, value []byte) bool) error {
+	for {
+		err := store.Scan(prefix, from, visit)
+		bad, ok := errors.AsType[*RowError](err)
+		if !ok {
+			return err
+		}
+		rest, within := strings.CutPrefix(bad.Key, prefix)
+		if !within || rest < from { // a damaged key has put the table out of order
+			return err
+		}
+		damaged(bad)
+		from = rest + "\x00"
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/sjnode/sjnode/internal/audit"
 	"github.com/sjnode/sjnode/internal/kv"
@@ -22,6 +23,12 @@ func (r rows) Damaged(log string) {
 	if fn := r.ledger.onDamage.Load(); fn != nil {
 		(*fn)(log)
 	}
+}
+
+// Covered reports whether a key of the state database lies among those of the logs and their
+// audit, where the checks of the copies put back every row that belongs.
+func Covered(key string) bool {
+	return strings.HasPrefix(key, "t/") || strings.HasPrefix(key, rowAudit)
 }
 
 // A Copy is the rows of one log, to be checked.

@@ -63,7 +63,7 @@ func (r *Record) rebase(p Policy) error {
 	// The basis goes first and returns last, so that a crash starts this again.
 	for doomed, from := (map[string][]byte{rowBasis: nil}), ""; len(doomed) > 0 && err == nil; {
 		err, doomed = r.store.Commit(doomed), map[string][]byte{}
-		err = errors.Join(err, r.store.Scan("", from, func(key string, _ []byte) bool {
+		err = errors.Join(err, kv.ScanPast(r.store, "", from, func(bad *kv.RowError) { doomed[bad.Key] = nil }, func(key string, _ []byte) bool {
 			doomed[key], from = nil, key
 			return len(doomed) < maxDeletes
 		}))

@@ -23,6 +23,8 @@ type fuse struct {
 	mu          sync.Mutex
 	left        int // writes until it blows; 0 if it is not lit
 	lands, dead bool
+	// once has only the chosen write fail, and the machine go on.
+	once bool
 }
 
 func (f *fuse) write(do func() error) error {
@@ -34,7 +36,7 @@ func (f *fuse) write(do func() error) error {
 	if f.left--; f.left != 0 {
 		return do()
 	}
-	if f.dead = true; f.lands {
+	if f.dead = !f.once; f.lands {
 		_ = do()
 	}
 	return errCrashed
@@ -163,6 +165,23 @@ func (p public) fetch(port *port) func(context.Context, string, int64, ...string
 		}
 		return blockstore.ErrNotFound
 	}
+}
+
+func (p public) Digests(visit func(string) error) error { return p.list("", visit) }
+
+func (s sealed) Digests(holder string, visit func(string) error) error {
+	return s.list(holder+"/", visit)
+}
+
+func (d disk) list(prefix string, visit func(string) error) error {
+	for _, name := range slices.Sorted(maps.Keys(d.snapshot())) {
+		if digest, ok := strings.CutPrefix(name, prefix); ok && !strings.Contains(digest, "/") {
+			if err := visit(digest); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // sealed takes a file only whole.

@@ -105,6 +105,7 @@ func (s *story) tell() {
 		s.pass(pause)
 	}
 	s.end()
+	s.sound(s.up()...)
 }
 
 func (s *story) register(m *machine) {

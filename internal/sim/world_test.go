@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -15,6 +16,7 @@ import (
 	"github.com/sjnode/sjnode/internal/agenttest"
 	"github.com/sjnode/sjnode/internal/alarm"
 	"github.com/sjnode/sjnode/internal/core"
+	"github.com/sjnode/sjnode/internal/fsck"
 	"github.com/sjnode/sjnode/internal/identity"
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
@@ -42,6 +44,8 @@ type machine struct {
 	port          *port
 	snapshots     string // its folder, if it keeps them
 	follower      follower
+	scrub         fsck.Pace
+	scratch       string
 	board         *alarm.Board
 }
 
@@ -153,6 +157,7 @@ func (w *world) start(machines ...*machine) {
 			SnapshotDir: m.snapshots, Alarms: m.board,
 			Key: m.key, Role: m.role, Federation: w.config, Now: m.now, Logger: logger, Resolver: w.resolver,
 			State: fusedStore{m.state, m.fuse}, Record: fusedStore{m.record, m.fuse}, Public: public{d}, Sealed: sealed{disk: d},
+			Scrub: m.scrub, Disk: fsck.Disk{Scratch: m.scratch, Replace: func(ctx context.Context, digest string) error { return public{d}.fetch(m.port)(ctx, "", 0, digest) }},
 			Transport: m.port, Fetch: public{d}.fetch(m.port), NoGossip: m.noGossip, PullInterval: w.pull,
 		})
 		if err != nil {
