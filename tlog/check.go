@@ -119,6 +119,9 @@ func (c Check) Still(fn func(held uint64) error) error {
 	if c.Open != nil {
 		c.Open.writing.Lock()
 		defer c.Open.writing.Unlock()
+		if c.Open.unsure != nil {
+			return errors.New("the log's last commit failed, so what is stored may be ahead of the node; restart the node, and check again")
+		}
 		return fn(c.Open.Held())
 	}
 	st, err := kv.GetJSON[state](c.Storage, c.log().prefix+rowState)

@@ -197,3 +197,41 @@ func TestALeafThatChangesInMemoryIsNotSigned(t *testing.T) {
 		t.Errorf("got %v, and %d leaves", err, l.Size())
 	}
 }
+
+// persisting is a store whose commits take effect, and then may report a failure.
+type persisting struct {
+	kv.Store
+	err error
+}
+
+func (p *persisting) Commit(writes map[string][]byte) error {
+	return errors.Join(p.Store.Commit(writes), p.err)
+}
+
+func TestACommitThatPersistedDespiteItsErrorIsNeitherUndoneNorAuditedTwice(t *testing.T) {
+	failure, store := errors.New("the disk failed"), &persisting{Store: kv.NewMemory()}
+	l, s := start(t, store, SequencerConfig{})
+	add(t, s, "a")
+	store.err = failure
+	if err := s.Do(t.Context(), appending("b")); !errors.Is(err, failure) {
+		t.Fatal(err)
+	}
+	store.err = nil
+	c := checkOf(store.Store)
+	c.Open = l
+	origin := must(Open(store, testKey.Public()))
+	if _, err := c.Run(); err == nil || must(Open(store, testKey.Public())).Size() != 2 {
+		t.Errorf("a repair took the head back: %v", err)
+	}
+
+	store, audits := &persisting{kv.NewMemory(), failure}, 0
+	replica := must(Open(store, testKey.Public()))
+	for _, store.err = range []error{failure, failure, nil} {
+		if err := replica.Extend(send(origin, 0, 2), func(State, uint64, []Entry) error { audits++; return nil }); !errors.Is(err, store.err) {
+			t.Fatal(err)
+		}
+	}
+	if audits != 1 || replica.Head() != origin.Head() {
+		t.Errorf("%d audits gave %d entries", audits, replica.Size())
+	}
+}

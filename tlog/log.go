@@ -62,6 +62,9 @@ type Log struct {
 
 	writing sync.Mutex // held from reading state to replacing it
 	state   atomic.Pointer[state]
+	// unsure repeats a commit that failed, and may yet have reached the disk. Until it has
+	// succeeded, the stored rows may be ahead of state. Guarded by writing.
+	unsure func() error
 }
 
 // state is replaced whole after each commit.
@@ -253,8 +256,10 @@ func (l *Log) ProveConsistency(first, second uint64) (_ []string, err error) {
 func (l *Log) commit(writes *kv.Overlay, next *state) error {
 	kv.SetJSON(writes, l.prefix+rowState, next)
 	if err := l.storage.Commit(writes.Writes()); err != nil {
+		l.unsure = func() error { return l.commit(writes, next) }
 		return err
 	}
+	l.unsure = nil
 	l.state.Store(next)
 	return nil
 }

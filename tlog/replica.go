@@ -50,14 +50,21 @@ func (l *Log) Held() uint64 { return l.state.Load().Held }
 
 // Extend advances a replica by those entries of x that it lacks, if they hash
 // to x's head and audit accepts them. What audit writes commits with them. If
-// anything fails, the log does not change. Before audit runs, x's checkpoint is
-// cut down to the log's own lines.
+// anything fails, the log does not change, though a commit that failed is repeated
+// by the next call. Before audit runs, x's checkpoint is cut down to the log's
+// own lines.
 func (l *Log) Extend(x *Extension, audit func(st State, start uint64, entries []Entry) error) error {
 	if err := l.verify(x); err != nil {
 		return err
 	}
 	l.writing.Lock()
 	defer l.writing.Unlock()
+	// To audit the same entries again, on top of their own rows, would convict an honest log.
+	if l.unsure != nil {
+		if err := l.unsure(); err != nil {
+			return err
+		}
+	}
 	if err := l.compare(x); err != nil {
 		return err
 	}
