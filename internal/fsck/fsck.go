@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/sjnode/sjnode/federation"
@@ -40,6 +41,8 @@ type Node struct {
 	Sealed  files.Sealed
 	// Derived is the record's database.
 	Derived kv.Store
+
+	reading sync.Map // the public files that a check has open, and will itself report
 }
 
 // Disk is what only a node on a real disk has.

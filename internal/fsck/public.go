@@ -75,6 +75,8 @@ func (r *run) publicFile(digest string, bytes *int64) (held bool, err error) {
 	if !public.Has(digest) {
 		return false, r.read(fileCost)
 	}
+	r.reading.Store(digest, nil)
+	defer r.reading.Delete(digest)
 	f, err := public.Open(digest)
 	damage, err := r.verify(f, err, digest, bytes)
 	detail := fmt.Sprintf("the file %s does not give its digest", digest)

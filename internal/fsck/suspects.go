@@ -27,6 +27,9 @@ type suspect struct {
 
 // Suspect has a log, or a public file, looked at soon. It does not block.
 func (s *Scrub) Suspect(logOrDigest string) {
+	if _, known := s.node.reading.Load(logOrDigest); known {
+		return
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.suspects[logOrDigest] == nil && len(s.suspects) < maxSuspects {
@@ -81,8 +84,8 @@ func (s *Scrub) look(ctx context.Context, id string) {
 		return
 	}
 	s.alarms.Clear(alarm.Damage, c.name)
-	// A report that proves false must not be looked at again with every request.
-	if result.Found == 0 && suspect.due.IsZero() && suspect.tries == 0 {
+	// A log that proves sound must not be read again with every request.
+	if !wire.IsDigest(id) && result.Found == 0 && suspect.due.IsZero() && suspect.tries == 0 {
 		suspect.due = time.Now().Add(firstWait)
 	} else {
 		delete(s.suspects, id)

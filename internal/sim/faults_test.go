@@ -60,6 +60,7 @@ func (w *world) sound(machines ...*machine) {
 // tellWithFault returns how many writes each member made, if n is 0.
 func tellWithFault(t *testing.T, victim, n int, f fault) (writes [2]int) {
 	simulate(t, 0, 2, func(w *world) {
+		t := w.t
 		w.config.Members = w.config.Members[:2]
 		w.config.Rules.Screens, w.config.Rules.CanaryOneIn = 2, 0
 		w.start(w.machines...)
