@@ -51,7 +51,10 @@ var ErrRange = errors.New("beyond the log's size")
 
 // ErrDamaged means that storage no longer holds what was written to it. It says nothing
 // against the log, and a [Check] may be able to repair it.
-var ErrDamaged = kv.ErrDamaged
+var ErrDamaged = errDamagedRows
+
+// The same, so that a row that fails its own checksum is one of them.
+var errDamagedRows = kv.ErrDamaged
 
 // A Log is safe for concurrent use.
 type Log struct {
