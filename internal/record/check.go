@@ -3,6 +3,8 @@ package record
 import (
 	"context"
 	"strings"
+
+	"github.com/sjnode/sjnode/tlog"
 )
 
 // Rebuild empties the record. Until it has been filled again, by [Record.Run] or [Record.Fill],
@@ -35,4 +37,10 @@ func (q *Queue) Has(subject string) (found bool, err error) {
 		return !found
 	})
 	return found, err
+}
+
+// Filed returns the tree of a log that the record has read.
+func (r *Record) Filed(log *tlog.Log) (size uint64, root string, err error) {
+	c, err := r.cursor(log)
+	return c.Size, c.Root, err
 }
