@@ -53,7 +53,7 @@ func (n *Node) claimStopped() (core.Parts, error) {
 	return parts, err
 }
 
-func (n *Node) openStopped(parts core.Parts) (err error) {
+func (n *Node) openIdle(parts core.Parts) (err error) {
 	if n.core, err = core.New(parts); err == nil {
 		n.onClose(func() error { n.core.Close(); return nil })
 	}
@@ -69,7 +69,7 @@ func (n *Node) rebuildStopped(ctx context.Context, progress func(fsck.Progress))
 		err = n.openStores(&parts)
 	}
 	if err == nil {
-		err = n.openStopped(parts)
+		err = n.openIdle(parts)
 	}
 	if err == nil {
 		err = n.core.Fsck.Refill(ctx, progress)
@@ -115,7 +115,7 @@ func (n *Node) checkOpened(ctx context.Context, opts fsck.Options, parts *core.P
 		}
 	}
 	report = core.Unopened(*parts).CheckStage(ctx, opts, fsck.StateOpen)
-	if err = n.openStopped(*parts); err == nil && refill {
+	if err = n.openIdle(*parts); err == nil && refill {
 		err = n.core.Fsck.Refill(ctx, opts.Progress)
 	}
 	if err != nil {

@@ -259,7 +259,9 @@ func (l *Log) ProveConsistency(first, second uint64) (_ []string, err error) {
 func (l *Log) commit(writes *kv.Overlay, next *state) error {
 	kv.SetJSON(writes, l.prefix+rowState, next)
 	if err := l.storage.Commit(writes.Writes()); err != nil {
-		l.unsure = func() error { return l.commit(writes, next) }
+		if !errors.Is(err, kv.ErrFull) { // which writes nothing
+			l.unsure = func() error { return l.commit(writes, next) }
+		}
 		return err
 	}
 	l.unsure = nil

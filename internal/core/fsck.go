@@ -26,6 +26,9 @@ func (c *Core) joinScrub(p Parts) {
 	n := Unopened(p)
 	n.Federation, n.Derived, n.Sealed = c.Federation.Config, p.Record, p.Sealed
 	n.Ledger, n.Record, n.Archive, n.Rounds, n.Words = c.Ledger, c.Record, c.Archive, c.Rounds, c.Words
+	n.Replace = func(ctx context.Context, digest string) error {
+		return p.Floor.While(ctx, func(ctx context.Context) error { return p.Disk.Replace(ctx, digest) })
+	}
 	c.Fsck, c.Scrub = n, fsck.NewScrub(n, p.Scrub, p.Alarms, p.Logger)
 	c.Ledger.OnDamage(c.Scrub.Suspect)
 	if store, ok := p.Public.(interface{ OnDamage(func(digest string)) }); ok {

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	restoreState = `no peer has the node's rounds or its credit book. Stop the node, and use "sjnode restore" with its last backup; with none, retire its log and start a successor`
+	restoreState = `no peer has the node's rounds or its credit book. Stop the node, move state/ aside, and use "sjnode restore" with its last backup; with none, retire its log and start a successor`
 	whileStopped = `stop the node, and run "sjnode fsck --repair"`
 	// batchRows is how many rows one scan reads, so that none stays open through a pause.
 	batchRows = 1024
@@ -27,7 +27,7 @@ const (
 func Unopened(err error, stateOpens, repair bool) Result {
 	f := Fault{Detail: "the node cannot start, and the remaining checks were left out: " + brief(err), Fix: "mend what is listed above, and check again"}
 	if !stateOpens {
-		f.Fix = `a database that does not open cannot be repaired. Keep the directory, and use "sjnode restore" with the last backup; with none, retire the log and start a successor`
+		f.Fix = `a database that does not open cannot be repaired. Move state/ aside, and use "sjnode restore" with the last backup; with none, retire the log and start a successor`
 	} else if !repair {
 		f.Fix = `run "sjnode fsck --repair"`
 	}
@@ -102,7 +102,9 @@ func (r *run) derived() error {
 		if isRecord {
 			options.Size = kv.Large
 		}
-		if store, err = kv.Open(dir, options); err != nil {
+		if store, err = kv.Open(dir, options); errors.Is(err, kv.ErrFull) || errors.Is(err, os.ErrPermission) {
+			return err
+		} else if err != nil {
 			damage, err = append(damage, err), nil
 		}
 	} else if isRecord && !r.Stopped {

@@ -27,6 +27,9 @@ const (
 	maxSignature = 8 << 10
 )
 
+// Until its operator has chosen, a restored node's rows say nothing sure of its files.
+var errRestored = errors.New(`the node waits after a restore; see "sjnode restore status", and check again once it has resumed`)
+
 // What a real store can do besides.
 type (
 	lister interface {
@@ -156,6 +159,9 @@ func (r *run) eachEntry(after string, visit func(rules.Ref, wire.Object) error) 
 
 // namedFiles checks that what the logs name is here, unless it must not be.
 func (r *run) namedFiles() error {
+	if r.Ledger.Restored() != nil {
+		return errRestored
+	}
 	if err := r.Record.Fill(r.ctx); err != nil {
 		return err
 	}
@@ -216,6 +222,9 @@ func some(digests []string) string {
 // strayFiles looks for files that nothing needs. An erased bundle's map goes with it, so that is
 // how a withdrawn file that has come back would show.
 func (r *run) strayFiles() error {
+	if r.Ledger.Restored() != nil {
+		return errRestored
+	}
 	store, ok := r.Archive.Public.(lister)
 	if !ok {
 		return errors.New("the file store cannot list its files")

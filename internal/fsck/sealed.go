@@ -9,7 +9,7 @@ import (
 	"github.com/sjnode/sjnode/internal/words"
 )
 
-const onlyCopy = `no peer has sealed work. Have its author void it and send it to another host, or use "sjnode restore" with a backup that has it`
+const onlyCopy = `no peer has sealed work. Have its author run "sjnode void", and send it to another host`
 
 // sealedFiles checks each sealed file against its digest, and then that no sealed round lacks one.
 // Its marks are holders, so the file of its progress is as private as they are.

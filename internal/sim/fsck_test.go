@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -174,7 +175,7 @@ func TestFsckSaysWhatItCannotRepair(t *testing.T) {
 			plant()
 			damagedRows, damagedFiles := m.rows(""), m.files.snapshot()
 			result := m.Fsck.Check(r.t.Context(), fsck.Options{Repair: true})
-			if !strings.Contains(found(result), says) || result.Left() != 1 || !strings.Contains(fmt.Sprint(result), "sjnode restore") {
+			if !strings.Contains(found(result), says) || result.Left() != 1 || !regexp.MustCompile("sjnode (restore|void)").MatchString(fmt.Sprint(result)) {
 				t.Errorf("want %q, got %+v", says, result)
 			}
 			if !maps.EqualFunc(m.rows(""), damagedRows, bytes.Equal) || !maps.EqualFunc(m.files.snapshot(), damagedFiles, bytes.Equal) {
