@@ -121,7 +121,7 @@ type stream struct {
 func (s stream) Close() error { return s.close() }
 
 func askForBackup(ctx context.Context, dir string, opts BackupOptions) (io.ReadCloser, error) {
-	response, err := local.Post(ctx, dir, controlPrefix+"backup", opts)
+	response, err := local.Post(ctx, dir, controlPrefix+"backup", opts) //nolint:bodyclose // the stream does
 	if err != nil {
 		return nil, err
 	}
