@@ -230,3 +230,20 @@ func TestNodeIsReadOnlyBelowItsFloorAndRecovers(t *testing.T) {
 	tight.serves(later, 2)
 	tight.enroll("new")
 }
+
+func TestRestoredFollowerResumesOnceItHasHeardTheMembers(t *testing.T) {
+	c := newCluster(t, 1, 0)
+	c.up()
+	host, follower := c.members[0], &member{c: c, name: "follower", dir: t.TempDir()}
+	must(node.Init(follower.dir, node.InitOptions{Role: "follower", HTTP: "127.0.0.1:0"}))
+	check(os.WriteFile(filepath.Join(follower.dir, "federation.toml"), []byte(c.net.Federation.TOML()), 0o600))
+	archive := follower.backUp(node.BackupOptions{Key: true})
+	study := host.enroll("author").Study("1", "Later")
+	host.must("/api/v1/bundles", study.Body(""))
+	follower.dir = t.TempDir()
+	must(node.Restore(follower.dir, archive, node.RestoreOptions{}))
+	c.start(follower)
+	defer follower.stop()
+	c.until(func() string { return follower.choose("resume").Str("error") })
+	follower.serves(study, 1)
+}

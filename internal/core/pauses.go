@@ -66,7 +66,7 @@ func (c *Core) act(ctx context.Context, jobs []func(context.Context), alarms *al
 	}
 	for {
 		if c.Ledger.Restored() != nil {
-			alarms.Raise(alarm.Stopped, "restore", "this node is waiting: "+c.unwilling())
+			alarms.Raise(alarm.Stopped, "restore", c.unwilling())
 		}
 		if !await(false) {
 			return

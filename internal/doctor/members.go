@@ -101,7 +101,7 @@ func (e *exam) checkState(r *Report, v *visit) {
 		if v.self {
 			status = Fail
 		}
-		t.add(status, v.mend(`set the clock right; "sjnode status" there gives any other cause`), "it signs nothing: %s", detail)
+		t.add(status, v.mend(`mend the cause that "sjnode status" there gives: a fast clock, a short disk, or a restore that awaits a choice`), "it signs nothing: %s", detail)
 	default:
 		t.add(Warn, "wait for it to catch up; if it does not, compare the clocks and see the node's log", "%s", detail)
 	}

@@ -98,7 +98,7 @@ func (d *Desk) Standing(ctx context.Context) *Standing {
 }
 
 func (s *Standing) allows(retire, force bool) error {
-	list := func(obstacles []string) string { return "\n  " + strings.Join(obstacles, "\n  ") + "\n" }
+	list := func(obstacles []string) string { return " " + strings.Join(obstacles, ". ") + ". " }
 	switch {
 	case retire && len(s.unheard) > 0 && !force:
 		return wire.Refuse(wire.CodeConflict, "retiring now could cut entries off the log, or serve what has been withdrawn:%sWait and try again, or give --force", list(s.unheard))

@@ -294,3 +294,70 @@ func TestResumeRefusesWhileTheKeyMayBeInUse(t *testing.T) {
 		}
 	})
 }
+
+// replayed makes a change after a backup of m, and checks that a restore arrives at the same
+// books, with nothing left to do and nothing logged again.
+func (r *round) replayed(m *machine, change func()) {
+	r.t.Helper()
+	backup := r.backUp(m)
+	change()
+	r.pass(time.Minute)
+	r.agree(nil)
+	books, head := r.books(), m.Ledger.Own().Head()
+	r.restore(m, backup)
+	r.resume(m)
+	r.skip(3 * time.Hour)
+	if fmt.Sprint(r.books()) != fmt.Sprint(books) || m.Ledger.Own().Head() != head {
+		r.t.Errorf("the books are %+v, and were %+v; the log has %d entries, and had %d", r.books(), books, m.Ledger.Own().Size(), head.Size)
+	}
+	r.hire("qwen").gets("")
+	r.unforked()
+}
+
+func TestCasesThatWereDecidedAfterTheBackupStayDecided(t *testing.T) {
+	t.Run("a challenge", func(t *testing.T) {
+		challenged(t, func(r *round, challenger *worker) {
+			r.hire("gpt").gets("challenge_review").finds("upheld", "open")
+			r.replayed(r.c, func() {
+				r.hire("gpt").gets("challenge_review").finds("upheld", "upheld")
+			})
+			r.shows(r.study, "published refuted")
+			r.has(challenger.Agent, 10)
+		})
+	})
+	t.Run("an addendum", func(t *testing.T) {
+		sealedRound(t, plain, func(r *round) {
+			r.through(r.b, r.study)
+			r.fund(r.b, r.agent.ID, 10)
+			r.must(r.a, "/api/v1/addenda", r.agent.Addendum(r.study.Hash, "A remark."))
+			backup := r.backUp(r.b)
+			for range 2 {
+				r.hire("gpt").gets("addendum_screen").says("ok", "none")
+			}
+			r.restore(r.b, backup)
+			r.resume(r.b)
+			r.hire("gpt").gets("")
+			r.escrow(0)
+		})
+	})
+	for _, verdict := range []string{"none", "cyber"} {
+		t.Run("a flag that a panel finds to be "+verdict, func(t *testing.T) {
+			sealedRound(t, plain, func(r *round) {
+				r.through(r.b, r.study)
+				r.must(r.a, "/api/v1/entries", r.hire("gpt").Flag(r.study.Hash, "cyber"))
+				r.replayed(r.b, func() { r.panel(verdict) })
+			})
+		})
+	}
+	t.Run("a concern about sealed work", func(t *testing.T) {
+		sealedRound(t, plain, func(r *round) {
+			r.replayed(r.b, func() {
+				r.hire("gpt").gets("screen").says("", "cyber")
+				r.panel("cyber")
+			})
+			if holder := r.holding(r.study); holder != "" {
+				t.Error(holder)
+			}
+		})
+	})
+}
