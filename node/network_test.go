@@ -86,6 +86,11 @@ func TestOutboundOnlyMembersAreHomesAndHostsToEachOther(t *testing.T) {
 	}
 	asked.serves(study, 3)
 	c.agree("/api/v1/claims/" + study.Claims[0])
+	for _, m := range asked.must("/api/v1/federation", nil).List("members") {
+		if m := m.(wire.Object); (m["relayed"] == true) != (m.Str("log") == host.log) {
+			t.Errorf("the link is shown as %v", m)
+		}
+	}
 	if s := asked.Host().Stats(); s.Direct != 1 || s.Relayed != 1 {
 		t.Errorf("the links were %+v", s)
 	}

@@ -1,6 +1,7 @@
 package node_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -181,5 +182,26 @@ func TestFlagsAreTheSameUnderAQuotaOrSaidToBeUnavailable(t *testing.T) {
 	small.link(true, host)
 	if flags := c.agree(path).Obj("integrity"); len(flags.List("data")) == 0 || small.Storage().Fetches != 1 {
 		t.Fatalf("the flags are %v, after %+v", flags, small.Storage())
+	}
+}
+
+func TestAWithdrawalOvertakesAFetchOnDemand(t *testing.T) {
+	c, host, small, studies := overQuota(t, 2, "0s")
+	c.settle()
+	archive, began := small.Core().Archive, make(chan struct{})
+	fetch := archive.Fetch
+	archive.Fetch = func(ctx context.Context, likely string, maxSize int64, digests ...string) error {
+		close(began)
+		<-ctx.Done() // and its last block lands all the same
+		return fetch(t.Context(), likely, maxSize, digests...)
+	}
+	read := make(chan agenttest.Reply)
+	go func() { read <- small.get("/api/v1/files/" + studies[3].Files[bulk]) }()
+	<-began
+	must(node.Withdraw(t.Context(), small.dir, studies[3].Hash, "copyright"))
+	<-read
+	c.until(func() string { return strings.Join(must(archive.Custody.Owners(studies[3].Files[bulk])), " ") })
+	if small.answers(studies[3], http.StatusNotFound, ""); small.stores(studies[3]) || small.Storage().Fetches != 1 || !host.stores(studies[3]) {
+		t.Fatalf("%+v", small.Storage())
 	}
 }
