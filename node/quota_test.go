@@ -14,6 +14,7 @@ import (
 
 	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/agenttest"
+	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/node"
 )
 
@@ -204,4 +205,28 @@ func TestAWithdrawalOvertakesAFetchOnDemand(t *testing.T) {
 	if small.answers(studies[3], http.StatusNotFound, ""); small.stores(studies[3]) || small.Storage().Fetches != 1 || !host.stores(studies[3]) {
 		t.Fatalf("%+v", small.Storage())
 	}
+}
+
+func TestChallengesAndTheirEvidenceUnderAQuota(t *testing.T) {
+	c, host, small, studies := overQuota(t, 2, "0s")
+	challenge := func(at *member, s *agenttest.Study, letter string) (report string) {
+		report = strings.Repeat(letter+" is wrong.\n", 150_000)
+		challenger := at.enroll("challenger " + letter)
+		at.fund(challenger)
+		at.must("/api/v1/challenges", challenger.Challenge(s.Claims[0], "reproduction", report))
+		return report
+	}
+	theirs := challenge(host, studies[0], "A")
+	c.until(func() string { return small.get("/api/v1/files/" + wire.DigestBytes([]byte(theirs))).Str("error") })
+	if s := small.Storage(); s.Fetches != 1 {
+		t.Fatalf("the evidence was not spared: %+v", s)
+	}
+	ours := challenge(small, studies[3], "B") // of a bundle whose file it lacks
+	for _, s := range slices.Backward(studies) {
+		small.answers(s, http.StatusOK, "")
+	}
+	if has := small.Core().Archive.Public.Has; !has(wire.DigestBytes([]byte(ours))) || has(wire.DigestBytes([]byte(theirs))) {
+		t.Fatalf("it must keep its own evidence alone: %+v", small.Storage())
+	}
+	c.agree("/api/v1/claims/" + studies[0].Claims[0])
 }

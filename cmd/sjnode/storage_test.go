@@ -33,7 +33,7 @@ func TestStatusAndDoctorShowStorage(t *testing.T) {
 func TestAMirrorLimitsEachAddress(t *testing.T) {
 	t.Parallel()
 	s := newShell(t)
-	s.fails(2, "usage", "--trusted-proxies", "mirror", "serve", "m", "--trusted-proxies", "0.0.0.0/0")
+	s.says(s.text(2, "mirror", "serve", "m", "--trusted-proxies", "0.0.0.0/0"), "list only your proxies")
 	p := s.start("mirror", "serve", "m", "--port", "0", "--requests-per-minute", "1", "--exempt", "").await("Serving", 1)
 	url := strings.TrimSpace(p.stdout.String()[strings.Index(p.stdout.String(), "http://"):])
 	s.eventually("the mirror refuses", func() bool {

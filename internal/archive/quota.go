@@ -351,7 +351,15 @@ func (a *Archive) refill(ctx context.Context) error {
 	}
 	c.missing.Store(missing)
 	missing = 0
+	room := a.Quota.Bytes
+	if room > 0 {
+		held, _, _ := a.space()
+		room -= held + a.Quota.Bytes/leastShare
+	}
 	err = a.eachAbsent(ctx, func(digest string, n need, owed bool) error {
+		if size, err := a.Custody.Spared(digest); err != nil || !owed && size > room {
+			return err
+		}
 		f := a.launch(digest, n, unasked)
 		switch <-f.done; {
 		case owed && f.err == nil:
