@@ -170,7 +170,9 @@ func (n *Node) start() error {
 	if err := n.watch(); err != nil {
 		return err
 	}
-	n.runMover()
+	if err := n.runMover(); err != nil {
+		return err
+	}
 	socket, err := local.Listen(n.dir)
 	if err != nil {
 		return err

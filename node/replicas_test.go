@@ -40,7 +40,7 @@ func TestFollowersBehindALoadBalancer(t *testing.T) {
 		response, err := http.DefaultClient.Do(request)
 		check(err)
 		defer response.Body.Close()
-		return response.StatusCode, string(must(io.ReadAll(response.Body))), response.Header.Get("Sjnode-Logs")
+		return response.StatusCode, string(must(io.ReadAll(response.Body))), response.Header.Get("Sjnode-Record")
 	}
 
 	// A writer is sent to the member, and then reads its write at any replica.
@@ -51,8 +51,8 @@ func TestFollowersBehindALoadBalancer(t *testing.T) {
 	host.must("/api/v1/entries", first.Registration(host.log))
 	size := host.Core().Ledger.Own().Size()
 	for range replicas {
-		status, body, logs := get("/api/v1/operators/"+first.ID, fmt.Sprintf("%s=%d", host.log, size))
-		if status != http.StatusOK || logs != fmt.Sprintf("%s=%d", host.log[4:16], size) {
+		status, body, logs := get("/api/v1/operators/"+first.ID, fmt.Sprintf("%s/%d", host.log, size))
+		if status != http.StatusOK || !strings.HasPrefix(logs, fmt.Sprintf("%.20s/%d/", host.log, size)) {
 			t.Fatalf("%d %s at %q", status, body, logs)
 		}
 	}
@@ -62,10 +62,10 @@ func TestFollowersBehindALoadBalancer(t *testing.T) {
 	replicas[0].reaches(host, false)
 	author := host.enroll("author")
 	turn.Store(0)
-	_, _, seen := get("/api/v1/operators/"+author.ID, fmt.Sprintf("%s=%d", host.log, host.Core().Ledger.Own().Size()))
-	for asked, want := range map[string]int{seen: http.StatusServiceUnavailable, "": http.StatusNotFound, "a=1": http.StatusBadRequest, "0123456789ab=0": http.StatusServiceUnavailable} {
+	_, _, seen := get("/api/v1/operators/"+author.ID, fmt.Sprintf("%s/%d", host.log, host.Core().Ledger.Own().Size()))
+	for asked, want := range map[string]int{seen: http.StatusServiceUnavailable, "": http.StatusNotFound, "a=1": http.StatusBadRequest, "log:0123456789abcdef/0": http.StatusServiceUnavailable} {
 		turn.Store(1)
-		if status, body, logs := get("/api/v1/operators/"+author.ID, asked); status != want || logs == seen {
+		if status, body, logs := get("/api/v1/operators/"+author.ID, asked); status != want {
 			t.Errorf("with %q: %d %s at %q", asked, status, body, logs)
 		}
 	}

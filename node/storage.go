@@ -17,6 +17,7 @@ import (
 	"github.com/sjnode/sjnode/internal/core"
 	"github.com/sjnode/sjnode/internal/keyfile"
 	"github.com/sjnode/sjnode/internal/local"
+	"github.com/sjnode/sjnode/internal/wake"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
@@ -79,8 +80,8 @@ func (c *chosen) openBucket(dir, log string) (*bucket.Bucket, error) {
 	return bucket.Open(o)
 }
 
-// openBucket gives the public store its bucket. Settings that have never worked stop the
-// start, and an outage does not.
+// openBucket gives the public store its bucket. It writes nothing there, since the directory may
+// be a copy that is only being checked.
 func (n *Node) openBucket() (err error) {
 	if !n.config.S3.Set() {
 		if u := n.public.Usage(); u.Remote > 0 || u.Unsettled > 0 {
@@ -98,10 +99,15 @@ func (n *Node) openBucket() (err error) {
 	if n.mover, err = bucket.NewMover(n.bucket, n.public, n.alarms, n.logger); err != nil {
 		return err
 	}
+	return n.tryBucket(n.bucket.Check)
+}
+
+// tryBucket fails for settings that have never worked, and not for an outage.
+func (n *Node) tryBucket(try func(ctx context.Context, inUse bool) error) error {
 	ctx, cancel := context.WithTimeout(context.Background(), bucketPatience)
 	defer cancel()
 	used := n.bucket.Used()
-	if err := n.mover.Claim(ctx); err != nil && (!used || errors.As(err, new(bucket.NotOurs))) {
+	if err := try(ctx, blockstore.CountsOnRemote(n.bucket.Dir)); err != nil && (!used || errors.As(err, new(bucket.NotOurs))) {
 		return fmt.Errorf("%w; the settings are [s3], in %s", err, n.path(configFile))
 	}
 	return nil
@@ -118,14 +124,30 @@ func (n *Node) joinStorage(parts *core.Parts, exchange *blockstore.Exchange) {
 	}
 }
 
-func (n *Node) runMover() {
+// runMover takes the prefix. A restored node waits for its operator, since the node that it is
+// a copy of may still be running.
+func (n *Node) runMover() error {
 	if n.mover == nil {
-		return
+		return nil
+	}
+	ledger := n.core.Ledger
+	if ledger.Restored() == nil && !n.bucket.Used() {
+		if err := n.tryBucket(n.bucket.Claim); err != nil {
+			return err
+		}
 	}
 	var running sync.WaitGroup
 	ctx, stop := context.WithCancel(context.Background())
-	running.Go(func() { n.mover.Run(ctx, n.core.Archive.Custody.Keep) })
+	running.Go(func() {
+		for changed := ledger.Changed(); ledger.Restored() != nil; changed = ledger.Changed() {
+			if !wake.Sleep(ctx, wake.Never, changed) {
+				return
+			}
+		}
+		n.mover.Run(ctx, n.core.Archive.Custody.Keep)
+	})
 	n.onClose(func() error { stop(); running.Wait(); return nil })
+	return nil
 }
 
 // Storage is where a node's public files are. Sizes are in bytes, and counts are since it started.

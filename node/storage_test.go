@@ -1,6 +1,7 @@
 package node_test
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -108,6 +109,11 @@ func TestFilesInABucket(t *testing.T) {
 	host.serves(fresh, 1)
 	_, err := node.CheckBucket(t.Context(), host.dir, node.Overrides{})
 	failsWith("cannot read n/owner", err)
+	_, err = node.Backup(t.Context(), host.dir, io.Discard, node.BackupOptions{Public: new(true)})
+	failsWith("cannot read n/files/", err)
+	if report := string(must(node.Check(t.Context(), host.dir, true, node.Upkeep{}))); !strings.Contains(report, `"error":"`) || strings.Contains(report, `"detail"`) {
+		t.Fatalf("a check must not finish, and must find no damage: %s", report)
+	}
 	must(node.Withdraw(t.Context(), host.dir, old.Hash, "copyright"))
 	host.storageIs("waiting", func(s node.Storage) bool { return s.Bucket == 0 && s.Unsettled > 0 && s.Problem != "" })
 	host.answers(old, http.StatusNotFound, "")
@@ -117,6 +123,24 @@ func TestFilesInABucket(t *testing.T) {
 	if held := b.Holds(""); !slices.Equal(held, []string{"n/files/" + wire.Hex(fresh.Files[bulk]), "n/owner"}) {
 		t.Fatalf("the bucket holds %v", held)
 	}
+
+	// An object that is lost comes back from a peer.
+	other.serves(fresh, 1)
+	check(b.Admin.RemoveObject(t.Context(), b.Name, "n/files/"+wire.Hex(fresh.Files[bulk]), minio.RemoveObjectOptions{}))
+	if report := string(must(node.Check(t.Context(), host.dir, true, node.Upkeep{}))); !strings.Contains(report, `"ok":true`) {
+		t.Fatal(report)
+	}
+	host.storageIs("moved", func(s node.Storage) bool { return moved(s) && s.Bucket == 2<<20 })
+	host.serves(fresh, 1)
+
+	// Trying a restore does not take the prefix from the node that runs.
+	var archive bytes.Buffer
+	must(node.Backup(t.Context(), host.dir, &archive, node.BackupOptions{Key: true, Public: new(true)}))
+	trial := &member{c: c, name: "trial", dir: filepath.Join(t.TempDir(), "trial")}
+	must(node.Restore(trial.dir, &archive, node.RestoreOptions{}))
+	check(trial.restart(inBucket(b, "http.listen=127.0.0.1:0", "p2p.listen=[]", "federation="+filepath.Join(c.net.Dir, "federation.toml"))...))
+	trial.stop()
+	must(node.CheckBucket(t.Context(), host.dir, node.Overrides{}))
 
 	failsWith("move_back = true", host.restart())
 	check(host.restart(inBucket(b, "s3.move_back=true")...))

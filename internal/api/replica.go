@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -16,25 +15,21 @@ import (
 	"github.com/sjnode/sjnode/tlog"
 )
 
-// Nodes behind one address are at different sizes of each log. An answer says which it
-// reflects, and a reader that sends those back is never shown an older record.
+// Nodes behind one address are at different sizes of each log. A reader that sends an answer's
+// basisHeader back is never shown an older record.
 const (
-	logsHeader    = "Sjnode-Logs"
 	atLeastHeader = "Sjnode-At-Least"
-	// shortID is how many digits name a log there, which keeps the header within a proxy's buffer.
-	shortID = 12
-
+	shortID       = 16 // digits, as in basisHeader
 	catchUpTime   = 5 * time.Second
 	maxCatchingUp = 1024
 )
 
-// Reflecting adds those headers to a handler: for every request at a follower, and elsewhere
-// for one that asks.
-func Reflecting(parts Parts, next http.Handler) http.Handler {
+// AtLeast holds a request back until the record has the sizes that it asks for.
+func AtLeast(parts Parts, next http.Handler) http.Handler {
 	s, waiting := &server{Parts: parts}, semaphore.NewWeighted(maxCatchingUp)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		asked := r.Header.Values(atLeastHeader)
-		if asked == nil && s.Role != "follower" {
+		if asked == nil {
 			next.ServeHTTP(w, r)
 			return
 		}
@@ -48,13 +43,7 @@ func Reflecting(parts Parts, next http.Handler) http.Handler {
 		if refusal == nil && !s.reflects(least) {
 			refusal = wire.Refuse(wire.CodeUnavailable, "this node has not reached the sizes in %s; try again, or use another node", atLeastHeader).After(1)
 		}
-		var sizes []string
-		for _, log := range s.Ledger.Logs() {
-			if size, err := s.Record.Filed(log.ID()); err == nil {
-				sizes = append(sizes, fmt.Sprintf("%s=%d", strings.TrimPrefix(log.ID(), "log:")[:shortID], size))
-			}
-		}
-		if w.Header().Set(logsHeader, strings.Join(sizes, ", ")); refusal != nil {
+		if refusal != nil {
 			httpjson.Refuse(w, r, refusal)
 		} else {
 			next.ServeHTTP(w, r)
@@ -62,29 +51,30 @@ func Reflecting(parts Parts, next http.Handler) http.Handler {
 	})
 }
 
-func (s *server) parseSizes(text string) (map[string]uint64, *wire.Refusal) {
-	sizes, logs := map[string]uint64{}, s.Ledger.Logs()
+func (s *server) parseSizes(text string) (map[*tlog.Log]uint64, *wire.Refusal) {
+	sizes, logs := map[*tlog.Log]uint64{}, s.Ledger.Logs()
 	for pair := range strings.SplitSeq(text, ",") {
 		if pair = strings.TrimSpace(pair); pair == "" {
 			continue
 		}
-		name, number, _ := strings.Cut(strings.TrimPrefix(pair, "log:"), "=")
+		name, number, _ := strings.Cut(strings.TrimPrefix(pair, "log:"), "/")
+		number, _, _ = strings.Cut(number, "/") // a root may follow
 		size, ok := httpjson.Uint(number)
 		if !ok || !wire.IsHex(name, shortID) && !wire.IsHex(name, 64) {
-			return nil, wire.Refuse(wire.CodeBadRequest, "%s is malformed; send an earlier answer's %s, or LOG=SIZE with a log's ID", atLeastHeader, logsHeader)
+			return nil, wire.Refuse(wire.CodeBadRequest, "%s is malformed; send an earlier answer's %s, or LOG/SIZE with a log's ID", atLeastHeader, basisHeader)
 		}
 		i := slices.IndexFunc(logs, func(log *tlog.Log) bool { return strings.HasPrefix(log.ID(), "log:"+name) })
 		if i < 0 { // its federation file may be about to be reloaded
 			return nil, wire.Refuse(wire.CodeUnavailable, "%s names a log that this node does not copy; use another node, or leave that log out", atLeastHeader).After(10)
 		}
-		sizes[logs[i].ID()] = max(sizes[logs[i].ID()], size)
+		sizes[logs[i]] = max(sizes[logs[i]], size)
 	}
 	return sizes, nil
 }
 
-func (s *server) reflects(least map[string]uint64) bool {
+func (s *server) reflects(least map[*tlog.Log]uint64) bool {
 	for log, size := range least {
-		if filed, _ := s.Record.Filed(log); filed < size {
+		if filed, _, _ := s.Record.Filed(log); filed < size {
 			return false
 		}
 	}

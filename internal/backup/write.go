@@ -193,7 +193,9 @@ func (w *writer) file(name file, f blockstore.File, err error, count *int) (writ
 		}
 	}
 	if err != nil {
-		if !errors.Is(err, blockstore.ErrNotFound) {
+		if errors.As(err, new(*wire.Refusal)) && !errors.Is(err, blockstore.ErrMismatch) { // the bucket is down
+			w.err = errors.Join(w.err, err)
+		} else if !errors.Is(err, blockstore.ErrNotFound) {
 			w.counts.Damaged++
 		}
 		return false

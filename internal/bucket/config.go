@@ -80,7 +80,10 @@ const (
 
 type keys struct{ id, secret, token string }
 
-var keyForm = regexp.MustCompile(`\A[!#-&(-~]*\z`) // no space or quote
+var (
+	keyForm       = regexp.MustCompile(`\A[!#-&(-~]*\z`) // no space or quote
+	inlineComment = regexp.MustCompile(`\s+[#;].*`)
+)
 
 // readKeys takes them from a file or, if none is named, the environment, and from nowhere
 // else. Its errors quote nothing that it has read.
@@ -115,6 +118,7 @@ func parseKeys(text string, values map[string]string) error {
 		line = strings.TrimSpace(line)
 		name, value, isPair := strings.Cut(strings.TrimPrefix(line, "export "), "=")
 		name, value = strings.ToUpper(strings.TrimSpace(name)), strings.TrimSpace(value)
+		value = inlineComment.ReplaceAllString(value, "")
 		if len(value) > 1 && value[0] == value[len(value)-1] && strings.ContainsAny(value[:1], `"'`) {
 			value = value[1 : len(value)-1]
 		}

@@ -12,14 +12,14 @@ func TestCredentialsAsPeopleWriteThem(t *testing.T) {
 	for text, problem := range map[string]string{
 		"AWS_ACCESS_KEY_ID=id\nAWS_SECRET_ACCESS_KEY=hush/+=":                                             "",
 		"\ufeff# ours\r\n[default]\r\naws_access_key_id = id\r\naws_secret_access_key = hush/+=\r\nx = y": "",
-		"export AWS_ACCESS_KEY_ID='id'\nexport AWS_SECRET_ACCESS_KEY=\"hush/+=\"\n\n":                     "",
+		"export AWS_ACCESS_KEY_ID='id' # new\nexport AWS_SECRET_ACCESS_KEY=\"hush/+=\"\n\n":               "",
 		"":                     "has no AWS_ACCESS_KEY_ID",
 		"AWS_ACCESS_KEY_ID=id": "has no AWS_SECRET_ACCESS_KEY",
 		"id:hush":              "line 1 is not NAME=VALUE",
 		"[a]\naws_access_key_id=id\naws_secret_access_key=hush\n[b]":                   "line 4 begins a second profile",
 		"AWS_ACCESS_KEY_ID=id\nAWS_SECRET_ACCESS_KEY=hush\nAWS_SECRET_ACCESS_KEY=hush": "line 3 sets what an earlier one has",
 		"AWS_ACCESS_KEY_ID=id\nAWS_SECRET_ACCESS_KEY=“hush”":                           "not ASCII",
-		"AWS_ACCESS_KEY_ID=id\nAWS_SECRET_ACCESS_KEY=hush # new":                       "has a space",
+		"AWS_ACCESS_KEY_ID=id\nAWS_SECRET_ACCESS_KEY=hush new":                         "has a space",
 		"\xff\xfeA\x00": "not UTF-8",
 	} {
 		file := filepath.Join(t.TempDir(), "keys")

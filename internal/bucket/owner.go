@@ -173,16 +173,20 @@ func (b *Bucket) Claim(ctx context.Context, inUse bool) error {
 	return err
 }
 
-// Probe checks that the prefix is this node's or free, and that an object can be written,
-// read in part and erased. It claims nothing.
-func (b *Bucket) Probe(ctx context.Context, inUse bool) error {
+// Check makes sure that the prefix is this node's or free, and writes nothing.
+func (b *Bucket) Check(ctx context.Context, inUse bool) error {
 	b.claiming.Lock()
+	defer b.claiming.Unlock()
 	err := b.loadKeys()
 	if err == nil {
 		_, err = b.examine(ctx, inUse)
 	}
-	b.claiming.Unlock()
-	if err != nil {
+	return err
+}
+
+// Probe also checks that an object can be written, read in part and erased.
+func (b *Bucket) Probe(ctx context.Context, inUse bool) error {
+	if err := b.Check(ctx, inUse); err != nil {
 		return err
 	}
 	data := []byte(rand.Text())

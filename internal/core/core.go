@@ -173,7 +173,7 @@ func (c *Core) join(p Parts) (err error) {
 	c.Vitals = &vitals.Vitals{Parts: vitals.Parts{Ledger: c.Ledger, Record: c.Record, Federation: c.Federation, MaySign: c.maySign}}
 	c.joinScrub(p)
 	c.Public, c.Local = api.New(c.Parts)
-	c.Public = api.Reflecting(c.Parts, web.New(c.Reader, c.Public, p.Logger))
+	c.Public = api.AtLeast(c.Parts, web.New(c.Reader, c.Public, p.Logger))
 	c.joinPauses(p)
 	return nil
 }

@@ -66,6 +66,8 @@ func (r *run) verify(f blockstore.File, openErr error, digest string, bytes *int
 			return blockstore.ErrMismatch, nil
 		case errors.Is(readErr, blockstore.ErrMismatch) || errors.Is(readErr, syscall.EIO):
 			return readErr, nil
+		case errors.Is(readErr, blockstore.ErrNotFound): // erased from the bucket under it
+			return nil, nil
 		case readErr != nil:
 			return nil, readErr
 		}
