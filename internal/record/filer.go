@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/sjnode/sjnode/internal/audit"
 	"github.com/sjnode/sjnode/internal/bundle"
@@ -38,6 +39,12 @@ func (f *filer) commit() error {
 		return err
 	}
 	if err := f.store.Commit(f.writes.Writes()); err != nil {
+		// It may have taken effect, so the queues read their tasks afresh, after a pause.
+		for q := range f.queued {
+			q.ahead, q.horizon = nil, ""
+			time.AfterFunc(retry, q.added.Fire)
+		}
+		time.AfterFunc(retry, f.stirred.Fire)
 		return err
 	}
 	if f.renamed {

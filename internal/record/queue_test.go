@@ -1,6 +1,7 @@
 package record
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -134,4 +135,23 @@ func TestNoTaskIsLostAmongRepeatsAndRetries(t *testing.T) {
 			t.Errorf("%d subjects were not done; %d tasks are stored, and %d in memory", len(owed), len(q.stored()), len(q.ahead))
 		}
 	})
+}
+
+// persisting is a store whose commits take effect, and then fail.
+type persisting struct{ kv.Store }
+
+func (p persisting) Commit(writes map[string][]byte) error {
+	return errors.Join(p.Store.Commit(writes), errors.New("the disk failed"))
+}
+
+func TestATaskThatPersistedDespiteAnErrorIsDone(t *testing.T) {
+	store := kv.NewMemory()
+	q := newTestQueue(t, persisting{store})
+	q.next(1) // the window now has all that there is
+	if q.Add("subject") == nil {
+		t.Fatal("the commit did not fail")
+	}
+	if q.record.store = store; !slices.Equal(q.drain(), []string{"subject"}) {
+		t.Error("the task waits for a restart")
+	}
 }
