@@ -86,7 +86,7 @@ func (c *checked) readBlock(p []byte) (int, error) {
 }
 
 func (c *checked) readWhole(p []byte) (int, error) {
-	n, err := c.File.ReadAt(p, c.offset)
+	n, err := c.ReadAt(p, c.offset)
 	if c.offset == c.hashed {
 		c.whole.Write(p[:n])
 		c.hashed += int64(n)

@@ -133,7 +133,7 @@ func (r *run) derived() error {
 	})
 	for _, d := range damage {
 		switch {
-		case !r.Stopped && !(isRecord && tablesSound):
+		case !r.Stopped && (!isRecord || !tablesSound):
 			r.fault(Fault{Detail: brief(d), Fix: whileStopped + ", which makes it again"})
 		case r.background: // a node answers nothing while it rebuilds, so its operator chooses when
 			r.fault(Fault{Detail: brief(d), Fix: `run "sjnode rebuild"`})

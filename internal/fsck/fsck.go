@@ -42,7 +42,7 @@ type Node struct {
 	// Derived is the record's database.
 	Derived kv.Store
 
-	reading sync.Map // the public files that a check has open, and will itself report
+	reading sync.Map // the files and logs that a check is reading, whose damage it reports itself
 }
 
 // Disk is what only a node on a real disk has.

@@ -143,7 +143,9 @@ func (r *run) eachEntry(after string, visit func(rules.Ref, wire.Object) error) 
 			ref.Index = min(from.Index+1, end)
 		}
 		for done += ref.Index; ref.Index < end; ref.Index++ {
+			r.reading.Store(ref.Log, nil)
 			text, err := log.Leaf(ref.Index)
+			r.reading.Delete(ref.Log)
 			if leaf, _ := wire.ParseObject(text); err == nil {
 				err = visit(ref, leaf.Obj("entry"))
 			} else if errors.Is(err, kv.ErrDamaged) { // which the log's own check reports

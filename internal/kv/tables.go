@@ -103,7 +103,7 @@ func checkTable(path string, opening bool, read func(bytes int) error) error {
 		r.end = int64(at.Offset()) + int64(at.Len())
 		sum := r.counted()
 		data := r.take(r.end - int64(at.Offset()))
-		if !matches(data, sum) && !(opening && sum != nil && lastRowFits(data)) {
+		if !matches(data, sum) && (!opening || sum == nil || !lastRowFits(data)) {
 			return damaged(fmt.Sprintf("fails its checksum at byte %d", at.Offset()))
 		}
 		if err := read(int(at.Len())); err != nil {
