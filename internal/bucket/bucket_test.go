@@ -209,6 +209,11 @@ func outage(r *rig) {
 	}
 	r.until("alarmed", func() bool { return len(r.alarms.Active()) == 1 && r.alarms.Active()[0].Kind == alarm.Disk })
 	fresh, freshData := r.put(3, 200<<10)
+	roomy := !r.mover.Crowded()
+	r.mover.floor.Store(-maxBacklog) // as if that much more had come
+	if !roomy || !r.mover.Crowded() {
+		r.Error("the backlog does not hold fetches back")
+	}
 	check(r.store.Delete(withdrawn))
 	r.open().run().serves(fresh, freshData)
 	if r.store.Has(withdrawn) || r.store.Usage().Unsettled != 1 {
@@ -297,7 +302,7 @@ func versions(r *rig) {
 	r.settled()
 	r.holds()
 
-	locked := newRig(r.T, r.s3.Server.Bucket(r.T, minio.MakeBucketOptions{ObjectLocking: true}), "log:a")
+	locked := newRig(r.T, r.s3.Bucket(r.T, minio.MakeBucketOptions{ObjectLocking: true}), "log:a")
 	locked.refused("has object lock")
 }
 
