@@ -54,13 +54,26 @@ func TestFullDiskEndsInAClearMessageAndLosesNothing(t *testing.T) {
 			return (status == 200) == want
 		})
 	}
-	// leave fills the disk but for so many bytes.
+	// leave fills the disk but for so many bytes. The node may be writing or erasing meanwhile.
 	leave := func(free int64) {
-		f := must(os.Create(s.path("disk/filler")))
+		f := must(os.OpenFile(s.path("disk/filler"), os.O_CREATE|os.O_WRONLY, 0o600))
 		defer f.Close()
-		var stat unix.Statfs_t
-		check(unix.Statfs(s.path("disk"), &stat))
-		check(unix.Fallocate(int(f.Fd()), 0, 0, int64(stat.Bavail)*stat.Bsize-free))
+		s.eventually("the disk is filled", func() bool {
+			var stat unix.Statfs_t
+			check(unix.Statfs(s.path("disk"), &stat))
+			excess := int64(stat.Bavail)*stat.Bsize - free
+			if excess > 0 {
+				_ = unix.Fallocate(int(f.Fd()), 0, must(f.Stat()).Size(), excess)
+			}
+			return excess <= 0
+		})
+	}
+	// fill goes by way of the reserve, since a commit that is under way when the last page goes is fatal.
+	fill := func() {
+		leave(100 << 20)
+		writable(false)
+		s.fails(2, "unavailable", "disk is full", "admin", "withdraw", bundles[1], "--reason", "rights")
+		leave(0)
 	}
 	publish()
 	publish()
@@ -71,10 +84,7 @@ func TestFullDiskEndsInAClearMessageAndLosesNothing(t *testing.T) {
 	s.says(s.text(1, "doctor"), "below 268 MB (disk.min_free)")
 	s.json(0, "admin", "withdraw", bundles[0], "--reason", "rights")
 
-	leave(0)
-	if os.WriteFile(s.path("disk/more"), make([]byte, 8192), 0o600) == nil {
-		t.Fatal("the disk is not full")
-	}
+	fill()
 	s.fails(2, "unavailable", "disk is full", "admin", "withdraw", bundles[1], "--reason", "rights")
 	s.getJSON(s.node + "/api/v1/bundles/" + bundles[1])
 	s.json(0, "backup", "elsewhere")
@@ -92,7 +102,7 @@ func TestFullDiskEndsInAClearMessageAndLosesNothing(t *testing.T) {
 
 	// Stopping and starting are where badger writes most.
 	head := s.getJSON(s.node + "/api/v1/log").Obj("tree_head").Str("root")
-	leave(0)
+	fill()
 	s.says(running.signal(syscall.SIGTERM).exits(2).String(), "the disk is full")
 	s.says(s.text(2, "run"), "the disk is full")
 	check(os.Remove(s.path("disk/filler")))
