@@ -69,3 +69,16 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: 'The {{ $labels.receiver }} of {{ $labels.instance }} does not take its alarms; run "sjnode alarms --test"'
+
+      - alert: SjnodeDiskWillFill
+        expr: predict_linear(sjnode_disk_free_bytes[6h], 3 * 86400) < on (instance) group_left sjnode_disk_floor_bytes
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: "At this rate, {{ $labels.store }} at {{ $labels.instance }} turns the node read-only within three days"
+
+      - alert: SjnodeScrubIsLate
+        expr: time() - sjnode_scrub_last_pass_timestamp_seconds > 30 * 86400
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} has not finished a scrub for 30 days; raise scrub.bytes_per_second"

@@ -1,10 +1,8 @@
 package node
 
 import (
-	"context"
 	"fmt"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/sjnode/sjnode/internal/conf"
@@ -64,12 +62,8 @@ func (n *Node) guardStores(parts *core.Parts) (err error) {
 		return err
 	}
 	n.onClose(parts.LastHead.Close)
-	var watcher sync.WaitGroup
-	ctx, stop := context.WithCancel(context.Background())
-	floor := n.newFloor()
-	watcher.Go(func() { floor.Run(ctx) })
-	n.onClose(func() error { stop(); watcher.Wait(); return nil })
-	parts.Floor, parts.Now = floor, n.hooks.now
+	parts.Floor, parts.Now = n.newFloor(), n.hooks.now
+	n.background(parts.Floor.Run)
 	return nil
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -14,16 +13,10 @@ import (
 
 	"github.com/sjnode/sjnode/internal/alarm"
 	"github.com/sjnode/sjnode/internal/conf"
-	"github.com/sjnode/sjnode/internal/edge"
-	"github.com/sjnode/sjnode/internal/metrics"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
-const (
-	maxWebhookFile = 4096
-	// maxScrapers is how many connections the port for metrics takes at once.
-	maxScrapers = 32
-)
+const maxWebhookFile = 4096
 
 // metricsConfig is the [metrics] table.
 type metricsConfig struct {
@@ -117,30 +110,10 @@ func (n *Node) background(job func(context.Context)) {
 	n.onClose(func() error { stop(); wg.Wait(); return nil })
 }
 
-// watch starts judging the running node, and serves its figures.
+// watch starts judging the running node.
 func (n *Node) watch() error {
 	n.background(func(ctx context.Context) { n.core.Vitals.Watch(ctx, n.alarms, n.config.Alarms.Lag.Duration) })
-	n.metrics.Add(metrics.Logs(n.core.Vitals))
-	n.metrics.Add(metrics.Alarms(n.alarms))
-	n.metrics.Add(metrics.Peers(n.host))
-	if n.certificate != nil {
-		n.metrics.Add(func(s metrics.Scrape) {
-			s.Gauge("certificate_expiry_timestamp_seconds", "When the certificate that is being served expires.", float64(n.certificate.Expires().Unix()))
-		})
-	}
-	if n.config.Metrics.Listen == "" {
-		return nil
-	}
-	listener, err := net.Listen("tcp", n.config.Metrics.Listen)
-	if err != nil {
-		return fmt.Errorf("%w; free the port, or change metrics.listen in %s", err, n.path(configFile))
-	}
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", n.metrics)
-	n.serve(listener, mux, func(server *http.Server) { edge.Guard(server, edge.Config{Connections: maxScrapers, Logger: n.logger}) })
-	n.metricsURL = "http://" + listener.Addr().String() + "/metrics"
-	n.logger.Info("serving metrics", "url", n.metricsURL)
-	return nil
+	return n.serveMetrics()
 }
 
 // An Alarm is a condition that needs a node's operator.

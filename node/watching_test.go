@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -99,9 +100,10 @@ func TestMetricsAlertsAndManualAgree(t *testing.T) {
 		}
 		return ""
 	})
+	sometimes := []string{"sjnode_anonymous_memory_bytes", "sjnode_scrub_last_pass_timestamp_seconds"}
 	manual := string(must(os.ReadFile("../docs/monitoring.md")))
 	for _, name := range regexp.MustCompile(`sjnode_[a-z_]+`).FindAllString(manual+string(must(os.ReadFile("../configs/alerts.yml"))), -1) {
-		if !strings.Contains(scraped, "# TYPE "+name+" ") && name != "sjnode_anonymous_memory_bytes" {
+		if !strings.Contains(scraped, "# TYPE "+name+" ") && !slices.Contains(sometimes, name) {
 			t.Errorf("a node has no %s", name)
 		}
 	}

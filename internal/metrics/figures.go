@@ -9,6 +9,7 @@ import (
 	"github.com/sjnode/sjnode/gossip"
 	"github.com/sjnode/sjnode/internal/alarm"
 	"github.com/sjnode/sjnode/internal/edge"
+	"github.com/sjnode/sjnode/internal/fsck"
 	"github.com/sjnode/sjnode/internal/version"
 	"github.com/sjnode/sjnode/internal/vitals"
 )
@@ -106,5 +107,18 @@ func Clients(e *edge.Edge) func(Scrape) {
 		for what, count := range map[string]uint64{"connection": stats.RefusedConnections, "request": stats.RefusedRequests} {
 			s.Counter("http_refusals_total", "What was turned away at a limit for addresses.", float64(count), "what", what)
 		}
+	}
+}
+
+// Scrub gives the figures of the background checks.
+func Scrub(scrub *fsck.Scrub) func(Scrape) {
+	return func(s Scrape) {
+		status := scrub.Status()
+		if !status.LastPass.IsZero() && status.Enabled {
+			s.Gauge("scrub_last_pass_timestamp_seconds", "When the last whole pass ended.", float64(status.LastPass.Unix()))
+		}
+		s.Counter("scrub_bytes_total", "Bytes checked.", float64(status.Bytes))
+		s.Counter("scrub_repairs_total", "Faults repaired.", float64(status.Repaired))
+		s.Gauge("scrub_faults", "Faults that are known, and not repaired.", float64(status.Damaged))
 	}
 }

@@ -148,6 +148,8 @@ func (v *Vitals) Ready(ctx context.Context, writes bool) error {
 	switch follower := !slices.ContainsFunc(l.Members, func(m Member) bool { return m.Self }); {
 	case l.Err != nil:
 		return unready("it cannot read its database")
+	case v.Ledger.Restored() != nil:
+		return unready("it waits for its operator after a restore")
 	case l.Progress.Rebuilding:
 		return unready("it is rebuilding its record")
 	case !warm:

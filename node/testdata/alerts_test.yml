@@ -26,7 +26,13 @@ tests:
       - { series: 'sjnode_certificate_expiry_timestamp_seconds{instance="good"}', values: 864000+0x130 }
       - { series: 'sjnode_alarm_delivery_failures_total{instance="bad", receiver="webhook"}', values: 0+1x130 }
       - { series: 'sjnode_alarm_delivery_failures_total{instance="good", receiver="webhook"}', values: 7+0x130 }
+      - { series: 'sjnode_disk_free_bytes{instance="bad", store="state"}', values: 4000-1x130 }
+      - { series: 'sjnode_disk_floor_bytes{instance="bad"}', values: 100+0x130 }
+      - { series: 'sjnode_disk_free_bytes{instance="good", store="state"}', values: 9000-1x130 }
+      - { series: 'sjnode_disk_floor_bytes{instance="good"}', values: 100+0x130 }
+      - { series: 'sjnode_scrub_last_pass_timestamp_seconds{instance="bad"}', values: -3000000+0x130 }
+      - { series: 'sjnode_scrub_last_pass_timestamp_seconds{instance="good"}', values: 0+0x130 }
     promql_expr_test:
       - expr: count by (instance) (ALERTS{alertstate="firing"})
         eval_time: 2h
-        exp_samples: [{ labels: '{instance="bad"}', value: 10 }]
+        exp_samples: [{ labels: '{instance="bad"}', value: 12 }]
