@@ -252,7 +252,7 @@ func crossLogPause(members int) time.Duration {
 
 func (f *Federation) crossLog(ctx context.Context) {
 	for ctx.Err() == nil {
-		gained := f.gained.Next()
+		gained, began := f.gained.Next(), time.Now()
 		logged, err := f.ledger.CrossLog(ctx)
 		switch {
 		case err != nil && ctx.Err() == nil:
@@ -267,7 +267,7 @@ func (f *Federation) crossLog(ctx context.Context) {
 			f.logger.Warn("cannot cross-log", "error", err)
 			wake.Sleep(ctx, 20*crossLogInterval, nil)
 		case logged:
-			wake.Sleep(ctx, crossLogPause(len(f.Config().Members)), nil)
+			wake.Sleep(ctx, crossLogPause(len(f.Config().Members))-time.Since(began), nil)
 		default:
 			wake.Sleep(ctx, wake.Never, gained)
 		}

@@ -17,7 +17,8 @@ func TestNodeLimitsItsMemoryUnlessToldOtherwise(t *testing.T) {
 	for limit, want := range map[string]string{"": "8.388608e+08", "2000000000": "2e+09"} {
 		s.env = []string{"GOMEMLIMIT=" + limit}
 		running := s.runNode("a")
-		response := must(local.Client(s.path("a")).Get(local.URL + "/metrics"))
+		response, err := local.Client(s.path("a")).Get(local.URL + "/metrics")
+		check(err)
 		s.says(string(must(io.ReadAll(response.Body))), "\ngo_gc_gomemlimit_bytes "+want+"\n")
 		check(response.Body.Close())
 		running.signal(syscall.SIGTERM).exits(0)

@@ -41,6 +41,7 @@ const keptVersions = 16
 // is under way, sync and all.
 type disk struct {
 	db         *badger.DB
+	synced     bool
 	committing sync.Mutex
 	version    atomic.Uint64 // of the last commit that has ended
 	deleted    atomic.Uint64 // rows, since the last forced compaction
@@ -84,7 +85,7 @@ func Open(dir string, opts Options) (Store, error) {
 		return nil, fmt.Errorf("opening the database in %s: %w", dir, err)
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	d := &disk{db: db, dir: dir, logger: opts.Logger, stop: stop}
+	d := &disk{db: db, synced: opts.Sync, dir: dir, logger: opts.Logger, stop: stop}
 	d.version.Store(db.MaxVersion())
 	d.collector.Go(func() { d.collect(ctx, collectEvery) })
 	return d, nil
@@ -157,13 +158,16 @@ func (d *disk) Commit(writes map[string][]byte) (err error) {
 	d.committing.Lock()
 	defer d.committing.Unlock()
 	err = txn.CommitAt(d.version.Load()+1, nil)
+	if d.synced && err == nil {
+		d.adviseJournal()
+	}
 	version := d.version.Add(1) // even after an error, since some of it may have been written
 	d.db.SetDiscardTs(version - min(version, keptVersions))
 	return err
 }
 
 func (d *disk) sync() error {
-	if d.db.Opts().SyncWrites {
+	if d.synced {
 		return nil
 	}
 	return d.db.Sync()
@@ -177,6 +181,8 @@ func (d *disk) Close() error {
 	if err := Room(d.dir); err != nil {
 		return err
 	}
+	d.committing.Lock()
+	defer d.committing.Unlock()
 	return d.db.Close()
 }
 
