@@ -24,6 +24,8 @@ type Setup struct {
 	Version string `json:"version,omitempty"`
 	// Stale is set if a running node's federation file is no longer the one in force.
 	Stale bool `json:"stale,omitempty"`
+
+	chosen *chosen // nil for a running node's
 }
 
 // Preview returns the setup that [Start] would have. It changes nothing.
@@ -32,7 +34,19 @@ func Preview(dir string, o Overrides) (*Setup, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Setup{Dir: dir, Settings: c.settings, Warnings: c.warnings()}, nil
+	return &Setup{Dir: dir, Settings: c.settings, Warnings: c.warnings(), chosen: c}, nil
+}
+
+// Startable returns why [Start] would refuse a secret's file or a program that the settings name.
+// A running node says that in its Warnings instead.
+func (s *Setup) Startable() error {
+	if s.chosen == nil {
+		return nil
+	}
+	n := &Node{dir: s.Dir, config: s.chosen.config}
+	_, settingsErr := n.settings()
+	_, receiversErr := n.receivers()
+	return errors.Join(settingsErr, receiversErr)
 }
 
 // Inspect returns the setup of the node that runs in dir, which may have been started
@@ -53,12 +67,15 @@ func (n *Node) setup() *Setup {
 	s := &Setup{Running: true, Settings: n.chosen.settings, Warnings: n.chosen.warnings(), Version: version.Current().String()}
 	file, err := n.loadFederation(true)
 	s.Stale = err != nil || len(changes(n.core.Federation.Config(), file)) > 0
-	next, err := choose(n.dir, n.chosen.overrides)
+	next, err := Preview(n.dir, n.chosen.overrides)
+	if err == nil {
+		err = next.Startable()
+	}
 	if err != nil {
 		s.Warnings = append(s.Warnings, "the node would not start again: "+err.Error())
 		return s
 	}
-	for i, setting := range next.settings {
+	for i, setting := range next.Settings {
 		if !reflect.DeepEqual(setting.Value, s.Settings[i].Value) {
 			s.Warnings = append(s.Warnings, fmt.Sprintf("%s has changed in %s, which takes effect when the node restarts", setting.Key, configFile))
 		}

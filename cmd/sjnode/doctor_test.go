@@ -106,6 +106,28 @@ func TestDoctorFindsFaultsInTheDirectory(t *testing.T) {
 	s.diagnosed("a", "settings", "fail", "key", "ok", "disk", "fail")
 }
 
+func TestDoctorFindsFaultsInHowANodeIsWatched(t *testing.T) {
+	s := newShell(t)
+	s.initNode("a")
+	taken := must(net.Listen("tcp", "127.0.0.1:0"))
+	defer taken.Close()
+	s.env = []string{"SJNODE_METRICS_LISTEN=" + taken.Addr().String(), "SJNODE_ALARMS_WEBHOOK_FILE=hook", "SJNODE_ALARMS_COMMAND=./page"}
+	found := s.diagnosed("a", "settings", "fail", "listen", "fail")
+	s.says(found["settings"].Str("detail")+found["listen"].Str("fix"), "alarms.webhook_file", "metrics.listen")
+	s.fails(2, "failed", "alarms.webhook_file", "settings", "--dir", "a", "--preview")
+
+	s.write("a/hook", "http://"+taken.Addr().String()+"/secret\n")
+	check(os.Chmod(s.path("a/hook"), 0o644))
+	s.says(s.diagnosed("a", "settings", "fail", "permissions", "warn")["settings"].Str("detail"), "alarms.command")
+
+	check(os.Chmod(s.path("a/hook"), 0o600))
+	s.env = []string{"SJNODE_ALARMS_WEBHOOK_FILE=hook"}
+	s.diagnosed("a", "settings", "ok", "permissions", "ok")
+	s.runNode("a")
+	check(os.Remove(s.path("a/hook")))
+	s.says(s.diagnosed("a", "settings", "warn")["settings"].Str("detail"), "would not start again", "alarms.webhook_file")
+}
+
 func TestDoctorAndReloadReadTheNodesOwnCertificate(t *testing.T) {
 	s := newShell(t)
 	address := freeAddress()

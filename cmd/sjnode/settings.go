@@ -50,6 +50,9 @@ func (c *cli) settings() *cobra.Command {
 			s, err = node.Inspect(ctx, site.dir, site.overrides())
 		}
 		if err == nil {
+			err = s.Startable()
+		}
+		if err == nil {
 			c.print(s, func() { c.printSettings(s) })
 		}
 		return err

@@ -147,7 +147,9 @@ func (e *exam) checkProcess(ctx context.Context, r *Report) {
 	for _, warning := range s.Warnings {
 		settings.add(Warn, `compare "sjnode settings" with what was meant; correct it, and restart the node`, "%s", warning)
 	}
-	if len(s.Warnings) == 0 {
+	if err := s.Startable(); err != nil {
+		settings.add(Fail, "correct that; the node cannot start with it", "%v", err)
+	} else if len(s.Warnings) == 0 {
 		settings.ok("valid")
 	}
 }

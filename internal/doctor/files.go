@@ -80,7 +80,7 @@ func checkPermissions(r *Report, s *node.Setup) {
 		}
 	}
 	for _, setting := range s.Settings {
-		if strings.HasSuffix(setting.Key, "token_file") || strings.HasSuffix(setting.Key, "_key") {
+		if strings.HasSuffix(setting.Key, "token_file") || strings.HasSuffix(setting.Key, "_key") || setting.Key == "alarms.webhook_file" {
 			forbid(s.File(setting.Key), 0o007, Warn, "o-rwx", "read that secret")
 		}
 	}

@@ -146,6 +146,9 @@ func checkPorts(r *Report, s *node.Setup) {
 		}
 	}
 	try("http.listen", "tcp", fmt.Sprint(s.Value("http.listen")))
+	if address, _ := s.Value("metrics.listen").(string); address != "" {
+		try("metrics.listen", "tcp", address)
+	}
 	listen, _ := s.Value("p2p.listen").([]any)
 	for _, text := range listen {
 		if addr, _ := multiaddr.NewMultiaddr(fmt.Sprint(text)); len(addr) >= 2 {
