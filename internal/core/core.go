@@ -170,7 +170,7 @@ func (c *Core) join(p Parts) (err error) {
 	if p.SnapshotDir != "" {
 		c.jobs = append(c.jobs, c.Snapshots.Run)
 	}
-	c.Vitals = &vitals.Vitals{Parts: vitals.Parts{Ledger: c.Ledger, Record: c.Record, Federation: c.Federation, MaySign: c.maySign}}
+	c.Vitals = &vitals.Vitals{Parts: vitals.Parts{Ledger: c.Ledger, Record: c.Record, Federation: c.Federation, Floor: p.Floor, MaySign: c.maySign}}
 	c.joinScrub(p)
 	c.Public, c.Local = api.New(c.Parts)
 	c.Public = api.AtLeast(c.Parts, web.New(c.Reader, c.Public, p.Logger))

@@ -3,11 +3,14 @@ package sim
 import (
 	"context"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/sjnode/sjnode/internal/agenttest"
 	"github.com/sjnode/sjnode/internal/core"
+	"github.com/sjnode/sjnode/internal/diskfree"
+	"github.com/sjnode/sjnode/internal/floor"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
@@ -106,6 +109,22 @@ func TestAlarmsAndReadiness(t *testing.T) {
 			s.split(f)
 			s.pass(time.Minute)
 			s.readiness(f, "out of step", "out of step")
+		},
+		"a follower whose disk is full": func(s scene) {
+			var free atomic.Uint64
+			f := s.add("f", core.Follower)
+			f.floor = floor.New(floor.Config{Dirs: []string{"f"}, Bytes: 1, Free: func(string) (diskfree.Space, error) {
+				return diskfree.Space{Bytes: free.Load()}, nil
+			}})
+			s.start(f)
+			defer s.watch(f)()
+			s.must(s.a, "/api/v1/entries", agenttest.Entry(agenttest.New("unseen").KeyEntry()))
+			s.pass(time.Minute)
+			s.readiness(f, "disk space", "disk space")
+			free.Store(1 << 30)
+			f.floor.Look()
+			s.pass(time.Minute)
+			s.readiness(f, "", "takes no writes")
 		},
 	})
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/sjnode/sjnode/internal/agenttest"
 	"github.com/sjnode/sjnode/internal/alarm"
 	"github.com/sjnode/sjnode/internal/core"
+	"github.com/sjnode/sjnode/internal/floor"
 	"github.com/sjnode/sjnode/internal/fsck"
 	"github.com/sjnode/sjnode/internal/identity"
 	"github.com/sjnode/sjnode/internal/kv"
@@ -47,6 +48,7 @@ type machine struct {
 	scrub         fsck.Pace
 	scratch       string
 	board         *alarm.Board
+	floor         *floor.Floor
 }
 
 func (m *machine) now() time.Time { return time.Now().Add(time.Duration(m.skew.Load())) }
@@ -154,7 +156,7 @@ func (w *world) start(machines ...*machine) {
 		m.board = alarm.NewBoard(slog.New(slog.DiscardHandler))
 		var err error
 		m.Core, err = core.New(core.Parts{
-			SnapshotDir: m.snapshots, Alarms: m.board,
+			SnapshotDir: m.snapshots, Alarms: m.board, Floor: m.floor,
 			Key: m.key, Role: m.role, Federation: w.config, Now: m.now, Logger: logger, Resolver: w.resolver,
 			State: fusedStore{m.state, m.fuse}, Record: fusedStore{m.record, m.fuse}, Public: public{d}, Sealed: sealed{disk: d},
 			Scrub: m.scrub, Disk: fsck.Disk{Scratch: m.scratch, Replace: func(ctx context.Context, digest string) error { return public{d}.fetch(m.port)(ctx, "", 0, digest) }},

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sjnode/sjnode/federation"
+	"github.com/sjnode/sjnode/internal/floor"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -28,6 +29,7 @@ type Parts struct {
 	Ledger     *ledger.Ledger
 	Record     *record.Record
 	Federation *federation.Federation
+	Floor      *floor.Floor // may be nil
 	// MaySign returns why the node takes no writes now, or nil.
 	MaySign func(context.Context) error
 }
@@ -41,6 +43,9 @@ type Look struct {
 	Progress         record.Progress
 	// Ahead is how far the clock is ahead of the median of the peers'.
 	Ahead time.Duration
+	// Short is how long the node has been below its floor. It takes no heads then, so no member
+	// shows as behind.
+	Short time.Duration
 	// Err is why the databases could not be read.
 	Err error
 }
@@ -84,7 +89,8 @@ type Vitals struct {
 	looked           time.Time
 	logs             map[string]*tracked
 	filing, indexing chase
-	warm             bool // it has been level since it started
+	short            time.Time // when it fell below its floor
+	warm             bool      // it has been level since it started
 }
 
 // Look returns the newest look, which the caller must not change.
@@ -114,6 +120,12 @@ func (v *Vitals) Look() *Look {
 		}
 		level = level && (m.Lacking < nearlyLevel || now.Sub(t.moved) > readyLag)
 		l.Members = append(l.Members, m)
+	}
+	if v.Floor.Err() == nil {
+		v.short = time.Time{}
+	} else {
+		v.short = cmp.Or(v.short, now)
+		l.Short = now.Sub(v.short)
 	}
 	l.Progress, l.Err = v.Record.Progress()
 	p := l.Progress
@@ -158,6 +170,8 @@ func (v *Vitals) Ready(ctx context.Context, writes bool) error {
 		return unready("its record is %v behind its logs", max(l.Filing, l.Indexing).Round(time.Second))
 	case follower && peers > 0 && lagging == peers: // a member that is cut off still has its own log to serve
 		return unready("it has been out of step with every member for over %v", readyLag)
+	case follower && l.Short > readyLag:
+		return unready("it has been short of disk space, and copied nothing, for over %v", readyLag)
 	case !writes:
 		return nil
 	case v.Ledger.Err() != nil:
