@@ -66,6 +66,7 @@ func (c Command) Tell(ctx context.Context, e Event) error {
 	cmd, output := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...), new(beginning)
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Dir, bytes.NewReader(append(body, '\n')), output, output
 	cmd.WaitDelay = time.Second // a child that it leaves running may keep the pipes open
+	cancelAsGroup(cmd)
 	cmd.Env = append(os.Environ(), "ALARM_STATE="+e.State, "ALARM_NODE="+e.Node, "ALARM_KIND="+string(e.Kind), "ALARM_SUBJECT="+e.Subject, "ALARM_MESSAGE="+e.Message)
 	switch err := cmd.Run(); {
 	case err == nil || errors.Is(err, exec.ErrWaitDelay):
