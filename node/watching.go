@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -39,6 +40,9 @@ func (c *config) watchingProblems() (found []error) {
 	}
 	if d := c.Alarms.Lag.Duration; d < time.Second || d > 7*24*time.Hour {
 		found = append(found, fmt.Errorf(`alarms.lag is %v; write from "1s" to "168h"`, d))
+	}
+	if strings.Contains(c.Alarms.WebhookFile, "://") { // a secret, which the error of opening it would log
+		found = append(found, errors.New("alarms.webhook_file is a URL; put that in a file, and write the file's name"))
 	}
 	if len(c.Alarms.Command) > 0 && c.Alarms.Command[0] == "" {
 		found = append(found, errors.New(`alarms.command names no program; write one with its arguments, such as ["/usr/local/bin/page", "--urgent"]`))

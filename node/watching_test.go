@@ -165,12 +165,15 @@ func TestWebhookHearsOfAMemberThatLeavesAndReturns(t *testing.T) {
 func TestReceiversThatCannotWorkStopTheStart(t *testing.T) {
 	m := newCluster(t, 1, 0).members[0]
 	check(os.WriteFile(filepath.Join(m.dir, "bare"), []byte("hooks.example.org/secret"), 0o600))
+	check(os.WriteFile(filepath.Join(m.dir, "noted"), []byte("http://127.0.0.1/secret # on call"), 0o600))
 	for setting, want := range map[string]string{
-		"alarms.webhook_file=none":            "alarms.webhook_file",
-		"alarms.webhook_file=bare":            "not a URL",
-		`alarms.command=["/bin/true --loud"]`: "an item of its own",
-		"alarms.lag=0s":                       "alarms.lag",
-		"metrics.listen=7450":                 "metrics.listen",
+		"alarms.webhook_file=none":                    "alarms.webhook_file",
+		"alarms.webhook_file=bare":                    "not a URL",
+		`alarms.command=["/bin/true --loud"]`:         "an item of its own",
+		"alarms.webhook_file=noted":                   "the URL alone",
+		"alarms.webhook_file=http://127.0.0.1/secret": "put that in a file",
+		"alarms.lag=0s":                               "alarms.lag",
+		"metrics.listen=7450":                         "metrics.listen",
 	} {
 		n, err := node.Start(m.dir, node.Options{Overrides: node.Overrides{Set: []string{setting}}})
 		if err == nil {

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"strings"
 	"time"
 )
 
@@ -20,6 +21,8 @@ type Webhook struct{ URL string }
 func (w Webhook) Check() error {
 	if u, err := url.Parse(w.URL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return errors.New(`it is not a URL; write one such as "https://alerts.example.org/hook"`)
+	} else if strings.Contains(w.URL, " ") { // which would be sent as part of the path
+		return errors.New("it has a space; write the URL alone, with no comment")
 	}
 	return nil
 }
