@@ -136,6 +136,7 @@ func (n *Node) runMover() error {
 			return err
 		}
 	}
+	n.mover.Floor = n.core.Archive.Floor
 	var running sync.WaitGroup
 	ctx, stop := context.WithCancel(context.Background())
 	running.Go(func() {

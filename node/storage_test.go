@@ -11,12 +11,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/minio/minio-go/v7"
 
 	"github.com/sjnode/sjnode/internal/agenttest"
 	"github.com/sjnode/sjnode/internal/bucket/buckettest"
+	"github.com/sjnode/sjnode/internal/diskfree"
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/node"
 )
@@ -159,4 +161,23 @@ func TestFilesInABucket(t *testing.T) {
 	if held := b.Holds("n/files/"); !slices.Equal(held, []string{"n/files/" + wire.Hex(fresh.Files[bulk])}) {
 		t.Fatalf("the bucket holds %v", held)
 	}
+}
+
+func TestFilesLeaveTheBucketOnlyAboveTheFloor(t *testing.T) {
+	host := newCluster(t, 1, 0).members[0]
+	b := buckettest.Start(t).Bucket(t, minio.MakeBucketOptions{})
+	check(host.restart(inBucket(b)...))
+	study := bulky(host.enroll("author"), 1, 2<<20)
+	host.must("/api/v1/bundles", study.Body(""))
+	host.storageIs("moved", func(s node.Storage) bool { return s.Bucket == 2<<20 && s.Waiting == 0 })
+	host.stop()
+
+	var free atomic.Uint64
+	free.Store(1<<30 - 1)
+	options := node.Options{Overrides: node.Overrides{Set: inBucket(b, "s3.move_back=true")}}
+	host.Node = must(node.Start(host.dir, node.Pretending(options, func(string) (diskfree.Space, error) { return diskfree.Space{Bytes: free.Load()}, nil }, nil)))
+	host.storageIs("held back", func(s node.Storage) bool { return strings.Contains(s.Problem, "no room") && s.Bucket == 2<<20 })
+	free.Store(2 << 30)
+	host.storageIs("moved back", func(s node.Storage) bool { return s.Bucket == 0 && s.Problem == "" })
+	host.answers(study, http.StatusOK, "")
 }

@@ -210,7 +210,7 @@ func outage(r *rig) {
 	r.until("alarmed", func() bool { return len(r.alarms.Active()) == 1 && r.alarms.Active()[0].Kind == alarm.Disk })
 	fresh, freshData := r.put(3, 200<<10)
 	roomy := !r.mover.Crowded()
-	r.mover.floor.Store(-maxBacklog) // as if that much more had come
+	r.mover.least.Store(-maxBacklog) // as if that much more had come
 	if !roomy || !r.mover.Crowded() {
 		r.Error("the backlog does not hold fetches back")
 	}

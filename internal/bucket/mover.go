@@ -14,6 +14,7 @@ import (
 
 	"github.com/sjnode/sjnode/blockstore"
 	"github.com/sjnode/sjnode/internal/alarm"
+	"github.com/sjnode/sjnode/internal/floor"
 	"github.com/sjnode/sjnode/internal/wake"
 )
 
@@ -34,6 +35,9 @@ const (
 // A Mover takes a store's files to its bucket, or back, and erases there what the store has
 // deleted. All that it has to do is on the disk, so it can be stopped at any moment.
 type Mover struct {
+	// Floor, if it is set before Run, keeps files that come back from filling the disk.
+	Floor *floor.Floor
+
 	bucket  *Bucket
 	store   *blockstore.Public
 	alarms  *alarm.Board
@@ -43,7 +47,7 @@ type Mover struct {
 	moving  sync.Map     // digests
 	damaged sync.Map     // a digest to when it was found so
 	moved   wake.Signal  // a move has failed or been overtaken, and may have left a mark
-	floor   atomic.Int64 // the least backlog since the start
+	least   atomic.Int64 // the least backlog since the start
 	strays  atomic.Int64
 
 	mu       sync.Mutex
@@ -53,7 +57,7 @@ type Mover struct {
 // NewMover makes a bucket the store's remote.
 func NewMover(b *Bucket, store *blockstore.Public, alarms *alarm.Board, logger *slog.Logger) (m *Mover, err error) {
 	m = &Mover{bucket: b, store: store, alarms: alarms, logger: logger}
-	m.floor.Store(store.Usage().Movable)
+	m.least.Store(store.Usage().Movable)
 	m.changed, err = store.SetRemote(b)
 	return m, err
 }
@@ -70,10 +74,10 @@ func (m *Mover) inUse() bool {
 // fetched. What a node held before it had a bucket does not count.
 func (m *Mover) Crowded() bool {
 	backlog := m.store.Usage().Movable
-	if backlog < m.floor.Load() {
-		m.floor.Store(backlog)
+	if backlog < m.least.Load() {
+		m.least.Store(backlog)
 	}
-	return !m.bucket.MoveBack && backlog > m.floor.Load()+maxBacklog
+	return !m.bucket.MoveBack && backlog > m.least.Load()+maxBacklog
 }
 
 // State returns why the bucket cannot be used, or "", and how many of its files the last
@@ -209,7 +213,9 @@ func (m *Mover) erase(ctx context.Context) error {
 func (m *Mover) move(ctx context.Context) error {
 	from, move := blockstore.OnDisk, m.store.MoveOut
 	if m.bucket.MoveBack {
-		from, move = blockstore.InRemote, m.store.MoveBack
+		from, move = blockstore.InRemote, func(ctx context.Context, digest string) error {
+			return m.withRoom(ctx, digest, m.store.MoveBack)
+		}
 	}
 	m.damaged.Range(func(digest, since any) bool {
 		if time.Since(since.(time.Time)) > damagePause || !m.store.Has(digest.(string)) {
@@ -236,6 +242,16 @@ func (m *Mover) move(ctx context.Context) error {
 	})
 }
 
+var errNoRoom = errors.New("the disk has no room for the files that must come from the bucket")
+
+func (m *Mover) withRoom(ctx context.Context, digest string, bring func(context.Context, string) error) error {
+	err := m.Floor.While(ctx, func(ctx context.Context) error { return bring(ctx, digest) })
+	if errors.Is(err, floor.ErrLow) {
+		return errNoRoom
+	}
+	return err
+}
+
 // survey takes back the files that the bucket has and the store has forgotten, as after the
 // loss of a disk. It only counts those that the node does not need: after a restore, they
 // may be of entries that have yet to come back.
@@ -256,7 +272,7 @@ func (m *Mover) survey(ctx context.Context, keep Keeper) error {
 			if m.store.Has(after) || m.store.IsUnsettled(after) {
 				continue
 			}
-			needed, err := keep(after, func() error { return m.recover(ctx, after) })
+			needed, err := keep(after, func() error { return m.withRoom(ctx, after, m.recover) })
 			switch {
 			case codeOf(err) == "NoSuchKey": // erased since it was listed
 			case !needed && err == nil || errors.Is(err, blockstore.ErrMismatch) || errors.Is(err, blockstore.ErrTooLarge):
