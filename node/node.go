@@ -226,6 +226,9 @@ func (n *Node) openStores(parts *core.Parts) (err error) {
 	}
 	n.onClose(sealed.Close)
 	n.backups = &backup.Source{Key: n.key, State: parts.State, Sealed: sealed, Public: n.public}
+	if n.mover != nil {
+		parts.Disk.Bucket = n.mover
+	}
 	parts.Public, parts.Sealed = n.public, n.backups.Watch(files.OnDisk(sealed, n.public))
 	return nil
 }

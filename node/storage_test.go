@@ -181,3 +181,55 @@ func TestFilesLeaveTheBucketOnlyAboveTheFloor(t *testing.T) {
 	host.storageIs("moved back", func(s node.Storage) bool { return s.Bucket == 0 && s.Problem == "" })
 	host.answers(study, http.StatusOK, "")
 }
+
+func TestARestoredNodeSortsOutItsBucket(t *testing.T) {
+	c := newCluster(t, 2, 0)
+	b, host, other := buckettest.Start(t).Bucket(t, minio.MakeBucketOptions{}), c.members[0], c.members[1]
+	check(host.restart(inBucket(b)...))
+	check(other.restart("quota.size=10MB"))
+	author := host.enroll("author")
+	// The first two come before the backup, and the odd ones are withdrawn. The third is too large for the other member.
+	studies := []*agenttest.Study{bulky(author, 0, 2<<20), bulky(author, 1, 2<<20), bulky(author, 2, 7<<20), bulky(author, 3, 2<<20)}
+	var archive *bytes.Buffer
+	for i, s := range studies {
+		if i == 2 {
+			archive = host.backUp(node.BackupOptions{Key: true})
+		}
+		host.must("/api/v1/bundles", s.Body(""))
+		other.completes(s)
+	}
+	host.storageIs("moved", func(s node.Storage) bool { return s.Bucket == 13<<20 && s.Waiting == 0 })
+	b.Fail(buckettest.Outage)
+	for _, s := range []*agenttest.Study{studies[1], studies[3]} {
+		must(node.Withdraw(t.Context(), host.dir, s.Hash, "rights"))
+	}
+	c.settle()
+	other.storesOnly(studies, 0)
+	host.stop()
+	b.Fail(nil)
+
+	check(os.RemoveAll(host.dir))
+	must(node.Restore(host.dir, archive, node.RestoreOptions{}))
+	check(host.restart(inBucket(b)...))
+	c.until(func() string { return host.choose("resume").Str("error") })
+	host.serves(studies[0], 1)
+	host.serves(studies[2], 1) // from the only copy
+	host.storageIs("left with one stray", func(s node.Storage) bool { return s.Strays == 1 && s.Waiting == 0 && s.Unsettled == 0 })
+	host.stop()
+	if s := host.fsck(false, inBucket(b)...); s.Checks.Left() != 1 {
+		t.Fatalf("got %+v", s)
+	}
+	check(host.restart(inBucket(b)...))
+	if s := host.fsck(true); !s.OK {
+		t.Fatalf("got %+v", s)
+	}
+	host.storageIs("clean", func(s node.Storage) bool { return s.Strays == 0 && s.Unsettled == 0 })
+	host.answers(studies[3], http.StatusNotFound, "")
+	if held := b.Holds("n/files/"); len(held) != 2 {
+		t.Errorf("the bucket holds %v", held)
+	}
+	if _, complete, err := host.Core().Fsck.Sealed.Progress("stray", studies[3].Files[bulk]); !complete {
+		t.Errorf("it was not set aside: %v", err)
+	}
+	host.serves(studies[2], 1)
+}

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/minio/minio-go/v7"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sjnode/sjnode/blockstore"
@@ -27,7 +28,9 @@ const (
 	passPause      = 200 * time.Millisecond
 	lastRetry      = 30 * time.Second
 	surveyInterval = 24 * time.Hour
-	damagePause    = time.Hour
+	// firstResurvey is the first pause after a survey that found strays.
+	firstResurvey = time.Second
+	damagePause   = time.Hour
 	// maxBacklog is how far the files that wait on the disk may grow before Crowded.
 	maxBacklog = 8 << 30
 )
@@ -47,6 +50,7 @@ type Mover struct {
 	moving  sync.Map     // digests
 	damaged sync.Map     // a digest to when it was found so
 	moved   wake.Signal  // a move has failed or been overtaken, and may have left a mark
+	listed  wake.Signal  // a check has found strays, and may have removed some
 	least   atomic.Int64 // the least backlog since the start
 	strays  atomic.Int64
 
@@ -116,15 +120,25 @@ type Keeper func(digest string, store func() error) (needed bool, err error)
 // Run works until ctx ends. Erasures have a loop of their own, so that no upload delays one.
 func (m *Mover) Run(ctx context.Context, keep Keeper) {
 	var wg sync.WaitGroup
-	wg.Go(func() { m.repeat(ctx, 0, checkInterval, m.erase, m.changed, m.moved.Next, m.bucket.troubled.Next) })
-	wg.Go(func() { m.repeat(ctx, 1, checkInterval, m.move, m.changed) })
+	often, fruitless := func() time.Duration { return checkInterval }, 0
+	// What needs a stray may be about to arrive, and the bucket may have its only copy.
+	seldom := func() time.Duration {
+		if m.strays.Load() == 0 {
+			fruitless = 0
+			return surveyInterval
+		}
+		fruitless++
+		return wake.Backoff(fruitless, firstResurvey, surveyInterval)
+	}
+	wg.Go(func() { m.repeat(ctx, 0, often, m.erase, m.changed, m.moved.Next, m.bucket.troubled.Next) })
+	wg.Go(func() { m.repeat(ctx, 1, often, m.move, m.changed) })
 	wg.Go(func() {
-		m.repeat(ctx, 2, surveyInterval, func(ctx context.Context) error { return m.survey(ctx, keep) })
+		m.repeat(ctx, 2, seldom, func(ctx context.Context) error { return m.survey(ctx, keep) }, m.listed.Next)
 	})
 	wg.Wait()
 }
 
-func (m *Mover) repeat(ctx context.Context, job int, every time.Duration, pass func(context.Context) error, signals ...func() <-chan struct{}) {
+func (m *Mover) repeat(ctx context.Context, job int, every func() time.Duration, pass func(context.Context) error, signals ...func() <-chan struct{}) {
 	for failures := 0; ; {
 		var early [3]<-chan struct{}
 		for i, next := range signals {
@@ -134,9 +148,11 @@ func (m *Mover) repeat(ctx context.Context, job int, every time.Duration, pass f
 		if ctx.Err() != nil {
 			return
 		}
-		pause := every
+		var pause time.Duration
 		if errors.Is(err, errDoubt) {
 			err, pause = nil, m.bucket.doubtTime/4
+		} else if err == nil {
+			pause = every()
 		}
 		if m.report(job, err); err != nil {
 			failures++
@@ -260,28 +276,74 @@ func (m *Mover) survey(ctx context.Context, keep Keeper) error {
 		return err
 	}
 	var strays int64
+	err := m.eachUnknown(ctx, func(digest string) error {
+		needed, err := keep(digest, func() error { return m.withRoom(ctx, digest, m.recover) })
+		switch {
+		case codeOf(err) == "NoSuchKey": // erased since it was listed
+		case !needed && err == nil || errors.Is(err, blockstore.ErrMismatch) || errors.Is(err, blockstore.ErrTooLarge):
+			strays++
+		case err != nil:
+			return err
+		}
+		return nil
+	})
+	if err == nil {
+		m.strays.Store(strays)
+	}
+	return err
+}
+
+func (m *Mover) knows(digest string) bool { return m.store.Has(digest) || m.store.IsUnsettled(digest) }
+
+func (m *Mover) eachUnknown(ctx context.Context, visit func(digest string) error) error {
 	for after := ""; ; {
 		digests, err := m.bucket.page(ctx, after, pageSize)
-		if err != nil {
+		if err != nil || len(digests) == 0 {
 			return err
-		} else if len(digests) == 0 {
-			m.strays.Store(strays)
-			return nil
 		}
 		for _, after = range digests {
-			if m.store.Has(after) || m.store.IsUnsettled(after) {
+			if m.knows(after) {
 				continue
 			}
-			needed, err := keep(after, func() error { return m.withRoom(ctx, after, m.recover) })
-			switch {
-			case codeOf(err) == "NoSuchKey": // erased since it was listed
-			case !needed && err == nil || errors.Is(err, blockstore.ErrMismatch) || errors.Is(err, blockstore.ErrTooLarge):
-				strays++
-			case err != nil:
+			if err := visit(after); err != nil {
 				return err
 			}
 		}
 	}
+}
+
+// EachUnknown visits the files that the bucket lists, and of which the store knows nothing. It
+// writes nothing to the bucket.
+func (m *Mover) EachUnknown(ctx context.Context, visit func(digest string) error) error {
+	if err := m.bucket.Check(ctx, m.inUse()); err != nil {
+		return err
+	}
+	if m.strays.Load() > 0 {
+		defer m.listed.Fire()
+	}
+	return m.eachUnknown(ctx, visit)
+}
+
+// Unknown returns the size of such a file, or 0 if it is no longer one.
+func (m *Mover) Unknown(ctx context.Context, digest string) (size int64, err error) {
+	if m.knows(digest) {
+		return 0, nil
+	}
+	b, key := m.bucket, m.bucket.fileKey(digest)
+	err = b.call(ctx, 0, "look for "+key, func(ctx context.Context) error {
+		info, err := b.s3.StatObject(ctx, b.Bucket, key, minio.StatObjectOptions{})
+		size = info.Size
+		return err
+	})
+	if codeOf(err) == minio.NoSuchKey {
+		return 0, nil
+	}
+	return size, err
+}
+
+// Read is [Bucket.Read].
+func (m *Mover) Read(digest string, offset, length int64) (io.ReadCloser, error) {
+	return m.bucket.Read(digest, offset, length)
 }
 
 // recover reads a file through the store, which checks and indexes it.

@@ -53,6 +53,8 @@ type Disk struct {
 	Scratch string
 	// Replace repairs a damaged public file.
 	Replace func(ctx context.Context, digest string) error
+	// Bucket is nil for none.
+	Bucket Bucket
 	// Stopped says that no worker runs.
 	Stopped bool
 }

@@ -248,18 +248,22 @@ func (r *run) strayFiles() error {
 			return err != nil || !wire.IsSig(string(text)), nil
 		})
 		if stray {
-			r.stray(digest)
+			r.stray("nothing needs the file "+digest, func() error { return r.setAside(digest) })
 		}
 		return errors.Join(err, r.progress(fileCost/16, seen, 0))
 	})
 	r.result.Checked = count(seen, "file") + " against what needs them"
-	return err
+	if err != nil || r.Bucket == nil {
+		return err
+	}
+	r.result.Checked += ", and the bucket's list"
+	return r.bucketStrays(&left)
 }
 
-func (r *run) stray(digest string) {
-	f := Fault{Detail: "nothing needs the file " + digest + ", which may be of withdrawn work", Fix: `run "sjnode fsck --repair", which takes it out of service`}
+func (r *run) stray(detail string, setAside func() error) {
+	f := Fault{Detail: detail + ", which may be of withdrawn work", Fix: `run "sjnode fsck --repair", which takes it out of service`}
 	if r.Repair && !r.background { // after a restore, what needs it may be on its way
-		if err := r.setAside(digest); err != nil {
+		if err := setAside(); err != nil {
 			f.Detail, f.Fix = f.Detail+"; the repair failed: "+err.Error(), "mend that, and try again"
 		} else {
 			f.Repaired, f.Fix = true, "it is now in files/sealed/"+strays+", where nothing serves it; delete that folder unless you want it"
