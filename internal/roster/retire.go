@@ -66,6 +66,10 @@ func Retire(ctx context.Context, s *node.Setup, opts RetireOptions) (*Retirement
 			if err := mayInherit(d.want, r.Member); err != nil {
 				return err
 			}
+			heir, _ := d.want.Named(r.Member.Successor)
+			if own, _ := s.PublicKey(); own == heir.Key {
+				r.Notes = append(r.Notes, lacking(ctx, s, old.Name)...)
+			}
 		}
 		d.replace(i, r.Member)
 		return nil
@@ -89,6 +93,22 @@ func Seen(ctx context.Context, s *node.Setup) (map[string]*client.Member, error)
 		seen[m.Log] = &m
 	}
 	return seen, nil
+}
+
+// lacking warns a successor that may not hold all that it inherits. It is no refusal, since a
+// stolen key cannot wait.
+func lacking(ctx context.Context, s *node.Setup, name string) []string {
+	const risk = `%s, and once %s is retired only a third member can supply what it lacks; if you can, first %swait until "sjnode status" lists no file to be fetched`
+	var quota conf.Size
+	if _ = quota.UnmarshalText(fmt.Append(nil, s.Value("quota.size"))); quota.Bytes > 0 {
+		return []string{fmt.Sprintf(risk, "this node is the successor and has a quota", name, "lift the quota, and ")}
+	}
+	if s.Running {
+		if held, err := node.StorageOf(ctx, s.Dir); err == nil && held.Missing > 0 {
+			return []string{fmt.Sprintf(risk, "this node is the successor and has yet to fetch files that a quota left out", name, "")}
+		}
+	}
+	return nil
 }
 
 func mayInherit(c *federation.Config, m federation.Member) error {

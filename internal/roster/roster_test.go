@@ -254,3 +254,19 @@ func TestALinkedFileStaysLinkedAndKeepsItsMode(t *testing.T) {
 		t.Errorf("the target has mode %v, and is:\n%s", must(os.Stat(target)).Mode(), s.read())
 	}
 }
+
+func TestASuccessorWithAQuotaIsWarned(t *testing.T) {
+	s := newSite(t)
+	check(s.add(entry("a").TOML()+entry("b").TOML(), false))
+	for _, c := range []struct {
+		quota, successor string
+		warned           bool
+	}{{"50GB", "self", true}, {"0", "self", false}, {"50GB", "b", false}} {
+		opts := at("a", 1, c.successor)
+		opts.DryRun = true
+		r := must(roster.Retire(t.Context(), must(node.Preview(s.setup.Dir, node.Overrides{Set: []string{"quota.size=" + c.quota}})), opts))
+		if strings.Contains(fmt.Sprint(r.Notes), "has a quota") != c.warned {
+			t.Errorf("%+v gives %q", c, r.Notes)
+		}
+	}
+}
