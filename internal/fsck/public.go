@@ -91,7 +91,7 @@ func (r *run) publicFile(digest string, bytes *int64) (held bool, err error) {
 	if damage != nil {
 		r.mend(detail, noPeerHasFile, func() error {
 			needed, err := r.Archive.Custody.Needs(digest)
-			if err == nil {
+			if err == nil && (needed || public.Has(digest)) { // or else it was erased as it was read
 				err = r.Replace(r.ctx, digest)
 			}
 			if err != nil || !needed {
