@@ -152,6 +152,9 @@ func TestOldStateIsNoticedWithNoPeerInReach(t *testing.T) {
 	for range 2 {
 		m.must("/api/v1/operators/"+author.ID, nil)
 		refuses(t, m.do("/api/v1/bundles", author.Study("2", "A fork").Body("")), 503, "stopped signing")
+		if own := m.must("/api/v1/federation", nil).List("members")[0].(wire.Object); own.Has("suggested_until") {
+			t.Errorf("it would cut entries off a sound log: %v", own)
+		}
 		m.stop()
 		c.start(m)
 	}

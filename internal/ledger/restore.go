@@ -166,6 +166,14 @@ func (l *Ledger) Mend(fn func(*Tx) error) error {
 // ErrRefilling means that more of the own log has arrived, or is arriving.
 var ErrRefilling = wire.Refuse(wire.CodeConflict, "more of this node's log is still arriving; try again shortly")
 
+const retiredReason = "its operator retired it after a restore"
+
+// Ended reports whether a log is the node's own, and was stopped by choice and for no fault.
+func (l *Ledger) Ended(id string) bool {
+	h := l.haltOf(l.tracked(id))
+	return id == l.own.ID() && h != nil && h.Reason == retiredReason
+}
+
 // Release ends the wait, if the own log still has the size that the other rows were mended to.
 // With retire, the log is stopped for good.
 func (l *Ledger) Release(size uint64, retire bool) error {
@@ -177,7 +185,7 @@ func (l *Ledger) Release(size uint64, retire bool) error {
 	writes := kv.NewOverlay(l.store)
 	writes.Set(rowRestored, nil)
 	if retire {
-		halt, _ := errors.AsType[*Halt](l.halt(l.own, &Halt{Reason: "its operator retired it after a restore"}))
+		halt, _ := errors.AsType[*Halt](l.halt(l.own, &Halt{Reason: retiredReason}))
 		kv.SetJSON(writes, rowHalt+wire.Scope(l.own.ID()), halt) // again, since that commit may have failed
 	}
 	l.keepHead() // first, or a crash could leave a head there that begins the wait again

@@ -26,6 +26,9 @@ func (r *Reader) Federation(context.Context) (*client.Federation, error) {
 		case federation.StateRetired:
 			member.Size, member.Root = m.Until.Size, m.Until.Root
 		case federation.StateStopped:
+			if r.Ledger.Ended(log.ID()) { // so all of it counts, cross-logged or not
+				break
+			}
 			size, root, err := r.Record.Agreed(log.ID())
 			if err != nil {
 				return nil, err
