@@ -29,7 +29,7 @@ func checkStorage(ctx context.Context, r *Report, s *node.Setup, overrides node.
 		t.add(Warn, "run: chmod o= "+keys, "other users can use %s", keys)
 	}
 	if held.Strays > 0 {
-		t.add(Warn, "once the node has caught up, restart it; if they are still counted, see docs/storage.md", "it has %d files that this node cannot account for", held.Strays)
+		t.add(Warn, `once the node has caught up, run "sjnode fsck --repair"`, "it has %d files that this node cannot account for", held.Strays)
 	}
 	switch versioned, err := node.CheckBucket(ctx, s.Dir, overrides); {
 	case err != nil:
