@@ -78,7 +78,7 @@ groups:
           summary: "At this rate, {{ $labels.store }} at {{ $labels.instance }} turns the node read-only within three days"
 
       - alert: SjnodeScrubIsLate
-        expr: time() - sjnode_scrub_last_pass_timestamp_seconds > 30 * 86400
+        expr: time() - (sjnode_scrub_last_pass_timestamp_seconds or (process_start_time_seconds and sjnode_scrub_bytes_total > 0)) > 30 * 86400
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} has not finished a scrub for 30 days; raise scrub.bytes_per_second"

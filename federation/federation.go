@@ -49,6 +49,8 @@ type Ledger interface {
 type Options struct {
 	Ledger    Ledger
 	Transport Transport
+	// Relayed, if set, reports whether the link to a peer runs through another.
+	Relayed func(peer string) bool
 	// NoGossip leaves replication to pulling.
 	NoGossip bool
 	// PullInterval is how often each peer is asked for its sizes; 0 means 2 s.

@@ -45,9 +45,7 @@ func (f *Federation) Status() []Status {
 	for _, listed := range f.config.Members {
 		m := f.members[listed.Log()]
 		s := Status{Member: listed, Self: m.log == f.ledger.Own().ID(), State: StateOK, OtherFile: m.digest != "" && m.digest != f.digest}
-		if links, ok := f.transport.(interface{ Relayed(peer string) bool }); ok {
-			s.Relayed = links.Relayed(m.peer)
-		}
+		s.Relayed = f.opts.Relayed != nil && f.opts.Relayed(m.peer)
 		size := uint64(0)
 		if log := f.ledger.Log(m.log); log != nil {
 			size = log.Size()

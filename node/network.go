@@ -29,7 +29,7 @@ func (n *Node) openNetwork(parts *core.Parts) (err error) {
 	exchange.Withhold(n.withholds)
 	n.onClose(exchange.Close)
 	n.joinStorage(parts, exchange)
-	parts.Transport = n.host
+	parts.Transport, parts.Relayed = n.host, n.host.Relayed
 	parts.Disk.Replace = func(ctx context.Context, digest string) error { return exchange.Replace(ctx, n.host.Peers(), digest) }
 	parts.Fetch = func(ctx context.Context, likely string, maxSize int64, digests ...string) error {
 		return exchange.FetchFrom(ctx, likely, n.host.Peers(), maxSize, digests...)

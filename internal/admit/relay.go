@@ -97,7 +97,7 @@ func (s service[T]) serve(d *Door) {
 		var reply relayReply[T]
 		body, err := wire.ParseObject(request)
 		if err != nil {
-			err = wire.Refuse(wire.CodeBadRequest, "the relayed call is malformed: %v", err)
+			err = wire.Refuse(wire.CodeBadRequest, "the relayed call is not an I-JSON object; send one")
 		} else {
 			reply.Result, err = s.take(d, ctx, body)
 		}

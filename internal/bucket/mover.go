@@ -233,15 +233,18 @@ func (m *Mover) move(ctx context.Context) error {
 			return m.withRoom(ctx, digest, m.store.MoveBack)
 		}
 	}
-	m.damaged.Range(func(digest, since any) bool {
-		if time.Since(since.(time.Time)) > damagePause || !m.store.Has(digest.(string)) {
-			m.damaged.Delete(digest)
-			m.alarms.Clear(alarm.Damage, "moving "+digest.(string))
+	mended := func(digest string) {
+		m.damaged.Delete(digest)
+		m.alarms.Clear(alarm.Damage, "moving "+digest)
+	}
+	m.damaged.Range(func(digest, _ any) bool {
+		if !m.store.Has(digest.(string)) {
+			mended(digest.(string))
 		}
 		return true
 	})
 	return m.each(ctx, from, func(digest string) error {
-		if _, known := m.damaged.Load(digest); known {
+		if since, known := m.damaged.Load(digest); known && time.Since(since.(time.Time)) <= damagePause {
 			return nil
 		}
 		m.moving.Store(digest, nil)
@@ -253,6 +256,8 @@ func (m *Mover) move(ctx context.Context) error {
 			m.damaged.Store(digest, time.Now())
 			m.alarms.Raise(alarm.Damage, "moving "+digest, fmt.Sprintf(`%v, so it is not moved; run "sjnode fsck"`, err))
 			return nil
+		} else if err == nil {
+			mended(digest)
 		}
 		return err
 	})

@@ -55,6 +55,7 @@ type Parts struct {
 	Public        files.Public
 	Sealed        files.Sealed
 	Transport     federation.Transport
+	Relayed       func(peer string) bool // may be nil
 	Fetch         archive.Fetch
 	Quota         archive.Quota
 	Crowded       func(maxSize int64) bool // may be nil
@@ -135,7 +136,7 @@ func (c *Core) join(p Parts) (err error) {
 	}
 	c.Ledger.Guard(c.maySign)
 	c.Federation, err = federation.New(p.Federation, federation.Options{
-		Ledger: c.Ledger, Transport: p.Transport, Now: p.Now, Logger: p.Logger,
+		Ledger: c.Ledger, Transport: p.Transport, Relayed: p.Relayed, Now: p.Now, Logger: p.Logger,
 		NoGossip: p.NoGossip, PullInterval: p.PullInterval, FollowInterval: p.FollowInterval, Unwilling: c.unwilling, Paused: c.floor.Err,
 	})
 	if err != nil {

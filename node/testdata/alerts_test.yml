@@ -32,7 +32,11 @@ tests:
       - { series: 'sjnode_disk_floor_bytes{instance="good"}', values: 100+0x130 }
       - { series: 'sjnode_scrub_last_pass_timestamp_seconds{instance="bad"}', values: -3000000+0x130 }
       - { series: 'sjnode_scrub_last_pass_timestamp_seconds{instance="good"}', values: 0+0x130 }
+      - { series: 'process_start_time_seconds{instance="good"}', values: -3000000+0x130 }
+      - { series: 'sjnode_scrub_bytes_total{instance="good"}', values: 1+1x130 }
+      - { series: 'process_start_time_seconds{instance="unfinished"}', values: -3000000+0x130 }
+      - { series: 'sjnode_scrub_bytes_total{instance="unfinished"}', values: 1+1x130 }
     promql_expr_test:
       - expr: count by (instance) (ALERTS{alertstate="firing"})
         eval_time: 2h
-        exp_samples: [{ labels: '{instance="bad"}', value: 12 }]
+        exp_samples: [{ labels: '{instance="bad"}', value: 12 }, { labels: '{instance="unfinished"}', value: 1 }]
