@@ -63,12 +63,31 @@ func (c Check) Run() ([]Fault, error) {
 	if err != nil || !ok {
 		return faults, err
 	}
-	for r := (&reading{Check: c, l: l}); ; {
+	more, proven, err := (&reading{Check: c, l: l}).run()
+	st := *l.state.Load()
+	if faults = append(faults, more...); err != nil || !proven || c.Open != nil || st.Held == st.Head.Size {
+		return faults, err
+	}
+	// A replica that is catching up, or has just been given a later head, holds leaves beyond
+	// its own. Their stored root was proved against that later one.
+	root, err := l.tree(c.Storage).root(st.Held)
+	if err != nil {
+		return append(faults, Fault{Detail: "the hashes of the entries that it was catching up with are damaged"}), nil
+	}
+	c.From, st.Head = st.Head.Size, Head{Size: st.Held, Root: root}
+	l.state.Store(&st)
+	more, _, err = (&reading{Check: c, l: l, beyond: true}).run()
+	return append(faults, more...), err
+}
+
+// run reads as often as the repairs take, and reports whether the leaves then gave the head's root.
+func (r *reading) run() (faults []Fault, proven bool, err error) {
+	for c, l := r.Check, r.l; ; {
 		r.rows, r.faults, r.unlisted, r.unmended, r.full = kv.NewOverlay(c.Storage), nil, 0, 0, false
 		if err := r.read(); err != nil {
-			return nil, err
+			return nil, false, err
 		}
-		proven := r.edge.size == 0 || r.edge.root() == l.Head().Root
+		proven = r.edge.size == 0 || r.edge.root() == l.Head().Root
 		switch {
 		case !proven && r.From > 0:
 			r.From = 0
@@ -80,7 +99,7 @@ func (c Check) Run() ([]Fault, error) {
 			r.faults = append(r.faults, Fault{Detail: fmt.Sprintf("its %d leaves do not give the root of its signed head", r.edge.size)})
 		case r.Repair:
 			if err := r.write(); err != nil {
-				return nil, err
+				return nil, false, err
 			}
 		}
 		if r.unlisted > 0 {
@@ -90,7 +109,7 @@ func (c Check) Run() ([]Fault, error) {
 			faults = append(faults, Fault{f.Detail, f.Repaired && proven && r.Repair})
 		}
 		if !r.full || !proven || !r.Repair {
-			return faults, nil
+			return faults, proven, nil
 		}
 	}
 }
@@ -135,6 +154,7 @@ func (c Check) Still(fn func(held uint64) error) error {
 type reading struct {
 	Check
 	l        *Log
+	beyond   bool // its head is only where the leaves end, and has no checkpoint
 	distrust bool // compare every leaf with a peer's, since ours agree with wrong hashes
 
 	edge               edge
@@ -292,7 +312,7 @@ func (r *reading) fetch(count int) (best []Entry) {
 // checkCheckpoint checks that of the size which the reading has reached, if there is one.
 func (r *reading) checkCheckpoint() {
 	st, size := r.l.state.Load(), r.edge.size
-	key, newest := r.l.prefix+rowCheckpoint+kv.Uint(size), size == st.Head.Size
+	key, newest := r.l.prefix+rowCheckpoint+kv.Uint(size), size == st.Head.Size && !r.beyond
 	text, err := r.Storage.Get(key)
 	if err == nil && text == nil && (!newest || st.keys == nil) {
 		return

@@ -130,6 +130,21 @@ func TestOwnHeadIsNotRecoveredFromAPeerThatLags(t *testing.T) {
 	}
 }
 
+func TestAReplicaThatLostItsHeadIsMendedByAPeerThatIsAhead(t *testing.T) {
+	l, rows := written(t, "a", "b", "c")
+	ahead, _ := written(t, "a", "b", "c", "d")
+	leaf := l.prefix + rowLeaf + kv.Uint(1)
+	store := storeOf(rows, map[string][]byte{l.prefix + rowState: nil, leaf: flipped(rows[leaf])})
+	c := checkOf(store, ahead)
+	c.CheckpointSeed = nil
+	if faults := must(c.Run()); len(faults) != 2 || !repaired(faults) || !reflect.DeepEqual(must(store.Get(leaf)), rows[leaf]) {
+		t.Errorf("got %v", faults)
+	}
+	if faults := must(c.Run()); len(faults) != 0 {
+		t.Errorf("afterwards, %v", faults)
+	}
+}
+
 func TestALogThatHasLostEveryLeafIsRefilledWhileItIsOpen(t *testing.T) {
 	store := kv.NewMemory()
 	l, s := start(t, store, SequencerConfig{})

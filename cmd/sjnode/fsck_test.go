@@ -189,7 +189,18 @@ func TestFlippedBitsInFilesAreNeverServedAndAreRepaired(t *testing.T) {
 func TestFlippedBitsInTablesAreRepairedWithoutAFork(t *testing.T) {
 	p, study := published(t)
 	last := p.gets(0, "/api/v1/log", nil).Obj("tree_head")
-	p.stop(0)
+	// An own head comes back only from a peer that has all of the log, and a cross-log may be on its way.
+	p.until(func() string {
+		p.stop(0)
+		held := p.gets(1, "/logs/"+last.Str("log")+"/api/v1/log", nil).Obj("tree_head").Uint("size")
+		if strings.Contains(p.text(0, "fsck", "--dir", p.dirs[0]), fmt.Sprintf("log a: %d entries", held)) {
+			return ""
+		}
+		p.run(0)
+		own := p.gets(0, "/api/v1/log", nil).Obj("tree_head").Uint("size")
+		p.gets(1, fmt.Sprintf("/logs/%s/api/v1/log/entries/%d", last.Str("log"), own-1), nil)
+		return "the peer lacks some of the log"
+	})
 	p.flip("state/*.sst", `"name":"Test agent`) // in leaves, and in entries as signed
 	p.flip("state/*.sst", `"type":"tree_head`)  // in both logs' heads
 	p.flip("record/*.sst", study.Claims[0])     // in what is derived

@@ -11,6 +11,8 @@ import (
 
 // A need is why this node has, or may fetch, a large file.
 type need struct {
+	// unread is set while the record cannot say, as just after it was rebuilt.
+	unread bool
 	owners []string
 	// owner is one for which the file may be served, or "", and log is where that was logged.
 	owner, log string
@@ -44,6 +46,7 @@ func (a *Archive) needOf(digest string, known standings) (n need, err error) {
 			n.owner, n.log = owner, s.log
 		}
 	}
+	n.unread = n.kept && n.owner == ""
 	n.kept = n.kept || n.owner == "" // it is for erasure to remove
 	return n, nil
 }

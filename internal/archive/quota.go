@@ -316,12 +316,14 @@ func (a *Archive) trim(ctx context.Context) error {
 }
 
 // eachAbsent visits the spared files that are not here, and may be fetched. owed is set for one
-// that the quota does not excuse.
+// that the quota does not excuse. If nothing else fails, errUndecided says that it passed over
+// some whose owners the record has yet to read.
 func (a *Archive) eachAbsent(ctx context.Context, visit func(digest string, n need, owed bool) error) (failed error) {
+	var unread error
 	for after := ""; ; {
 		digests, err := a.Custody.SparedAfter(after, sweepPage)
 		if err = cmp.Or(err, ctx.Err()); len(digests) == 0 || err != nil {
-			return cmp.Or(err, failed)
+			return cmp.Or(err, failed, unread)
 		}
 		known := standings{}
 		for _, after = range digests {
@@ -331,6 +333,8 @@ func (a *Archive) eachAbsent(ctx context.Context, visit func(digest string, n ne
 			n, err := a.needOf(after, known)
 			if err == nil && n.owner != "" {
 				err = visit(after, n, n.kept || a.Quota.Bytes == 0)
+			} else if n.unread {
+				unread = errUndecided
 			}
 			failed = cmp.Or(failed, err)
 		}
@@ -346,7 +350,7 @@ func (a *Archive) refill(ctx context.Context) error {
 		}
 		return nil
 	})
-	if err != nil {
+	if err != nil && !errors.Is(err, errUndecided) {
 		return err
 	}
 	c.missing.Store(missing)
