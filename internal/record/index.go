@@ -270,7 +270,7 @@ func (x *indexer) write() error {
 	x.filing.Lock()
 	defer x.filing.Unlock()
 	if x.Record.epoch.Load() != x.epoch { // the record may have been emptied under it
-		return errRebuilding
+		return ErrRebuilding
 	}
 	kv.SetUint(x.writes, rowNumber, x.number)
 	kv.SetUint(x.writes, rowRun+*x.run.Load(), x.number)

@@ -132,7 +132,8 @@ func whole[T any](r *Record, read func() (T, error)) (result T, err error) {
 			return result, err
 		}
 	}
-	return result, errRebuilding
+	return result, ErrRebuilding
 }
 
-var errRebuilding = wire.Refuse(wire.CodeUnavailable, "this node is rebuilding its record; try again shortly, or use another member").After(5)
+// ErrRebuilding answers every question until a rebuild has ended.
+var ErrRebuilding = wire.Refuse(wire.CodeUnavailable, "this node is rebuilding its record; try again shortly, or use another member").After(5)

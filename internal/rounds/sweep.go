@@ -15,6 +15,7 @@ import (
 	"github.com/sjnode/sjnode/internal/files"
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
+	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/wake"
 	"github.com/sjnode/sjnode/internal/wire"
 )
@@ -194,7 +195,9 @@ func (r *Rounds) Run(ctx context.Context) {
 		if failures++; err == nil {
 			failures = 0
 		} else if ctx.Err() == nil {
-			r.Logger.Error("cannot tidy the sealed store", "error", err)
+			if !errors.Is(err, record.ErrRebuilding) { // which is no fault, and passes
+				r.Logger.Error("cannot tidy the sealed store", "error", err)
+			}
 			pause = wake.Backoff(failures, time.Second, sweepInterval)
 		}
 		if !wake.Sleep(ctx, pause, asked) {
