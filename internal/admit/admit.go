@@ -18,6 +18,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/sjnode/sjnode/federation"
+	"github.com/sjnode/sjnode/internal/chance"
 	"github.com/sjnode/sjnode/internal/identity"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/ratelimit"
@@ -39,6 +40,7 @@ type Parts struct {
 	Identity   *identity.Service
 	Rounds     *rounds.Rounds
 	Words      *words.Store
+	Chance     *chance.Source
 	Logger     *slog.Logger
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -161,10 +162,12 @@ func (d *Door) Job(ctx context.Context, request wire.Object) (any, error) {
 	}
 	offers, _ := survey(ctx, d, jobOffers, hosts, func(string) wire.Object { return body })
 	limitedBy, pause := []string{}, (*wire.Refusal)(nil)
-	for _, offer := range offers {
+	for _, log := range slices.Sorted(maps.Keys(offers)) {
+		offer := offers[log]
 		limitedBy, pause = append(limitedBy, offer.LimitedBy...), cmp.Or(pause, offer.Pause)
 	}
-	for log := draw(offers); log != ""; log = draw(offers) {
+	random := d.Chance.For("host", request.Str("operator"))
+	for log := draw(offers, random); log != ""; log = draw(offers, random) {
 		switch assigned, err := assignments.at(ctx, d, log, body); {
 		case err == nil && assigned.Job != nil:
 			return d.linked(assigned.Job, log), nil
@@ -200,7 +203,7 @@ func bare(err error) error {
 
 // draw picks the host at which the verifier holds a job, or else one of those in the
 // most urgent tier, weighted by their jobs. It returns "" if none has any.
-func draw(offers map[string]*rounds.Offer) (host string) {
+func draw(offers map[string]*rounds.Offer, random *rand.Rand) (host string) {
 	tier, total := rules.TierPublic, 0
 	for log, offer := range offers {
 		if offer.Held {
@@ -210,9 +213,9 @@ func draw(offers map[string]*rounds.Offer) (host string) {
 			tier = min(tier, max(offer.Tier, rules.TierPanel))
 		}
 	}
-	for log, offer := range offers {
-		if jobs := min(offer.Jobs, rounds.MaxSampled); jobs > 0 && offer.Tier == tier {
-			if total += jobs; rand.IntN(total) < jobs {
+	for _, log := range slices.Sorted(maps.Keys(offers)) {
+		if jobs := min(offers[log].Jobs, rounds.MaxSampled); jobs > 0 && offers[log].Tier == tier {
+			if total += jobs; random.IntN(total) < jobs {
 				host = log
 			}
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/sjnode/sjnode/internal/alarm"
 	"github.com/sjnode/sjnode/internal/api"
 	"github.com/sjnode/sjnode/internal/archive"
+	"github.com/sjnode/sjnode/internal/chance"
 	"github.com/sjnode/sjnode/internal/evidence"
 	"github.com/sjnode/sjnode/internal/files"
 	"github.com/sjnode/sjnode/internal/floor"
@@ -61,6 +62,7 @@ type Parts struct {
 	Crowded       func(maxSize int64) bool // may be nil
 	Resolver      identity.Resolver
 	Now           func() time.Time // nil means time.Now
+	Chance        *chance.Source   // nil, but in a simulation
 	Logger        *slog.Logger
 	Alarms        *alarm.Board   // may be nil
 	Floor         *floor.Floor   // may be nil
@@ -151,7 +153,7 @@ func (c *Core) join(p Parts) (err error) {
 	c.Words = words.New(words.Parts{Ledger: c.Ledger, Record: c.Record, Federation: c.Federation, Sealed: p.Sealed, Member: p.Role == Member, Logger: p.Logger})
 	c.Rounds = rounds.New(rounds.Parts{
 		Ledger: c.Ledger, Record: c.Record, Sealed: p.Sealed, Public: c.Archive.ForJobs(), Custody: custody, Words: c.Words, Flags: flags, Owners: owners, Logger: p.Logger,
-		Alarms: p.Alarms, Rules: func() *federation.Rules { return &c.Federation.Config().Rules },
+		Alarms: p.Alarms, Chance: p.Chance, Rules: func() *federation.Rules { return &c.Federation.Config().Rules },
 	})
 	desk := evidence.Desk{Ledger: c.Ledger, Record: c.Record, Logger: p.Logger}
 	c.jobs = append(c.jobs, urgently(c.Archive.Run), c.Words.Run, urgently(c.Rounds.Enforce), urgently(c.Rounds.Watch), desk.Weigh)
@@ -159,7 +161,7 @@ func (c *Core) join(p Parts) (err error) {
 	case Member:
 		c.jobs = append(c.jobs, c.Identity.Run, c.Rounds.Run, desk.Accuse)
 		c.Door = admit.New(admit.Parts{
-			Ledger: c.Ledger, Record: c.Record, Federation: c.Federation, Identity: c.Identity, Rounds: c.Rounds, Words: c.Words, Logger: p.Logger,
+			Ledger: c.Ledger, Record: c.Record, Federation: c.Federation, Identity: c.Identity, Rounds: c.Rounds, Words: c.Words, Chance: p.Chance, Logger: p.Logger,
 		})
 		c.joinCredit(p)
 	case SecondLog:

@@ -2,12 +2,11 @@ package rounds
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
-	mathrand "math/rand/v2"
 	"slices"
 
 	"github.com/sjnode/sjnode/internal/bundle"
+	"github.com/sjnode/sjnode/internal/chance"
 	"github.com/sjnode/sjnode/internal/credit"
 	"github.com/sjnode/sjnode/internal/files"
 	"github.com/sjnode/sjnode/internal/ledger"
@@ -24,9 +23,7 @@ const (
 // newCanary gives some rounds a canary, and returns its signed commitment. The twin
 // shares the bundle's files but one, which has a holder of its own and is never published.
 func (r *Rounds) newCanary(round *Round, s Submission) (wire.Object, error) {
-	var seed [32]byte
-	rand.Read(seed[:])
-	random, oneIn, rerun := mathrand.New(mathrand.NewChaCha8(seed)), r.Rules().CanaryOneIn, round.ClaimsFor("reproduction")
+	random, oneIn, rerun := r.Chance.For("canary", round.ID), r.Rules().CanaryOneIn, round.ClaimsFor("reproduction")
 	if oneIn == 0 || round.Screens == 0 || round.Needs.Minutes > quickWork || len(rerun) == 0 || random.IntN(oneIn) != 0 {
 		return nil, nil
 	}
@@ -45,7 +42,7 @@ func (r *Rounds) newCanary(round *Round, s Submission) (wire.Object, error) {
 	if len(text) > maxCanaryEntry { // a result's name can be of any length
 		return nil, nil
 	}
-	round.Canary = &rules.Canary{Bundle: twin.Bundle.Hash, Entry: wire.DigestBytes(text), File: wire.DigestBytes(twin.Data), Salt: randomHex(32)}
+	round.Canary = &rules.Canary{Bundle: twin.Bundle.Hash, Entry: wire.DigestBytes(text), File: wire.DigestBytes(twin.Data), Salt: chance.Hex(random, 32)}
 	for i, claim := range twin.Bundle.Claims {
 		if round.Canary.Claims = append(round.Canary.Claims, claim.ID); slices.Contains(twin.Moved, i) {
 			round.Canary.Moved = append(round.Canary.Moved, claim.ID)

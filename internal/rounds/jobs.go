@@ -3,15 +3,13 @@ package rounds
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	mathrand "math/rand/v2"
 	"slices"
 	"time"
 
 	"github.com/sjnode/sjnode/client"
+	"github.com/sjnode/sjnode/internal/chance"
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/rules"
@@ -112,8 +110,9 @@ func (r *Rounds) Held(operator, job string) (string, error) {
 }
 
 // sample returns some of the listed rounds, from a random place among them, shuffled.
-func (r *Rounds) sample(prefix string) (ids []string, err error) {
-	start := randomHex(32)
+func (r *Rounds) sample(prefix, operator string) (ids []string, err error) {
+	random := r.Chance.For("sample", operator)
+	start := chance.Hex(random, 32)
 	for _, from := range []string{start, ""} {
 		err = errors.Join(err, r.Ledger.State().Scan(prefix, from, func(rest string, _ []byte) bool {
 			more := len(ids) < MaxSampled && (from != "" || rest < start)
@@ -123,14 +122,8 @@ func (r *Rounds) sample(prefix string) (ids []string, err error) {
 			return more
 		}))
 	}
-	mathrand.Shuffle(len(ids), func(i, j int) { ids[i], ids[j] = ids[j], ids[i] })
+	random.Shuffle(len(ids), func(i, j int) { ids[i], ids[j] = ids[j], ids[i] })
 	return ids, err
-}
-
-func randomHex(bytes int) string {
-	raw := make([]byte, bytes)
-	rand.Read(raw)
-	return hex.EncodeToString(raw)
 }
 
 // Offer says what this node could give a verifier.
@@ -152,7 +145,7 @@ func (r *Rounds) offer(ctx context.Context, v rules.Verifier, enough int) (*Offe
 	}
 	for tier := 0; tier <= rules.TierPublic && offer.Jobs == 0 && err == nil; tier++ {
 		offer.Tier = tier
-		if offer.unread, err = r.sample(jobsRow(tier)); err == nil {
+		if offer.unread, err = r.sample(jobsRow(tier), v.Operator); err == nil {
 			err = r.readOn(offer, v, enough)
 		}
 	}
@@ -259,9 +252,10 @@ func (r *Rounds) lease(tx *ledger.Tx, round *Round, v rules.Verifier, tier int) 
 		return nil
 	}
 	if i < 0 {
-		kind := kinds[mathrand.IntN(len(kinds))]
+		random := r.Chance.For("lease", v.Operator)
+		kind := kinds[random.IntN(len(kinds))]
 		lease := rules.Lease{
-			Seat:   rules.Seat{Kind: kind, Operator: v.Operator, Organization: v.Organization, Family: v.Family, Job: "job:" + randomHex(16), Credits: r.wage(round, kind)},
+			Seat:   rules.Seat{Kind: kind, Operator: v.Operator, Organization: v.Organization, Family: v.Family, Job: "job:" + chance.Hex(random, 16), Credits: r.wage(round, kind)},
 			Claims: round.ClaimsFor(kind), Assigned: now, Deadline: now.Add(r.leaseTime(round, kind)),
 		}
 		switch kind {

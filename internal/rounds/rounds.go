@@ -19,6 +19,7 @@ import (
 
 	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/alarm"
+	"github.com/sjnode/sjnode/internal/chance"
 	"github.com/sjnode/sjnode/internal/credit"
 	"github.com/sjnode/sjnode/internal/files"
 	"github.com/sjnode/sjnode/internal/integrity"
@@ -71,6 +72,7 @@ type Parts struct {
 	// Owners is held by whoever makes a bundle's files public or erases them.
 	Owners *wake.Locks
 	Alarms *alarm.Board
+	Chance *chance.Source
 	Logger *slog.Logger
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sjnode/sjnode/blockstore"
+	"github.com/sjnode/sjnode/internal/chance"
 	"github.com/sjnode/sjnode/internal/files"
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
@@ -31,7 +32,7 @@ func (r *Rounds) newVerdict(round *Round, operator string, entry wire.Object, ev
 		v.Files = append(v.Files, wire.DigestBytes(data))
 	}
 	if sealed {
-		v.Salt = randomHex(32)
+		v.Salt = chance.Hex(r.Chance.For("salt", round.ID), 32)
 		v.seal = r.commitTo(entry, v.Salt)
 	}
 	return v
