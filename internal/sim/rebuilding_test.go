@@ -41,6 +41,7 @@ func TestNoWorkerTakesARebuildForAFault(t *testing.T) {
 		if reply := r.b.get("/api/v1/operators/" + r.agent.ID); reply.OK() {
 			t.Fatal("the record was not being rebuilt")
 		}
+		r.pass(time.Minute)
 		r.agree(nil)
 	})
 }
