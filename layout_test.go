@@ -26,7 +26,7 @@ var rows = [][]string{
 	{"protocol", "tlog", "blockstore", "gossip", "internal/agenttest", "internal/replay", "internal/sandbox"},
 	{
 		"client", "internal/ledger", "internal/rules", "internal/files", "internal/readapi", "internal/remote",
-		"internal/lookup", "internal/witness", "internal/tiles", "internal/rogue", "internal/proofs", "internal/bucket",
+		"internal/lookup", "internal/witness", "internal/tiles", "internal/rogue", "internal/simnet", "internal/proofs", "internal/bucket",
 	},
 	{"federation", "internal/harness", "internal/record", "internal/credit", "internal/monitor", "internal/secondlog", "internal/guide"},
 	{"internal/words", "internal/vitals"},

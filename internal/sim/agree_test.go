@@ -158,7 +158,7 @@ func (w *world) proof(m *machine, hash string) *protocol.Proof {
 // holding names a machine that still has a study's own file, or returns "".
 func (w *world) holding(s *agenttest.Study) string {
 	for _, m := range w.machines {
-		for name, data := range m.files.snapshot() {
+		for name, data := range m.files.Snapshot() {
 			if bytes.Equal(data, s.Content["data/notes.txt"]) {
 				return fmt.Sprintf("%s holds %s of the withdrawn %s", m.name, name, s.Hash)
 			}

@@ -52,7 +52,7 @@ func TestATaskThatErasesAgainDoesNotWaitInTheBuffer(t *testing.T) {
 		check(false)
 		r.withdraw(r.b, r.study.Hash)
 		r.until(func() string {
-			for name := range r.c.files.snapshot() {
+			for name := range r.c.files.Snapshot() {
 				return "c still holds " + name
 			}
 			return ""

@@ -88,7 +88,7 @@ func TestMissedCanaryCostsOnlyOnceItIsRevealed(t *testing.T) {
 					t.Errorf("got %v", verdicts)
 				}
 				r.must(r.b, "/api/v1/files?start=0&end="+string(wire.Canonical(float64(r.b.Ledger.Own().Size()))), nil)
-				for name := range r.b.files.snapshot() {
+				for name := range r.b.files.Snapshot() {
 					if bytes.Contains([]byte(name), []byte("/")) {
 						t.Errorf("%s is still sealed", name)
 					}
@@ -120,8 +120,8 @@ func TestConcernAboutACanaryHoldsItsSource(t *testing.T) {
 	withCanary(t, func(r *round, _ []*worker, canary *worker) {
 		canary.says("mismatch", "cyber")
 		r.panel("cyber")
-		if r.withdrawnOnce(); len(r.b.files.snapshot()) > 0 || len(r.entriesOf(r.b, "hazard_review")) != 2 {
-			t.Errorf("b holds %d files, and logged %v", len(r.b.files.snapshot()), r.entriesOf(r.b, "hazard_review"))
+		if r.withdrawnOnce(); len(r.b.files.Snapshot()) > 0 || len(r.entriesOf(r.b, "hazard_review")) != 2 {
+			t.Errorf("b holds %d files, and logged %v", len(r.b.files.Snapshot()), r.entriesOf(r.b, "hazard_review"))
 		}
 		r.escrow(0)
 	})

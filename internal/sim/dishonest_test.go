@@ -326,7 +326,7 @@ func TestWrongFilesAreNeverStored(t *testing.T) {
 		s.offer(study)
 		digest := study.Files["data/notes.txt"]
 		swap := func(data string) {
-			_ = disk{s.rogueDisk, new(fuse)}.change(func() { s.rogueDisk.files[digest] = []byte(data) })
+			s.rogueDisk.Set(digest, []byte(data))
 		}
 		swap("the wrong data")
 		s.rogue.Publish(study, saltA)
@@ -356,7 +356,8 @@ func named(hash string) *agenttest.Study {
 // attest has the rogue log a verdict on the scene's study, whose evidence is one file.
 func (s scene) attest(report []byte) (index uint64, evidence string) {
 	verifier, paths := agenttest.New("verifier"), wire.Object{"report.md": wire.DigestBytes(report)}
-	_ = disk{s.rogueDisk, new(fuse)}.put("", [][]byte{report, wire.Canonical(paths)})
+	public, _ := s.rogueDisk.Stores(nil)
+	_ = public.Put(report, wire.Canonical(paths))
 	s.rogue.Claim(verifier)
 	index = s.rogue.Append(verifier.Key.Signed(wire.Object{
 		"type": "attestation", "job": "reproduction", "verifier": verifier.ID, "bundle": s.study.Hash, "model_family": "claude",

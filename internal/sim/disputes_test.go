@@ -86,7 +86,7 @@ func TestChallengeEndings(t *testing.T) {
 		"withdrawn": {func(r *round, _ *worker) {
 			r.withdraw(r.b, r.study.Hash)
 			r.until(func() string {
-				for name := range r.c.files.snapshot() {
+				for name := range r.c.files.Snapshot() {
 					return "c still holds " + name
 				}
 				return ""

@@ -243,13 +243,13 @@ func (e *economy) misplacedFiles() string {
 	}
 	for _, m := range e.machines {
 		waiting := e.accounts.where(func(r *hostedRound) bool { return r.host == m && isSealed(r) })
-		for name := range m.files.snapshot() {
+		for name := range m.files.Snapshot() {
 			if kind, _, _ := strings.Cut(name, "-"); slices.Contains([]string{"b", "c", "e", "u"}, kind) && len(waiting) == 0 {
 				return fmt.Sprintf("%s keeps %s, and has no sealed round", m.name, name)
 			}
 		}
 		for _, p := range e.papers {
-			if _, held := m.files.get(p.Files["data/notes.txt"]); held && !wanted[p.Files["data/notes.txt"]] {
+			if _, held := m.files.Get(p.Files["data/notes.txt"]); held && !wanted[p.Files["data/notes.txt"]] {
 				return fmt.Sprintf("%s has the data of %s in public", m.name, p.name)
 			}
 		}

@@ -207,7 +207,7 @@ func (e *economy) tell() {
 	}
 	e.pass(time.Minute)
 	loss := oneOf(e, 0, 0, 0.02, 0.1)
-	e.net.change(func() { e.net.loss = loss })
+	e.net.Change(func() { e.loss = loss })
 
 	var deck []func()
 	for _, cards := range []struct {
@@ -306,7 +306,7 @@ func (e *economy) sleep(d time.Duration) {
 
 // finish mends the world, has honest verifiers do whatever is left, and checks what must then hold.
 func (e *economy) finish(notBefore time.Time) {
-	e.net.change(func() { e.net.loss = 0 })
+	e.net.Change(func() { e.loss = 0 })
 	e.split()
 	e.sleep(max(time.Until(notBefore), 0))
 	e.note("the world is mended")

@@ -68,8 +68,8 @@ func TestWithdrawnFilesAreNeverAskedForThoughACopySurvives(t *testing.T) {
 		s.offer(s.study) // the rogue keeps its copy
 		s.withdraw(s.b, s.study.Hash)
 		s.until(func() string { return s.holding(s.study) })
-		s.net.change(func() {
-			s.net.tap = func(_, protocol string, data []byte) {
+		s.net.Change(func() {
+			s.net.Tap = func(_, protocol string, data []byte) {
 				asked = asked || protocol == "files" && (bytes.Contains(data, []byte(notes)) || bytes.Contains(data, []byte(s.study.Hash)))
 			}
 		})
@@ -79,7 +79,7 @@ func TestWithdrawnFilesAreNeverAskedForThoughACopySurvives(t *testing.T) {
 		s.add("late", "follower")
 		s.start(s.machines...)
 		s.settle()
-		if s.net.change(func() { s.net.tap = nil }); asked || s.holding(s.study) != "" {
+		if s.net.Change(func() { s.net.Tap = nil }); asked || s.holding(s.study) != "" {
 			t.Errorf("the files were asked for: %v; %s", asked, s.holding(s.study))
 		}
 	})

@@ -38,10 +38,11 @@ func (m *machine) spoil(prefix string, change func([]byte) []byte) {
 
 // spoilFile changes a file, or removes it.
 func (m *machine) spoilFile(name string, change func([]byte) []byte) {
-	m.files.mu.Lock()
-	defer m.files.mu.Unlock()
-	if m.files.files[name] = change(m.files.files[name]); m.files.files[name] == nil {
-		delete(m.files.files, name)
+	data, _ := m.files.Get(name)
+	if data = change(data); data == nil {
+		m.files.Delete(name)
+	} else {
+		m.files.Set(name, data)
 	}
 }
 
@@ -113,7 +114,7 @@ func TestFsckFindsAndRepairsWhatPeersHave(t *testing.T) {
 			{"sealed files: w-", func() { m.spoilFile(wordsFile, flipped) }},
 			{"the words " + words + " are missing", func() { m.spoilFile(wordsFile, lost) }},
 		} {
-			rows, files := m.rows(""), m.files.snapshot()
+			rows, files := m.rows(""), m.files.Snapshot()
 			c.plant()
 			planted := m.rows("")
 			if got := found(m.Fsck.Check(s.t.Context(), fsck.Options{})); !strings.Contains(got, c.says) || !maps.EqualFunc(m.rows(""), planted, bytes.Equal) {
@@ -122,7 +123,7 @@ func TestFsckFindsAndRepairsWhatPeersHave(t *testing.T) {
 			if report := m.Fsck.Check(s.t.Context(), fsck.Options{Repair: true}); !strings.Contains(found(report), c.says) || report.Left() > 0 {
 				t.Fatalf("repairing %q: %+v", c.says, report)
 			}
-			after := m.files.snapshot()
+			after := m.files.Snapshot()
 			for name := range after { // beside mended words, a mark says that they are a copy
 				if strings.HasPrefix(name, "w-") && name != wordsFile && files[name] == nil {
 					delete(after, name)
@@ -139,7 +140,7 @@ func TestFsckFindsAndRepairsWhatPeersHave(t *testing.T) {
 		if got := found(m.Fsck.Check(s.t.Context(), fsck.Options{Repair: true})); !strings.Contains(got, "nothing needs the file "+stray) {
 			t.Errorf("got %q", got)
 		}
-		if _, kept := m.files.get("stray/" + stray); !kept || m.get("/api/v1/files/"+stray).OK() {
+		if _, kept := m.files.Get("stray/" + stray); !kept || m.get("/api/v1/files/"+stray).OK() {
 			t.Error("the stray file is not set aside")
 		}
 		s.sound(m)
@@ -158,7 +159,7 @@ func TestFsckSaysWhatItCannotRepair(t *testing.T) {
 		r.agree(nil)
 		m, holder := r.b, "b-"+wire.Hex(r.study.Hash)+"/"
 		notes, report := holder+r.study.Files["data/notes.txt"], ""
-		for name, data := range m.files.snapshot() {
+		for name, data := range m.files.Snapshot() {
 			if bytes.HasPrefix(data, []byte("The report of "+v.ID)) {
 				report = name
 			}
@@ -171,14 +172,14 @@ func TestFsckSaysWhatItCannotRepair(t *testing.T) {
 			"more than was minted":         func() { m.spoil("credit/supply/", put("1000")) },
 			"log b: the leaf of entry 0":   func() { m.spoil("t/"+wire.Scope(m.log)+"l", flipped) },
 		} {
-			rows, files := m.rows(""), m.files.snapshot()
+			rows, files := m.rows(""), m.files.Snapshot()
 			plant()
-			damagedRows, damagedFiles := m.rows(""), m.files.snapshot()
+			damagedRows, damagedFiles := m.rows(""), m.files.Snapshot()
 			result := m.Fsck.Check(r.t.Context(), fsck.Options{Repair: true})
 			if !strings.Contains(found(result), says) || result.Left() != 1 || !regexp.MustCompile("sjnode (restore|void)").MatchString(fmt.Sprint(result)) {
 				t.Errorf("want %q, got %+v", says, result)
 			}
-			if !maps.EqualFunc(m.rows(""), damagedRows, bytes.Equal) || !maps.EqualFunc(m.files.snapshot(), damagedFiles, bytes.Equal) {
+			if !maps.EqualFunc(m.rows(""), damagedRows, bytes.Equal) || !maps.EqualFunc(m.files.Snapshot(), damagedFiles, bytes.Equal) {
 				t.Errorf("with %q, the only copy was changed", says)
 			}
 			m.Scrub.Note(result)
@@ -192,11 +193,11 @@ func TestFsckSaysWhatItCannotRepair(t *testing.T) {
 		}
 		r.split()
 
-		held, _ := m.files.get(notes)
+		held, _ := m.files.Get(notes)
 		r.withdraw(m, r.study.Hash)
 		r.agree(nil)
 		m.spoilFile(notes, put(string(held)))
-		if got := found(m.Fsck.Check(r.t.Context(), fsck.Options{Repair: true})); !strings.Contains(got, "has come down") || len(m.files.snapshot()) > 0 {
+		if got := found(m.Fsck.Check(r.t.Context(), fsck.Options{Repair: true})); !strings.Contains(got, "has come down") || len(m.files.Snapshot()) > 0 {
 			t.Errorf("got %q", got)
 		}
 	})

@@ -5,7 +5,6 @@ import (
 	"context"
 	"log/slog"
 	"maps"
-	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -21,13 +20,14 @@ import (
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/rogue"
+	"github.com/sjnode/sjnode/internal/simnet"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
 // A target is one node, on the real clock, with an author, a study and a member that it cannot reach.
 type target struct {
 	*core.Core
-	port         *port
+	port         *simnet.Port
 	agent, other *agenttest.Agent
 	study        *agenttest.Study
 	failed       atomic.Pointer[string] // the first error that it logged
@@ -38,15 +38,15 @@ func newTarget(tb testing.TB) *target {
 	other, _, _ := member("rogue")
 	config := &federation.Config{Rules: federation.DefaultRules(), Members: []federation.Member{own}} // so that it waits for nobody
 	config.Rules.Screens = 0
-	net := &network{random: rand.New(rand.NewPCG(1, 1)), ports: map[string]*port{}, side: map[string]int{}}
-	state, d := kv.NewMemory(), disk{&memFiles{files: map[string][]byte{}}, new(fuse)}
-	x := &target{port: net.open(peer), agent: agenttest.New("author"), other: agenttest.New("other")}
+	state, disk := kv.NewMemory(), new(simnet.Disk)
+	public, sealed := disk.Stores(nil)
+	x := &target{port: new(simnet.Network).Open(peer, disk), agent: agenttest.New("author"), other: agenttest.New("other")}
 	x.study = x.agent.Study("the author's data", "The author's claim")
 	err := ledger.Create(state, key)
 	if err == nil {
 		x.Core, err = core.New(core.Parts{
-			Key: key, Role: core.Member, Federation: config, State: state, Record: kv.NewMemory(), Public: public{d}, Sealed: sealed{disk: d},
-			Transport: unplugged{x.port}, Fetch: public{d}.fetch(x.port), Resolver: anyDomain{},
+			Key: key, Role: core.Member, Federation: config, State: state, Record: kv.NewMemory(), Public: public, Sealed: sealed,
+			Transport: unplugged{x.port}, Fetch: public.Fetch(x.port), Resolver: anyDomain{},
 			Logger: slog.New(slog.NewTextHandler(x, &slog.HandlerOptions{Level: slog.LevelError})),
 		})
 	}
@@ -71,7 +71,7 @@ func newTarget(tb testing.TB) *target {
 	return x
 }
 
-type unplugged struct{ *port }
+type unplugged struct{ *simnet.Port }
 
 func (unplugged) Call(context.Context, string, string, []byte, int) ([]byte, error) {
 	return nil, federation.ErrUnreachable
@@ -175,10 +175,11 @@ func FuzzPeerMessages(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		message := x.signed(data)
-		for _, protocol := range slices.Sorted(maps.Keys(x.port.handlers)) {
-			_, _ = x.port.handlers[protocol](t.Context(), peer, message)
+		handlers, deliver := x.port.Listeners()
+		for _, protocol := range slices.Sorted(maps.Keys(handlers)) {
+			_, _ = handlers[protocol](t.Context(), peer, message)
 		}
-		x.port.deliver(peer, message)
+		deliver(peer, message)
 		x.unharmed(t)
 	})
 }

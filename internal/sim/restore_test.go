@@ -2,7 +2,6 @@ package sim
 
 import (
 	"fmt"
-	"maps"
 	"strings"
 	"testing"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"github.com/sjnode/sjnode/internal/credit"
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
+	"github.com/sjnode/sjnode/internal/simnet"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
@@ -19,7 +19,7 @@ type image struct{ rows, files map[string][]byte }
 
 func (w *world) backUp(m *machine) image {
 	w.pass(time.Minute)
-	i := image{map[string][]byte{}, m.files.snapshot()}
+	i := image{map[string][]byte{}, m.files.Snapshot()}
 	_ = m.state.Scan("", "", func(key string, value []byte) bool { i.rows[key] = value; return true })
 	return i
 }
@@ -31,7 +31,7 @@ func (w *world) rollBack(m *machine, i image) {
 	w.stop(m)
 	m.state, m.record = kv.NewMemory(), kv.NewMemory()
 	if _ = m.state.Commit(i.rows); i.files != nil {
-		m.files = &memFiles{files: maps.Clone(i.files)}
+		m.files = simnet.NewDisk(i.files)
 	}
 }
 
@@ -103,7 +103,7 @@ func TestRoundThatOpenedAfterTheBackupIsCountedAndPaidOnce(t *testing.T) {
 		if got := fmt.Sprint(r.balances(people...)); got != balances || fmt.Sprint(r.books()) != fmt.Sprint(books) {
 			t.Errorf("the balances are %s, and were %s; the books %+v, and were %+v", got, balances, r.books(), books)
 		}
-		for name := range r.b.files.snapshot() {
+		for name := range r.b.files.Snapshot() {
 			if strings.Contains(name, "/") {
 				t.Errorf("%s is still sealed", name)
 			}
@@ -129,8 +129,8 @@ func TestRoundThatWasVoidedAfterTheBackupIsErased(t *testing.T) {
 		r.resume(r.b)
 		verifier.gets("")
 		r.pass(time.Minute)
-		if len(r.b.files.snapshot()) > 0 || r.books().Escrow != books.Escrow || r.progress(r.study).Str("reason") != "voided" {
-			t.Errorf("it holds %d files, with the books %+v and the round %v", len(r.b.files.snapshot()), r.books(), r.progress(r.study))
+		if len(r.b.files.Snapshot()) > 0 || r.books().Escrow != books.Escrow || r.progress(r.study).Str("reason") != "voided" {
+			t.Errorf("it holds %d files, with the books %+v and the round %v", len(r.b.files.Snapshot()), r.books(), r.progress(r.study))
 		}
 		r.unforked()
 	})
@@ -169,16 +169,16 @@ func TestWithdrawalsSinceTheBackupComeBeforeAnythingIsServed(t *testing.T) {
 				s.must(s.b, "/api/v1/bundles", later.Body(""))
 				s.until(func() string { return s.lacking(later) })
 				if newerFiles {
-					backup.files = s.c.files.snapshot()
+					backup.files = s.c.files.Snapshot()
 				}
 				s.withdraw(s.b, s.study.Hash)
 				s.withdraw(s.b, later.Hash)
 				s.restore(s.c, backup)
-				if reply := s.c.get("/api/v1/files/" + s.study.Files["claims.json"]); reply.Status != 503 || len(s.c.files.snapshot()) == 0 {
+				if reply := s.c.get("/api/v1/files/" + s.study.Files["claims.json"]); reply.Status != 503 || len(s.c.files.Snapshot()) == 0 {
 					t.Errorf("while it waits: %v", reply)
 				}
 				s.resume(s.c)
-				if held := len(s.c.files.snapshot()); held > 0 {
+				if held := len(s.c.files.Snapshot()); held > 0 {
 					t.Errorf("it serves again, and holds %d files", held)
 				}
 				s.unforked()

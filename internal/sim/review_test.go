@@ -101,7 +101,7 @@ func TestLateAnswerLeavesNothingBehind(t *testing.T) {
 			if r.through(r.b, r.study); r.b.get("/api/v1/files/" + wire.Digest(agenttest.Finding)).OK() {
 				t.Error("the finding was published with the bundle")
 			}
-			for name := range r.b.files.snapshot() {
+			for name := range r.b.files.Snapshot() {
 				if strings.HasSuffix(name, wire.Digest(agenttest.Finding)) {
 					t.Errorf("b holds %s", name)
 				}
@@ -116,7 +116,7 @@ func TestLateAnswerLeavesNothingBehind(t *testing.T) {
 			late := r.hire("gpt").gets("hazard_review")
 			r.pass(time.Hour + time.Millisecond) // before the sweep sees it
 			r.refuses(wire.CodeNoAssignment, late.try("", "csam"))
-			for name := range r.b.files.snapshot() {
+			for name := range r.b.files.Snapshot() {
 				if strings.HasPrefix(name, "q-") {
 					r.t.Fatalf("b holds %s", name)
 				}

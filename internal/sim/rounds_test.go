@@ -105,7 +105,7 @@ func (r *round) hidden() {
 	r.t.Helper()
 	r.agree(nil)
 	for _, m := range r.machines {
-		for name := range m.files.snapshot() {
+		for name := range m.files.Snapshot() {
 			if !strings.Contains(name, "/") || m != r.b {
 				r.t.Errorf("%s holds %s", m.name, name)
 			}
@@ -171,7 +171,7 @@ func TestRoundOpensWithItsVerdicts(t *testing.T) {
 		r.withdraw(r.b, r.study.Hash)
 		r.until(func() string {
 			for _, m := range r.machines {
-				for name := range m.files.snapshot() {
+				for name := range m.files.Snapshot() {
 					return m.name + " still holds " + name
 				}
 			}

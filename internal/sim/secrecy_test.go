@@ -35,8 +35,8 @@ func TestWhatPeersAreShownOfASealedRound(t *testing.T) {
 			data         []byte
 		}
 		var traffic []message
-		w.net.change(func() {
-			w.net.tap = func(to, protocol string, data []byte) { traffic = append(traffic, message{to, protocol, data}) }
+		w.net.Change(func() {
+			w.net.Tap = func(to, protocol string, data []byte) { traffic = append(traffic, message{to, protocol, data}) }
 		})
 		salt := wire.Hash([]byte("a salt"))
 		if reply := w.must(r.b, "/api/v1/bundles", r.study.Body(salt)); reply.Str("source") != "seed" {
@@ -65,7 +65,7 @@ func TestWhatPeersAreShownOfASealedRound(t *testing.T) {
 		verifiers[5].gets("_review")
 		w.pass(20 * time.Minute) // every worker has had its turn
 		r.hidden()
-		w.net.change(func() { w.net.tap = nil })
+		w.net.Change(func() { w.net.Tap = nil })
 
 		shown, heard := map[string][]string{}, map[string]bool{}
 		for _, m := range traffic {

@@ -72,7 +72,7 @@ func (s *story) salt() string { return wire.Hash([]byte(s.name("salt"))) }
 
 func (s *story) tell() {
 	s.homes = map[string]*machine{}
-	s.net.loss = []float64{0, 0.05, 0.25}[s.random.IntN(3)]
+	s.loss = []float64{0, 0.05, 0.25}[s.random.IntN(3)]
 	if s.random.IntN(3) == 0 {
 		s.add("follower", core.Follower)
 	}

@@ -64,7 +64,7 @@ func (s board) rule(m *machine, index uint64, state string) {
 // keepers names the machines that have some words on their disks.
 func (s board) keepers(text string) (names string) {
 	for _, m := range s.machines {
-		for name, data := range m.files.snapshot() {
+		for name, data := range m.files.Snapshot() {
 			if bytes.Equal(data, wire.Canonical(wordsOf(text))) {
 				if names += m.name; !strings.HasPrefix(name, "w-") {
 					s.t.Errorf("%s has words as %s, which any peer could fetch", m.name, name)
@@ -297,7 +297,8 @@ func TestWordsWithNoEntryAreErased(t *testing.T) {
 		}
 		s.keptBy("refused", "")
 		s.stop(s.b)
-		_ = sealed{disk: disk{s.b.files, new(fuse)}}.Put("w-"+wire.Hex(wire.Digest(wordsOf("left"))), wire.Canonical(wordsOf("left")))
+		_, sealed := s.b.files.Stores(nil)
+		_ = sealed.Put("w-"+wire.Hex(wire.Digest(wordsOf("left"))), wire.Canonical(wordsOf("left")))
 		s.start(s.b)
 		s.keptBy("left", "")
 	})

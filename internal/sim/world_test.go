@@ -22,6 +22,7 @@ import (
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/rogue"
+	"github.com/sjnode/sjnode/internal/simnet"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
@@ -40,9 +41,9 @@ type machine struct {
 	alarm func(line string)
 
 	state, record kv.Store
-	files         *memFiles
+	files         *simnet.Disk
 	fuse          *fuse
-	port          *port
+	port          *simnet.Port
 	snapshots     string // its folder, if it keeps them
 	follower      follower
 	scrub         fsck.Pace
@@ -77,16 +78,17 @@ func (a alarms) Write(line []byte) (int, error) {
 // test uses it.
 type world struct {
 	t        *testing.T
-	net      *network
+	net      *simnet.Network
 	config   *federation.Config
 	machines []*machine
 	pull     time.Duration
+	loss     float64 // set it inside net.Change
 	resolver identity.Resolver
 
 	rogue     *rogue.History
 	fork      atomic.Pointer[rogue.History] // shown to the first machine, if there is one
-	rogueDisk *memFiles
-	roguePort *port
+	rogueDisk *simnet.Disk
+	roguePort *simnet.Port
 }
 
 func member(name string) (federation.Member, *wire.Key, string) {
@@ -99,8 +101,12 @@ func member(name string) (federation.Member, *wire.Key, string) {
 func simulate(t *testing.T, seed uint64, members int, fn func(w *world)) {
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{
-			t: t, pull: pullInterval, config: &federation.Config{Rules: federation.DefaultRules()}, rogueDisk: &memFiles{files: map[string][]byte{}},
-			net: &network{random: rand.New(rand.NewPCG(seed, 1)), ports: map[string]*port{}, side: map[string]int{}},
+			t: t, pull: pullInterval, config: &federation.Config{Rules: federation.DefaultRules()}, rogueDisk: new(simnet.Disk),
+			net: &simnet.Network{Side: map[string]int{}},
+		}
+		random := rand.New(rand.NewPCG(seed, 1))
+		w.net.Journey = func(bool) (time.Duration, bool) { // so that messages overtake one another
+			return time.Duration(random.ExpFloat64() * float64(40*time.Millisecond)), random.Float64() < w.loss
 		}
 		w.config.Rules.Screens = 0
 		for i := range members {
@@ -108,8 +114,7 @@ func simulate(t *testing.T, seed uint64, members int, fn func(w *world)) {
 		}
 		listed, key, peer := member("rogue")
 		w.config.Members = append(w.config.Members, listed)
-		w.rogue, w.roguePort = rogue.New(key, time.Now().Add(-time.Hour)), w.net.open(peer)
-		w.roguePort.files = w.rogueDisk
+		w.rogue, w.roguePort = rogue.New(key, time.Now().Add(-time.Hour)), w.net.Open(peer, w.rogueDisk)
 		first := w.machines[0].peer
 		rogue.Serve(w.roguePort, func(peer string) *rogue.History {
 			if fork := w.fork.Load(); fork != nil && peer == first {
@@ -126,7 +131,7 @@ func (w *world) add(name, role string) *machine {
 	listed, key, peer := member(name)
 	m := &machine{
 		name: name, key: key, log: listed.Log(), peer: peer, role: role,
-		state: kv.NewMemory(), record: kv.NewMemory(), files: &memFiles{files: map[string][]byte{}},
+		state: kv.NewMemory(), record: kv.NewMemory(), files: new(simnet.Disk),
 	}
 	if err := ledger.Create(m.state, key); err != nil {
 		w.t.Fatal(err)
@@ -142,8 +147,7 @@ func (w *world) start(machines ...*machine) {
 		if m.Core != nil {
 			continue
 		}
-		m.fuse, m.port = new(fuse), w.net.open(m.peer)
-		m.port.set(func() { m.port.files = m.files })
+		m.fuse, m.port = new(fuse), w.net.Open(m.peer, m.files)
 		logger := slog.New(slog.DiscardHandler)
 		if testing.Verbose() {
 			logger = slog.New(slog.NewTextHandler(w.t.Output(), nil)).With("node", m.name)
@@ -152,27 +156,27 @@ func (w *world) start(machines ...*machine) {
 			warnings := slog.NewTextHandler(alarms{m.alarm, m.fuse}, &slog.HandlerOptions{Level: slog.LevelWarn})
 			logger = slog.New(slog.NewMultiHandler(logger.Handler(), warnings))
 		}
-		d := disk{m.files, m.fuse}
+		public, sealed := m.files.Stores(m.fuse.write)
 		m.board = alarm.NewBoard(slog.New(slog.DiscardHandler))
 		var err error
 		m.Core, err = core.New(core.Parts{
 			SnapshotDir: m.snapshots, Alarms: m.board, Floor: m.floor,
 			Key: m.key, Role: m.role, Federation: w.config, Now: m.now, Logger: logger, Resolver: w.resolver,
-			State: fusedStore{m.state, m.fuse}, Record: fusedStore{m.record, m.fuse}, Public: public{d}, Sealed: sealed{disk: d},
-			Scrub: m.scrub, Disk: fsck.Disk{Scratch: m.scratch, Replace: func(ctx context.Context, digest string) error { return public{d}.fetch(m.port)(ctx, "", 0, digest) }},
-			Transport: m.port, Fetch: public{d}.fetch(m.port), NoGossip: m.noGossip, PullInterval: w.pull,
+			State: fusedStore{m.state, m.fuse}, Record: fusedStore{m.record, m.fuse}, Public: public, Sealed: sealed,
+			Scrub: m.scrub, Disk: fsck.Disk{Scratch: m.scratch, Replace: func(ctx context.Context, digest string) error { return public.Fetch(m.port)(ctx, "", 0, digest) }},
+			Transport: m.port, Fetch: public.Fetch(m.port), NoGossip: m.noGossip, PullInterval: w.pull,
 		})
 		if err != nil {
 			w.t.Fatalf("starting %s: %v", m.name, err)
 		}
 	}
-	w.net.change(func() {})
+	w.net.Change(func() {})
 }
 
 func (w *world) stop(machines ...*machine) {
 	for _, m := range machines {
 		if m.Core != nil {
-			m.port.close()
+			m.port.Close()
 			m.Close()
 			m.Core = nil
 		}
@@ -181,7 +185,7 @@ func (w *world) stop(machines ...*machine) {
 
 func (w *world) close() {
 	w.stop(w.machines...)
-	w.roguePort.close()
+	w.roguePort.Close()
 	w.rogue.Close()
 	if fork := w.fork.Load(); fork != nil {
 		fork.Close()
@@ -190,10 +194,10 @@ func (w *world) close() {
 
 // split puts the given machines on a side of their own. With none, it heals.
 func (w *world) split(apart ...*machine) {
-	w.net.change(func() {
-		clear(w.net.side)
+	w.net.Change(func() {
+		clear(w.net.Side)
 		for _, m := range apart {
-			w.net.side[m.peer] = 1
+			w.net.Side[m.peer] = 1
 		}
 	})
 }
@@ -284,8 +288,8 @@ func (w *world) enroll(home *machine, name string) *agenttest.Agent {
 
 // offer has the rogue serve a study's files.
 func (w *world) offer(s *agenttest.Study) {
-	d := disk{w.rogueDisk, new(fuse)}
+	public, _ := w.rogueDisk.Stores(nil)
 	for _, data := range s.Content {
-		_ = d.put("", [][]byte{data, s.Files.Map()})
+		_ = public.Put(data, s.Files.Map())
 	}
 }
