@@ -24,6 +24,8 @@ type Rules struct {
 	CreditLine int `toml:"credit_line"`
 	// SeedBundles is how many of invited operators' bundles each member pays for.
 	SeedBundles int `toml:"seed_bundles"`
+	// WeeklyJobs is how many jobs in 30 days earn an organization its weekly free bundle.
+	WeeklyJobs int `toml:"weekly_jobs"`
 	// DailyBundles and DailyAttestations are how many a host takes from one operator
 	// in a day.
 	DailyBundles      int `toml:"daily_bundles"`
@@ -63,6 +65,7 @@ func (r *Rules) figures() []figure {
 		{"adoptions_per_minute", &r.AdoptionsPerMinute, 1, 6000, maxFigure},
 		{"credit_line", &r.CreditLine, 0, 1000, maxFigure},
 		{"seed_bundles", &r.SeedBundles, 0, 10, maxFigure},
+		{"weekly_jobs", &r.WeeklyJobs, 0, 2, 32},
 		{"daily_bundles", &r.DailyBundles, 1, 10, maxFigure},
 		{"daily_attestations", &r.DailyAttestations, 1, 100, maxFigure},
 		{"canary_one_in", &r.CanaryOneIn, 0, 10, maxFigure},

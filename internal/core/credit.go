@@ -29,6 +29,8 @@ func (b books) CreditLine() int64 { return int64(b.Config().Rules.CreditLine) }
 
 func (b books) SeedBundles() int { return b.Config().Rules.SeedBundles }
 
+func (b books) WeeklyJobs() int { return b.Config().Rules.WeeklyJobs }
+
 // Books leaves out the members that are retired or only followed.
 func (b books) Books() (all []credit.Member) {
 	for _, m := range b.Config().Members {

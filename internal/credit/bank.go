@@ -48,6 +48,8 @@ type Peers interface {
 	CreditLine() int64
 	// SeedBundles is how many bundles of invited operators this node pays for.
 	SeedBundles() int
+	// WeeklyJobs is how many recent jobs earn the weekly bundle.
+	WeeklyJobs() int
 	Serve(service string, maxRequest int, fn func(ctx context.Context, from string, request []byte) []byte)
 	Relay(ctx context.Context, log, service string, request []byte) ([]byte, error)
 }

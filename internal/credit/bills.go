@@ -135,10 +135,11 @@ func (b *Bank) claimWeek(ctx context.Context, bill Bill, short error) error {
 	if bill.Price > MaxWeekly {
 		return because("the weekly free bundle costs at most %d", MaxWeekly)
 	}
-	if jobs, err := b.jobs(ctx, author.Organization, b.Ledger.Now().Add(-recent)); err != nil {
+	needed := b.Peers.WeeklyJobs()
+	if jobs, err := b.jobs(ctx, author.Organization, b.Ledger.Now().Add(-recent), needed); err != nil {
 		return err
-	} else if jobs < minJobs {
-		return because("the weekly free bundle needs %d jobs in 30 days, and the organization did %d", minJobs, jobs)
+	} else if jobs < needed {
+		return because("the weekly free bundle needs %d jobs in 30 days, and the organization did %d", needed, jobs)
 	}
 	body := wire.Object{"organization": author.Organization, "token": b.Ledger.Secret("week " + bill.Name)}
 	minter, err := author.Minter()

@@ -9,10 +9,11 @@ import (
 )
 
 const (
-	// minJobs is how many jobs earn an organization the use of its grants and, if they
-	// are recent, its weekly bundle.
+	// minJobs is how many jobs earn an organization the use of its grants.
 	minJobs = 2
-	recent  = 30 * 24 * time.Hour
+	// keptJobs is the most that a federation can ask for the weekly bundle.
+	keptJobs = 32
+	recent   = 30 * 24 * time.Hour
 
 	maxOrganization = 253
 )
@@ -26,7 +27,7 @@ func jobsRow(organization string) string { return rowJobs + wire.Hash([]byte(org
 func (b Book) Worked(organization string) error {
 	times, err := get[[]time.Time](b.tx, jobsRow(organization))
 	times = append(times, b.now)
-	kv.SetJSON(b.tx, jobsRow(organization), times[max(0, len(times)-minJobs):])
+	kv.SetJSON(b.tx, jobsRow(organization), times[max(0, len(times)-keptJobs):])
 	return err
 }
 
@@ -45,13 +46,13 @@ func (b *Bank) serveJobs(_ context.Context, _ string, body wire.Object) (*int, e
 	return &count, err
 }
 
-// jobs returns how many jobs, up to minJobs, an organization has done since some time,
+// jobs returns how many jobs, up to enough, an organization has done since some time,
 // at the members in reach.
-func (b *Bank) jobs(ctx context.Context, organization string, since time.Time) (int, error) {
+func (b *Bank) jobs(ctx context.Context, organization string, since time.Time, enough int) (int, error) {
 	body := wire.Object{"organization": organization, "since": wire.FormatTime(since)}
 	count, err := b.serveJobs(ctx, b.own, body)
-	if err != nil || *count >= minJobs {
-		return minJobs, err
+	if err != nil || *count >= enough {
+		return enough, err
 	}
 	// Sooner than its own asker gives up.
 	ctx, cancel := context.WithTimeout(ctx, peerTimeout/2)
@@ -59,10 +60,10 @@ func (b *Bank) jobs(ctx context.Context, organization string, since time.Time) (
 	_, answers := askAll[int](ctx, b, serviceJobs, body, nil)
 	for _, answer := range answers {
 		if answer != nil {
-			*count += min(max(*answer, 0), minJobs)
+			*count += min(max(*answer, 0), enough)
 		}
 	}
-	return min(*count, minJobs), nil
+	return min(*count, enough), nil
 }
 
 // account reads an account, having released the grants that have come due.
@@ -75,7 +76,7 @@ func (b *Bank) account(ctx context.Context, operator string) (Account, error) {
 	if err != nil || organization == "" {
 		return a, err
 	}
-	if jobs, err := b.jobs(ctx, organization, time.Unix(0, 0)); err != nil || jobs < minJobs {
+	if jobs, err := b.jobs(ctx, organization, time.Unix(0, 0), minJobs); err != nil || jobs < minJobs {
 		return a, err
 	}
 	if err := b.do(ctx, func(book Book) error { return book.Release(operator) }); err != nil {

@@ -102,6 +102,8 @@ func (n *node) CreditLine() int64 { return n.line }
 
 func (n *node) SeedBundles() int { return 10 }
 
+func (n *node) WeeklyJobs() int { return 2 }
+
 func (n *node) Books() (all []Member) {
 	for _, other := range n.w.nodes {
 		all = append(all, other.listed)

@@ -170,6 +170,25 @@ func TestTooLittleCreditChangesNothingUntilJobsEarnAFreeBundle(t *testing.T) {
 	})
 }
 
+func TestTheFederationSaysHowManyJobsEarnAFreeBundle(t *testing.T) {
+	for _, needed := range []int{0, 1, 4} {
+		t.Run(fmt.Sprint(needed), func(t *testing.T) {
+			sealedUnder(t, func(rules *federation.Rules) { rules.WeeklyJobs, rules.SeedBundles = needed, 0 }, plain, func(r *round) {
+				v := r.hire("gpt")
+				study := v.Study("its data", "Its claim")
+				for i := range needed {
+					r.refuses(wire.CodeNoCredit, r.c.do("/api/v1/bundles", study.Body("")))
+					r.must(r.machines[i%2], "/api/v1/bundles", r.agent.Study(fmt.Sprint(i), fmt.Sprint("Work", i)).Body(""))
+					v.gets("screen").says("", "none")
+				}
+				if reply := r.must(r.c, "/api/v1/bundles", study.Body("")); reply.Str("source") != "weekly" {
+					t.Errorf("got %v", reply)
+				}
+			})
+		})
+	}
+}
+
 func TestOverBudgetTwiceCostsThePriceAgain(t *testing.T) {
 	sealedRound(t, computed, func(r *round) {
 		var reporters []*worker
@@ -201,8 +220,8 @@ func TestVoidRefundsWhatWasNotDone(t *testing.T) {
 		r.has(r.agent, 99)
 		r.escrow(0)
 		r.refuses(wire.CodeNoAssignment, late.try("mismatch", "none"))
-		if view := r.progress(r.study); view.Str("reason") != "voided" || len(r.b.files.snapshot()) > 0 {
-			t.Errorf("got %v, and %v", view, r.b.files.snapshot())
+		if view := r.progress(r.study); view.Str("reason") != "voided" || len(r.b.files.Snapshot()) > 0 {
+			t.Errorf("got %v, and %v", view, r.b.files.Snapshot())
 		}
 		r.agree(nil)
 		r.checkAudit(r.b, nil)
