@@ -68,6 +68,10 @@ type Parts struct {
 	Floor         *floor.Floor   // may be nil
 	LastHead      *lasthead.File // may be nil
 
+	// Only a simulation sets these. Its nodes share a Verifier, and Withholds makes a dishonest host.
+	Verifier  *wire.Verifier
+	Withholds func(bundle, operator string) bool
+
 	// SnapshotDir keeps the daily snapshot; with "", there is none.
 	SnapshotDir string
 
@@ -108,7 +112,7 @@ func New(p Parts) (*Core, error) {
 		c.upstream = p.Federation.Members[0].Key
 	}
 	var err error
-	if c.Ledger, err = ledger.Open(ledger.Config{Store: p.State, Key: p.Key, Now: p.Now, Upstream: c.upstream, LastHead: p.LastHead}); err != nil {
+	if c.Ledger, err = ledger.Open(ledger.Config{Store: p.State, Key: p.Key, Now: p.Now, Upstream: c.upstream, LastHead: p.LastHead, Verifier: p.Verifier}); err != nil {
 		return nil, err
 	}
 	if err := c.join(c.pausable(p)); err != nil {
@@ -153,7 +157,7 @@ func (c *Core) join(p Parts) (err error) {
 	c.Words = words.New(words.Parts{Ledger: c.Ledger, Record: c.Record, Federation: c.Federation, Sealed: p.Sealed, Member: p.Role == Member, Logger: p.Logger})
 	c.Rounds = rounds.New(rounds.Parts{
 		Ledger: c.Ledger, Record: c.Record, Sealed: p.Sealed, Public: c.Archive.ForJobs(), Custody: custody, Words: c.Words, Flags: flags, Owners: owners, Logger: p.Logger,
-		Alarms: p.Alarms, Chance: p.Chance, Rules: func() *federation.Rules { return &c.Federation.Config().Rules },
+		Alarms: p.Alarms, Chance: p.Chance, Withholds: p.Withholds, Rules: func() *federation.Rules { return &c.Federation.Config().Rules },
 	})
 	desk := evidence.Desk{Ledger: c.Ledger, Record: c.Record, Logger: p.Logger}
 	c.jobs = append(c.jobs, urgently(c.Archive.Run), c.Words.Run, urgently(c.Rounds.Enforce), urgently(c.Rounds.Watch), desk.Weigh)

@@ -40,6 +40,8 @@ type Config struct {
 	Upstream string
 	// LastHead, if set, keeps the last signed head outside Store.
 	LastHead *lasthead.File
+	// Verifier, if set, is shared with other nodes in this process.
+	Verifier *wire.Verifier
 }
 
 // A Ledger is safe for concurrent use.
@@ -87,11 +89,14 @@ func Open(config Config) (*Ledger, error) {
 		return nil, fmt.Errorf("the database is that of %s, but the key is that of %s; put back the right key file", owner, id)
 	}
 	l := &Ledger{
-		store: config.Store, key: config.Key, now: config.Now, verifier: wire.NewVerifier(),
+		store: config.Store, key: config.Key, now: config.Now, verifier: config.Verifier,
 		upstream: config.Upstream, lastHead: config.LastHead, opened: map[string]*replica{}, guard: func(context.Context) error { return nil },
 	}
 	if l.now == nil {
 		l.now = time.Now
+	}
+	if l.verifier == nil {
+		l.verifier = wire.NewVerifier()
 	}
 	var err error
 	if l.own, err = l.open(l.key.Public(), ""); err != nil {

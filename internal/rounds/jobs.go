@@ -192,6 +192,9 @@ func (r *Rounds) readOn(offer *Offer, v rules.Verifier, enough int) error {
 
 // offerable applies what only the record knows.
 func (r *Rounds) offerable(round *Round, v rules.Verifier) (bool, error) {
+	if r.Withholds != nil && r.Withholds(round.Bundle, v.Operator) {
+		return false, nil
+	}
 	author, err := r.Record.Operator(round.Author)
 	if err != nil || author != nil && author.Organization == v.Organization { // it may have joined since
 		return false, err

@@ -74,6 +74,8 @@ type Parts struct {
 	Alarms *alarm.Board
 	Chance *chance.Source
 	Logger *slog.Logger
+	// Withholds, in a simulation, keeps a bundle's jobs from a verifier that may have them.
+	Withholds func(bundle, operator string) bool
 }
 
 // Rounds is safe for concurrent use.
