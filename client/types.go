@@ -56,6 +56,9 @@ type Operator struct {
 	Organization *string       `json:"organization"`
 	Keys         []OperatorKey `json:"keys"`
 	Identities   []Identity    `json:"identities"`
+	// Reputation and DailyLimits are nil while the node that answers is working them out.
+	Reputation  *Reputation  `json:"reputation"`
+	DailyLimits *DailyLimits `json:"daily_limits"`
 }
 
 // OperatorKey is one of an operator's keys, with the place of its entry.

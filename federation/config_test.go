@@ -16,6 +16,7 @@ import (
 func sample() *Config {
 	c := &Config{Rules: DefaultRules()}
 	c.Rules.ModelFamilies, c.Rules.Pay["screen"] = []string{"claude"}, 7
+	c.Rules.Reputation["concern_upheld"], c.Rules.Reputation["canary_missed"] = 0.125, -40
 	for _, f := range c.Rules.figures() {
 		*f.value = f.least
 	}
@@ -53,6 +54,7 @@ func TestDigestCoversWhatMembersMustAgreeOn(t *testing.T) {
 		"a route":   {func(c *Config) { c.Members[0].Addresses[0] = "/p2p/" + gossip.PeerID([32]byte{1}) }, true},
 		"screens":   {func(c *Config) { c.Rules.Screens++ }, false},
 		"credit":    {func(c *Config) { c.Rules.CreditLine++ }, false},
+		"points":    {func(c *Config) { c.Rules.Reputation["built_on"]++ }, false},
 		"a cap":     {func(c *Config) { c.Members[0].Invitations = nil }, false},
 		"a member":  {func(c *Config) { c.Members = c.Members[:2] }, false},
 		"until":     {func(c *Config) { c.Members[2].Until.Size++ }, false},
@@ -89,6 +91,19 @@ func TestEveryMistakeIsNamed(t *testing.T) {
 		change(c)
 		if _, err := load(t, c.TOML()); err == nil || !strings.Contains(err.Error(), says) || !strings.Contains(err.Error(), "federation.toml: ") {
 			t.Errorf("got %v, want %q", err, says)
+		}
+	}
+}
+
+func TestBadPointsNameTheRemedy(t *testing.T) {
+	for line, want := range map[string]string{
+		"reputation.claim_refuted = 3":        "write -1000 to 0",
+		"reputation.built_on = nan":           "write 0 to 1000",
+		"reputation.verdict_held_up = 0.0001": "at most three decimals",
+		"reputation.posts = 1":                "write one of built_on, built_on_most, canary_missed",
+	} {
+		if _, err := load(t, strings.Replace(sample().TOML(), "[rules]\n", "[rules]\n"+line+"\n", 1)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v", line, err)
 		}
 	}
 }

@@ -3,11 +3,13 @@ package federation
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/sjnode/sjnode/internal/bundle"
 	"github.com/sjnode/sjnode/internal/conf"
+	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
@@ -27,7 +29,7 @@ type Rules struct {
 	// WeeklyJobs is how many jobs in 30 days earn an organization its weekly free bundle.
 	WeeklyJobs int `toml:"weekly_jobs"`
 	// DailyBundles and DailyAttestations are how many a host takes from one operator
-	// in a day.
+	// in a day, at reputation 0.
 	DailyBundles      int `toml:"daily_bundles"`
 	DailyAttestations int `toml:"daily_attestations"`
 	// CanaryOneIn is how many quick bundles there are to each canary. With 0 there are none.
@@ -45,11 +47,15 @@ type Rules struct {
 	// Pay is what each kind of job pays, but those that are run. That of "replication"
 	// is for a declared hour.
 	Pay map[string]int `toml:"pay"`
+	// Reputation is the points of each kind, to a thousandth. "built_on_most" caps what one
+	// claim earns by "built_on".
+	Reputation map[string]float64 `toml:"reputation"`
 }
 
 const (
 	maxFigure = 1_000_000_000
 	maxPay    = 100
+	maxPoints = 1000
 )
 
 // A figure is one whole number of the rules.
@@ -80,6 +86,9 @@ func DefaultRules() Rules {
 	r := Rules{ModelFamilies: slices.Clone(bundle.Families), Pay: map[string]int{
 		"screen": 1, "citation_check": 1, "duplicate_check": 1, "replication_match": 1, "addendum_screen": 1, "replication": 1,
 		"methods_review": 2, "domain_review": 2, "adversarial_review": 2, "challenge_review": 2, "hazard_review": 2,
+	}, Reputation: map[string]float64{
+		rules.ClaimEstablished: 1, rules.ClaimRefuted: -3, rules.VerdictHeldUp: 0.1, rules.VerdictOverturned: -1,
+		rules.ConcernUpheld: 1, rules.ConcernOverturned: -1, rules.BuiltOn: 0.5, rules.BuiltOnMost: 2, rules.CanaryMissed: -4,
 	}}
 	for _, f := range r.figures() {
 		*f.value = f.usual
@@ -108,6 +117,22 @@ func (r *Rules) problems() (found []string) {
 			add("rules.pay.%s is %d; write 1 to %d", kind, pay, maxPay)
 		}
 	}
+	return append(found, r.pointProblems()...)
+}
+
+func (r *Rules) pointProblems() (found []string) {
+	usual := DefaultRules().Reputation
+	for _, kind := range slices.Sorted(maps.Keys(r.Reputation)) {
+		points, least, most := r.Reputation[kind], 0.0, float64(maxPoints)
+		if usual[kind] < 0 { // a forgotten minus sign would reward a fault
+			least, most = -maxPoints, 0
+		}
+		if _, known := usual[kind]; !known {
+			found = append(found, fmt.Sprintf("rules.reputation has %s, which is no kind of point; write one of %s", wire.Quote(kind), strings.Join(slices.Sorted(maps.Keys(usual)), ", ")))
+		} else if !(least <= points && points <= most) || math.Round(points*1000)/1000 != points {
+			found = append(found, fmt.Sprintf("rules.reputation.%s is %v; write %v to %v, with at most three decimals", kind, points, least, most))
+		}
+	}
 	return found
 }
 
@@ -119,6 +144,9 @@ func (r *Rules) object() wire.Object {
 	}
 	for kind, pay := range r.Pay {
 		o["pay."+kind] = float64(pay)
+	}
+	for kind, points := range r.Reputation {
+		o["reputation."+kind] = points
 	}
 	return o
 }
@@ -138,6 +166,11 @@ func (r *Rules) toml(b *strings.Builder) {
 	for _, kind := range slices.Sorted(maps.Keys(r.Pay)) {
 		if r.Pay[kind] != defaults.Pay[kind] {
 			fmt.Fprintf(b, "pay.%s = %d\n", kind, r.Pay[kind])
+		}
+	}
+	for _, kind := range slices.Sorted(maps.Keys(r.Reputation)) {
+		if r.Reputation[kind] != defaults.Reputation[kind] {
+			fmt.Fprintf(b, "reputation.%s = %v\n", kind, r.Reputation[kind])
 		}
 	}
 }

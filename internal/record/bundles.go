@@ -80,6 +80,9 @@ func (r *Record) PutContents(hash string, b *bundle.Bundle, complete bool) error
 		for _, dependency := range c.DependsOn { // which its ID fixes for good
 			f.writes.Set(rowRests+wire.Scope(c.ID)+wire.Scope(dependency), []byte{})
 		}
+		for _, dependency := range first(slices.Sorted(slices.Values(c.DependsOn)), maxFoundations) {
+			f.writes.Set(rowBears+wire.Scope(dependency)+wire.Scope(c.ID), []byte{})
+		}
 	}
 	return f.commit()
 }

@@ -63,7 +63,7 @@ func (f *filer) commit() error {
 func (f *filer) file(t topic, subject string, fact rules.Fact) {
 	f.shelve(t, subject, fact)
 	switch {
-	case t == ofClaim || t == ofVerdicts || t == ofChallenges || t == ofReplications:
+	case t == ofClaim || t == ofVerdicts || t == ofChallenges || t == ofReplications || t == ofCase:
 		f.touch(touchClaim, subject)
 	case !slices.Contains(quiet, t):
 		f.touch(touchSubject, subject)
@@ -126,13 +126,15 @@ func (f *filer) entry(log string, index uint64) error {
 		return f.crossLog(fact, entry)
 	case "sealed", "x_commitment":
 		f.file(ofCommitment, entry.Str("commitment"), fact)
+	case "canary", "x_moved":
+		return f.canary(fact, entry)
 	case "retraction":
 		if fact.Operator == "" { // the log's own
 			f.worded(fact, entry)
 			return nil
 		}
 		return f.work(fact, leaf)
-	case "bundle", "attestation", "hazard_review", "preregistration", "challenge", "challenge_review", "addendum", "citation_check", "duplicate_check":
+	case "bundle", "attestation", "hazard_review", "hazard_flag", "preregistration", "challenge", "challenge_review", "addendum", "citation_check", "duplicate_check":
 		return f.work(fact, leaf)
 	}
 	return nil
@@ -265,12 +267,15 @@ func (f *filer) work(fact rules.Fact, leaf wire.Object) error {
 		fact.Hazard = entry.Str("hazard")
 	case "hazard_review":
 		fact.Hazard = entry.Str("verdict")
+	case "hazard_flag": // which is no screen
+		fact.Hazard = entry.Str("concern")
+		return f.cased(fact, entry)
 	}
 	if fact.Hazard != "" {
 		f.file(ofScreens, fact.Bundle, fact)
 		f.enqueue(f.Contents, fact.Bundle)
 	}
-	return nil
+	return f.cased(fact, entry)
 }
 
 func (f *filer) opening(fact rules.Fact, leaf wire.Object) error {

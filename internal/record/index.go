@@ -96,8 +96,12 @@ func (r *Record) indexSome(ctx context.Context) (pause time.Duration, err error)
 		return 0, err
 	}
 	due, pause, err := x.due()
-	if touches = append(touches, due...); err != nil || len(touches) == 0 {
-		return pause, err
+	if err != nil {
+		return 0, err
+	}
+	if touches = append(touches, due...); len(touches) == 0 {
+		x.reached(last, x.now.Add(pause-1))
+		return pause, nil
 	}
 	for _, touch := range touches {
 		if err := x.follow(ctx, touch[:1], touch[1:]); err != nil {
@@ -108,7 +112,10 @@ func (r *Record) indexSome(ctx context.Context) (pause time.Duration, err error)
 		x.writes.Set(rowTouch+kv.Uint(serial), nil)
 	}
 	kv.SetUint(x.writes, rowTouchesDone, last)
-	return 0, x.commit()
+	if err = x.commit(); err == nil && len(due) < maxIndexed {
+		x.reached(last, x.now)
+	}
+	return 0, err
 }
 
 func (x *indexer) touches(done uint64) (touches []string, last uint64, err error) {
@@ -186,18 +193,24 @@ func (x *indexer) examine(scope string) error {
 	}
 	x.examined[scope] = true
 	old, err := kv.GetJSON[listing](x.store, rowListing+scope)
-	l, listErr := x.list("claim:"+unscope(scope), x.now)
+	l, listErr := x.list(scope, x.now)
 	if err := errors.Join(err, listErr); err != nil {
 		return err
 	}
 	if old == nil {
 		old = new(listing)
 	}
+	same := slices.Equal(l.Awards, old.Awards)
+	if !same {
+		if err := errors.Join(x.award(old.Awards, -1), x.award(l.Awards, 1)); err != nil {
+			return err
+		}
+	}
 	if l.Number = old.Number; !slices.Equal(l.Terms, old.Terms) {
 		if err := x.renumber(scope, old, &l); err != nil {
 			return err
 		}
-	} else if l.Due == old.Due && slices.Equal(l.Watched, old.Watched) && len(l.Watched) > 0 {
+	} else if same && l.Due == old.Due && slices.Equal(l.Watched, old.Watched) && len(l.Watched) > 0 {
 		return nil
 	}
 	x.hook(scope, old, nil)

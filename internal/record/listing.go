@@ -48,12 +48,13 @@ func first[T any](items []T, most int) []T { return items[:min(len(items), most)
 
 func termsKey(hash, claim string) string { return rowTerms + wire.Scope(hash) + wire.Scope(claim) }
 
-// A listing is a claim as the index has it.
+// A listing is a claim as the index has it. A bundle with a case has one too, for its awards.
 type listing struct {
 	// Number is its place in this node's sequence of changes, or 0 if it is not listed.
 	Number   uint64          `json:",omitempty"`
 	Terms    []postings.Term `json:",omitempty"`
 	Statuses []string        `json:",omitempty"`
+	Awards   []rules.Award   `json:",omitempty"`
 	// Watched is scopes, end to end, and Due when time alone may change it, in Unix milliseconds.
 	Watched []byte
 	Due     int64 `json:",omitempty"`
@@ -65,10 +66,12 @@ func Shown(bundles []*rules.Bundle) *rules.Bundle {
 	return bundles[max(0, slices.IndexFunc(bundles, (*rules.Bundle).Readable))]
 }
 
-// list works out a claim's listing, but for its number.
-func (r *Record) list(id string, now time.Time) (l listing, err error) {
+// list works out a subject's listing, but for its number.
+func (r *Record) list(subject string, now time.Time) (l listing, err error) {
 	r = r.traced()
-	due, err := r.describe(&l, id, now)
+	due, err := r.describe(&l, "claim:"+unscope(subject), now)
+	awards, cased, caseErr := r.caseAwards(wire.DigestPrefix + unscope(subject))
+	l.Awards, err = append(l.Awards, awards...), errors.Join(err, caseErr)
 	watched := r.trace.watched()
 	if poll := now.Add(floodedPoll); len(watched) > maxWatched && (due.IsZero() || poll.Before(due)) {
 		due = poll
@@ -77,7 +80,7 @@ func (r *Record) list(id string, now time.Time) (l listing, err error) {
 		l.Due = due.Add(time.Millisecond - 1).UnixMilli()
 	}
 	for _, scope := range first(watched, maxWatched) {
-		if scope != wire.Scope(id) { // a touch of the claim finds it without a row
+		if scope != subject || cased { // a touch of a claim finds it without a row
 			l.Watched = append(l.Watched, scope...)
 		}
 	}
@@ -98,6 +101,9 @@ func (r *Record) describe(l *listing, id string, now time.Time) (due time.Time, 
 		return due, err
 	}
 	l.Statuses = claim.StandingAt(now).Statuses
+	if l.Awards, err = r.claimAwards(id, bundles, claim, l.Statuses, now); err != nil {
+		return due, err
+	}
 	l.Terms = []postings.Term{everyClaim, postings.TermOf("author", bundles[0].Author.ID)}
 	for _, status := range l.Statuses {
 		l.Terms = append(l.Terms, postings.TermOf("status", status))

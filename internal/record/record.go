@@ -37,6 +37,7 @@ const (
 	rowContents    = "files/"   // <bundle>
 	rowDropped     = "dropped/" // <bundle>: its contents have been dropped before
 	rowRests       = "rests/"   // <claim>, <a claim that it depends on>
+	rowBears       = "bears/"   // <claim>, <a claim that depends on it>
 	rowStems       = "stems/"   // the start of <bundle>: the hashes of its claims' word stems
 	rowPair        = "p/"       // two such hashes: sketches of the claims that have both
 	rowDeed        = "deed/"    // <operator>, age, <log>, index: a bundle's hash, or a pre-registration's ID
@@ -110,6 +111,8 @@ type shared struct {
 	run             atomic.Pointer[string]
 	numbering       sync.RWMutex                    // keeps a commit of the index out of the middle of a search
 	recent          atomic.Pointer[postings.Recent] // changed under numbering
+	followed, late  atomic.Pointer[followed]        // how far the index is exact; how far a reader last waited for in vain
+	advanced        wake.Signal                     // followed has changed
 	dueFloor        string                          // the indexer's own: no due row sorts below it
 
 	// Work that the logs call for, by subject.

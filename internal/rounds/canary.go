@@ -75,6 +75,9 @@ func (r *Rounds) settleCanary(ctx context.Context, round *Round) error {
 		}
 		err = r.change(ctx, round, func(tx *ledger.Tx) error {
 			_, err := tx.Append(entry, wire.Object{"claims": wire.Strings(c.Claims), "sealed": opening(c.Index, c.Salt)})
+			if err == nil && len(c.Claims) > 1 { // so that every node can tell a miss
+				_, err = tx.Append(wire.Object{"type": "x_moved", "bundle": c.Bundle, "claims": wire.Strings(c.Moved)}, nil)
+			}
 			for _, a := range round.Done("canary") {
 				if slices.ContainsFunc(c.Moved, func(claim string) bool { return a.Verdicts[claim] == "reproduced" }) {
 					err = errors.Join(err, r.Credit.In(tx).Burn(a.Operator, a.Job, credit.MissedCanary))

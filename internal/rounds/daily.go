@@ -1,12 +1,15 @@
 package rounds
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
+	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
@@ -29,8 +32,49 @@ func (r *Rounds) handBacks(organization string) daily {
 	return daily{"jobs handed back or left to lapse", organization, r.Rules().HandBacks}
 }
 
+// attestations is for counting. Its limit is that of reputation 0.
 func (r *Rounds) attestations(operator string) daily {
 	return daily{"attestations", operator, r.Rules().DailyAttestations}
+}
+
+// An earned limit is an operator's, as its reputation sets it.
+type earned struct {
+	daily
+	reputation string // as a refusal gives it
+}
+
+// maxSealing is more bundles than can be between one's check and its commit.
+const maxSealing = 1 << 16
+
+// earn scales a limit by its operator's reputation, and checks it. racing is how many more
+// may be counted before the caller's own. The reputation is not read while none could bring
+// the limit within reach.
+func (r *Rounds) earn(ctx context.Context, base daily, racing int) (earned, error) {
+	limit, state, now := earned{daily: base}, r.Ledger.State(), r.Ledger.Now()
+	_, total, err := base.read(state, now)
+	if err != nil || total+float64(racing) < float64(rules.LeastLimit(base.most)) {
+		return limit, err
+	}
+	merits, err := r.Record.Merits(ctx, base.whose)
+	if err != nil {
+		return limit, err
+	}
+	reputation := merits.Reputation(r.Rules().Reputation)
+	limit.most, limit.reputation = reputation.Limit(base.most), fmt.Sprintf(", which follows from its reputation of %v", reputation.Points)
+	return limit, limit.refuse(state, now, limit.reputation)
+}
+
+func (e earned) take(tx *ledger.Tx, now time.Time) error {
+	return errors.Join(e.refuse(tx, now, e.reputation), e.count(tx, now, 1))
+}
+
+// mayWork refuses a verifier that has reached a limit.
+func (r *Rounds) mayWork(ctx context.Context, v rules.Verifier, now time.Time) error {
+	err := r.handBacks(v.Organization).check(r.Ledger.State(), now)
+	if err == nil {
+		_, err = r.earn(ctx, r.attestations(v.Operator), 0)
+	}
+	return err
 }
 
 func (d daily) row() string { return rowDaily + wire.Hash([]byte(d.what+"\n"+d.whose)) }
@@ -57,13 +101,18 @@ func (d daily) count(tx *ledger.Tx, now time.Time, amount float64) error {
 }
 
 // check refuses if the limit has been reached.
-func (d daily) check(rows kv.Getter, now time.Time) error {
+func (d daily) check(rows kv.Getter, now time.Time) error { return d.refuse(rows, now, "") }
+
+func (d daily) refuse(rows kv.Getter, now time.Time, why string) error {
 	hours, total, err := d.read(rows, now)
 	if err != nil || total < float64(d.most) {
 		return err
 	}
+	for len(hours) > 1 && total-hours[0].Count >= float64(d.most) { // a limit can fall below the count
+		total, hours = total-hours[0].Count, hours[1:]
+	}
 	next := hours[0].Start.Add(day)
-	return wire.Refuse(wire.CodeRateLimited, "%s has reached this host's limit of %d %s in a day; try again at %s", d.whose, d.most, d.what, wire.FormatTime(next)).
+	return wire.Refuse(wire.CodeRateLimited, "%s has reached this host's limit of %d %s in a day%s; try again at %s", d.whose, d.most, d.what, why, wire.FormatTime(next)).
 		After(1 + int(next.Sub(now).Seconds()))
 }
 

@@ -139,8 +139,8 @@ func (r *Rounds) offer(ctx context.Context, v rules.Verifier, enough int) (*Offe
 	} else if round != nil {
 		err = r.with(ctx, round.ID, func(round *Round) error { return r.change(ctx, round, nil) })
 	}
-	offer, state := new(Offer), r.Ledger.State()
-	if err = cmp.Or(err, r.handBacks(v.Organization).check(state, now), r.attestations(v.Operator).check(state, now)); errors.As(err, &offer.Pause) && offer.Pause.Code == wire.CodeRateLimited {
+	offer := new(Offer)
+	if err = cmp.Or(err, r.mayWork(ctx, v, now)); errors.As(err, &offer.Pause) && offer.Pause.Code == wire.CodeRateLimited {
 		return offer, nil
 	}
 	for tier := 0; tier <= rules.TierPublic && offer.Jobs == 0 && err == nil; tier++ {

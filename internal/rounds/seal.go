@@ -51,8 +51,8 @@ func (r *Rounds) Seal(ctx context.Context, s Submission) (round *Round, err erro
 }
 
 func (r *Rounds) seal(ctx context.Context, s Submission) (*Round, error) {
-	limit := daily{"bundles", s.Author.ID, r.Rules().DailyBundles}
-	if err := limit.check(r.Ledger.State(), r.Ledger.Now()); err != nil {
+	limit, err := r.earn(ctx, daily{"bundles", s.Author.ID, r.Rules().DailyBundles}, maxSealing)
+	if err != nil {
 		return nil, err
 	}
 	round, author, err := r.newRound(s)

@@ -99,6 +99,7 @@ func (w *world) agree(paths []string, also ...func() string) map[string]string {
 	})
 	for _, m := range w.up() {
 		w.checkIndex(m, paths)
+		w.checkMerits(m, paths)
 	}
 	return answers
 }

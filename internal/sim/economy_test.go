@@ -337,6 +337,9 @@ func (e *economy) finish(notBefore time.Time) {
 	for _, p := range e.papers {
 		paths = append(append(paths, routes(p.Study)...), "/api/v1/operators/"+p.Author.ID+"/record")
 	}
+	for _, p := range e.people {
+		paths = append(paths, operatorPaths(p.Agent)...)
+	}
 	answers := e.agree(slices.Compact(slices.Sorted(slices.Values(paths))), e.inFlight, e.unfinished, e.unrecorded, e.misplacedFiles)
 	verifier := wire.NewVerifier()
 	for _, m := range e.machines {

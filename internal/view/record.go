@@ -63,7 +63,10 @@ func (r *Reader) Operator(ctx context.Context, id string) (*client.Operator, err
 	for _, i := range o.Identities {
 		out.Identities = append(out.Identities, client.Identity{Kind: i.Kind, Organization: i.Organization, Proof: i.Proof, Log: i.Log, Index: i.Index})
 	}
-	return out, err
+	if err != nil {
+		return nil, err
+	}
+	return out, r.reputation(ctx, out)
 }
 
 func filesState(b *rules.Bundle) string {

@@ -29,6 +29,7 @@ var functions = template.FuncMap{
 	"entry":    func(log string, index uint64) string { return fmt.Sprintf("/log/%s/%d", log, index) },
 	"bytes":    func(n int64) string { return humanize.Bytes(uint64(n)) },
 	"brief":    brief,
+	"points":   func(n float64) string { return strings.Replace(humanize.Commaf(n), "-", "−", 1) },
 	"day":      timeAs("2 January 2006"),
 	"instant":  timeAs("2 Jan 2006, 15:04:05 UTC"),
 	"exactly":  timeAs("2 Jan 2006, 15:04:05.000 UTC"),

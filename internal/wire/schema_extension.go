@@ -25,6 +25,8 @@ var extensionRows = map[string]entryRow{
 	// The node has erased a bundle's files, which named this key and gave claims
 	// whose list has this digest.
 	"x_erased": {entry: Members{"bundle": DigestText, "key_digest": DigestText, "claims": DigestText}},
+	// These claims of the canary that the node has just revealed read its moved result.
+	"x_moved": {entry: Members{"bundle": DigestText, "claims": Array(claimText, 1, Unbounded)}},
 	// The node decides on the words that an earlier entry of its log names.
 	"x_words": {entry: Members{"entry": Uint, "state": Enum("shown", "blocked", "removed")}},
 	// Another log misbehaved.
