@@ -22,7 +22,7 @@ var rows = [][]string{
 	{"internal/wake", "internal/quickjson", "internal/diskfree", "internal/chance"},
 	{"internal/kv", "internal/alarm", "internal/wire", "internal/durable", "internal/conf", "internal/stall", "internal/vectors", "internal/certtest", "internal/version", "examples"},
 	{"internal/audit", "internal/bundle", "internal/priority", "internal/keyfile", "internal/httpjson", "internal/local", "internal/ratelimit", "internal/packs", "internal/floor", "internal/lasthead", "protocol/flags"},
-	{"internal/integrity", "internal/outside", "internal/postings", "internal/edge"},
+	{"internal/integrity", "internal/outside", "internal/postings", "internal/edge", "internal/live"},
 	{"protocol", "tlog", "blockstore", "gossip", "internal/agenttest", "internal/replay", "internal/sandbox"},
 	{
 		"client", "internal/ledger", "internal/rules", "internal/files", "internal/readapi", "internal/remote",

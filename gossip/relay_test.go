@@ -167,3 +167,22 @@ func BenchmarkTransfer(b *testing.B) {
 		}
 	}
 }
+
+func TestABlockHoldsForCircuits(t *testing.T) {
+	relay, a, b := start(t, "relay", loopback), start(t, "a"), start(t, "b")
+	a.Handle("/any/1", 1, func(context.Context, string, []byte) ([]byte, error) { return nil, nil })
+	federate(t, a, b, relay)
+	waitLinks(t, b, 1, 1)
+	waitReserved(t, a, relay)
+	_, err := b.Call(t.Context(), a.ID(), "/any/1", nil, 1)
+	must(t, err)
+
+	a.Block(b.ID(), true)
+	waitPeers(t, b, relay)
+	_ = dialThrough(t, b, relay, a) // b's half of the handshake may succeed
+	if _, err := b.Call(t.Context(), a.ID(), "/any/1", nil, 1); err == nil {
+		t.Error("a blocked peer got through a circuit")
+	}
+	a.Block(b.ID(), false)
+	waitLinks(t, a, 1, 1)
+}

@@ -32,7 +32,7 @@ func Tree(ctx context.Context, dir, log string, size uint64) (*federation.Until,
 // withControl adds to the local socket the routes about the process and its files,
 // which every role has.
 func (n *Node) withControl(rest http.Handler) http.Handler {
-	own := httpjson.Mux(httpjson.Routes{
+	own := httpjson.Mux(n.addTestnetRoutes(httpjson.Routes{
 		"POST " + controlPrefix + "setup":      func(http.ResponseWriter, *http.Request) (any, error) { return n.setup(), nil },
 		"POST " + controlPrefix + "alarms":     func(http.ResponseWriter, *http.Request) (any, error) { return n.alarms.Active(), nil },
 		"POST " + controlPrefix + "alarm-test": func(_ http.ResponseWriter, r *http.Request) (any, error) { return n.alarms.Try(r.Context()), nil },
@@ -50,7 +50,7 @@ func (n *Node) withControl(rest http.Handler) http.Handler {
 			}
 			return r, nil
 		},
-	}, n.logger)
+	}), n.logger)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasPrefix(r.URL.Path, controlPrefix) {
 			own.ServeHTTP(w, r)

@@ -15,6 +15,7 @@ import (
 	"github.com/sjnode/sjnode/internal/keyfile"
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
+	"github.com/sjnode/sjnode/internal/live"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
@@ -40,6 +41,9 @@ type InitOptions struct {
 	// FederationFile, if set, is where the caller keeps the federation file,
 	// relative to the node's directory. Init then writes none.
 	FederationFile string
+	// Testnet makes a node for package testnet, which can split it from its peers and move its clock. It
+	// listens only on loopback. That is a property of its log key, so no node can gain or lose it.
+	Testnet bool
 }
 
 // Init creates a node in dir, which must be empty or absent: a new log key, its
@@ -49,6 +53,9 @@ type InitOptions struct {
 // It is the only way that a log comes to exist.
 func Init(dir string, opts InitOptions) (federation.Member, error) {
 	c, key := defaultConfig(), wire.GenerateKey()
+	if opts.Testnet {
+		key = live.GenerateKey()
+	}
 	c.HTTP.Listen, c.P2P.Listen = cmp.Or(opts.HTTP, defaultHTTP), []string{cmp.Or(opts.P2P, defaultP2P)}
 	if c.Role = cmp.Or(opts.Role, c.Role); (c.Role != core.Member || opts.OutboundOnly) && opts.P2P == "" {
 		c.P2P.Listen = []string{} // nobody dials it

@@ -22,6 +22,9 @@ func (n *Node) openNetwork(parts *core.Parts) (err error) {
 		return fmt.Errorf("%w; the setting is p2p.listen, in %s", err, n.path(configFile))
 	}
 	n.onClose(n.host.Close)
+	if n.controls != nil { // before anything is dialled
+		n.split(parts.Federation)
+	}
 	exchange, err := blockstore.NewExchange(n.host.Libp2p(), n.public, n.logger)
 	if err != nil {
 		return err

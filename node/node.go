@@ -59,6 +59,7 @@ type Node struct {
 	mover  *bucket.Mover
 	url    string
 
+	controls  *controls // nil except on a testnet
 	hooks     hooks
 	serving   atomic.Pointer[ledger.Ledger] // set once the core is whole
 	backups   *backup.Source
@@ -122,6 +123,9 @@ func (n *Node) claim() (parts core.Parts, err error) {
 	if n.key, err = keyfile.Read(n.path(keyFile)); errors.Is(err, os.ErrNotExist) {
 		return parts, fmt.Errorf("%w; restore it from a backup, since a log cannot change keys", err)
 	} else if err != nil {
+		return parts, err
+	}
+	if err := n.joinTestnet(); err != nil {
 		return parts, err
 	}
 	parts, err = n.settings()

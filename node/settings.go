@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -24,6 +25,9 @@ func (n *Node) settings() (parts core.Parts, err error) {
 		NoGossip: !c.P2P.Gossip, PullInterval: c.P2P.PullInterval.Duration, FollowInterval: c.Follow.Interval.Duration,
 	}
 	lookups := lookup.Config{DNS: c.Identity.DNS, GitHubAPI: c.Identity.GitHubAPI}
+	if t := n.controls; t != nil {
+		parts.Clock, lookups.DNS = &t.clock, cmp.Or(lookups.DNS, t.conditions.DNS)
+	}
 	if file := c.Identity.GitHubTokenFile; file != "" {
 		token, err := conf.ReadText(c.path(n.dir, file), maxTokenFile)
 		if err != nil {

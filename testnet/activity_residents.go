@@ -34,6 +34,7 @@ type residents struct {
 	agents []*client.Agent
 	// example is the bundle that is left waiting, so that visitors find a job.
 	example string
+	duty    *duty
 }
 
 // residents returns nil unless the testnet has been filled.
@@ -64,7 +65,7 @@ func (t *Testnet) residents(ctx context.Context) (*residents, error) {
 			} // one that is refused was never hired: the federation file has been edited since
 		}
 	}
-	return &residents{t, slices.Concat(byRank[:]...), strings.TrimSpace(string(example))}, nil
+	return &residents{t, slices.Concat(byRank[:]...), strings.TrimSpace(string(example)), nil}, nil
 }
 
 // stay does whatever jobs come, until ctx ends. A node may be down for a while, so a failure
@@ -73,7 +74,7 @@ func (r *residents) stay(ctx context.Context) {
 	var seen uint64
 	for glances := 0; wake.Sleep(ctx, glance, nil); glances++ {
 		size := r.entries(ctx)
-		if size == seen && glances < maxGlances {
+		if !r.duty.answerCall() && size == seen && glances < maxGlances {
 			continue
 		}
 		seen, glances = size, 0
@@ -83,14 +84,13 @@ func (r *residents) stay(ctx context.Context) {
 	}
 }
 
-// entries returns a number that grows with every log, as the first node to answer has them.
+// entries returns a number that grows with every log, at every node, since a partition may hide it from some.
 func (r *residents) entries(ctx context.Context) (sum uint64) {
 	for _, n := range r.Nodes {
 		if f, err := n.federation(ctx); err == nil {
 			for _, m := range f.Members {
 				sum += m.Size
 			}
-			break
 		}
 	}
 	return sum
@@ -101,13 +101,15 @@ func (r *residents) shift(ctx context.Context) (err error) {
 	for pass, busy := 0, true; busy && pass < maxPasses; pass++ {
 		busy, err = false, nil
 		for _, v := range r.agents {
-			// They run and fetch nothing, so no work is too large.
-			offer, failure := v.TakeJob(ctx, client.Capacity{Minutes: 10_080, GPU: true, DownloadMB: 10_000_000})
-			if failure == nil && offer.Job != nil {
-				failure = r.do(ctx, v, offer.Job)
-				busy = busy || failure == nil
-			}
-			err = errors.Join(err, failure)
+			r.duty.turn(ctx, func() {
+				// They run and fetch nothing, so no work is too large.
+				offer, failure := v.TakeJob(ctx, client.Capacity{Minutes: 10_080, GPU: true, DownloadMB: 10_000_000})
+				if failure == nil && offer.Job != nil {
+					failure = r.do(ctx, v, offer.Job)
+					busy = busy || failure == nil
+				}
+				err = errors.Join(err, failure)
+			})
 		}
 	}
 	return err

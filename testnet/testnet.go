@@ -33,6 +33,8 @@ type Testnet struct {
 	Dir        string             `json:"-"`
 	Federation *federation.Config `json:"-"`
 	Nodes      []Node             `json:"nodes"`
+	// DNS is the address of the server that its nodes ask, while [Testnet.Up] runs one.
+	DNS string `json:"dns,omitempty"`
 }
 
 // Node is one member of a testnet.
@@ -40,7 +42,7 @@ type Node struct {
 	Name string `json:"name"`
 	URL  string `json:"url"`
 	Log  string `json:"log"`
-	PID  int    `json:"pid"` // of its process, while [Testnet.Up] runs one
+	PID  int    `json:"pid"` // of the process that [Testnet.Up] first ran; [Testnet.Status] follows restarts
 	Dir  string `json:"dir"`
 }
 
@@ -65,7 +67,7 @@ func Create(dir string, nodes int, rules federation.Rules) (*Testnet, error) {
 	for i := range nodes {
 		name := strings.Repeat(string(rune('a'+i%26)), 1+i/26)
 		member, err := node.Init(filepath.Join(dir, name), node.InitOptions{
-			Name: name, FederationFile: "../" + federationFile,
+			Name: name, Testnet: true, FederationFile: "../" + federationFile,
 			HTTP: fmt.Sprintf("127.0.0.1:%d", ports[2*i]), P2P: fmt.Sprintf("/ip4/127.0.0.1/tcp/%d", ports[2*i+1]),
 		})
 		if err != nil {
@@ -124,14 +126,26 @@ func Open(dir string) (*Testnet, error) {
 // Invite gives an "invited" identity to an operator that is registered at the
 // named node, which must be running.
 func (t *Testnet) Invite(ctx context.Context, name, operator string) (*protocol.Receipt, error) {
+	n, err := t.named(name)
+	if err != nil {
+		return nil, err
+	}
+	return node.Invite(ctx, n.Dir, operator)
+}
+
+func (t *Testnet) named(name string) (Node, error) {
+	if i := slices.IndexFunc(t.Nodes, func(n Node) bool { return n.Name == name }); i >= 0 {
+		return t.Nodes[i], nil
+	}
+	return Node{}, fmt.Errorf("the testnet has no node %s; choose one of %s", wire.Quote(name), t.names())
+}
+
+func (t *Testnet) names() string {
 	var names []string
 	for _, n := range t.Nodes {
-		if n.Name == name {
-			return node.Invite(ctx, n.Dir, operator)
-		}
 		names = append(names, n.Name)
 	}
-	return nil, fmt.Errorf("the testnet has no node %s; choose one of %s", wire.Quote(name), strings.Join(names, ", "))
+	return strings.Join(names, ", ")
 }
 
 // Client returns a client of the node.

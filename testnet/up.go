@@ -5,21 +5,17 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
-	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
 
-	"github.com/sjnode/sjnode/internal/conf"
 	"github.com/sjnode/sjnode/internal/durable"
+	"github.com/sjnode/sjnode/internal/keyfile"
+	"github.com/sjnode/sjnode/internal/live"
 )
 
 const (
@@ -42,9 +38,31 @@ type UpOptions struct {
 	Exited func(n Node, err error)
 }
 
+// A supervisor is a testnet that is up: the parent of its nodes, its DNS server, and the
+// other end of its controls.
+type supervisor struct {
+	*Testnet
+	opts    UpOptions
+	life    context.Context
+	workers sync.WaitGroup
+	// starting ends once the testnet is ready, or with the reason why it will not be.
+	starting context.Context
+	started  context.CancelCauseFunc
+	duty     *duty // nil with no scripted verifiers
+
+	// controlling is held by the one control at a time that changes something.
+	controlling sync.Mutex
+
+	mu         sync.Mutex
+	conditions live.Conditions // as on disk; its maps and slices are replaced, never changed
+	processes  map[string]*process
+}
+
 // Up runs one process for each node until ctx ends. Once they are all connected
-// it describes them in testnet.json, which is there only while they run.
-func (t *Testnet) Up(ctx context.Context, opts UpOptions) error {
+// it describes them in testnet.json, which is there only while they run, and takes
+// controls such as [Testnet.Partition], from this process or another. What those set,
+// but for a kill, still holds when the testnet is next up.
+func (t *Testnet) Up(ctx context.Context, opts UpOptions) (err error) {
 	lock := flock.New(filepath.Join(t.Dir, "lock"))
 	if locked, err := lock.TryLock(); err != nil || !locked {
 		return errors.Join(err, fmt.Errorf("the testnet in %s is already up; stop it first", t.Dir))
@@ -53,105 +71,129 @@ func (t *Testnet) Up(ctx context.Context, opts UpOptions) error {
 	ready := filepath.Join(t.Dir, readyFile)
 	_ = os.Remove(ready)
 
-	// The nodes are tied to the thread that starts them.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	var running sync.WaitGroup
-	defer running.Wait()
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	defer os.Remove(ready)
-	starting, failed := context.WithCancelCause(ctx)
-	defer failed(nil)
-	for i := range t.Nodes {
-		cmd, err := t.spawn(ctx, opts.Binary, t.Nodes[i])
-		if err != nil && ctx.Err() != nil {
-			return nil // interrupted, which is how a testnet ends
-		} else if err != nil {
-			return err
-		}
-		t.Nodes[i].PID = cmd.Process.Pid
-		n := t.Nodes[i]
-		running.Go(func() {
-			_ = cmd.Wait()
-			err := fmt.Errorf("node %s ended (%v); its log, %s, closes with: %s", n.Name, cmd.ProcessState, t.logFile(n), lastLine(t.logFile(n)))
-			if starting.Err() == nil {
-				failed(err)
-			} else if ctx.Err() == nil && opts.Exited != nil {
-				opts.Exited(n, err)
-			}
-		})
-	}
-	verifiers, err := t.prepare(starting, opts)
-	if err != nil && ctx.Err() == nil {
+	s := &supervisor{Testnet: t, opts: opts, processes: map[string]*process{}}
+	if s.conditions, err = live.Read(t.Dir); err != nil {
 		return err
-	} else if verifiers != nil {
-		running.Go(func() { verifiers.stay(ctx) })
 	}
-	failed(nil)
-	if opts.Ready != nil && ctx.Err() == nil {
+	defer s.workers.Wait()
+	var stop context.CancelFunc
+	s.life, stop = context.WithCancel(ctx)
+	defer stop()
+	defer func() {
+		s.controlling.Lock() // a restart would write the file again
+		defer s.controlling.Unlock()
+		_ = os.Remove(ready)
+	}()
+	s.starting, s.started = context.WithCancelCause(s.life)
+	defer s.started(nil)
+	if err := s.start(); ctx.Err() != nil {
+		return nil // interrupted, which is how a testnet ends
+	} else if err != nil {
+		return err
+	}
+	if s.started(nil); opts.Ready != nil {
 		opts.Ready()
 	}
 	<-ctx.Done()
 	return nil
 }
 
-func (t *Testnet) prepare(ctx context.Context, opts UpOptions) (verifiers *residents, err error) {
-	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+func (s *supervisor) start() error {
+	for _, n := range s.Nodes {
+		// A key that cannot be read is for its node to explain.
+		if key, err := keyfile.Read(filepath.Join(n.Dir, "log.key")); err == nil && !live.Marks(key) {
+			return fmt.Errorf(`%s was not created as a testnet's node, so a testnet will not run it; move it out of %s, and start it with "sjnode run"`, n.Dir, s.Dir)
+		}
+	}
+	if err := s.serveDNS(); err != nil {
+		return fmt.Errorf("starting the DNS server: %w", err)
+	}
+	for i, n := range s.Nodes {
+		p, err := s.spawn(n, false)
+		if err != nil {
+			return err
+		}
+		s.Nodes[i].PID = p.cmd.Process.Pid
+	}
+	ctx, cancel := context.WithTimeout(s.starting, startTimeout)
 	defer cancel()
-	if err := t.Connected(ctx); err != nil {
-		return nil, err
+	if err := s.populate(ctx); err != nil {
+		return err
 	}
-	if !opts.Empty {
-		if err := t.Fill(ctx); err != nil {
-			return nil, fmt.Errorf("simulating activity: %w", err)
-		}
-		if err := t.seed(ctx); err != nil {
-			return nil, fmt.Errorf("publishing the example: %w", err)
-		}
-		if verifiers, err = t.residents(ctx); err != nil {
-			return nil, fmt.Errorf("starting the scripted verifiers: %w", err)
-		} else if verifiers != nil {
-			_ = verifiers.shift(ctx) // so that it starts at rest; whatever fails is tried again
-		}
+	s.controlling.Lock()
+	defer s.controlling.Unlock()
+	if err := s.serveControls(); err != nil {
+		return fmt.Errorf("opening the socket for controls: %w", err)
 	}
-	text, err := json.MarshalIndent(t, "", "  ")
-	if err != nil {
-		return nil, err
-	}
-	return verifiers, durable.Replace(filepath.Join(t.Dir, readyFile), append(text, '\n'), 0o644)
+	return s.announce()
 }
 
-func (t *Testnet) logFile(n Node) string { return filepath.Join(t.Dir, n.Name+".log") }
-
-func (t *Testnet) spawn(ctx context.Context, binary string, n Node) (*exec.Cmd, error) {
-	log, err := os.OpenFile(t.logFile(n), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
-	if err != nil {
-		return nil, err
+// populate waits for the nodes, and starts the scripted agents.
+func (s *supervisor) populate(ctx context.Context) error {
+	whole := s.current().Partition == nil
+	connected := s.Connected
+	if !whole {
+		connected = s.linked
 	}
-	defer log.Close()
-	cmd := exec.CommandContext(ctx, binary, "run", "--dir", n.Dir)
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr, cmd.WaitDelay = log, log, childAttributes(), stopTimeout
-	// A setting from the environment would be the same for every node.
-	cmd.Env = slices.DeleteFunc(os.Environ(), conf.IsOverride)
-	cmd.Cancel = func() error {
-		if cmd.Process.Signal(syscall.SIGTERM) != nil { // Windows has no such signal
-			return cmd.Process.Kill()
+	if err := connected(ctx); err != nil || s.opts.Empty {
+		return err
+	}
+	if whole { // the story needs every node
+		if err := s.Fill(ctx); err != nil {
+			return fmt.Errorf("simulating activity: %w", err)
 		}
-		return nil
+		if err := s.seed(ctx); err != nil {
+			return fmt.Errorf("publishing the example: %w", err)
+		}
 	}
-	return cmd, cmd.Start()
+	verifiers, err := s.residents(ctx)
+	if err != nil {
+		return fmt.Errorf("starting the scripted verifiers: %w", err)
+	} else if verifiers != nil {
+		s.duty = newDuty(func() bool { return s.current().Paused })
+		verifiers.duty = s.duty
+		_ = verifiers.shift(ctx) // so that it starts at rest; whatever fails is tried again
+		s.workers.Go(func() { verifiers.stay(s.life) })
+	}
+	return nil
 }
 
-func lastLine(path string) string {
-	f, err := os.Open(path)
-	if err != nil {
-		return err.Error()
+// exited reports a node that ended by itself.
+func (s *supervisor) exited(n Node, p *process) {
+	if n.PID = p.cmd.Process.Pid; s.starting.Err() == nil {
+		s.started(p.err)
+	} else if s.life.Err() == nil && s.opts.Exited != nil {
+		s.opts.Exited(n, p.err)
 	}
-	defer f.Close()
-	tail := make([]byte, 2048)
-	size, _ := f.Seek(0, io.SeekEnd)
-	n, _ := f.ReadAt(tail, max(0, size-int64(len(tail))))
-	text := strings.TrimSpace(string(tail[:n]))
-	return text[strings.LastIndexByte(text, '\n')+1:]
+}
+
+// announce writes testnet.json. A dead node keeps its last pid, since a script that
+// signalled 0 would hit its own process group.
+func (s *supervisor) announce() error {
+	described := Testnet{DNS: s.DNS, Nodes: slices.Clone(s.Nodes)}
+	for i, n := range s.Nodes {
+		described.Nodes[i].PID = s.process(n.Name).cmd.Process.Pid
+	}
+	text, err := json.MarshalIndent(described, "", "  ")
+	if err != nil {
+		return err
+	}
+	return durable.Replace(filepath.Join(s.Dir, readyFile), append(text, '\n'), 0o644)
+}
+
+func (s *supervisor) current() live.Conditions {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.conditions
+}
+
+// keep puts conditions in force, on the disk first.
+func (s *supervisor) keep(c live.Conditions) error {
+	if err := c.Write(s.Dir); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.conditions = c
+	return nil
 }

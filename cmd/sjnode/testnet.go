@@ -33,7 +33,9 @@ func (c *cli) demo() *cobra.Command {
 }
 
 func (c *cli) testnet() *cobra.Command {
-	return group("testnet", "Run a federation on this machine", c.testnetUp(), c.testnetInvite())
+	cmd := group("testnet", "Run a federation on this machine", c.testnetUp(), c.testnetInvite())
+	cmd.AddCommand(c.testnetControls()...)
+	return cmd
 }
 
 // untilHangUp has a closed terminal stop a command in good order, unless it runs under nohup.
@@ -74,6 +76,9 @@ func (c *cli) testnetUp() *cobra.Command {
 			c.print(t, func() {
 				for _, n := range t.Nodes {
 					c.printf("%s  %s  pid %d  %s\n", n.Name, n.URL, n.PID, n.Log)
+				}
+				if status, err := t.Status(ctx); err == nil {
+					c.printCarriedOver(status)
 				}
 				c.printf("The testnet in %s is up, with screens = %d. Stop it with Ctrl-C.\n", t.Dir, t.Federation.Rules.Screens)
 			})

@@ -55,7 +55,7 @@ type Door struct {
 // New returns a node's door, and starts answering other members' relays.
 func New(parts Parts) *Door {
 	d := &Door{Parts: parts, checking: make(chan struct{}, runtime.GOMAXPROCS(0))}
-	d.tickets.by, d.tickets.since = map[string]*lru.Cache[string, struct{}]{}, parts.Ledger.Now()
+	d.tickets.by, d.tickets.since = map[string]*lru.Cache[string, struct{}]{}, parts.Ledger.Wall()
 	d.records, _ = lru.New[string, trackRecord](maxRecords)
 	appeals.serve(d)
 	addenda.serve(d)
@@ -153,7 +153,7 @@ func (d *Door) caller(ctx context.Context, schema wire.Schema, body wire.Object)
 	if issues := schema.Check(body); len(issues) > 0 {
 		return nil, nil, wire.RefuseIssues(wire.CodeInvalidEntry, "the call", issues)
 	}
-	call, now := body.Obj("entry"), d.Ledger.Now()
+	call, now := body.Obj("entry"), d.Ledger.Wall()
 	if at, _ := wire.ParseTime(call.Str("time")); now.Sub(at).Abs() > Freshness {
 		return nil, nil, wire.Refuse(wire.CodeStale, "the call's time is more than %v from this node's, %s; check your clock, and sign it again", Freshness, wire.FormatTime(now))
 	}

@@ -225,6 +225,7 @@ func draw(offers map[string]*rounds.Offer, random *rand.Rand) (host string) {
 
 // linked points a job's downloads at its host, or through this node if the host has no URL.
 func (d *Door) linked(job *client.Job, log string) *client.Job {
+	d.onWallClock(job)
 	m, _ := d.Federation.Config().Member(log)
 	if base, err := wire.NodeURL(m.URL); log != d.Ledger.Own().ID() && job.Work != nil {
 		for path, download := range job.Work.Downloads {
@@ -315,6 +316,7 @@ func (d *Door) release(ctx context.Context, body wire.Object) (*wire.Object, err
 		return nil, err
 	}
 	at, _ := wire.ParseTime(call.Str("time"))
+	at = d.Ledger.FromWall(at)
 	job, kind, err := d.Rounds.Release(ctx, o.ID, call.Str("job"), call.Str("blocked"), at)
 	if err != nil {
 		return nil, err

@@ -65,15 +65,15 @@ type uploads struct {
 	Uploads []*upload `json:"uploads"`
 }
 
-func transfer(u rounds.Upload) *upload {
-	return &upload{u.Digest, u.Size, u.Held, http.MethodPut, "/api/v1/transfers/" + u.Token, wire.FormatTime(u.Expires)}
+func (s *server) transfer(u rounds.Upload) *upload {
+	return &upload{u.Digest, u.Size, u.Held, http.MethodPut, "/api/v1/transfers/" + u.Token, wire.FormatTime(s.Ledger.ToWall(u.Expires))}
 }
 
 func (s *server) postUploads(ctx context.Context, body wire.Object) (*uploads, error) {
 	started, err := s.Door.Uploads(ctx, body)
 	reply := new(uploads)
 	for _, u := range started {
-		reply.Uploads = append(reply.Uploads, transfer(u))
+		reply.Uploads = append(reply.Uploads, s.transfer(u))
 	}
 	return reply, err
 }
@@ -94,5 +94,5 @@ func (s *server) putTransfer(w http.ResponseWriter, r *http.Request) (*upload, e
 	if err != nil {
 		return nil, err
 	}
-	return transfer(*u), nil
+	return s.transfer(*u), nil
 }

@@ -26,6 +26,7 @@ import (
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/lasthead"
 	"github.com/sjnode/sjnode/internal/ledger"
+	"github.com/sjnode/sjnode/internal/live"
 	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/recovery"
 	"github.com/sjnode/sjnode/internal/rounds"
@@ -61,7 +62,8 @@ type Parts struct {
 	Quota         archive.Quota
 	Crowded       func(maxSize int64) bool // may be nil
 	Resolver      identity.Resolver
-	Now           func() time.Time // nil means time.Now
+	Now           func() time.Time // the wall clock; nil means time.Now
+	Clock         *live.Clock      // how far a testnet is ahead of that; nil for any other node
 	Chance        *chance.Source   // nil, but in a simulation
 	Logger        *slog.Logger
 	Alarms        *alarm.Board   // may be nil
@@ -112,7 +114,7 @@ func New(p Parts) (*Core, error) {
 		c.upstream = p.Federation.Members[0].Key
 	}
 	var err error
-	if c.Ledger, err = ledger.Open(ledger.Config{Store: p.State, Key: p.Key, Now: p.Now, Upstream: c.upstream, LastHead: p.LastHead, Verifier: p.Verifier}); err != nil {
+	if c.Ledger, err = ledger.Open(ledger.Config{Store: p.State, Key: p.Key, Now: p.Now, Clock: p.Clock, Upstream: c.upstream, LastHead: p.LastHead, Verifier: p.Verifier}); err != nil {
 		return nil, err
 	}
 	if err := c.join(c.pausable(p)); err != nil {

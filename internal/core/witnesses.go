@@ -31,7 +31,7 @@ func (c *Core) joinWitnesses(p Parts) error {
 		return fmt.Errorf("witnessing.name in node.toml: %w", err)
 	}
 	w, err := witness.New(witness.Config{
-		Name: p.WitnessName, Seed: seed, Store: p.State, Now: p.Now, Logger: p.Logger,
+		Name: p.WitnessName, Seed: seed, Store: p.State, Now: c.Ledger.Now, Logger: p.Logger,
 		Keys: func(origin string) []wire.NoteKey { return c.witnessedKeys(origin, p.Witnessed) },
 	})
 	if err != nil {

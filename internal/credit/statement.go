@@ -58,7 +58,8 @@ func (b Book) useCall(call wire.Object, freshness time.Duration) error {
 		return wire.Refuse(wire.CodeStale, "this call has been answered, and works only once; sign it again with a new time")
 	}
 	// Twice as long, since a call may have been checked a while before its turn.
-	maps.DeleteFunc(used, func(_ string, at time.Time) bool { return b.now.Sub(at) > 2*freshness })
+	wall := b.bank.Ledger.Wall()
+	maps.DeleteFunc(used, func(_ string, at time.Time) bool { return wall.Sub(at) > 2*freshness })
 	if len(used) >= maxStatements {
 		return wire.Refuse(wire.CodeRateLimited, "this operator has asked for %d statements in %v; wait, or ask another member", maxStatements, 2*freshness).After(60)
 	}

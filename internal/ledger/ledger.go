@@ -14,6 +14,7 @@ import (
 	"github.com/sjnode/sjnode/internal/audit"
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/lasthead"
+	"github.com/sjnode/sjnode/internal/live"
 	"github.com/sjnode/sjnode/internal/wake"
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/tlog"
@@ -34,7 +35,8 @@ const (
 type Config struct {
 	Store kv.Store
 	Key   *wire.Key
-	Now   func() time.Time // nil means time.Now
+	Now   func() time.Time // the wall clock; nil means time.Now
+	Clock *live.Clock      // nil except on a testnet
 	// Upstream, for a second log, is the key of the log that it copies. Its own
 	// log is then audited as the reference does, trusting that key.
 	Upstream string
@@ -49,7 +51,8 @@ type Ledger struct {
 	store     kv.Store
 	key       *wire.Key
 	upstream  string
-	now       func() time.Time
+	wall      func() time.Time
+	clock     *live.Clock
 	verifier  *wire.Verifier
 	own       *replica
 	sequencer *tlog.Sequencer
@@ -89,11 +92,11 @@ func Open(config Config) (*Ledger, error) {
 		return nil, fmt.Errorf("the database is that of %s, but the key is that of %s; put back the right key file", owner, id)
 	}
 	l := &Ledger{
-		store: config.Store, key: config.Key, now: config.Now, verifier: config.Verifier,
+		store: config.Store, key: config.Key, wall: config.Now, clock: config.Clock, verifier: config.Verifier,
 		upstream: config.Upstream, lastHead: config.LastHead, opened: map[string]*replica{}, guard: func(context.Context) error { return nil },
 	}
-	if l.now == nil {
-		l.now = time.Now
+	if l.wall == nil {
+		l.wall = time.Now
 	}
 	if l.verifier == nil {
 		l.verifier = wire.NewVerifier()
@@ -107,7 +110,7 @@ func Open(config Config) (*Ledger, error) {
 	}
 	l.members.Store(newMembership(nil))
 	l.sequencer, err = tlog.NewSequencer(l.own.Log, tlog.SequencerConfig{
-		Signer: l.key, CheckpointSeed: l.key.Derive("checkpoint key"), Now: l.now, Grown: l.grown,
+		Signer: l.key, CheckpointSeed: l.key.Derive("checkpoint key"), Now: l.Now, Grown: l.grown,
 	})
 	if err != nil {
 		return nil, err
@@ -130,9 +133,6 @@ func (l *Ledger) Changed() <-chan struct{} { return l.changed.Next() }
 
 // Err returns why the node has stopped signing, or nil.
 func (l *Ledger) Err() error { return l.sequencer.Err() }
-
-// Now reads the node's clock.
-func (l *Ledger) Now() time.Time { return l.now() }
 
 // Verifier returns the verifier that the audit uses. What it has verified before
 // a call of [Ledger.Do] does not hold up the sequencer.

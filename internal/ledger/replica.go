@@ -115,7 +115,7 @@ func (l *Ledger) audit(log *replica, x *tlog.Extension, st tlog.State, start uin
 	case head.Size < start: // a lagging peer's head, which the leaves held since may follow
 	case head.Time().Before(last) || head.Time().Before(wire.Head(log.Head()).Time()):
 		return &Halt{Reason: fmt.Sprintf("the head of size %d is stamped before a leaf or a head that it follows", head.Size)}
-	case last.After(l.now().Add(MaxAhead)):
+	case last.After(l.Now().Add(MaxAhead)):
 		return earlyError{last}
 	}
 	for i, e := range entries {

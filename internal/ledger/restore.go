@@ -76,7 +76,7 @@ func (l *Ledger) keepHead() {
 func (l *Ledger) checkLastHead() error {
 	r, err := kv.GetJSON[Restored](l.store, rowRestored)
 	last, lastErr := l.lastHead.Read()
-	fresh := &Restored{Since: l.now(), From: l.own.Size()}
+	fresh := &Restored{Since: l.Now(), From: l.own.Size()}
 	switch {
 	case err != nil:
 		return err
@@ -124,7 +124,7 @@ func (l *Ledger) checkOwn(x *tlog.Extension) error {
 func (l *Ledger) refill(x *tlog.Extension) error {
 	defer l.changed.Fire()
 	if l.Restored() == nil {
-		r := &Restored{Since: l.now(), From: l.own.Size()}
+		r := &Restored{Since: l.Now(), From: l.own.Size()}
 		r.Reason = fmt.Sprintf("its directory is an old copy: it had %d entries, and a peer holds a head of size %d that its key signed", r.From, x.Head.Size)
 		l.restored.Store(r)
 		if err := saveRestored(l.store, r); err != nil {

@@ -182,16 +182,7 @@ func (r *Rounds) Run(ctx context.Context) {
 	wg.Go(func() { r.discard(ctx) })
 	for failures := 0; ; {
 		asked, pause := r.sweep.Next(), sweepInterval
-		holders, err := r.Sealed.Holders()
-		if err == nil {
-			r.soundQuarantine(slices.ContainsFunc(holders, func(holder string) bool { return strings.HasPrefix(holder, holderQuarantine) }))
-		}
-		for _, holder := range holders {
-			if ctx.Err() == nil {
-				err = errors.Join(err, r.sweepHolder(ctx, holder))
-			}
-		}
-		err = errors.Join(err, r.sweepDue(ctx))
+		err := r.SweepNow(ctx)
 		if failures++; err == nil {
 			failures = 0
 		} else if ctx.Err() == nil {
@@ -204,6 +195,20 @@ func (r *Rounds) Run(ctx context.Context) {
 			return
 		}
 	}
+}
+
+// SweepNow makes one pass of [Rounds.Run].
+func (r *Rounds) SweepNow(ctx context.Context) error {
+	holders, err := r.Sealed.Holders()
+	if err == nil {
+		r.soundQuarantine(slices.ContainsFunc(holders, func(holder string) bool { return strings.HasPrefix(holder, holderQuarantine) }))
+	}
+	for _, holder := range holders {
+		if ctx.Err() == nil {
+			err = errors.Join(err, r.sweepHolder(ctx, holder))
+		}
+	}
+	return errors.Join(err, r.sweepDue(ctx))
 }
 
 // sweepDue settles the open rounds whose time has come.

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/sjnode/sjnode/internal/floor"
@@ -29,6 +30,9 @@ type Daily struct {
 	Dir    string // with "", none is kept
 	Floor  *floor.Floor
 	Logger *slog.Logger
+
+	renewing  sync.Mutex
+	lastTaken time.Time
 }
 
 func (d *Daily) folder() folder {
@@ -82,11 +86,10 @@ func stillAt(f *os.File, path string) bool {
 
 // Run keeps it current until ctx ends.
 func (d *Daily) Run(ctx context.Context) {
-	var lastTaken time.Time
 	for {
 		edition, edited, err := d.Record.Edition()
 		if err == nil {
-			err = d.renew(ctx, edition, &lastTaken)
+			err = d.renew(ctx, edition)
 		}
 		if err != nil && !errors.Is(err, context.Canceled) && !errors.As(err, new(*wire.Refusal)) {
 			d.Logger.Error("cannot take the daily snapshot", "error", err)
@@ -98,7 +101,18 @@ func (d *Daily) Run(ctx context.Context) {
 	}
 }
 
-func (d *Daily) renew(ctx context.Context, edition string, lastTaken *time.Time) error {
+// Renew makes it current now.
+func (d *Daily) Renew(ctx context.Context) error {
+	edition, _, err := d.Record.Edition()
+	if err != nil || d.Dir == "" {
+		return err
+	}
+	return d.renew(ctx, edition)
+}
+
+func (d *Daily) renew(ctx context.Context, edition string) error {
+	d.renewing.Lock()
+	defer d.renewing.Unlock()
 	f := d.folder()
 	if err := errors.Join(f.sweep(), f.mend(ctx, edition)); err != nil {
 		return err
@@ -109,12 +123,12 @@ func (d *Daily) renew(ctx context.Context, edition string, lastTaken *time.Time)
 	if err := errors.Join(err, basisErr); err != nil {
 		return err
 	}
-	if card != nil && !card.Provisional && card.Time == basis.Time && slices.Equal(card.Heads, basis.Heads) && (card.Lacking == 0 || now.Sub(*lastTaken) < refetch) {
+	if card != nil && !card.Provisional && card.Time == basis.Time && slices.Equal(card.Heads, basis.Heads) && (card.Lacking == 0 || now.Sub(d.lastTaken) < refetch) {
 		return nil
 	}
 	if err := d.Floor.While(ctx, func(ctx context.Context) error { return f.take(ctx, d.Source(ctx, *basis)) }); err != nil {
 		return err
 	}
-	*lastTaken = now
+	d.lastTaken = now
 	return nil
 }

@@ -28,11 +28,11 @@ type subject struct {
 // Watch keeps the board in step with the node until ctx ends. A lag of up to maxLag is no alarm.
 func (v *Vitals) Watch(ctx context.Context, board *alarm.Board, maxLag time.Duration) {
 	var raised map[subject]string
-	clock := jumps{wall: v.Ledger.Now().Round(0), steady: time.Now()}
+	clock := jumps{wall: v.Ledger.Wall().Round(0), steady: time.Now()}
 	for {
 		found := v.Look().alarms(maxLag)
 		now := v.Ledger.Now()
-		if message := clock.note(now.Round(0), time.Now()); message != "" {
+		if message := clock.note(v.Ledger.Wall().Round(0), time.Now()); message != "" {
 			found[subject{alarm.Clock, "jump"}] = message
 		}
 		if stamp, ok := wire.ParseTime(v.Ledger.Own().Head().Timestamp); ok && stamp.Sub(now) > ledger.MaxAhead+maxSkew {
