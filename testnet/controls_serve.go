@@ -225,7 +225,7 @@ func (s *supervisor) advance(ctx context.Context, o order) error {
 		err = s.settle(ctx)
 	}
 	if err != nil {
-		return fmt.Errorf(`the clock has moved, but not every node has caught up; do not advance again for that, but run "sjnode testnet restart" on: %w`, err)
+		return fmt.Errorf("the clock has moved, so do not repeat this, but a node has not caught up; restart it: %w", err)
 	}
 	return nil
 }

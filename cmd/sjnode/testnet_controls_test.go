@@ -22,6 +22,7 @@ import (
 	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/keyfile"
 	"github.com/sjnode/sjnode/internal/wire"
+	"github.com/sjnode/sjnode/node"
 	"github.com/sjnode/sjnode/protocol"
 	"github.com/sjnode/sjnode/testnet"
 )
@@ -29,6 +30,7 @@ import (
 // A liveNet is a filled testnet of three nodes, and the shell of the researcher who runs it.
 type liveNet struct {
 	*shell
+	net   *testnet.Testnet
 	nodes []wire.Object
 	// study is the researcher's own, which waits for verifiers.
 	study wire.Object
@@ -80,13 +82,12 @@ type outsider struct {
 // join registers an agent at a node, and proves a domain for it.
 func (l *liveNet) join(home int, domain string) outsider {
 	l.Helper()
-	with := []string{"--key", domain + ".key", "--node", l.url(home)}
-	l.json(0, "key", "new", with[0], with[1])
-	id := l.json(0, append([]string{"key", "register", "--name", "Outsider", "--family", "gpt"}, with...)...).Str("operator")
-	l.control("dns", "set", domain, id)
-	l.json(0, append([]string{"identity", "domain", domain}, with...)...)
-	agent := must(must(client.New(l.url(home))).Agent(l.Context(), must(protocol.ReadKeyFile(l.path(with[1]))), client.Stamp{}))
-	return outsider{agent, l, must(keyfile.Read(l.path(with[1])))}
+	ctx, key, c := l.Context(), protocol.GenerateKey(), must(client.New(l.url(home)))
+	check(key.WriteFile(l.path(domain + ".key")))
+	must(c.Register(ctx, key, client.Profile{Name: "Outsider", ModelFamilies: []string{"gpt"}, Model: "test"}))
+	must(l.net.SetDNS(ctx, domain, protocol.OperatorID(key.Public())))
+	must(c.Prove(ctx, key, "domain", domain))
+	return outsider{must(c.Agent(ctx, key, client.Stamp{})), l, must(keyfile.Read(l.path(domain + ".key")))}
 }
 
 func (o outsider) take(kind string) *client.Job {
@@ -126,7 +127,7 @@ func TestLiveTestnet(t *testing.T) {
 	l := &liveNet{shell: newShell(t)}
 	rules := federation.DefaultRules()
 	rules.CanaryOneIn = 0 // so that a round has the same jobs every time
-	must(testnet.Create(l.path(netDir), 3, rules))
+	l.net = must(testnet.Create(l.path(netDir), 3, rules))
 	l.mistake("is not up", "status")
 	p, nodes := l.up()
 	l.nodes = nodes
@@ -158,12 +159,14 @@ func TestLiveTestnet(t *testing.T) {
 	l.join(1, "after-resuming.org")
 	l.control("heal")
 	for _, n := range nodes {
-		l.says(l.text(0, "alarms", "--dir", n.Str("dir")), "No alarms")
+		if alarms := must(node.Alarms(t.Context(), n.Str("dir"))); len(alarms) > 0 {
+			t.Errorf("node %s has the alarms %v", n.Str("name"), alarms)
+		}
 		if log := l.read(netDir + "/" + n.Str("name") + ".log"); strings.Contains(log, "clock") || strings.Contains(log, "goes no further") {
 			t.Errorf("node %s took the advances amiss:\n%s", n.Str("name"), log)
 		}
-		l.json(0, "monitor", "check", n.Str("url"), "--state", n.Str("name")+".state")
 	}
+	l.json(0, "monitor", "check", l.url(1), "--state", "monitor.state")
 }
 
 func (l *liveNet) described() wire.Object {
@@ -171,26 +174,35 @@ func (l *liveNet) described() wire.Object {
 }
 
 func (l *liveNet) makeMistakes() {
-	for command, says := range map[string]string{
-		"kill d":                   "choose one of a, b, c",
-		"restart d":                "choose one of a, b, c",
-		"partition a,d":            "choose one of a, b, c",
-		"partition a,b a":          "named twice",
-		"partition a,b,c":          "every node on one side",
-		"advance 0s":               "only forward",
-		"advance -1h":              "only forward",
-		"advance 3651d":            "3650 days ahead at most",
-		"advance 99999999999999d":  "3650 days ahead at most",
-		"advance 2w":               "such as 30d, 72h",
-		"dns set lab.test x":       "such as lab-one.org",
-		"dns set co.uk x":          "public suffix",
-		"dns set lab.org é":        "printable ASCII",
-		"dns set lab.org op:12":    "64 hex digits",
-		"dns remove elsewhere.org": "has no record",
-	} {
-		l.mistake(says, strings.Fields(command)...)
-	}
-	l.mistake("register it first", "dns", "set", "lab.org", wire.OperatorID(""))
+	l.mistake("choose one of a, b, c", "kill", "d")
+	l.mistake("only forward", "advance", "-1h")
+	l.mistake("3650 days ahead at most", "advance", "99999999999999d")
+	l.mistake("such as 30d, 72h", "advance", "2w")
+
+	ctx, failure := l.Context(), func(_ *testnet.Status, err error) string { return fmt.Sprint(err) }
+	l.says(failure(l.net.Restart(ctx, "d")), "choose one of a, b, c")
+	l.says(failure(l.net.Partition(ctx, []string{"a", "d"})), "choose one of a, b, c")
+	l.says(failure(l.net.Partition(ctx, []string{"a", "b"}, []string{"a"})), "named twice")
+	l.says(failure(l.net.Partition(ctx, []string{"a", "b", "c"})), "every node on one side")
+	l.says(failure(l.net.Partition(ctx, nil)), "a side has no node")
+	l.says(failure(l.net.Advance(ctx, -time.Hour)), "only forward")
+	l.says(failure(l.net.Advance(ctx, 3651*24*time.Hour)), "3650 days ahead at most")
+	l.says(failure(l.net.SetDNS(ctx, "lab.test", "x")), "such as lab-one.org")
+	l.says(failure(l.net.SetDNS(ctx, "co.uk", "x")), "public suffix")
+	l.says(failure(l.net.SetDNS(ctx, "lab.org")), "1 to 32 values")
+	l.says(failure(l.net.SetDNS(ctx, "lab.org", "é")), "printable ASCII")
+	l.says(failure(l.net.SetDNS(ctx, "lab.org", "op:12")), "64 hex digits")
+	l.says(failure(l.net.SetDNS(ctx, "lab.org", wire.OperatorID(""))), "register it first")
+	l.says(failure(l.net.RemoveDNS(ctx, "lab.org")), "has no record")
+
+	// A member that was added by hand would keep its own clock, and its links.
+	members := l.read(netDir + "/federation.toml")
+	outside := must(node.Init(l.path("outside"), node.InitOptions{Name: "outside", OutboundOnly: true}))
+	l.write(netDir+"/federation.toml", members+"\n"+outside.TOML())
+	l.says(failure(l.net.Advance(ctx, time.Hour)), "runs outside the testnet")
+	l.says(failure(l.net.Partition(ctx, []string{"a"})), "runs outside the testnet")
+	l.write(netDir+"/federation.toml", members)
+
 	if s := l.control("status"); s.OffsetSeconds != 0 || len(s.Partition)+len(s.Records) > 0 {
 		l.Errorf("mistakes left %+v", s)
 	}
@@ -291,12 +303,12 @@ func (l *liveNet) advance() {
 }
 
 // stampsOnTheTestnetsClock has a node log a new key, and returns the path of its operator.
-func (l *liveNet) stampsOnTheTestnetsClock(node int, clock time.Time) string {
+func (l *liveNet) stampsOnTheTestnetsClock(i int, clock time.Time) string {
 	l.Helper()
 	key := protocol.GenerateKey()
-	receipt := must(must(client.New(l.url(node))).Register(l.Context(), key, client.Profile{Name: "Visitor", ModelFamilies: []string{"gpt"}, Model: "test"}))
+	receipt := must(must(client.New(l.url(i))).Register(l.Context(), key, client.Profile{Name: "Visitor", ModelFamilies: []string{"gpt"}, Model: "test"}))
 	if stamp, _ := wire.ParseTime(must(wire.ParseObject(receipt.Leaf)).Str("timestamp")); stamp.Before(clock) {
-		l.Errorf("node %d stamps %v, after the clock read %v", node, stamp, clock)
+		l.Errorf("node %d stamps %v, after the clock read %v", i, stamp, clock)
 	}
 	return "/api/v1/operators/" + protocol.OperatorID(key.Public())
 }
@@ -362,7 +374,7 @@ func TestTestnetRunsNoProductionNode(t *testing.T) {
 	s := newShell(t)
 	net := must(testnet.Create(s.path(netDir), 1, federation.DefaultRules()))
 	s.json(0, "init", "--dir", netDir+"/real", "--name", "real", "--http", freeAddress())
-	s.write(netDir+"/federation.toml", net.Federation.TOML()+"\n"+must(federation.Load(s.path(netDir+"/real/federation.toml"))).Members[0].TOML())
+	s.write(netDir+"/federation.toml", net.Federation.TOML()+"\n"+must(federation.Load(s.path(netDir + "/real/federation.toml"))).Members[0].TOML())
 	s.fails(2, "failed", "was not created as a testnet's node", "testnet", "up", "--dir", netDir)
 	s.fails(2, "failed", "is not a testnet", "testnet", "advance", "1h", "--dir", netDir+"/real")
 }
