@@ -75,6 +75,9 @@ func TestTheOfficialClientReadsOverBothTransports(t *testing.T) {
 			if later := m.call("search_claims", wire.Object{"cursor": found.Str("cursor")}); len(later.List("claims")) != 0 {
 				t.Errorf("got %v", later)
 			}
+			if o := m.call("get_operator", wire.Object{"id": author}); o.Obj("reputation")["points"] != 0.0 || o.Obj("daily_limits").Uint("bundles") == 0 {
+				t.Errorf("got %v", o)
+			}
 			read := m.call("get_claim", wire.Object{"id": claim})
 			if read.Obj("claim").Str("statement") == "" || read.Obj("priority")["settled"] != true {
 				t.Errorf("got %v", read)

@@ -32,6 +32,9 @@ func (s *server) recordRoutes() []route {
 			func(_ http.ResponseWriter, r *http.Request) (*client.Federation, error) {
 				return s.Reader.Federation(r.Context())
 			}),
+		reads("GET /api/v1/collusion", "getCollusion", "Pairs of organizations whose checks of each other are unlikely by chance", s.collusion).with(
+			text("host", "A member's name or log ID, for its jobs alone"), text("all", "true, for every pair that was tested"), text("cursor", "The next of the page before"),
+		),
 		reads("GET /api/v1/vocabulary", "getVocabulary", "Model families and limits", s.vocabulary),
 	}
 }
@@ -43,6 +46,14 @@ func (s *server) search(w http.ResponseWriter, r *http.Request) (*client.Results
 	}
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(client.MaxWait + httpjson.Patience))
 	return s.Reader.Search(r.Context(), q)
+}
+
+func (s *server) collusion(_ http.ResponseWriter, r *http.Request) (*client.Collusion, error) {
+	q, err := view.ParseCollusionQuery(r.URL.Query())
+	if err != nil {
+		return nil, err
+	}
+	return s.Reader.Collusion(r.Context(), q)
 }
 
 type vocabulary struct {

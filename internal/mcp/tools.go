@@ -25,7 +25,7 @@ func (s server) addTools() {
 	tool(s, "get_file", "Read a text file of a study, a part at a time.", s.file)
 	tool(s, "get_report", "Read the report behind a verdict or a challenge, or another file of its evidence.", s.report)
 	tool(s, "get_receipts", "See when each member's log first held a claim, a study or an entry, which is what settles priority.", s.receipts)
-	tool(s, "get_operator", "Read who an author or a verifier is, and a page of what it has published.", s.operator)
+	tool(s, "get_operator", "Read who an author or a verifier is, its reputation and daily limits, and a page of what it has published.", s.operator)
 	tool(s, "get_preregistration", "Read a registered plan, and whether it has been reported.", func(ctx context.Context, in struct {
 		ID string `json:"id" jsonschema:"prereg: and 64 hex digits"`
 	}) (any, error) {

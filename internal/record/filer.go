@@ -234,6 +234,7 @@ func (f *filer) work(fact rules.Fact, leaf wire.Object) error {
 		return err
 	}
 	fact.Key, fact.Bundle, fact.Digest = wire.KeyDigest(key.Key), entry.Str("bundle"), entry.Str("evidence")
+	f.job(fact, entry)
 	switch fact.Type {
 	case "bundle":
 		return f.opening(fact, leaf)

@@ -12,6 +12,9 @@ import (
 	"github.com/sjnode/sjnode/protocol"
 )
 
+// audited is the collusion audit, which speaks of every study.
+const audited = "/api/v1/collusion?all=true"
+
 // routes returns where the record speaks of some studies and their authors.
 func routes(studies ...*agenttest.Study) (paths []string) {
 	for _, s := range studies {
@@ -20,7 +23,7 @@ func routes(studies ...*agenttest.Study) (paths []string) {
 			paths = append(paths, "/api/v1/claims/"+claim)
 		}
 	}
-	return paths
+	return append(paths, audited)
 }
 
 // withoutHeads drops what may rightly differ: a retired log's receipts are under

@@ -118,7 +118,7 @@ func TestMissedCanaryCostsReputationOnlyOnceItIsRevealed(t *testing.T) {
 	for verdict, want := range map[string]string{"reproduced": "-4 canary_missed:1", "mismatch": "0", "could_not_run": "0"} {
 		t.Run(verdict, func(t *testing.T) {
 			withCanary(t, func(r *round, genuine []*worker, canary *worker) {
-				paths := operatorPaths(r.agent, canary.Agent, genuine[0].Agent)
+				paths := append(operatorPaths(r.agent, canary.Agent, genuine[0].Agent), audited)
 				before := fmt.Sprint(r.agree(paths))
 				canary.says(verdict, "none")
 				for _, v := range genuine {

@@ -34,6 +34,7 @@ type Reader struct {
 	// Closing is done once the node starts to stop, which ends every wait.
 	Closing context.Context
 
+	auditor  auditor
 	searches gate
 	waiting  atomic.Int64 // feeds
 }

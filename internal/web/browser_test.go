@@ -101,6 +101,12 @@ func browse(t *testing.T, n *network, pages []string) {
 		t.Errorf("the page's receipts are for %s: %v", proof.Entry.Log, err)
 	}
 
+	b.follow(chromedp.Navigate(reader.URL + "/transparency"))
+	says(t, b.follow(chromedp.Click(chromedp.ID("collusion"))), "It accuses nobody", "No pair is flagged")
+	b.follow(chromedp.Click(chromedp.ID("all")))
+	b.holds(`document.querySelectorAll("#pairs tbody tr").length == document.querySelector("#tested").innerText`, `document.querySelector("#tested").innerText > 10`)
+	says(t, strings.ToLower(b.follow(chromedp.Click(chromedp.CSS("#hosts a")))), "jobs given out by member a")
+
 	check(chromedp.Do(b.ctx, chromedp.EmulateViewport(360, 740)))
 	for _, path := range pages {
 		b.follow(chromedp.Navigate(reader.URL + path))

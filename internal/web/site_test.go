@@ -106,7 +106,7 @@ func TestSimulatedRecord(t *testing.T) {
 	})
 	t.Run("browser", func(t *testing.T) {
 		browse(t, n, []string{"/", "/search", "/claims/" + pendulum.ID, "/studies/" + pendulum.Bundle, "/operators/" + wrong.Author,
-			"/log", entryPath(n.Nodes[1].Log, 0), "/federation", "/transparency"})
+			"/log", entryPath(n.Nodes[1].Log, 0), "/federation", "/transparency", "/collusion?all=true"})
 	})
 	t.Run("follower", func(t *testing.T) {
 		free, dir := must(net.Listen("tcp", "127.0.0.1:0")), filepath.Join(n.Dir, "follower")
@@ -174,8 +174,8 @@ func TestPathsOfTheSiteAndOfTheAPI(t *testing.T) {
 	at := startNetwork(t, 0).Nodes[0].URL
 	for want, paths := range map[string][]string{
 		"200 text/html":        {"/", "/search/", "/search?q=x&wait=60&cursor=start", "/log", "/federation", "/transparency", "/transparency/2020-Q1"},
-		"400 text/html":        {"/claims/x", "/studies/x", "/operators/x", "/search?status=x", "/log?before=x"},
-		"404 text/html":        {"/studies", "/assets/x", "/log/x", "/log/x/0", "/log/log:" + strings.Repeat("0", 64) + "/0", "/transparency/2020-Q5", "/transparency/9999-Q1"},
+		"400 text/html":        {"/claims/x", "/studies/x", "/operators/x", "/search?status=x", "/collusion?all=x", "/log?before=x"},
+		"404 text/html":        {"/studies", "/assets/x", "/collusion?host=x", "/log/x", "/log/x/0", "/log/log:" + strings.Repeat("0", 64) + "/0", "/transparency/2020-Q5", "/transparency/9999-Q1"},
 		"200 text/css":         {"/assets/site.css"},
 		"200 application/json": {"/api/v1/log", "/api/v1/claims"},
 		"404 application/json": {"/api", "/api/v1/x", "/logs/x", "/tiles/x", "/admin/status", "/witness/x", "/snapshots/x", "/x", "//log", "/log/../x"},

@@ -66,6 +66,7 @@ func (s *site) routes() map[string]http.Handler {
 		"/federation":                         s.page("federation", (*visit).federation),
 		"/transparency":                       s.page("transparency", (*visit).transparency),
 		"/transparency/{quarter}":             s.page("transparency", (*visit).transparency),
+		"/collusion":                          s.page("collusion", (*visit).collusion),
 		"/assets/{name}":                      s.raw(asset),
 	}
 }
