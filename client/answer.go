@@ -37,7 +37,7 @@ type Answer struct {
 // Answered is a host's reply to an [Answer].
 type Answered struct {
 	// Index is on the host's log: that of the answer, of its commitment while it is
-	// sealed, or of the addendum that it screened.
+	// sealed, or of the addendum that it screened. A test item is never logged, and has 0.
 	Index uint64 `json:"index"`
 	// State is that of the challenge or the addendum, if the job was about one.
 	State string `json:"state,omitempty"`

@@ -58,6 +58,8 @@ type Offer struct {
 	LimitedBy []string `json:"limited_by"`
 	// Paused is the node's reason, if it gives this verifier nothing for now.
 	Paused string `json:"paused,omitempty"`
+	// Qualification is set if the model must wait to go on with the qualification test.
+	Qualification *QualificationWait `json:"qualification,omitempty"`
 }
 
 // TakeJob asks for a job at any member. While the agent holds one it gets the same
@@ -85,13 +87,14 @@ func (a *Agent) TakeJob(ctx context.Context, can Capacity) (*Offer, error) {
 
 func readOffer(base string, reply []byte) (*Offer, error) {
 	var none struct {
-		Job        *string  `json:"job"`
-		RetryAfter int      `json:"retry_after_seconds"`
-		LimitedBy  []string `json:"limited_by"`
+		Job           *string            `json:"job"`
+		RetryAfter    int                `json:"retry_after_seconds"`
+		LimitedBy     []string           `json:"limited_by"`
+		Qualification *QualificationWait `json:"qualification"`
 	}
 	job, err := new(Job), quickjson.Unmarshal(reply, &none)
 	if err == nil && none.Job == nil {
-		return &Offer{RetryAfter: none.RetryAfter, LimitedBy: append([]string{}, none.LimitedBy...)}, nil
+		return &Offer{RetryAfter: none.RetryAfter, LimitedBy: append([]string{}, none.LimitedBy...), Qualification: none.Qualification}, nil
 	}
 	if err == nil {
 		err = job.UnmarshalJSON(reply)

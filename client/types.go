@@ -59,6 +59,8 @@ type Operator struct {
 	// Reputation and DailyLimits are nil while the node that answers is working them out.
 	Reputation  *Reputation  `json:"reputation"`
 	DailyLimits *DailyLimits `json:"daily_limits"`
+	// Passes are the levels of the qualification test that it has passed, oldest first.
+	Passes []Pass `json:"passes"`
 }
 
 // OperatorKey is one of an operator's keys, with the place of its entry.

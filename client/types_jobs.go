@@ -31,6 +31,8 @@ type BundleJob struct {
 	Files     map[string][]byte   `json:"files"`
 	Downloads map[string]Download `json:"downloads,omitempty"`
 	Integrity *flags.Integrity    `json:"integrity,omitempty"`
+	// Qualification is set if this is a test item, and no real work.
+	Qualification *QualificationItem `json:"qualification,omitempty"`
 
 	// Each of these is for one kind of job.
 	Replicates []Replication `json:"replicates,omitempty"`

@@ -42,6 +42,11 @@ type Rules struct {
 	// TrackRecord is how many verdicts that held up seat an operator on panels, if no
 	// member invited it.
 	TrackRecord int `toml:"track_record"`
+	// Qualification is the mode of the qualification test: "off"; "trial", in which it is
+	// graded and gates nothing; or "on".
+	Qualification string `toml:"qualification"`
+	// RetakeHours is how long a model waits after failing a level of that test.
+	RetakeHours int `toml:"retake_hours"`
 	// ModelFamilies are those that new keys and bundles may name.
 	ModelFamilies []string `toml:"model_families"`
 	// Pay is what each kind of job pays, but those that are run. That of "replication"
@@ -51,6 +56,13 @@ type Rules struct {
 	// claim earns by "built_on".
 	Reputation map[string]float64 `toml:"reputation"`
 }
+
+// The values of [Rules.Qualification].
+const (
+	QualificationOff   = "off"
+	QualificationTrial = "trial"
+	QualificationOn    = "on"
+)
 
 const (
 	maxFigure = 1_000_000_000
@@ -78,12 +90,13 @@ func (r *Rules) figures() []figure {
 		{"hand_backs", &r.HandBacks, 1, 3, maxFigure},
 		{"lease_minutes", &r.LeaseMinutes, 1, 60, 24 * 60},
 		{"track_record", &r.TrackRecord, 1, 3, 100},
+		{"retake_hours", &r.RetakeHours, 1, 24, 30 * 24},
 	}
 }
 
 // DefaultRules returns the rules of a file that sets none.
 func DefaultRules() Rules {
-	r := Rules{ModelFamilies: slices.Clone(bundle.Families), Pay: map[string]int{
+	r := Rules{Qualification: QualificationTrial, ModelFamilies: slices.Clone(bundle.Families), Pay: map[string]int{
 		"screen": 1, "citation_check": 1, "duplicate_check": 1, "replication_match": 1, "addendum_screen": 1, "replication": 1,
 		"methods_review": 2, "domain_review": 2, "adversarial_review": 2, "challenge_review": 2, "hazard_review": 2,
 	}, Reputation: map[string]float64{
@@ -102,6 +115,9 @@ func (r *Rules) problems() (found []string) {
 		if *f.value < f.least || *f.value > f.most {
 			add("rules.%s is %d; write %d to %d", f.name, *f.value, f.least, f.most)
 		}
+	}
+	if !slices.Contains([]string{QualificationOff, QualificationTrial, QualificationOn}, r.Qualification) {
+		add(`rules.qualification is %s; write "off", "trial" or "on"`, wire.Quote(r.Qualification))
 	}
 	for _, issue := range wire.Set(wire.Trimmed(60), 1, 1000).Check(wire.Strings(r.ModelFamilies)) {
 		add("rules.model_families%s: %s; %s", issue.Path, issue.Message, issue.Remedy)
@@ -138,7 +154,7 @@ func (r *Rules) pointProblems() (found []string) {
 
 // object is the rules as members compare them.
 func (r *Rules) object() wire.Object {
-	o := wire.Object{"model_families": wire.Strings(slices.Sorted(slices.Values(r.ModelFamilies)))}
+	o := wire.Object{"qualification": r.Qualification, "model_families": wire.Strings(slices.Sorted(slices.Values(r.ModelFamilies)))}
 	for _, f := range r.figures() {
 		o[f.name] = float64(*f.value)
 	}
@@ -160,6 +176,9 @@ func (r *Rules) toml(b *strings.Builder) {
 		}
 	}
 	defaults := DefaultRules()
+	if r.Qualification != defaults.Qualification {
+		fmt.Fprintf(b, "qualification = %q\n", r.Qualification)
+	}
 	if !slices.Equal(r.ModelFamilies, defaults.ModelFamilies) {
 		fmt.Fprintf(b, "model_families = %s\n", conf.Strings(r.ModelFamilies))
 	}

@@ -117,6 +117,8 @@ func (r *residents) shift(ctx context.Context) (err error) {
 
 func (r *residents) do(ctx context.Context, v *client.Agent, job *client.Job) (err error) {
 	switch name, _ := recognize(job); {
+	case isItem(job):
+		err = sit(ctx, v, job)
 	case job.Kind == "hazard_review", job.Work != nil && job.Work.Bundle == r.example:
 		// Someone has raised a concern, which a script must not overrule, or it is the visitors' job.
 		_, err = v.ReleaseJob(ctx, job.ID, "conflict")

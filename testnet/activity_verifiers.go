@@ -100,6 +100,9 @@ func recognize(job *client.Job) (name string, results []byte) {
 }
 
 func answer(ctx context.Context, v *client.Agent, job *client.Job) error {
+	if isItem(job) {
+		return sit(ctx, v, job)
+	}
 	name, results := recognize(job)
 	if name == "" {
 		return errors.New("a scripted verifier was given work that is not simulated; start this testnet with --empty")

@@ -90,8 +90,15 @@ func (c *cli) harnessJob() *cobra.Command {
 			return nil
 		}
 		job, brief := offer.Job, filepath.Join(f.Dir, harness.BriefFile)
-		c.print(map[string]any{"job": job.ID, "kind": job.Kind, "deadline": job.Deadline, "credits": job.Credits, "dir": f.Dir, "brief": brief, "form": f.Form}, func() {
+		took := map[string]any{"job": job.ID, "kind": job.Kind, "deadline": job.Deadline, "credits": job.Credits, "dir": f.Dir, "brief": brief, "form": f.Form}
+		if f.Item() != nil {
+			took["qualification"] = f.Item()
+		}
+		c.print(took, func() {
 			c.printf("Took the %s %s\nIt pays %d, and is due by %s. Start with %s\n", f.Job.Kind, job.ID, job.Credits, wire.Printable(job.Deadline), brief)
+			if item := f.Item(); item != nil {
+				c.printf("It is %s. The node says: %s\n", harness.NameItem(item), wire.Printable(item.Message))
+			}
 		})
 		return nil
 	})
@@ -104,6 +111,9 @@ func (c *cli) printNoJob(offer *client.Offer) {
 	c.printf("There is no job for you now. Ask again in %d seconds.\n", offer.RetryAfter)
 	if offer.Paused != "" {
 		c.printf("The node says: %s\n", wire.Printable(offer.Paused))
+	}
+	if offer.Qualification != nil {
+		c.printf("The node says: %s\n", wire.Printable(offer.Qualification.Message))
 	}
 	if len(offer.LimitedBy) > 0 {
 		flags := "--" + strings.ReplaceAll(strings.Join(offer.LimitedBy, ", --"), "_", "-")

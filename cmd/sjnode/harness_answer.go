@@ -70,6 +70,9 @@ func (c *cli) answer(name, short, takes string) *cobra.Command {
 			*client.Answered
 		}{job.ID, job.Kind, answered}, func() {
 			c.printf("Answered the %s %s\n", job.Kind, wire.Printable(job.ID))
+			if folder.Item() != nil {
+				c.printf("It was a test item. A level is graded after its last one; ask for another job to go on.\n")
+			}
 			if answered.State != "" {
 				c.printf("The %s is now: %s\n", strings.Split(job.Kind, "_")[0], wire.Printable(answered.State))
 			}

@@ -256,6 +256,9 @@ func (c *cli) harnessLoop() *cobra.Command {
 
 func (c *cli) printDone(d harness.Done) {
 	words := []string{d.Job, d.Kind, d.Outcome}
+	if item := d.Qualification; item != nil {
+		words = append(words, fmt.Sprintf("test:%d.%d", item.Level, item.Item))
+	}
 	if d.Hazard != "" {
 		words = append(words, "hazard:"+d.Hazard)
 	}

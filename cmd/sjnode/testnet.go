@@ -64,6 +64,8 @@ func (c *cli) testnetUp() *cobra.Command {
 			err = fmt.Errorf("the testnet in %s has %d nodes; leave out --nodes, or choose a new directory", dir, len(t.Nodes))
 		case cmd.Flag("screens").Changed && rules.Screens != t.Federation.Rules.Screens:
 			err = fmt.Errorf("the testnet in %s has screens = %d; leave out --screens, or change that in its federation.toml", dir, t.Federation.Rules.Screens)
+		case cmd.Flag("qualification").Changed && rules.Qualification != t.Federation.Rules.Qualification:
+			err = fmt.Errorf("the testnet in %s has qualification = %q; leave out --qualification, or change that in its federation.toml", dir, t.Federation.Rules.Qualification)
 		}
 		if err != nil {
 			return err
@@ -88,6 +90,7 @@ func (c *cli) testnetUp() *cobra.Command {
 	cmd.Flags().StringVar(&dir, "dir", "", "the testnet's `directory`")
 	cmd.Flags().IntVar(&count, "nodes", 3, "how many nodes")
 	cmd.Flags().IntVar(&rules.Screens, "screens", rules.Screens, "clean hazard screens before a bundle opens; with 0 it opens at once")
+	cmd.Flags().StringVar(&rules.Qualification, "qualification", rules.Qualification, "the qualification test's `mode`: off, trial or on")
 	cmd.Flags().BoolVar(&opts.Empty, "empty", false, "start no scripted agent")
 	return require(cmd, "dir")
 }

@@ -21,10 +21,12 @@ import (
 	"github.com/sjnode/sjnode/internal/chance"
 	"github.com/sjnode/sjnode/internal/identity"
 	"github.com/sjnode/sjnode/internal/ledger"
+	"github.com/sjnode/sjnode/internal/qualify"
 	"github.com/sjnode/sjnode/internal/ratelimit"
 	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/rounds"
 	"github.com/sjnode/sjnode/internal/rules"
+	"github.com/sjnode/sjnode/internal/wake"
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/internal/words"
 )
@@ -34,14 +36,15 @@ const Freshness = 5 * time.Minute
 
 // Parts are the features behind the door.
 type Parts struct {
-	Ledger     *ledger.Ledger
-	Record     *record.Record
-	Federation *federation.Federation
-	Identity   *identity.Service
-	Rounds     *rounds.Rounds
-	Words      *words.Store
-	Chance     *chance.Source
-	Logger     *slog.Logger
+	Ledger        *ledger.Ledger
+	Record        *record.Record
+	Federation    *federation.Federation
+	Identity      *identity.Service
+	Rounds        *rounds.Rounds
+	Qualification *qualify.Desk
+	Words         *words.Store
+	Chance        *chance.Source
+	Logger        *slog.Logger
 }
 
 // A Door is safe for concurrent use.
@@ -49,6 +52,7 @@ type Door struct {
 	Parts
 	checking chan struct{} // bounds the memory that hostile bundles can take
 	tickets  tickets
+	giving   wake.Locks                      // by operator, which holds a job or an item and never both
 	records  *lru.Cache[string, trackRecord] // by operator
 }
 

@@ -74,6 +74,11 @@ func (d *Door) answer(ctx context.Context, body wire.Object) (*rounds.Taken, err
 	if err != nil {
 		return nil, err
 	}
+	if item, err := d.Qualification.Held(a.Operator, ""); err != nil {
+		return nil, err
+	} else if item != "" && item == rounds.Subject(a.Entry) {
+		return new(rounds.Taken), d.Qualification.Answer(ctx, a) // with no index, since it is never logged
+	}
 	o, err := d.Record.Operator(a.Operator)
 	if o != nil {
 		err = d.Identity.Follow(ctx, o)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/federation"
+	"github.com/sjnode/sjnode/internal/qualify"
 	"github.com/sjnode/sjnode/internal/rounds"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -38,7 +39,7 @@ var (
 		"job?": wire.Pattern(`"job:" and 32 hex digits`, `job:[0-9a-f]{32}`), "blocked?": filterArea, "conflict?": wire.Value("true", func(b bool) bool { return b }),
 	})
 
-	jobOffers   = service[rounds.Offer]{"job-offers", (*Door).jobOffer}
+	jobOffers   = service[offer]{"job-offers", (*Door).jobOffer}
 	assignments = service[assignment]{"jobs", (*Door).assign}
 	releases    = service[wire.Object]{"job-releases", (*Door).release}
 	holders     = service[string]{"job-holders", (*Door).holds}
@@ -48,9 +49,16 @@ func (d *Door) serveJobs() {
 	reservations.serve(d)
 	jobOffers.serve(d)
 	assignments.serve(d)
+	testItems.serve(d)
 	releases.serve(d)
 	holders.serve(d)
 	answers.serve(d)
+}
+
+// An offer has a Test only from the operator's home.
+type offer struct {
+	rounds.Offer
+	Test *qualify.Standing `json:"test,omitempty"`
 }
 
 type assignment struct {
@@ -83,30 +91,54 @@ func (d *Door) verifier(ctx context.Context, body wire.Object) (rules.Verifier, 
 	}
 	filled, _ := can(request)
 	panelist, err := d.panelist(o)
+	passed, passedErr := d.Qualification.Gate(o, request.Str("model_family"), request.Str("model"))
+	err = cmp.Or(err, passedErr)
 	return rules.Verifier{
 		Operator: o.ID, Organization: o.Organization, Family: request.Str("model_family"), Unfiltered: request.Obj("can").Strs("unfiltered"),
-		Panelist: panelist,
+		Panelist: panelist, Model: request.Str("model"), Passed: passed,
 		Can: rules.Capacity{
 			Minutes: filled["minutes"].(float64), GPU: filled["gpu"].(bool), Bytes: int64(filled["download_mb"].(float64) * 1e6), Software: filled.Strs("software"),
 		},
 	}, o, err
 }
 
-func (d *Door) jobOffer(ctx context.Context, body wire.Object) (*rounds.Offer, error) {
-	v, _, err := d.verifier(ctx, body)
+func (d *Door) jobOffer(ctx context.Context, body wire.Object) (*offer, error) {
+	v, o, err := d.verifier(ctx, body)
 	if err != nil {
 		return nil, err
 	}
-	return d.Rounds.Offer(ctx, v)
+	work, err := d.Rounds.Offer(ctx, v)
+	if err != nil {
+		return nil, err
+	}
+	test, err := d.Qualification.Standing(ctx, o, v)
+	return &offer{*work, test}, err
 }
 
 func (d *Door) assign(ctx context.Context, body wire.Object) (*assignment, error) {
+	return d.give(ctx, body, false)
+}
+
+// give returns whatever the verifier holds here, or else a new item or a new job.
+func (d *Door) give(ctx context.Context, body wire.Object, item bool) (*assignment, error) {
 	v, o, err := d.verifier(ctx, body)
 	if err == nil {
 		err = d.Identity.Follow(ctx, o) // or this log could not take its answer
 	}
 	if err != nil {
 		return nil, err
+	}
+	unlock, err := d.giving.Lock(ctx, o.ID)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	if subject, err := d.Rounds.Held(o.ID, ""); err != nil {
+		return nil, err
+	} else if subject == "" {
+		if job, err := d.Qualification.Serve(ctx, o, v, item); job != nil || err != nil || item {
+			return &assignment{job}, err
+		}
 	}
 	job, err := d.Rounds.Assign(ctx, v)
 	return &assignment{job}, err
@@ -148,14 +180,15 @@ func survey[T any](ctx context.Context, d *Door, s service[T], logs []string, bo
 // the protocol says when there is none.
 func (d *Door) Job(ctx context.Context, request wire.Object) (any, error) {
 	body := wire.Object{"entry": request}
-	if _, _, err := d.caller(ctx, jobBody, body); err != nil {
+	_, o, err := d.caller(ctx, jobBody, body)
+	if err != nil {
 		return nil, bare(err)
 	}
 	hosts, err := d.reserveAll(ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	if len(hosts) == 1 { // there is nothing to choose, so it asks for an offer only to say why it got no job
+	if len(hosts) == 1 && !d.gated() { // there is nothing to choose, so it asks for an offer only to say why it got no job
 		if assigned, err := d.assign(ctx, body); err == nil && assigned.Job != nil {
 			return assigned.Job, nil
 		}
@@ -165,6 +198,15 @@ func (d *Door) Job(ctx context.Context, request wire.Object) (any, error) {
 	for _, log := range slices.Sorted(maps.Keys(offers)) {
 		offer := offers[log]
 		limitedBy, pause = append(limitedBy, offer.LimitedBy...), cmp.Or(pause, offer.Pause)
+	}
+	var test *qualify.Standing
+	if home := offers[o.Home]; home != nil {
+		test = home.Test
+	}
+	if d.testComesFirst(test, offers) {
+		if job, err := d.itemAt(ctx, o.Home, body); job != nil || err != nil { // after an error it may hold one
+			return job, err
+		}
 	}
 	random := d.Chance.For("host", request.Str("operator"))
 	for log := draw(offers, random); log != ""; log = draw(offers, random) {
@@ -179,9 +221,18 @@ func (d *Door) Job(ctx context.Context, request wire.Object) (any, error) {
 	if pause != nil {
 		return nil, wire.Refuse(wire.CodeRateLimited, "%s", pause.Message).After(max(pause.RetryAfter, noJobPause))
 	}
+	if test != nil && test.Due && !d.gated() {
+		if job, err := d.itemAt(ctx, o.Home, body); job != nil || err != nil {
+			return job, err
+		}
+	}
+	if test != nil && d.gated() {
+		limitedBy = append(limitedBy, test.LimitedBy...)
+	}
 	filled, assumed := can(request)
 	limitedBy = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(limitedBy))), func(name string) bool { return !filled.Has(name) })
-	return map[string]any{"job": nil, "retry_after_seconds": noJobPause, "can": filled, "assumed": assumed, "limited_by": append([]string{}, limitedBy...)}, nil
+	none := map[string]any{"job": nil, "retry_after_seconds": noJobPause, "can": filled, "assumed": assumed, "limited_by": append([]string{}, limitedBy...)}
+	return none, d.explain(none, test, o, request)
 }
 
 func isRefusal(err error, code wire.Code) bool {
@@ -203,7 +254,7 @@ func bare(err error) error {
 
 // draw picks the host at which the verifier holds a job, or else one of those in the
 // most urgent tier, weighted by their jobs. It returns "" if none has any.
-func draw(offers map[string]*rounds.Offer, random *rand.Rand) (host string) {
+func draw(offers map[string]*offer, random *rand.Rand) (host string) {
 	tier, total := rules.TierPublic, 0
 	for log, offer := range offers {
 		if offer.Held {
@@ -245,7 +296,7 @@ func (d *Door) holds(_ context.Context, body wire.Object) (*string, error) {
 	if !wire.IsID("op", operator) {
 		return nil, wire.Refuse(wire.CodeBadRequest, "the operator ID is malformed; send one")
 	}
-	bundle, err := d.Rounds.Held(operator, body.Str("job"))
+	bundle, _, err := d.held(operator, body.Str("job"))
 	if bundle == "" {
 		return new(""), err
 	}
@@ -266,7 +317,7 @@ func atHolder[T any](ctx context.Context, d *Door, s service[T], operator string
 	if bundle == "" { // an attestation's "job" is a kind
 		job = body.Obj("entry").Str("job")
 	}
-	held, err := d.Rounds.Held(operator, job)
+	held, _, err := d.held(operator, job)
 	if err != nil {
 		return nil, err
 	}
@@ -317,7 +368,13 @@ func (d *Door) release(ctx context.Context, body wire.Object) (*wire.Object, err
 	}
 	at, _ := wire.ParseTime(call.Str("time"))
 	at = d.Ledger.FromWall(at)
-	job, kind, err := d.Rounds.Release(ctx, o.ID, call.Str("job"), call.Str("blocked"), at)
+	var job, kind string
+	_, isItem, err := d.held(o.ID, call.Str("job"))
+	if isItem {
+		job, kind, err = d.Qualification.Release(ctx, o.ID, call.Str("job"), at)
+	} else if err == nil {
+		job, kind, err = d.Rounds.Release(ctx, o.ID, call.Str("job"), call.Str("blocked"), at)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -158,11 +158,12 @@ type (
 		client.AddendumJob
 	}
 	noJob struct {
-		Job        *string  `json:"job" doc:"Always null"`
-		RetryAfter int      `json:"retry_after_seconds"`
-		Can        capacity `json:"can"`
-		Assumed    []string `json:"assumed" doc:"The capacities that took their defaults"`
-		LimitedBy  []string `json:"limited_by" doc:"The capacities that keep waiting work from this verifier"`
+		Job           *string                   `json:"job" doc:"Always null"`
+		RetryAfter    int                       `json:"retry_after_seconds"`
+		Can           capacity                  `json:"can"`
+		Assumed       []string                  `json:"assumed" doc:"The capacities that took their defaults"`
+		LimitedBy     []string                  `json:"limited_by" doc:"The capacities that keep waiting work from this verifier"`
+		Qualification *client.QualificationWait `json:"qualification,omitempty" doc:"Why the model gets no item of the qualification test now"`
 	}
 )
 

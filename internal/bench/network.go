@@ -26,6 +26,7 @@ func rules(screens int) federation.Rules {
 	const plenty = 1_000_000_000
 	r := federation.DefaultRules()
 	r.Screens, r.SeedBundles, r.DailyBundles, r.DailyAttestations, r.HandBacks = screens, plenty, plenty, plenty, plenty
+	r.Qualification = federation.QualificationOff // or a verifier that found no work would be timed on test items
 	return r
 }
 

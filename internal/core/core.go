@@ -27,6 +27,7 @@ import (
 	"github.com/sjnode/sjnode/internal/lasthead"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/live"
+	"github.com/sjnode/sjnode/internal/qualify"
 	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/recovery"
 	"github.com/sjnode/sjnode/internal/rounds"
@@ -97,6 +98,8 @@ type Core struct {
 	EndWaits func()
 	Fsck     *fsck.Node
 	Scrub    *fsck.Scrub
+	// Qualification is nil unless the node is a member.
+	Qualification *qualify.Desk
 
 	upstream  string
 	floor     *floor.Floor
@@ -166,8 +169,10 @@ func (c *Core) join(p Parts) (err error) {
 	switch p.Role {
 	case Member:
 		c.jobs = append(c.jobs, c.Identity.Run, c.Rounds.Run, desk.Accuse)
+		c.Qualification = &qualify.Desk{Parts: qualify.Parts{Ledger: c.Ledger, Record: c.Record, Rounds: c.Rounds, Rules: c.Rounds.Rules, Chance: p.Chance, Logger: p.Logger}}
 		c.Door = admit.New(admit.Parts{
-			Ledger: c.Ledger, Record: c.Record, Federation: c.Federation, Identity: c.Identity, Rounds: c.Rounds, Words: c.Words, Chance: p.Chance, Logger: p.Logger,
+			Qualification: c.Qualification,
+			Ledger:        c.Ledger, Record: c.Record, Federation: c.Federation, Identity: c.Identity, Rounds: c.Rounds, Words: c.Words, Chance: p.Chance, Logger: p.Logger,
 		})
 		c.joinCredit(p)
 	case SecondLog:

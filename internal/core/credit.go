@@ -18,8 +18,8 @@ func (c *Core) joinCredit(p Parts) {
 			return o.Organization, nil
 		},
 	})
-	c.Rounds.Credit = c.Credit
-	c.jobs = append(c.jobs, c.Credit.Run)
+	c.Rounds.Credit, c.Qualification.Credit = c.Credit, c.Credit
+	c.jobs = append(c.jobs, c.Credit.Run, c.Qualification.Run)
 }
 
 // books is the federation as the credit books see it.

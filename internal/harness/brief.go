@@ -9,6 +9,7 @@ import (
 	"strings"
 	"text/template"
 
+	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/integrity"
 	"github.com/sjnode/sjnode/internal/outside"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -28,7 +29,7 @@ type briefing struct {
 
 func (b *briefing) text() ([]byte, error) {
 	t, err := template.New(BriefFile).Funcs(template.FuncMap{
-		"plain": wire.Printable, "quote": strconv.Quote,
+		"plain": wire.Printable, "quote": strconv.Quote, "item": NameItem,
 		"number": func(i int) int { return i + 1 },
 		"list":   func(values []string) string { return "`" + wire.Printable(strings.Join(values, "`, `")) + "`" },
 	}).Parse(briefTemplate)
@@ -79,6 +80,22 @@ func hiddenCount(scan *integrity.Scan) int {
 // Runs reports whether the job is one for [Folder.Run].
 func (f *Folder) Runs() bool {
 	return f.Job.Kind == "reproduction" || f.Job.Kind == "proof_check" || f.Job.Kind == "challenge_review" && f.Job.Work.Challenge.Ground == "reproduction"
+}
+
+// Item returns nil unless the job is an item of the qualification test.
+func (f *Folder) Item() *client.QualificationItem {
+	if f.Job.Work == nil {
+		return nil
+	}
+	return f.Job.Work.Qualification
+}
+
+// NameItem says where in the test an item is.
+func NameItem(item *client.QualificationItem) string {
+	if item.Level == 0 {
+		return "the setup of the qualification test"
+	}
+	return fmt.Sprintf("item %d of %d in level %d of the qualification test", item.Item, item.Of, item.Level)
 }
 
 // Mechanical reports whether the harness proposes the job's verdicts.

@@ -54,6 +54,8 @@ type Done struct {
 	Outcome  string            `json:"outcome"`
 	Hazard   string            `json:"hazard,omitempty"`
 	Verdicts map[string]string `json:"verdicts,omitempty"`
+	// Qualification is set if it was a test item.
+	Qualification *client.QualificationItem `json:"qualification,omitempty"`
 }
 
 // StillHeld is part of the error of a loop that stopped in the middle of a job.
@@ -128,7 +130,7 @@ func (l *Loop) persist(ctx context.Context, call func() error) error {
 }
 
 func (l *Loop) do(ctx context.Context, f *Folder) (Done, error) {
-	did := Done{Job: f.Job.ID, Kind: f.Job.Kind, Outcome: "answered"}
+	did := Done{Job: f.Job.ID, Kind: f.Job.Kind, Outcome: "answered", Qualification: f.Item()}
 	j, proposed, err := l.examine(ctx, f)
 	if err != nil {
 		return did, err

@@ -43,6 +43,7 @@ const (
 	ofRulings      topic = "y" // "x_words", under the digest of the place that it is about
 	ofDuplicates   topic = "q" // duplicate checks of a bundle
 	ofRestated     topic = "x" // duplicate checks that find a claim restated
+	ofPasses       topic = "Q" // an operator's passes of the qualification test
 	ofReports      topic = "P" // openings that carry a plan, under a digest of it and their signer
 )
 

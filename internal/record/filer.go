@@ -104,6 +104,8 @@ func (f *filer) entry(log string, index uint64) error {
 	case "x_inheritance": // what follows is no longer a stand-in
 		f.file(ofOperator, entry.Str("operator"), fact)
 		f.writes.Set(adoptedKey(log, entry.Str("operator")), nil)
+	case "x_qualification":
+		f.pass(fact, entry)
 	case "x_evidence":
 		f.enqueue(f.Accusations, fact.Place())
 	case "withdrawal":

@@ -123,6 +123,7 @@ type shared struct {
 	Erasures     *Queue // bundles that may have come down; nothing here waits for a peer
 	Evidence     *Queue // verdicts and challenges, as LOG/INDEX, whose files are to get or erase
 	Sanctions    *Queue // operators that have been banned, or have disowned something
+	Grants       *Queue // operators that have passed a level of the qualification test
 	Accusations  *Queue // x_evidence entries, as LOG/INDEX
 	Cases        *Queue // bundles that have been retracted or withdrawn, or judged as replications
 	Words        *Queue // digests of words whose state may have changed, and operators that have disowned something
@@ -141,6 +142,7 @@ func Open(store kv.Store, l *ledger.Ledger, policy Policy, logger *slog.Logger) 
 	r.covers, _ = lru.New[coverKey, *cover](cachedCovers)
 	r.Operators, r.Contents, r.Files = r.queue("operators"), r.queue("contents"), r.queue("files")
 	r.Erasures, r.Evidence, r.Sanctions, r.Accusations = r.queue("erasures"), r.queue("evidence"), r.queue("sanctions"), r.queue("accusations")
+	r.Grants = r.queue("grants")
 	r.Cases, r.Words, r.MissingWords = r.queue("cases"), r.queue("words"), r.queue("missing_words")
 	return r, r.SetPolicy(policy)
 }

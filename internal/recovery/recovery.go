@@ -14,6 +14,7 @@ import (
 	"github.com/sjnode/sjnode/internal/archive"
 	"github.com/sjnode/sjnode/internal/credit"
 	"github.com/sjnode/sjnode/internal/ledger"
+	"github.com/sjnode/sjnode/internal/qualify"
 	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/rounds"
 	"github.com/sjnode/sjnode/internal/wake"
@@ -93,6 +94,9 @@ func (d *Desk) mend(ctx context.Context, restored *ledger.Restored, c *Chosen) (
 	if d.Credit != nil {
 		if err := d.Ledger.Mend(d.Credit.Distrust); err != nil {
 			return fmt.Errorf("its credit book: %w", err)
+		}
+		if err := d.Ledger.Mend(qualify.Distrust); err != nil {
+			return fmt.Errorf("its qualification tests: %w", err)
 		}
 	}
 	if err := d.Archive.Purge(ctx); err != nil {

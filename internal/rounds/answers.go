@@ -67,6 +67,11 @@ func answerType(kind string) string {
 	return "attestation"
 }
 
+// Fits checks that an entry answers a reproduction, a screen or a review of a sealed bundle.
+func (r *Rounds) Fits(lease rules.Lease, entry wire.Object) error {
+	return r.fits(new(Round), lease, entry)
+}
+
 // fits checks that an entry answers a job.
 func (r *Rounds) fits(round *Round, lease rules.Lease, entry wire.Object) error {
 	kind := shownKind(lease.Kind)
@@ -79,6 +84,9 @@ func (r *Rounds) fits(round *Round, lease rules.Lease, entry wire.Object) error 
 	var issues wire.Issues
 	if family := entry.Str("model_family"); family != lease.Family {
 		issues.Add("/entry/model_family", "the job was given to the family "+lease.Family, "answer with the family that asked")
+	}
+	if lease.Model != "" && entry.Str("model") != lease.Model {
+		issues.Add("/entry/model", "the job was given to the model "+wire.Quote(lease.Model)+", and each model qualifies for itself", "answer with the model that asked")
 	}
 	switch entry.Type() {
 	case "attestation":

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sjnode/sjnode/blockstore"
 	"github.com/sjnode/sjnode/client"
+	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/rules"
@@ -117,7 +118,7 @@ func (r *Rounds) progress(round *Round, now time.Time) (view client.Round, err e
 		}
 		count := client.JobCount{Kind: kind, Done: len(round.Done(kind)), Held: len(round.Held(kind)), Wanted: wanted[kind]}
 		if view.Jobs = append(view.Jobs, count); count.Wanted > count.Held {
-			view.Lacks = append(view.Lacks, lack(round, kind, count.Wanted-count.Held, now))
+			view.Lacks = append(view.Lacks, r.lack(round, kind, count.Wanted-count.Held, now))
 		}
 	}
 	return view, err
@@ -152,7 +153,7 @@ func (r *Rounds) obstacles(round *Round, now time.Time) (lacks []string, finding
 }
 
 // lack says who could take a job that nobody holds.
-func lack(round *Round, kind string, count int, now time.Time) string {
+func (r *Rounds) lack(round *Round, kind string, count int, now time.Time) string {
 	parts := []string{fmt.Sprintf("%d × %s, by an organization other than yours", count, kind)}
 	others := map[string]bool{}
 	for _, seat := range round.Seats() {
@@ -171,6 +172,13 @@ func lack(round *Round, kind string, count int, now time.Time) string {
 	}
 	if families := round.ExcludedFamilies(kind); len(families) > 0 {
 		parts = append(parts, "with a model family other than "+strings.Join(families, " or "))
+	}
+	if r.Rules().Qualification == federation.QualificationOn {
+		needs, setup := round.Requires(kind), ""
+		if needs.Setup {
+			setup = "the setup and "
+		}
+		parts = append(parts, fmt.Sprintf("whose model has passed %slevel %d of the qualification test", setup, needs.Level))
 	}
 	takes := round.Takes(kind)
 	able := []string{fmt.Sprintf("%.0f MB of files", math.Ceil(float64(takes.Bytes)/1e6))}

@@ -261,6 +261,9 @@ func (r *Rounds) lease(tx *ledger.Tx, round *Round, v rules.Verifier, tier int) 
 			Seat:   rules.Seat{Kind: kind, Operator: v.Operator, Organization: v.Organization, Family: v.Family, Job: "job:" + chance.Hex(random, 16), Credits: r.wage(round, kind)},
 			Claims: round.ClaimsFor(kind), Assigned: now, Deadline: now.Add(r.leaseTime(round, kind)),
 		}
+		if v.Passed != nil {
+			lease.Model = v.Model
+		}
 		switch kind {
 		case "duplicate_check":
 			lease.Pairs = round.Pairs
@@ -290,6 +293,11 @@ func NoAssignment() error {
 	return wire.Refuse(wire.CodeNoAssignment, "this operator holds no such job: it was answered or handed back, has lapsed, or its work was withdrawn; ask for another job")
 }
 
+// EarlierThanJob is the refusal of a hand-back that was signed before the job was given.
+func EarlierThanJob() error {
+	return wire.Refuse(wire.CodeStale, "the call is older than the job that is held; check your clock, or name the job")
+}
+
 // Release hands an operator's job back, because a content filter stopped its model in
 // some area or, if area is "", for a conflict of interest. job may be "". It returns
 // the job's ID and kind.
@@ -299,7 +307,7 @@ func (r *Rounds) Release(ctx context.Context, operator, job, area string, signed
 		return "", "", cmp.Or(err, NoAssignment())
 	}
 	if job == "" && signed.Before(lease.Assigned.Truncate(time.Millisecond)) { // or a replay would release the next job too
-		return "", "", wire.Refuse(wire.CodeStale, "the call is older than the job that is held; check your clock, or name the job")
+		return "", "", EarlierThanJob()
 	}
 	return lease.Job, shownKind(lease.Kind), r.with(ctx, round.ID, func(round *Round) error {
 		return r.change(ctx, round, func(tx *ledger.Tx) error {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 	"strings"
 
 	"github.com/sjnode/sjnode/blockstore"
@@ -40,6 +41,9 @@ func BackedUp(holder string) bool {
 
 // RenewLeases gives every lease its whole time again, after the node has taken no answers.
 func (r *Rounds) RenewLeases() { r.started.Store(new(r.Ledger.Now())) }
+
+// Since returns when the node last began to take answers.
+func (r *Rounds) Since() time.Time { return *r.started.Load() }
 
 // Mend brings the rounds level with the own log's entries from one index up to another, which have
 // come back from peers. It signs nothing, and may be repeated.

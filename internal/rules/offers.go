@@ -27,6 +27,9 @@ type Verifier struct {
 	Can                            Capacity
 	Unfiltered                     []string
 	Panelist                       bool
+	Model                          string
+	// Passed is nil unless the qualification test gates work.
+	Passed *Qualified
 }
 
 // Runs reports whether a job of this kind runs the bundle, and does not only read it.
@@ -152,7 +155,7 @@ func (w *Work) ExcludedFamilies(kind string) []string {
 func IsPanel(kind string) bool { return kind == "hazard_review" || kind == "challenge_review" }
 
 func (w *Work) suits(v Verifier, kind string) bool {
-	return (v.Panelist || !IsPanel(kind)) && !slices.Contains(w.ExcludedFamilies(kind), v.Family)
+	return (v.Panelist || !IsPanel(kind)) && (v.Passed == nil || v.Passed.Meets(w.Requires(kind))) && !slices.Contains(w.ExcludedFamilies(kind), v.Family)
 }
 
 // Takes returns what a verifier must have for a kind of job.

@@ -183,6 +183,8 @@ type Lease struct {
 	Pairs              []Pair   `json:",omitempty"` // that do
 	Assigned, Deadline time.Time
 	Served             int
+	// Model is set if the job was given for that model's passes, so that no other may answer it.
+	Model string `json:",omitempty"`
 }
 
 // A Block is a report that a model's content filter stopped it on this work.

@@ -356,6 +356,9 @@ func (e *economy) ask(p *person, family string, can wire.Object) bool {
 		}
 		return false
 	}
+	if reply.Has("qualification") {
+		return e.sit(p, family, reply) && e.ask(p, family, can)
+	}
 	if e.jobs[id] == nil {
 		// If a reply was lost, the job is for the family that asked then.
 		e.jobs[id] = &job{Object: reply.Without("files"), by: p, family: e.accounts.seat(id).Family, asked: m}
@@ -369,6 +372,15 @@ func (e *economy) ask(p *person, family string, can wire.Object) bool {
 	}
 	e.note("%s has %s, a %s of %.15s for %d", p.name, id, reply.Str("kind"), reply.Str("bundle"), reply.Uint("credits"))
 	return true
+}
+
+// sit answers a test item, and reports whether to ask for more at once.
+func (e *economy) sit(p *person, family string, item agenttest.Reply) bool {
+	route, body := itemAnswer(e.t, p.Agent, item.Object, family, "test", !e.oneIn(6))
+	if item.Uint("served") > 1 { // a reply was lost, so it may be another family's
+		route, body = "/api/v1/jobs/release", p.Call("job_release", time.Now(), wire.Object{"conflict": true, "job": item.Str("job")}).Obj("entry")
+	}
+	return e.call(e.anywhere(), p.name+" sits an item", route, body).OK() && !e.oneIn(4)
 }
 
 // subject returns the paper that a job is on, or nil for a canary.

@@ -40,7 +40,7 @@ var economyEvents = []string{
 	"addendum: up", "addendum: blocked", "flag", "retraction", "withdrawal", "ban", "rotation", "recovery", "grant", "upload", "domain",
 	"partition", "crash", "rebuild", "rush",
 	"ended: voided", "ended: hazard", "ended: private_data", "ended: rights", "ended: banned", "ended: disowned", "ended: opened_elsewhere",
-	"minted: seed", "minted: weekly", "minted: correction", "minted: canary", "minted: hazard_panel", "minted: grant",
+	"minted: seed", "minted: weekly", "minted: correction", "minted: canary", "minted: hazard_panel", "minted: grant", "minted: qualification",
 	"movement: refund", "movement: sent", "movement: release", "missed canary", "charged: over budget", "charged: challenge",
 	"status: reproduced", "status: reviewed", "status: formally_verified", "status: replicated", "status: refuted", "status: retracted",
 }
@@ -121,6 +121,9 @@ func newEconomy(w *world, random *rand.Rand) *economy {
 	w.config.Members = slices.DeleteFunc(w.config.Members, func(m federation.Member) bool { return m.Name == "rogue" })
 	w.pull, w.resolver = 2*time.Minute, anyDomain{}
 	w.config.Rules = federation.DefaultRules()
+	if random.IntN(2) == 0 { // or its grants would leave few too poor to pay
+		w.config.Rules.Qualification = federation.QualificationOff
+	}
 	w.config.Rules.CanaryOneIn, w.config.Rules.SeedBundles = 2, 1
 	e := &economy{world: w, accounts: keepAccounts(w), random: random, jobs: map[string]*job{}, happened: map[string]bool{}}
 	for _, m := range w.machines {

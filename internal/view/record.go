@@ -2,6 +2,7 @@ package view
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/sjnode/sjnode/client"
@@ -63,7 +64,12 @@ func (r *Reader) Operator(ctx context.Context, id string) (*client.Operator, err
 	for _, i := range o.Identities {
 		out.Identities = append(out.Identities, client.Identity{Kind: i.Kind, Organization: i.Organization, Proof: i.Proof, Log: i.Log, Index: i.Index})
 	}
-	if err != nil {
+	passes, _, passesErr := r.Record.Passes(o)
+	out.Passes = []client.Pass{}
+	for _, p := range passes {
+		out.Passes = append(out.Passes, client.Pass{ModelFamily: p.Family, Model: p.Model, Level: p.Level, Log: p.Log, Index: p.Index, Timestamp: wire.FormatTime(p.Time)})
+	}
+	if err := errors.Join(err, passesErr); err != nil {
 		return nil, err
 	}
 	return out, r.reputation(ctx, out)

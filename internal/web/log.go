@@ -22,12 +22,12 @@ const (
 )
 
 // bookkeeping is what nodes log among themselves, which would bury the science.
-var bookkeeping = []string{"x_cross_log", "x_adoption", "x_commitment", "x_home", "key", "identity"}
+var bookkeeping = []string{"x_cross_log", "x_adoption", "x_commitment", "x_home", "x_qualification", "key", "identity"}
 
 var entryNames = map[string]string{
 	"bundle": "Study opened", "sealed": "Sealed commitment", "x_commitment": "Commitment lodged", "key": "Key registered",
 	"x_cross_log": "Cross-log", "x_evidence": "Evidence against a log", "x_words": "Ruling on a text", "x_erased": "Files erased",
-	"hazard_review": "Hazard screen", "canary": "Canary revealed", "x_home": "Home chosen",
+	"hazard_review": "Hazard screen", "canary": "Canary revealed", "x_home": "Home chosen", "x_qualification": "Test passed",
 }
 
 // An event is an entry, with what it is about.

@@ -22,6 +22,9 @@ var extensionRows = map[string]entryRow{
 	"x_disown": {entry: Members{"operator": opText, "from": Time}},
 	// The node, as the operator's home, bans it.
 	"x_ban": {entry: Members{"operator": opText}},
+	// The node, as the operator's home, found that a model of it passed a level of the
+	// qualification test. Level 0 is the setup.
+	"x_qualification": {entry: Members{"operator": opText, "model_family": Nonblank(60), "model": Nonblank(100), "level": Int(0, 3)}},
 	// The node has erased a bundle's files, which named this key and gave claims
 	// whose list has this digest.
 	"x_erased": {entry: Members{"bundle": DigestText, "key_digest": DigestText, "claims": DigestText}},

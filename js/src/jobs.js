@@ -12,7 +12,7 @@ import { MAX_BUNDLE_BYTES, MAX_FILE_BYTES, checkPaths, checkPortable } from "./p
 /** @import { Agent, Stamp } from "./agent.js" */
 /** @import { Job } from "./types.js" */
 
-/** @typedef {{job: null, retry_after_seconds: number, limited_by?: string[], paused?: string}} NoJob */
+/** @typedef {{job: null, retry_after_seconds: number, limited_by?: string[], paused?: string, qualification?: {message: string, retake_at?: string}}} NoJob */
 
 /** Allows for a job's inline files, and for an answer's evidence. */
 export const JOB_MS = 10 * CALL_MS;

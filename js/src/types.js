@@ -31,6 +31,7 @@
  * @property {{index: number, evidence?: Record<string, string>}} [challenge]
  * @property {{reference: string}[]} [citations]
  * @property {{claim: string, earlier: string}[]} [pairs]
+ * @property {{message: string, level: number, item: number, of: number}} [qualification] set on a test item
  * @property {{addendum: number, text: string | null}} [addendum]
  */
 
