@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 	"strings"
+	"time"
 
 	"github.com/sjnode/sjnode/blockstore"
 	"github.com/sjnode/sjnode/internal/audit"
