@@ -141,12 +141,12 @@ func meetingsOf(done []*Job, histories map[string]*history, active [2]time.Time,
 // rates returns the least rates at which a checker with some habit can be expected to find
 // against, and for, the work that it met.
 func (least lowerLimits) rates(m meeting, h habit) (con, pro float64) {
-	if h.size() == 0 { // nothing says how it treats anyone else
-		return 0, 0
+	others, usual := m.others, 1.0
+	if h.size() > 0 {
+		usual = min(1, h.expected/float64(h.size()))
 	}
-	others, usual := m.others, min(1, h.expected/float64(h.size()))
-	conRatio, conOdds := shortfall(least.of(h.con, h.size()), 1-usual)
-	proRatio, proOdds := shortfall(least.of(h.pro, h.size()), usual)
+	conRatio, conOdds := shortfall(least.of(h.con, h.size()), 1-usual, h.size())
+	proRatio, proOdds := shortfall(least.of(h.pro, h.size()), usual, h.size())
 	if others.pro > others.con { // otherwise the few that passed it may be the lazy ones
 		pro = scaled(min(least.of(others.pro, others.size()), m.history.medianPro), proRatio, proOdds)
 	}
@@ -158,18 +158,20 @@ func (least lowerLimits) rates(m meeting, h habit) (con, pro float64) {
 	return max(0, min(con, 1-passes)), pro
 }
 
-// shortfall compares a checker's rate with the usual one, as a ratio and as an odds ratio.
-// Neither is above 1: no checker is expected to be further from a side than others are.
-func shortfall(rate, usual float64) (ratio, odds float64) {
+// shortfall compares a checker's rate in so many jobs with the usual one, as a ratio and as an odds
+// ratio. Neither is above 1: no checker is expected to be further from a side than others are.
+//
+// A habit excuses only as far as it has had the chance to show. Otherwise, where all other work is
+// good, a ring's members would pass for lazy.
+func shortfall(rate, usual float64, jobs int) (ratio, odds float64) {
+	shown := 1 / (1 + usual*float64(jobs))
 	switch {
-	case rate == 0:
-		return 0, 0
 	case rate >= usual:
 		return 1, 1
 	case usual > 1-1e-9: // which gives no odds
-		return rate, 1
+		return max(rate, shown), 1
 	}
-	return rate / usual, rate * (1 - usual) / (usual * (1 - rate))
+	return max(rate/usual, shown), max(rate*(1-usual)/(usual*(1-rate)), shown)
 }
 
 // scaled applies the lower of the two. The ratio fits a checker that skips a share of its
