@@ -11,6 +11,7 @@ import (
 	"os"
 	"reflect"
 	"slices"
+	"sort"
 	"strings"
 	"time"
 	"unicode"
@@ -53,7 +54,7 @@ func Decode(path string, data []byte, v any) error {
 		}
 		return fmt.Errorf("%s:%d:%d: %s", path, line, column, explain(malformed, reflect.TypeOf(v)))
 	case err != nil:
-		return fmt.Errorf("%s: %w", path, err)
+		return fmt.Errorf("%s:%d: %w", path, lineOf(err, data, reflect.TypeOf(v).Elem()), err)
 	}
 	var tables map[string]any
 	if err = toml.Unmarshal(data, &tables); err == nil {
@@ -63,6 +64,16 @@ func Decode(path string, data []byte, v any) error {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil
+}
+
+// lineOf places an error that the decoder passed on from a value of ours, by finding the least of
+// the file that gives it.
+func lineOf(err error, data []byte, t reflect.Type) int {
+	lines := bytes.SplitAfter(data, []byte("\n"))
+	return sort.Search(len(lines), func(n int) bool {
+		again := toml.Unmarshal(bytes.Join(lines[:n], nil), reflect.New(t).Interface())
+		return again != nil && again.Error() == err.Error()
+	})
 }
 
 // spelledTwice finds keys of one table that differ only in case. The decoder takes
@@ -139,8 +150,12 @@ func explain(e *toml.DecodeError, root reflect.Type) string {
 		want = "text in double quotes"
 	case t.Kind() == reflect.Bool:
 		want = "true or false, without quotes"
-	case t.Kind() == reflect.Struct:
+	case t.Kind() == reflect.Float64 || t == reflect.TypeFor[*float64]():
+		want = "a number such as 0.5, without quotes"
+	case t.Kind() == reflect.Struct || t.Kind() == reflect.Map:
 		want = "a [table]"
+	case t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Slice:
+		want = `a list of lists such as [["one"], ["two", "three"]]`
 	case t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Struct:
 		want = "a [[table]], in double brackets"
 	case t.Kind() == reflect.Slice:
@@ -196,10 +211,8 @@ type Duration struct{ time.Duration }
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (d *Duration) UnmarshalText(text []byte) (err error) {
-	if d.Duration, err = time.ParseDuration(string(text)); err != nil {
-		return fmt.Errorf(`%q is not a duration such as "500ms" or "2s"`, text)
-	}
-	return nil
+	d.Duration, err = ParseSpan(string(text))
+	return err
 }
 
 // String returns a value as TOML writes it, for files with comments.
