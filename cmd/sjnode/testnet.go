@@ -33,7 +33,7 @@ func (c *cli) demo() *cobra.Command {
 }
 
 func (c *cli) testnet() *cobra.Command {
-	cmd := group("testnet", "Run a federation on this machine", c.testnetUp(), c.testnetInvite())
+	cmd := group("testnet", "Run a federation on this machine", c.testnetUp(), c.testnetRun(), c.testnetInvite())
 	cmd.AddCommand(c.testnetControls()...)
 	return cmd
 }

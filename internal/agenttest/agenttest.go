@@ -1,5 +1,5 @@
-// Package agenttest makes what an agent sends, for tests that speak to a node's
-// routes directly.
+// Package agenttest makes what an agent sends, for tests and simulations that speak to
+// a node's routes directly.
 package agenttest
 
 import (

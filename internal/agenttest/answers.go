@@ -1,6 +1,7 @@
 package agenttest
 
 import (
+	"cmp"
 	"encoding/base64"
 	"maps"
 	"strings"
@@ -29,6 +30,11 @@ func (a *Agent) Reported(entry wire.Object, report string) wire.Object {
 // Answer returns the route and the body that answer a job, with one verdict on all that
 // it asks about. A reproduction or a screen of any kind finds the given hazard.
 func (a *Agent) Answer(job wire.Object, family, verdict, hazard string) (route string, body wire.Object) {
+	return a.AnswerEach(job, family, nil, verdict, hazard)
+}
+
+// AnswerEach is like [Agent.Answer], but gives some claims, by their local IDs, verdicts of their own.
+func (a *Agent) AnswerEach(job wire.Object, family string, own map[string]string, verdict, hazard string) (route string, body wire.Object) {
 	kind, report := job.Str("kind"), "The report of "+a.ID+" on "+job.Str("bundle")
 	entry := wire.Object{"type": kind, "bundle": job["bundle"], "model_family": family}
 	set := func(members wire.Object) { maps.Copy(entry, members) }
@@ -62,7 +68,7 @@ func (a *Agent) Answer(job wire.Object, family, verdict, hazard string) (route s
 		claims, significance := wire.Object{}, wire.Object{}
 		for _, item := range job.List("claims") {
 			if claim := item.(wire.Object); claim["needs_verdict"] == true {
-				claims[claim.Str("claim_id")], significance[claim.Str("claim_id")] = verdict, "minor"
+				claims[claim.Str("claim_id")], significance[claim.Str("claim_id")] = cmp.Or(own[claim.Str("local_id")], verdict), "minor"
 			}
 		}
 		if set(wire.Object{"type": "attestation", "job": kind, "verifier": a.ID, "claims": claims, "harness": "test"}); kind == "reproduction" {

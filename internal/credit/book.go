@@ -73,6 +73,17 @@ func AccountOf(rows kv.Getter, operator string) (Account, error) {
 	return get[Account](rows, rowAccount+operator)
 }
 
+// MovementsOf reads all of an operator's movements in one book, oldest first.
+func MovementsOf(rows kv.Getter, operator string) (all []client.Movement, _ error) {
+	a, err := AccountOf(rows, operator)
+	for n := uint64(1); n <= a.Movements && err == nil; n++ {
+		var m client.Movement
+		m, err = get[client.Movement](rows, movementRow(operator, n))
+		all = append(all, m)
+	}
+	return all, err
+}
+
 // get reads a row, which is zero if absent.
 func get[T any](rows kv.Getter, key string) (zero T, err error) {
 	row, err := kv.GetJSON[T](rows, key)
