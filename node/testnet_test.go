@@ -10,8 +10,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sjnode/sjnode/client"
+	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/live"
 	"github.com/sjnode/sjnode/internal/local"
+	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/node"
 )
 
@@ -100,4 +103,44 @@ func TestATestnetsNodeRefusesToStart(t *testing.T) {
 			t.Errorf("with %s: %v", setting, err)
 		}
 	}
+}
+
+// One node alone takes a shorter way to a job than a federation does.
+func TestAgentsAreToldTimesByTheirOwnClock(t *testing.T) {
+	c := newCluster(t, 1, 0)
+	c.net.Federation.Rules.Qualification = federation.QualificationTrial
+	check(os.WriteFile(filepath.Join(c.net.Dir, "federation.toml"), []byte(c.net.Federation.TOML()), 0o600))
+	check(live.Conditions{Steps: live.Steps{}.Then(time.Now(), advanced)}.Write(c.net.Dir))
+	c.up()
+	inDays := func(what, text string, want int) {
+		t.Helper()
+		if at, _ := wire.ParseTime(text); time.Until(at).Round(24*time.Hour) != time.Duration(want)*24*time.Hour {
+			t.Errorf("%s is %q, and not %d days from now", what, text, want)
+		}
+	}
+	verifier := c.members[0].actor("gpt")
+	ask := func() *client.Offer { return must(verifier.TakeJob(t.Context(), client.Capacity{DownloadMB: 1})) }
+	for range 4 {
+		first, again := ask().Job, ask().Job
+		for _, job := range []*client.Job{first, again} {
+			inDays("an item's deadline", job.Deadline, 0)
+			inDays("its assignment", job.AssignedAt, 0)
+		}
+		must(verifier.ReleaseJob(t.Context(), first.ID, "conflict"))
+	}
+	wait := ask().Qualification
+	if inDays("the retake", wait.RetakeAt, 1); !strings.Contains(wait.Message, wait.RetakeAt) {
+		t.Errorf("it is told %+v", wait)
+	}
+
+	author := c.members[0].enroll("author")
+	c.members[0].must("/api/v1/bundles", author.Study("data", "A claim").Body(""))
+	c.until(func() string {
+		job := ask().Job
+		if job == nil {
+			return "there is no job"
+		}
+		inDays("a job's deadline", job.Deadline, 0)
+		return ""
+	})
 }

@@ -190,7 +190,7 @@ func (d *Door) Job(ctx context.Context, request wire.Object) (any, error) {
 	}
 	if len(hosts) == 1 && !d.gated() { // there is nothing to choose, so it asks for an offer only to say why it got no job
 		if assigned, err := d.assign(ctx, body); err == nil && assigned.Job != nil {
-			return assigned.Job, nil
+			return d.linked(assigned.Job, hosts[0]), nil
 		}
 	}
 	offers, _ := survey(ctx, d, jobOffers, hosts, func(string) wire.Object { return body })

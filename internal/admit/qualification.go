@@ -65,7 +65,7 @@ func (d *Door) explain(none map[string]any, test *qualify.Standing, o *rules.Ope
 	case test != nil && test.Wait != nil:
 		none["qualification"] = test.Wait
 		if at, ok := wire.ParseTime(test.Wait.RetakeAt); ok && shutOut {
-			none["retry_after_seconds"] = int(min(max(at.Sub(d.Ledger.Now()), noJobPause*time.Second), time.Hour).Seconds())
+			none["retry_after_seconds"] = int(min(max(at.Sub(d.Ledger.Wall()), noJobPause*time.Second), time.Hour).Seconds())
 		}
 	case test != nil || !shutOut:
 	case home.Until != nil || len(home.Addresses) == 0 && d.here(o.Home) != nil:

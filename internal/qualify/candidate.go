@@ -102,10 +102,11 @@ func (c *candidate) startAfresh(restores uint64) {
 	*c = candidate{Attempts: slices.DeleteFunc(c.Attempts, func(a *attempt) bool { return !a.failed() }), Restores: restores}
 }
 
-// bars says why a model may not be given an item of a level now, or returns nil.
-func (c *candidate) bars(m model, level int, passes []rules.Pass, wait time.Duration) *client.QualificationWait {
+// bars says why a model may not be given an item of a level now, or returns nil. Its times are
+// put on the agent's clock by toWall.
+func (c *candidate) bars(m model, level int, passes []rules.Pass, wait time.Duration, toWall func(time.Time) time.Time) *client.QualificationWait {
 	if a := c.find(m, level); a != nil && a.failed() {
-		at := wire.FormatTime(a.expires(wait))
+		at := wire.FormatTime(toWall(a.expires(wait)))
 		return &client.QualificationWait{RetakeAt: at, Message: fmt.Sprintf(
 			"This model did not pass %s of the qualification test. It may try again, with fresh items, at %s.", levelName(level), at)}
 	}
@@ -130,7 +131,7 @@ func (c *candidate) bars(m model, level int, passes []rules.Pass, wait time.Dura
 				first = until
 			}
 		}
-		at := wire.FormatTime(first)
+		at := wire.FormatTime(toWall(first))
 		return &client.QualificationWait{RetakeAt: at, Message: fmt.Sprintf(
 			"This operator has %d other models within a level of the qualification test, or waiting to retake one, which is the most. "+
 				"This one may go on when one of those has passed, or at %s.", maxTrying, at)}

@@ -186,7 +186,7 @@ func (d *Desk) standing(o *rules.Operator, v rules.Verifier, c *candidate) (*Sta
 		levels = append(levels, q.Level+1)
 	}
 	for _, level := range levels { // the wait for a level says more than that for the setup, so it comes last
-		switch wait := c.bars(model{v.Family, v.Model}, level, passes, d.wait()); {
+		switch wait := c.bars(model{v.Family, v.Model}, level, passes, d.wait(), d.Ledger.ToWall); {
 		case wait != nil:
 			s.Wait = wait
 		case v.Can.Bytes < items.MaxBytes:
