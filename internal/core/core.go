@@ -178,6 +178,10 @@ func (c *Core) join(p Parts) (err error) {
 	case SecondLog:
 		c.jobs = append(c.jobs, func(ctx context.Context) { secondlog.Run(ctx, c.Ledger, wire.LogID(c.upstream), p.Logger) })
 	}
+	if p.Role != Member {
+		c.Record.Operators.Park()
+		c.Record.Grants.Park()
+	}
 	c.Reader = &view.Reader{Ledger: c.Ledger, Record: c.Record, Members: c.Federation, Archive: c.Archive, Identity: c.Identity, Words: c.Words, Role: p.Role}
 	c.Reader.Closing, c.EndWaits = context.WithCancel(context.Background())
 	c.Snapshots = &snapshot.Daily{Taker: snapshot.Taker{Ledger: c.Ledger, Record: c.Record, Archive: c.Archive}, Dir: p.SnapshotDir, Floor: p.Floor, Logger: p.Logger}

@@ -28,7 +28,7 @@ func (c *Core) Settle(ctx context.Context) error {
 	err = errors.Join(err, c.Record.CatchUp(ctx), c.Record.Hurry())
 	patience, cancel := context.WithTimeout(ctx, queuePatience)
 	defer cancel()
-	for _, q := range []*record.Queue{c.Record.Cases, c.Record.Erasures, c.Record.Contents} {
+	for _, q := range []*record.Queue{c.Record.Cases, c.Record.Erasures, c.Record.Contents, c.Record.Grants} {
 		if tried := q.Tried(patience); patience.Err() == nil {
 			err = errors.Join(err, tried)
 		}

@@ -44,6 +44,9 @@ func (r *Record) Backlog() (b Backlog, err error) {
 	before, err := r.Progress()
 	b.Tasks = map[string]int{}
 	for _, q := range r.queues {
+		if q.parked.Load() {
+			continue
+		}
 		r.filing.Lock()
 		count, horizon := len(q.ahead), q.horizon
 		r.filing.Unlock()

@@ -70,6 +70,9 @@ func (q *Queue) hurry() error {
 
 // Tried returns once each task that is due now has been tried.
 func (q *Queue) Tried(ctx context.Context) error {
+	if q.parked.Load() {
+		return nil
+	}
 	now := kv.Uint(uint64(time.Now().UnixNano()) + 1)
 	return wake.Poll(ctx, func() (bool, error) {
 		untried := false

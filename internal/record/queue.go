@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sjnode/sjnode/internal/kv"
@@ -43,6 +44,7 @@ type Queue struct {
 	name   string
 	prefix string
 	added  wake.Signal
+	parked atomic.Bool
 
 	// Guarded by Record.filing.
 	ahead   []task // in order, every task whose key is below horizon
@@ -62,6 +64,10 @@ func (r *Record) queue(name string) *Queue {
 	r.queues = append(r.queues, q)
 	return q
 }
+
+// Park says that this node's role gives the queue no worker. Its tasks are kept, in case the role
+// changes, and are no backlog.
+func (q *Queue) Park() { q.parked.Store(true) }
 
 func (f *filer) enqueue(q *Queue, subject string) { f.schedule(q, subject, 0, 0) }
 

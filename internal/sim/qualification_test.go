@@ -13,6 +13,7 @@ import (
 
 	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/agenttest"
+	"github.com/sjnode/sjnode/internal/core"
 	"github.com/sjnode/sjnode/internal/credit"
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
@@ -82,10 +83,15 @@ func (s school) pupil(home *machine, name string) *pupil {
 }
 
 func (s school) colleague(home *machine, name string) *pupil {
+	defer s.agree(nil)
+	return s.joins(home, name)
+}
+
+// joins proves the domain that all colleagues share.
+func (s school) joins(home *machine, name string) *pupil {
 	a := agenttest.New(name)
 	s.must(home, "/api/v1/entries", a.Registration(home.log))
 	s.must(home, "/api/v1/entries", agenttest.Entry(a.Key.Signed(wire.Object{"type": "identity", "kind": "domain", "operator": a.ID, "domain": "one-lab.org"})))
-	s.agree(nil)
 	return &pupil{Agent: a, w: s.world, round: s.machines, model: "test", can: wire.Object{"minutes": 0.0}}
 }
 
@@ -476,6 +482,40 @@ func TestAnOrganizationIsGrantedOnce(t *testing.T) {
 		founder.round = s.machines[1:]
 		founder.sits(3, "++++").passed("test 1", "test 2", "test 3")
 		s.granted(map[*machine]int64{s.a: 5, s.b: 5})
+	})
+}
+
+// Each side of a partition can have what it takes for the organization's first operator.
+func TestAnOrganizationBornInAPartitionIsGrantedOnceASide(t *testing.T) {
+	schooled(t, federation.QualificationTrial, func(s school) {
+		s.split(s.a)
+		var pupils []*pupil
+		for _, home := range []*machine{s.a, s.b} {
+			p := s.joins(home, "at "+home.name)
+			p.round = []*machine{home}
+			pupils = append(pupils, p.sits(1, "++++"))
+		}
+		s.split()
+		s.granted(map[*machine]int64{s.a: 2, s.b: 2})
+		pupils[1].sits(2, "++++")
+		pupils[0].sits(2, "++++")
+		s.granted(map[*machine]int64{s.a: 5, s.b: 2})
+	})
+}
+
+// Tasks that only a member does must not set off the alert for a queue that is stuck.
+func TestAFollowerHasNoBacklog(t *testing.T) {
+	schooled(t, federation.QualificationTrial, func(s school) {
+		p := s.pupil(s.a, "pupil").sits(1, "++++")
+		s.start(s.add("f", core.Follower))
+		p.passed("test 1")
+		s.pass(time.Minute)
+		for _, m := range s.up() {
+			backlog, err := m.Record.Backlog()
+			if err != nil || slices.Max(slices.Collect(maps.Values(backlog.Tasks))) > 0 {
+				t.Errorf("%s is left with %v, %v", m.name, backlog.Tasks, err)
+			}
+		}
 	})
 }
 
