@@ -67,6 +67,7 @@ func (s StillHeld) Error() string {
 
 // Run works until its jobs are done, ctx ends, or something needs a person.
 func (l *Loop) Run(ctx context.Context) error {
+	var told string // so that a long wait is explained once
 	for done, unable := 0, 0; l.Jobs == 0 || done < l.Jobs; {
 		var f *Folder
 		var offer *client.Offer
@@ -74,10 +75,17 @@ func (l *Loop) Run(ctx context.Context) error {
 			f, offer, err = l.Take(ctx, l.Can, l.Dir)
 			return err
 		})
-		if err != nil || f == nil && l.UntilIdle {
+		if err != nil {
 			return err
 		}
 		if f == nil {
+			if why := whyIdle(offer); why != "" && why != told {
+				told = why
+				l.Options.report("the node says: %s", wire.Printable(why))
+			}
+			if l.UntilIdle {
+				return nil
+			}
 			if !wake.Sleep(ctx, min(max(time.Duration(offer.RetryAfter)*time.Second, firstPause), lastPause), nil) {
 				return ctx.Err()
 			}
@@ -99,6 +107,14 @@ func (l *Loop) Run(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// whyIdle returns the node's reason for giving no job, or "" if there is just none.
+func whyIdle(offer *client.Offer) string {
+	if offer.Paused == "" && offer.Qualification != nil {
+		return offer.Qualification.Message
+	}
+	return offer.Paused
 }
 
 func countUnable(before int, did Done) int {
