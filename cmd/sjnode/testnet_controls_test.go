@@ -90,13 +90,17 @@ func (l *liveNet) join(home int, domain string) outsider {
 	return outsider{must(c.Agent(ctx, key, client.Stamp{})), l, must(keyfile.Read(l.path(domain + ".key")))}
 }
 
-func (o outsider) take(kind string) *client.Job {
+// take waits for a job, since a busy host may miss its turn to offer one.
+func (o outsider) take(kind string) (job *client.Job) {
 	o.l.Helper()
-	offer := must(o.TakeJob(o.l.Context(), client.Capacity{Minutes: 60, DownloadMB: 10}))
-	if offer.Job == nil || !strings.HasSuffix(offer.Job.Kind, kind) {
-		o.l.Fatalf("want a %s, got %+v, with %+v", kind, offer, offer.Job)
+	o.l.eventually("there is a "+kind, func() bool {
+		job = must(o.TakeJob(o.l.Context(), client.Capacity{Minutes: 60, DownloadMB: 10})).Job
+		return job != nil
+	})
+	if !strings.HasSuffix(job.Kind, kind) {
+		o.l.Fatalf("want a %s, got a %s", kind, job.Kind)
 	}
-	return offer.Job
+	return job
 }
 
 func (o outsider) pass(job *client.Job) error {
@@ -126,7 +130,8 @@ func (l *liveNet) posts(path string, body wire.Object, status int, says string) 
 func TestLiveTestnet(t *testing.T) {
 	l := &liveNet{shell: newShell(t)}
 	rules := federation.DefaultRules()
-	rules.CanaryOneIn = 0 // so that a round has the same jobs every time
+	rules.CanaryOneIn = 0                             // so that a round has the same jobs every time
+	rules.Qualification = federation.QualificationOff // so that every job is a real one
 	l.net = must(testnet.Create(l.path(netDir), 3, rules))
 	l.mistake("is not up", "status")
 	p, nodes := l.up()
@@ -254,9 +259,10 @@ func (l *liveNet) advance() {
 	v := l.join(0, "reviewer.org")
 	release := wire.Object{"type": "job_release", "conflict": true}
 	earlier := v.call(time.Now().Add(-time.Second), release)
+	held := v.take("review")
 	request := v.call(time.Now(), wire.Object{"type": "job_request"})
 	statement := wire.Object{"entry": v.call(time.Now(), wire.Object{"type": "statement_request", "log": l.nodes[0].Str("log")})}
-	l.posts("/api/v1/jobs", request, http.StatusOK, `"job:`)
+	l.posts("/api/v1/jobs", request, http.StatusOK, held.ID)
 	l.posts("/api/v1/credit/statement", statement, http.StatusOK, "balance")
 	clock := l.control("advance", "20m").Clock
 	l.posts("/api/v1/credit/statement", wire.Object{"entry": v.call(time.Now(), wire.Object{"type": "statement_request", "log": l.nodes[0].Str("log")})}, http.StatusOK, "balance")

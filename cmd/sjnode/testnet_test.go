@@ -139,6 +139,9 @@ func TestTestnetPublishesItsExampleOnce(t *testing.T) {
 	agent := must(c.Agent(t.Context(), must(protocol.ReadKeyFile(s.json(0, "key", "show").Str("file"))), client.Stamp{}))
 	s.eventually("the open challenge is left for the visitor", func() bool {
 		job := must(agent.TakeJob(t.Context(), client.Capacity{DownloadMB: 1})).Job
+		if job != nil && job.Work.Qualification != nil { // given for want of work, and held until it is handed back
+			must(agent.ReleaseJob(t.Context(), job.ID, "conflict"))
+		}
 		return job != nil && job.Kind == "challenge_review"
 	})
 	if !signal.Ignored(syscall.SIGHUP) {
