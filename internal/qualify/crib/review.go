@@ -109,7 +109,7 @@ var checks = []check{
 	{regexp.MustCompile(`every one of the (\d+) .* was below (\d+)`), 2, func(said []string, t table) bool {
 		return rounds(float64(len(t)), said[1]) && slices.Max(t.numbers(1)) < number(said[2])
 	}},
-	formula(`mean power of ([\d.]+) W`, 2, func(v []float64) float64 { return math.Pow(v[0]/math.Sqrt2, 2) / v[1] }),
+	formula(`mean power of ([\d.]+) W`, 2, func(v []float64) float64 { return v[0] * v[0] / 2 / v[1] }),
 	formula(`concentration of ([\d.]+) mmol/L`, 3, func(v []float64) float64 { return v[0] * v[1] / (v[1] + v[2]) }),
 	formula(`allele A made up ([\d.]+)%`, 3, func(v []float64) float64 { return 100 * (2*v[0] + v[1]) / (2 * (v[0] + v[1] + v[2])) }),
 	formula(`carried ([\d.]+) cubic metres`, 3, func(v []float64) float64 { return v[0] * v[1] / 2 * v[2] }),
