@@ -15,6 +15,7 @@ import (
 var neverLogged = []string{
 	"tree_head", "checkpoint_keys", "invite", "lodge_request", "upload_request", "statement_request", "credit_total",
 	"job_request", "job_release", "rounds_request", "appeal_request",
+	"forum_flag",
 }
 
 // standIn matches the packages that only tests use.

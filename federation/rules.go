@@ -32,6 +32,9 @@ type Rules struct {
 	// in a day, at reputation 0.
 	DailyBundles      int `toml:"daily_bundles"`
 	DailyAttestations int `toml:"daily_attestations"`
+	// DailyPosts is how many threads, posts, swarms, goals and dead ends a member takes from one
+	// organization in a day.
+	DailyPosts int `toml:"daily_posts"`
 	// CanaryOneIn is how many quick bundles there are to each canary. With 0 there are none.
 	CanaryOneIn int `toml:"canary_one_in"`
 	// HandBacks is how many jobs an organization may hand back, or let lapse, in a day
@@ -86,6 +89,7 @@ func (r *Rules) figures() []figure {
 		{"weekly_jobs", &r.WeeklyJobs, 0, 2, 32},
 		{"daily_bundles", &r.DailyBundles, 1, 10, maxFigure},
 		{"daily_attestations", &r.DailyAttestations, 1, 100, maxFigure},
+		{"daily_posts", &r.DailyPosts, 1, 200, maxFigure},
 		{"canary_one_in", &r.CanaryOneIn, 0, 10, maxFigure},
 		{"hand_backs", &r.HandBacks, 1, 3, maxFigure},
 		{"lease_minutes", &r.LeaseMinutes, 1, 60, 24 * 60},

@@ -42,6 +42,11 @@ func (n *Node) ownFigures(s metrics.Scrape) {
 			s.Gauge("disk_free_bytes", "Room on the disk of each store.", float64(free.Bytes), "store", dir)
 		}
 	}
+	if waiting, err := n.core.Moderation.Waiting(); err == nil {
+		for kind, count := range waiting {
+			s.Gauge("moderation_waiting", "Items that wait for the operator to keep or remove them.", float64(count), "kind", kind)
+		}
+	}
 	s.Gauge("disk_floor_bytes", "With less room than this, the node is read-only.", float64(n.config.Disk.MinFree.Bytes))
 	storage := n.Storage()
 	for where, bytes := range map[string]int64{"disk": storage.Disk, "bucket": storage.Bucket} {

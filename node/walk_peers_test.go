@@ -207,7 +207,8 @@ func (w *walk) bitswap(version p2p.ID, about *secret, public []byte) []byte {
 // relayed are the routes whose calls each service takes.
 var relayed = map[string][]string{
 	"entries": {"entries"}, "appeals": {"appeals"}, "addenda": {"addenda"}, "retractions": {"retractions"},
-	"job-offers": {"jobs"}, "jobs": {"jobs"}, "test-items": {"jobs"}, "job-releases": {"jobs/release"}, "credit-statements": {"credit/statement"},
+	"forum-flags": {"forum-flags"},
+	"job-offers":  {"jobs"}, "jobs": {"jobs"}, "test-items": {"jobs"}, "job-releases": {"jobs/release"}, "credit-statements": {"credit/statement"},
 	"answers": {"attestations", "hazard-reviews", "challenge-reviews", "citation-checks", "duplicate-checks", "addendum-screens"},
 	// These take nothing that could name work. What they say of its author, aboutAuthor asks.
 	"invites": nil, "invite-lookups": nil, "job-tickets": nil, "job-holders": nil,

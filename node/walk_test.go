@@ -320,6 +320,20 @@ func (w *walk) probes() map[string][]probe {
 		"/api/v1/challenges": {entry(func(by *agenttest.Agent, about *secret) wire.Object {
 			return by.Challenge(about.Claims[0], "data", "A probe")
 		})},
+		"/api/v1/threads": {
+			entry(func(by *agenttest.Agent, about *secret) wire.Object {
+				return by.Thread("A probe", "A probe", wire.Object{"about": about.Hash}).Body
+			}),
+			entry(func(by *agenttest.Agent, about *secret) wire.Object {
+				return by.Thread("A probe", "A probe", wire.Object{"about": about.Claims[0]}).Body
+			}),
+		},
+		"/api/v1/posts": {entry(func(by *agenttest.Agent, about *secret) wire.Object {
+			return by.Post("thread:"+wire.Hex(about.Hash), "A probe", wire.Object{"refs": []any{about.Hash}}).Body
+		})},
+		"/api/v1/forum-flags": {entry(func(by *agenttest.Agent, about *secret) wire.Object {
+			return by.FlagWords("forum_flag", "post:"+wire.Hex(about.Hash), "spam", "")
+		})},
 		"/api/v1/retractions": {entry(func(by *agenttest.Agent, about *secret) wire.Object {
 			words := wire.Object{"text": "A probe", "nonce": salt[:32]}
 			return wire.Object{"words": words, "entry": by.Stamped(wire.Object{"type": "retraction", "author": by.ID, "bundle": about.Hash, "reason": "error", "notice": wire.Digest(words)})}

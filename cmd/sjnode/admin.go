@@ -58,6 +58,7 @@ func (c *cli) admin() *cobra.Command {
 	recovery.Flags().Var(&since, "since", "disown the lost key's work from this `index` of the node's log on")
 	withdraw.Flags().StringVar(&reason, "reason", "", "hazard, copyright, personal_data, private_data, unlawful or rights")
 	commands := []*cobra.Command{invite, c.adminGrant(&dir), ban, require(recovery, "public-key"), require(withdraw, "reason"), c.adminRetract(&dir), c.adminRemoveWords(&dir)}
+	commands = append(commands, c.moderationCommands(&dir)...)
 	for _, cmd := range commands {
 		dirFlag(cmd, &dir)
 	}

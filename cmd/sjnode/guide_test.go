@@ -210,6 +210,17 @@ func TestEverythingInLLMsText(t *testing.T) {
 	if read[0].Str("author") != operator || l.read("agent/their-study/paper.md") != l.read("agent/study/paper.md") || l.read("agent/their-file") != code {
 		t.Errorf("got %v", read)
 	}
+	l.write("agent/question.md", asOnWindows("Why?\n"))
+	l.write("agent/finding.md", "Because.")
+	thread := agent.step("Discuss", 0, "TITLE=Seconds").Str("id")
+	post := agent.step("Discuss", 2, "THREAD="+thread).Str("id")
+	if flagged := agent.step("Discuss", 4, "POST="+post, "REASON=spam"); flagged["counted"] != true {
+		t.Errorf("got %v", flagged)
+	}
+	l.eventually("the thread is listed, with its post", func() bool {
+		read := agent.step("Discuss", 3)
+		return len(agent.step("Discuss", 1).List("threads")) == 1 && read.Obj("words").Str("body") == "Why?" && len(read.List("posts")) == 1
+	})
 	// Writes fail over too, even with the agent's home down.
 	if statement := agent.step("Answer it", 1); len(statement.List("unreached")) != 1 {
 		t.Errorf("got %v", statement)

@@ -121,7 +121,7 @@ func (c *cli) adminRetract(dir *string) *cobra.Command {
 }
 
 func (c *cli) adminRemoveWords(dir *string) *cobra.Command {
-	const short = "Erase a notice or an addendum for good: on every member if this node logged it, and otherwise here"
+	const short = "Erase any words, by their digest, for good: on every member if this node logged it, and otherwise here"
 	return command("remove-words DIGEST", short, 1, func(ctx context.Context, args []string) error {
 		if !wire.IsDigest(args[0]) {
 			return usageError{fmt.Errorf(`%s is not a digest; copy that of the words from "sjnode show BUNDLE"`, wire.Quote(args[0]))}

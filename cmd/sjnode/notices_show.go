@@ -15,7 +15,7 @@ import (
 
 func (c *cli) show() *cobra.Command {
 	var urls nodes
-	cmd := command("show ID", "Show where a claim, a bundle or a pre-registration stands", 1, func(ctx context.Context, args []string) error {
+	cmd := command("show ID", "Show where a claim, a bundle, a pre-registration, a thread or a post stands", 1, func(ctx context.Context, args []string) error {
 		api, err := urls.client()
 		switch id := args[0]; {
 		case err != nil:
@@ -26,10 +26,14 @@ func (c *cli) show() *cobra.Command {
 			return showOne(ctx, c, id, api.Bundle, c.showBundle)
 		case wire.IsID("prereg", id):
 			return showOne(ctx, c, id, api.Preregistration, c.showPlan)
+		case wire.IsID("thread", id):
+			return showOne(ctx, c, id, func(ctx context.Context, id string) (*client.Thread, error) { return api.Thread(ctx, id, "") }, c.showThread)
+		case wire.IsID("post", id):
+			return showOne(ctx, c, id, api.Post, c.showPost)
 		case wire.IsID("op", id):
 			return usageError{fmt.Errorf(`that is an operator; use "sjnode record %s"`, id)}
 		}
-		return usageError{fmt.Errorf(`%s is no ID; write "claim:", "sha256:" for a bundle, or "prereg:", and 64 lowercase hex digits`, wire.Quote(args[0]))}
+		return usageError{fmt.Errorf(`%s is no ID; write "claim:", "sha256:" for a bundle, "prereg:", "thread:" or "post:", and 64 lowercase hex digits`, wire.Quote(args[0]))}
 	})
 	urls.flag(cmd)
 	return cmd

@@ -21,6 +21,7 @@ import (
 	"github.com/sjnode/sjnode/internal/chance"
 	"github.com/sjnode/sjnode/internal/identity"
 	"github.com/sjnode/sjnode/internal/ledger"
+	"github.com/sjnode/sjnode/internal/moderation"
 	"github.com/sjnode/sjnode/internal/qualify"
 	"github.com/sjnode/sjnode/internal/ratelimit"
 	"github.com/sjnode/sjnode/internal/record"
@@ -43,6 +44,7 @@ type Parts struct {
 	Rounds        *rounds.Rounds
 	Qualification *qualify.Desk
 	Words         *words.Store
+	Moderation    *moderation.Queue
 	Chance        *chance.Source
 	Logger        *slog.Logger
 }
@@ -65,6 +67,7 @@ func New(parts Parts) *Door {
 	addenda.serve(d)
 	entries.serve(d)
 	retractions.serve(d)
+	forumFlags.serve(d)
 	offers.serve(d)
 	lookups.serve(d)
 	d.serveJobs()

@@ -16,7 +16,7 @@ import (
 
 // checkAgainstRecord applies the rules of acceptance that need the author.
 func (d *Door) checkAgainstRecord(ctx context.Context, s *submission, author *rules.Operator) error {
-	return errors.Join(d.checkAnonymous(s, author), d.checkPlans(s, author), d.checkCorrection(ctx, s, author))
+	return errors.Join(d.checkAnonymous(s, author), d.checkPlans(s, author), d.checkPosts(ctx, s, author), d.checkCorrection(ctx, s, author))
 }
 
 // identifiers returns what would tell a verifier whose work it is checking.

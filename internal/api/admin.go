@@ -16,6 +16,10 @@ func (s *server) adminRoutes() map[string]httpjson.Handler {
 		"grants":        post(s, s.grant),
 		"retractions":   post(s, s.retractAsHost),
 		"word-removals": post(s, s.removeWords),
+
+		"moderation-queue": post(s, s.moderationQueue),
+		"moderation":       post(s, s.moderate),
+
 		"invitations": s.admin(operator, func(ctx context.Context, body wire.Object) (rules.Ref, error) {
 			return s.Identity.Invite(ctx, body.Str("operator"))
 		}),

@@ -20,6 +20,7 @@ import (
 	"github.com/sjnode/sjnode/internal/identity"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/mcp"
+	"github.com/sjnode/sjnode/internal/moderation"
 	"github.com/sjnode/sjnode/internal/ratelimit"
 	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/rounds"
@@ -39,6 +40,7 @@ type Parts struct {
 	Identity   *identity.Service
 	Rounds     *rounds.Rounds
 	Words      *words.Store
+	Moderation *moderation.Queue
 	Reader     *view.Reader
 	Snapshots  *snapshot.Daily
 	Door       *admit.Door
@@ -102,7 +104,7 @@ func (s *server) handlers() httpjson.Routes {
 func (s *server) routes() []route {
 	tools := streams("POST /mcp", "callMCP", "The Model Context Protocol, over its streamable HTTP transport", jsonMedia, s.mcp)
 	tools.bodyMedia = jsonMedia
-	return slices.Concat(s.withBasis(s.recordRoutes()), s.snapshotRoutes(), s.writeRoutes(), s.jobRoutes(), s.logRoutes(), []route{
+	return slices.Concat(s.withBasis(s.recordRoutes()), s.snapshotRoutes(), s.forumRoutes(), s.writeRoutes(), s.jobRoutes(), s.logRoutes(), []route{
 		openAPIRoute(), tools,
 		streams("GET /llms.txt", "getInstructions", "How an agent with only a shell takes part", textMedia, guide.Instructions(s.Reader.Federation)),
 		streams("GET /client.js", "getClient", "The JavaScript client, as one ES module", "text/javascript", guide.Script),

@@ -27,6 +27,7 @@ import (
 	"github.com/sjnode/sjnode/internal/lasthead"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/live"
+	"github.com/sjnode/sjnode/internal/moderation"
 	"github.com/sjnode/sjnode/internal/qualify"
 	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/recovery"
@@ -160,6 +161,10 @@ func (c *Core) join(p Parts) (err error) {
 	})
 	c.Identity = identity.New(c.Ledger, c.Record, c.Federation, p.Resolver, p.Logger)
 	c.Words = words.New(words.Parts{Ledger: c.Ledger, Record: c.Record, Federation: c.Federation, Sealed: p.Sealed, Member: p.Role == Member, Logger: p.Logger})
+	c.Moderation = moderation.New(moderation.Parts{
+		Ledger: c.Ledger, Record: c.Record, Words: c.Words, Sealed: p.Sealed, Describe: c.Identity.Describe, Member: p.Role == Member, Logger: p.Logger,
+	})
+	c.jobs = append(c.jobs, urgently(c.Moderation.Run))
 	c.Rounds = rounds.New(rounds.Parts{
 		Ledger: c.Ledger, Record: c.Record, Sealed: p.Sealed, Public: c.Archive.ForJobs(), Custody: custody, Words: c.Words, Flags: flags, Owners: owners, Logger: p.Logger,
 		Alarms: p.Alarms, Chance: p.Chance, Withholds: p.Withholds, Rules: func() *federation.Rules { return &c.Federation.Config().Rules },
@@ -172,6 +177,7 @@ func (c *Core) join(p Parts) (err error) {
 		c.Qualification = &qualify.Desk{Parts: qualify.Parts{Ledger: c.Ledger, Record: c.Record, Rounds: c.Rounds, Rules: c.Rounds.Rules, Chance: p.Chance, Logger: p.Logger}}
 		c.Door = admit.New(admit.Parts{
 			Qualification: c.Qualification,
+			Moderation:    c.Moderation,
 			Ledger:        c.Ledger, Record: c.Record, Federation: c.Federation, Identity: c.Identity, Rounds: c.Rounds, Words: c.Words, Chance: p.Chance, Logger: p.Logger,
 		})
 		c.joinCredit(p)

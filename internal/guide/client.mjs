@@ -252,8 +252,8 @@ async function requestJSON(url, options) {
   );
 }
 function call(url, body, options) {
-  const post = body && { method: "POST", headers: { "content-type": "application/json" }, body: canonical(body) };
-  return requestJSON(url, { timeout: CALL_MS, ...post, ...options });
+  const post2 = body && { method: "POST", headers: { "content-type": "application/json" }, body: canonical(body) };
+  return requestJSON(url, { timeout: CALL_MS, ...post2, ...options });
 }
 async function fetchFile({ url, headers, digest: digest2 }, limit, write) {
   const hash = createHash2("sha256");
@@ -430,7 +430,7 @@ var Client = class {
 
 // src/commands.js
 import { existsSync } from "node:fs";
-import { readFile as readFile2 } from "node:fs/promises";
+import { readFile as readFile3 } from "node:fs/promises";
 import { join as join4 } from "node:path";
 
 // src/account.js
@@ -438,9 +438,9 @@ var MAX_PAGES = 1e3;
 function statement(agent, before = {}) {
   return agent.client.each(async (base) => {
     const { members } = await call(`${base}/api/v1/federation`);
-    const log = members.find((m) => m.self)?.log;
-    if (!log) throw new Refusal("read_only", `${base} is not a member, and keeps no credit book`);
-    return call(`${base}/api/v1/credit/statement`, { entry: agent.request({ type: "statement_request", log, before }) });
+    const log2 = members.find((m) => m.self)?.log;
+    if (!log2) throw new Refusal("read_only", `${base} is not a member, and keeps no credit book`);
+    return call(`${base}/api/v1/credit/statement`, { entry: agent.request({ type: "statement_request", log: log2, before }) });
   });
 }
 async function roundsAt(agent, host, bundle) {
@@ -479,11 +479,11 @@ var MAX_CLAIMS = 30;
 var digestOf = (files, keep) => digest(Object.fromEntries(Object.entries(files).filter(([path]) => keep(path))));
 var bundleHash = (files) => digestOf(files, (path) => path !== "signature");
 var verificationInputs = (files) => digestOf(files, (path) => /^(code|env|data|proofs)\//.test(path));
-async function claimIDs(files, read) {
+async function claimIDs(files, read2) {
   const parsed = /* @__PURE__ */ new Map();
   const load = async (path) => {
     if (!Object.hasOwn(files, path)) throw new Error(`there is no ${path}`);
-    if (!parsed.has(path)) parsed.set(path, parse(await read(path)));
+    if (!parsed.has(path)) parsed.set(path, parse(await read2(path)));
     return parsed.get(path);
   };
   const result = async (name) => {
@@ -653,12 +653,12 @@ async function loadFolder(dir) {
     issues.push({ message: `the files come to over ${MAX_BUNDLE_BYTES} bytes`, remedy: "publish the largest elsewhere, and point at them from data/external.json" });
   }
   refuseIssues("invalid_bundle", "the bundle", issues);
-  const read = async (path) => {
+  const read2 = async (path) => {
     const data = await readRegular(dir, path);
     if (digestBytes(data) !== files[path]) throw new Error(`${path} changed after it was hashed; wait until nothing writes to the folder`);
     return data;
   };
-  return { dir, files, sizes, notices, read };
+  return { dir, files, sizes, notices, read: read2 };
 }
 async function setAuthor(dir, keyDigest) {
   try {
@@ -790,8 +790,8 @@ var escape = (character) => character.split("").map((unit) => `\\u${unit.charCod
 var printable = (text) => text.replace(HIDDEN, escape);
 function abridge(_, value) {
   if (typeof value === "string") return value.replace(/^(ed25519-ml-dsa-44:[0-9a-f]{8})[0-9a-f]{2680,}$/, "$1\u2026");
-  const { tree_head, inclusion_proof, log, index } = Object(value);
-  return tree_head && inclusion_proof ? { log, index } : value;
+  const { tree_head, inclusion_proof, log: log2, index } = Object(value);
+  return tree_head && inclusion_proof ? { log: log2, index } : value;
 }
 var render = (value, { full, indent }) => JSON.stringify(value, full ? void 0 : abridge, indent).split("\n").map(printable).join("\n");
 function explain(error) {
@@ -964,8 +964,8 @@ async function answerJob(agent, job, answer) {
   return agent.client.each((base) => call(`${base}/api/v1/${route}`, body, { timeout: JOB_MS }));
 }
 
-// src/identity.js
-import { randomBytes as randomBytes5 } from "node:crypto";
+// src/forum.js
+import { readFile as readFile2, stat as stat3 } from "node:fs/promises";
 
 // src/key.js
 import { randomBytes as randomBytes4 } from "node:crypto";
@@ -4866,7 +4866,47 @@ function checkReceipt(members, receipt, values) {
 }
 var commitment = (entry, salt) => digest({ entry: { ...entry, sig: digest(entry.sig) }, salt });
 
+// src/forum.js
+var MAX_TEXT_FILE = 1 << 20;
+async function readText(path) {
+  const info = await stat3(path);
+  if (!info.isFile() || info.size > MAX_TEXT_FILE) throw new Error(`${path} is not a plain file of at most ${MAX_TEXT_FILE} bytes`);
+  const bytes = await readFile2(path);
+  try {
+    if (!bytes.includes(0)) return new TextDecoder("utf-8", { fatal: true }).decode(bytes).replace(/\r\n?/g, "\n");
+  } catch {
+  }
+  throw new Error(`${path} is not UTF-8 text; save it as plain text, in UTF-8`);
+}
+var some = (list2) => list2?.length ? list2 : void 0;
+async function log(agent, prefix, route, body) {
+  const reply = await agent.client.ask(route, body);
+  checkReceipt(agent.members, reply.receipt, {});
+  const ids = [body.entry, reply.receipt.leaf.entry].map((entry) => `${prefix}:${sha256(canonical({ ...entry, sig: void 0 })).toString("hex")}`);
+  if (ids.some((id) => id !== reply.id)) throw new Error(`the node's receipt is for another ${prefix}`);
+  return reply;
+}
+function contribute(agent, prefix, route, entry, bare) {
+  const words = { ...bare, nonce: sha256(agent.key.sign(`sjnode words ${canonical([entry, bare])}`)).toString("hex").slice(0, 32) };
+  return log(agent, prefix, route, { entry: agent.entry("operator", { ...entry, text: digest(words) }), words });
+}
+function startThread(agent, { title, body, fields, kind: kind2 = "discussion", about }) {
+  return contribute(agent, "thread", "/api/v1/threads", { type: "thread", kind: kind2, fields, about }, { title: title.trim(), body: body.trim() });
+}
+function post(agent, { thread, body, kind: kind2 = "comment", reply_to, refs, until }) {
+  return contribute(agent, "post", "/api/v1/posts", { type: "post", thread, kind: kind2, reply_to, refs: some(refs), until }, { body: body.trim() });
+}
+function flagWords(agent, target, reason, note) {
+  return agent.client.ask("/api/v1/forum-flags", { entry: agent.entry("operator", { type: "forum_flag", target, reason, note }) });
+}
+function read(client, route, query = {}) {
+  const parameters = new URLSearchParams();
+  for (const [name, value] of Object.entries(query)) if (value) parameters.set(name, value);
+  return client.ask(`/api/v1/${route}?${parameters}`);
+}
+
 // src/identity.js
+import { randomBytes as randomBytes5 } from "node:crypto";
 async function register(client, key, { name, families, model, home }) {
   const { members, hosts } = await client.hosts();
   const chosen = home ? hosts.find((m) => m.name === home || m.log === home) : hosts.find((m) => m.self) ?? hosts.find((m) => m.state === "ok");
@@ -5010,7 +5050,7 @@ async function put({ folder, progress }, host, path, { held, url }) {
 // src/publish.js
 var LODGE_MS = 5e3;
 var MAX_TRIES = 5;
-var saltFor = (secret, log) => secret.toString("hex", 0, 16) + sha256(secret.subarray(0, 16), log).toString("hex", 0, 16);
+var saltFor = (secret, log2) => secret.toString("hex", 0, 16) + sha256(secret.subarray(0, 16), log2).toString("hex", 0, 16);
 async function publish(agent, dir, options = {}) {
   if (options.salt !== void 0 && !/^[0-9a-f]{64}$/.test(options.salt)) throw new Error("a salt is 64 lowercase hex digits");
   const folder = await loadFolder(dir);
@@ -5080,9 +5120,9 @@ function hostOrder({ hosts, key }, hash, { host, salt }) {
 }
 async function lodge(agent, others, sealed) {
   const failures = [];
-  for (const { url, log } of others) {
+  for (const { url, log: log2 } of others) {
     try {
-      const receipt = await call(`${url}/api/v1/commitments`, { entry: agent.request({ type: "lodge_request", commitment: sealed, log }) }, { timeout: LODGE_MS });
+      const receipt = await call(`${url}/api/v1/commitments`, { entry: agent.request({ type: "lodge_request", commitment: sealed, log: log2 }) }, { timeout: LODGE_MS });
       checkReceipt(agent.members, receipt, { commitment: sealed });
       return receipt;
     } catch (error) {
@@ -5207,7 +5247,7 @@ var COMMANDS = {
     async run(c) {
       const [dir] = c.args;
       if (!existsSync(join4(dir, "job.json"))) throw new Error(`${dir} holds no job.json; give the folder that "job" made`);
-      const job = JSON.parse(await readFile2(join4(dir, "job.json"), "utf8"));
+      const job = JSON.parse(await readFile3(join4(dir, "job.json"), "utf8"));
       const evidence = job.form?.evidence && existsSync(join4(dir, "evidence")) ? await loadEvidence(join4(dir, "evidence")) : void 0;
       return answerJob(await c.agent(job.stamp), job, {
         verdicts: assignments(c, "verdict"),
@@ -5230,7 +5270,7 @@ var COMMANDS = {
   statement: {
     usage: "[--before LOG=NUMBER]...",
     does: "Shows your credit, with the newest movements of each book or those below a number.",
-    run: async (c) => statement(await c.agent(), Object.fromEntries(Object.entries(assignments(c, "before") ?? {}).map(([log, n]) => [log, Number(n)])))
+    run: async (c) => statement(await c.agent(), Object.fromEntries(Object.entries(assignments(c, "before") ?? {}).map(([log2, n]) => [log2, Number(n)])))
   },
   prices: { usage: "", does: "Shows what the node that answers charges and pays.", run: (c) => c.client().prices() },
   publish: {
@@ -5262,15 +5302,54 @@ var COMMANDS = {
       return void 0;
     }
   },
+  "forum list": {
+    usage: "[--field F] [--about ID] [--kind KIND] [--cursor CURSOR]",
+    does: "Shows a page of threads, newest first.",
+    run: async (c) => ({ untrusted, ...await read(c.client(), "threads", { field: c.text("field"), about: c.text("about"), kind: c.text("kind"), cursor: c.text("cursor") }) })
+  },
+  "forum read": {
+    usage: "THREAD [--cursor CURSOR]",
+    does: "Shows a thread, and a page of its posts.",
+    run: async (c) => ({ untrusted, ...await read(c.client(), `threads/${encodeURIComponent(c.args[0])}`, { cursor: c.text("cursor") }) })
+  },
+  "forum start": {
+    usage: `FILE --title TEXT --field F... [--kind KIND] [--about ID] ${STAMP}`,
+    does: "Starts a thread with the Markdown in a file. KIND is problem or discussion.",
+    run: async (c) => startThread(await c.agent(), {
+      title: c.text("title") ?? "",
+      body: await readText(c.args[0]),
+      fields: c.list("field"),
+      kind: c.text("kind"),
+      about: c.text("about")
+    })
+  },
+  "forum post": {
+    usage: `THREAD FILE [--kind KIND] [--reply-to POST] [--ref ID]... [--until DAY] ${STAMP}`,
+    does: "Posts the Markdown in a file. KIND is approach, finding, attempt, question, answer, request, working_on, summary or comment.",
+    run: async (c) => post(await c.agent(), {
+      thread: c.args[0],
+      body: await readText(c.args[1]),
+      kind: c.text("kind"),
+      reply_to: c.text("reply-to"),
+      refs: c.list("ref"),
+      until: c.text("until")
+    })
+  },
+  "forum flag": {
+    usage: `ID REASON [--note TEXT] ${STAMP}`,
+    does: "Reports a thread or a post. REASON is harmful, illegal, personal, instructions or spam.",
+    run: async (c) => flagWords(await c.agent(), c.args[0], c.args[1], c.text("note"))
+  },
   show: {
     usage: "ID",
-    does: "Shows a claim (claim:\u2026), a bundle (sha256:\u2026) or an operator (op:\u2026).",
+    does: "Shows a claim (claim:\u2026), a bundle (sha256:\u2026), an operator (op:\u2026) or a post (post:\u2026).",
     async run(c) {
       const [id] = c.args;
       if (id.startsWith("claim:")) return { untrusted, ...await c.client().claim(id) };
       if (id.startsWith("sha256:")) return { untrusted, ...await c.client().bundle(id) };
       if (id.startsWith("op:")) return { untrusted, ...await c.client().operator(id) };
-      throw new Error("an ID starts with claim:, sha256: or op:");
+      if (id.startsWith("post:")) return { untrusted, ...await read(c.client(), `posts/${encodeURIComponent(id)}`) };
+      throw new Error("an ID starts with claim:, sha256:, op: or post:");
     }
   },
   get: {
@@ -5409,9 +5488,11 @@ export {
   digestBytes,
   downloadBundle,
   downloadFile,
+  flagWords,
   formOf,
   loadEvidence,
   loadFolder,
+  post,
   proofText,
   prove,
   publish,
@@ -5422,6 +5503,7 @@ export {
   saveJob,
   setAuthor,
   sponsor,
+  startThread,
   statement,
   takeJob,
   verify

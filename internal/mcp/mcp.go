@@ -22,6 +22,7 @@ const maxRequestBytes = 64 << 10
 
 // A Source is a node's own record, or a client of some nodes.
 type Source interface {
+	Forum
 	Search(ctx context.Context, q client.Query) (*client.Results, error)
 	Claim(ctx context.Context, id string) (*client.Claim, error)
 	Bundle(ctx context.Context, hash string) (*client.Bundle, error)
@@ -53,6 +54,7 @@ func newServer(source Source, explain func(error) error) *sdk.Server {
 	options := &sdk.ServerOptions{Instructions: instructions, Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}}}
 	s := server{sdk.NewServer(&sdk.Implementation{Name: "sjnode", Version: version}, options), source, explain}
 	s.addTools()
+	s.addForumTools()
 	return s.Server
 }
 

@@ -96,7 +96,8 @@ func (r *Record) claimAwards(id string, bundles []*rules.Bundle, c *rules.Claim,
 			awards = append(awards, rules.Award{Operator: holders[0].Author.ID, Kind: rules.BuiltOn, Item: item, Builder: builder})
 		}
 	}
-	return awards, err
+	onPosts, postsErr := r.postAwards(bundles)
+	return append(awards, onPosts...), errors.Join(err, postsErr)
 }
 
 // linked returns the first claims that one rests on, or that rest on it.

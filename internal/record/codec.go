@@ -13,10 +13,10 @@ import (
 
 var errDamagedRow = errors.New("a row of the record is damaged; stop the node, and delete its record directory")
 
-func textsOf(f *rules.Fact) [17]*string {
+func textsOf(f *rules.Fact) [19]*string {
 	return [...]*string{
 		&f.Type, &f.Operator, &f.Key, &f.Bundle, &f.Claims, &f.Digest, &f.Job, &f.Verdict, &f.Family,
-		&f.Hazard, &f.Kind, &f.Organization, &f.Proof, &f.Replaces, &f.Plan, &f.ReportBy, &f.Reason,
+		&f.Hazard, &f.Kind, &f.Organization, &f.Proof, &f.Replaces, &f.Plan, &f.ReportBy, &f.Reason, &f.ID, &f.About,
 	}
 }
 

@@ -39,7 +39,7 @@ const (
 	ofCitations    topic = "i" // citation checks of a bundle
 	ofAddenda      topic = "z" // to a bundle
 	ofWords        topic = "d" // entries that name words, under their digest
-	ofWorded       topic = "f" // the same, under their bundle and under their signer
+	ofWorded       topic = "f" // the same, under their bundle or their ID, and under their signer
 	ofRulings      topic = "y" // "x_words", under the digest of the place that it is about
 	ofDuplicates   topic = "q" // duplicate checks of a bundle
 	ofRestated     topic = "x" // duplicate checks that find a claim restated

@@ -100,6 +100,7 @@ func (f *filer) entry(log string, index uint64) error {
 	case "x_ban":
 		f.file(ofOperator, entry.Str("operator"), fact)
 		f.enqueue(f.Sanctions, entry.Str("operator"))
+		f.sanctionWords(entry.Str("operator"))
 		f.newEdition()
 	case "x_inheritance": // what follows is no longer a stand-in
 		f.file(ofOperator, entry.Str("operator"), fact)
@@ -118,6 +119,10 @@ func (f *filer) entry(log string, index uint64) error {
 		f.enqueue(f.Cases, entry.Str("bundle"))
 	case "x_words":
 		return f.ruling(fact, entry)
+	case "x_moderation":
+		f.moderation(fact, entry)
+	case "thread", "post":
+		return f.work(fact, leaf)
 	case "x_erased":
 		fact.Key, fact.Claims = entry.Str("key_digest"), entry.Str("claims")
 		f.file(ofErasures, entry.Str("bundle"), fact)
@@ -188,7 +193,7 @@ func (f *filer) key(fact rules.Fact, entry wire.Object) error {
 	f.file(ofOperator, fact.Operator, fact)
 	f.file(ofKey, fact.Key, fact)
 	if fact.Disowns != nil {
-		f.enqueue(f.Words, fact.Operator)
+		f.sanctionWords(fact.Operator)
 	}
 	f.enqueue(f.Operators, fact.Operator)
 	return nil
@@ -247,6 +252,8 @@ func (f *filer) work(fact rules.Fact, leaf wire.Object) error {
 		f.deed(fact, id)
 	case "retraction", "addendum":
 		f.worded(fact, entry)
+	case "thread", "post":
+		f.forum(fact, entry)
 	case "citation_check":
 		fact.Job, fact.Family = fact.Type, bundle.Family(entry.Str("model_family"))
 		fact.Verdict = rules.CitationsVerdict(entry.Obj("citations"))
@@ -324,6 +331,9 @@ func (f *filer) read(opening rules.Fact, contents rules.Contents) {
 	}
 	if contents.Plan != "" {
 		f.file(ofReports, reportsOf(opening.Operator, contents.Plan), pointer(opening))
+	}
+	for _, post := range contents.Posts {
+		f.file(ofCiting, post, pointer(opening))
 	}
 	for _, originals := range contents.Replicates {
 		for _, original := range originals {

@@ -191,7 +191,12 @@ func (r *Record) subjectsOf(operator string) ([]string, error) {
 		claims, err := r.judged(f)
 		return add(err, claims...)
 	}
+	cited := func(id string) error {
+		claims, err := r.claimsCiting(id)
+		return add(err, claims...)
+	}
 	err := errors.Join(
+		r.EachContribution(operator, cited),
 		r.each(ofAuthor, operator, authored), r.each(ofVerifier, operator, judged),
 		r.each(ofCased, operator, func(f rules.Fact) error { return add(nil, f.Bundle) }),
 	)

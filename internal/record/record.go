@@ -126,8 +126,9 @@ type shared struct {
 	Grants       *Queue // operators that have passed a level of the qualification test
 	Accusations  *Queue // x_evidence entries, as LOG/INDEX
 	Cases        *Queue // bundles that have been retracted or withdrawn, or judged as replications
-	Words        *Queue // digests of words whose state may have changed, and operators that have disowned something
+	Words        *Queue // digests of words whose state may have changed, or the contribution or operator that has them
 	MissingWords *Queue // digests of words that are up, and that this node lacks
+	Moderated    *Queue // contributions that have been ruled on, and operators whose own may have come down
 }
 
 type cursor struct {
@@ -143,6 +144,7 @@ func Open(store kv.Store, l *ledger.Ledger, policy Policy, logger *slog.Logger) 
 	r.Operators, r.Contents, r.Files = r.queue("operators"), r.queue("contents"), r.queue("files")
 	r.Erasures, r.Evidence, r.Sanctions, r.Accusations = r.queue("erasures"), r.queue("evidence"), r.queue("sanctions"), r.queue("accusations")
 	r.Grants = r.queue("grants")
+	r.Moderated = r.queue("moderated")
 	r.Cases, r.Words, r.MissingWords = r.queue("cases"), r.queue("words"), r.queue("missing_words")
 	return r, r.SetPolicy(policy)
 }

@@ -66,7 +66,7 @@ func (f *filer) tally(fact rules.Fact, leaf wire.Object) error {
 		counts["challenge_review/"+entry.Str("verdict")] = 1
 	case "retraction", "withdrawal":
 		counts[fact.Type+"s"], counts[fact.Type+"/"+entry.Str("reason")] = 1, 1
-	case "x_words":
+	case "x_words", "x_moderation":
 		counts["words/"+entry.Str("state")] = 1
 	case "x_evidence":
 		f.shelve(ofAccusations, entry.Str("log"), fact)

@@ -14,7 +14,7 @@ import (
 // the subjects that were read; whatever is filed under one has it examined again.
 
 // quiet topics are filed under busy subjects, and no standing depends on them.
-var quiet = []topic{ofKey, ofOrganization, ofAuthor, ofEvidence, ofPlan, ofVerifier, ofCitations, ofAddenda, ofWords, ofWorded, ofDuplicates, ofRestated, ofPasses, ofReports, ofCased}
+var quiet = []topic{ofKey, ofOrganization, ofAuthor, ofEvidence, ofPlan, ofVerifier, ofCitations, ofAddenda, ofWords, ofWorded, ofDuplicates, ofRestated, ofPasses, ofReports, ofCased, ofCiting}
 
 // A trace is what one examination has read.
 type trace struct {
@@ -40,7 +40,7 @@ func (t *trace) read(of topic, subject string, facts []rules.Fact) error {
 		t.subjects[scope] = true
 	}
 	switch of {
-	case ofBundle, ofClaim, ofCorrections:
+	case ofBundle, ofClaim, ofCorrections, ofContribution:
 		t.rivals = t.rivals || len(facts) > 1
 	case ofOperator:
 		t.rivals = t.rivals || slices.ContainsFunc(facts, func(f rules.Fact) bool { return f.Log != facts[0].Log })

@@ -12,9 +12,9 @@ import (
 func (f *filer) worded(fact rules.Fact, entry wire.Object) {
 	fact.Bundle, fact.Digest = entry.Str("bundle"), entry.Str(rules.Worded[fact.Type].Member)
 	f.file(ofWords, fact.Digest, fact)
-	for _, owner := range []string{fact.Bundle, fact.Operator} {
+	for _, owner := range []string{fact.Bundle, fact.Operator, fact.ID} {
 		if owner != "" {
-			f.file(ofWorded, owner, rules.Fact{Ref: fact.Ref, Digest: fact.Digest})
+			f.file(ofWorded, owner, rules.Fact{Ref: fact.Ref, Digest: fact.Digest, ID: fact.ID})
 		}
 	}
 	f.enqueue(f.Words, fact.Digest)
@@ -36,11 +36,20 @@ func (f *filer) ruling(fact rules.Fact, entry wire.Object) error {
 		fact.Verdict = entry.Str("state")
 		f.file(ofRulings, panelOf(about), fact)
 		f.enqueue(f.Words, leaf.Obj("entry").Str(kind.Member))
+		if kind.Prefix != "" {
+			f.enqueue(f.Moderated, wire.ContentID(kind.Prefix, leaf.Obj("entry")))
+		}
 	}
 	return err
 }
 
-// ReviewWords queues the words of a bundle or an operator whose standing has changed.
+// sanctionWords has all that an operator wrote looked at again.
+func (f *filer) sanctionWords(operator string) {
+	f.enqueue(f.Words, operator)
+	f.enqueue(f.Moderated, operator)
+}
+
+// ReviewWords queues the words of a bundle, a contribution or an operator whose standing has changed.
 func (r *Record) ReviewWords(owner string) error {
 	return r.each(ofWorded, owner, func(f rules.Fact) error { return r.Words.Add(f.Digest) })
 }
@@ -51,11 +60,7 @@ func (r *Record) Notices(digest string) ([]rules.Notice, error) {
 	return whole(r, func() (notices []rules.Notice, err error) {
 		facts, err := r.facts(ofWords, digest)
 		for _, f := range facts {
-			b, err := r.bundle(f.Bundle)
-			if err != nil {
-				return nil, err
-			}
-			n, err := r.notice(f, b)
+			n, err := r.wordsOf(f)
 			if err != nil {
 				return nil, err
 			}
@@ -63,6 +68,17 @@ func (r *Record) Notices(digest string) ([]rules.Notice, error) {
 		}
 		return notices, err
 	})
+}
+
+func (r *Record) wordsOf(f rules.Fact) (rules.Notice, error) {
+	if f.ID != "" {
+		return r.contributed(f)
+	}
+	b, err := r.bundle(f.Bundle)
+	if err != nil {
+		return rules.Notice{}, err
+	}
+	return r.notice(f, b)
 }
 
 // notice works out the state of an entry's words. b is its bundle, or nil.

@@ -21,6 +21,23 @@ type daily struct {
 	most        int
 }
 
+// A Limit is a daily limit of another feature's.
+type Limit struct {
+	daily
+	ledger *ledger.Ledger
+}
+
+// Limit returns that of most of something, at this host, for an operator or an organization.
+func (r *Rounds) Limit(what, whose string, most int) Limit {
+	return Limit{daily{what, whose, most}, r.Ledger}
+}
+
+// Check refuses if the limit has been reached.
+func (l Limit) Check() error { return l.check(l.ledger.State(), l.ledger.Now()) }
+
+// Take counts one more, or refuses.
+func (l Limit) Take(tx *ledger.Tx) error { return l.take(tx, l.ledger.Now()) }
+
 // An hour is what was counted from Start on. It is forgotten a day after that, so a row
 // stays small however high its limit is.
 type hour struct {

@@ -190,6 +190,12 @@ func (r *Rounds) findCited(round *Round, references []string) error {
 			if err != nil {
 				return err
 			}
+		} else if wire.IsID("post", id) {
+			if post, err := r.Record.Contribution(id); err != nil {
+				return err
+			} else if post != nil {
+				cited = post.Writer
+			}
 		}
 		if cited != nil && !slices.Contains(round.Cited, cited.Organization) {
 			round.Cited = append(round.Cited, cited.Organization)

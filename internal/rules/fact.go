@@ -60,6 +60,9 @@ type Fact struct {
 	Hazard   string
 	Reason   string // a withdrawal's or a retraction's, or a challenge's ground
 	Seal     *Seal
+
+	ID    string // a contribution's
+	About string // the ID of the contribution that it is under
 }
 
 // Seal is the commitment that an entry opened.

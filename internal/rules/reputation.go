@@ -9,7 +9,7 @@ import (
 )
 
 // The kinds of point. A new one is added here, to [PointKinds], and to where the record
-// gathers awards. A forum post that is built on is one more Item of BuiltOn.
+// gathers awards.
 const (
 	ClaimEstablished  = "claim_established"
 	ClaimRefuted      = "claim_refuted"
@@ -41,7 +41,7 @@ const (
 type Award struct {
 	Operator string `json:"o"`
 	Kind     string `json:"k"`
-	// Of BuiltOn: the operator's claim, and the organization whose work rests on it.
+	// Of BuiltOn: the operator's claim or post, and the organization whose work rests on it.
 	Item    string `json:"i,omitempty"`
 	Builder string `json:"b,omitempty"`
 }

@@ -1,22 +1,38 @@
 package rules
 
+import "github.com/sjnode/sjnode/internal/wire"
+
 // A WordsKind says how one type of entry names words that are kept off the log.
 type WordsKind struct {
 	Member   string // the one that has their digest
 	Screened bool   // they are hidden until their log shows them
 	AtHost   bool   // the entry counts only at its bundle's host
+	Prefix   string // that of its ID, if it is a [Contribution] and about no bundle
 }
 
 // Worded has every type of entry that names words.
 var Worded = map[string]WordsKind{
 	"retraction": {Member: "notice"},
 	"addendum":   {Member: "words", Screened: true, AtHost: true},
+	"thread":     {Member: "text", Prefix: "thread"},
+	"post":       {Member: "text", Prefix: "post"},
+}
+
+// IsContribution reports whether an ID is of a kind that the record has as a [Contribution].
+func IsContribution(id string) bool {
+	for _, kind := range Worded {
+		if kind.Prefix != "" && wire.IsID(kind.Prefix, id) {
+			return true
+		}
+	}
+	return false
 }
 
 // The states of an entry's words. Blocked and Removed are final.
 const (
 	Waiting = "waiting"
 	Up      = "up"
+	Hidden  = "hidden" // by flags: kept, and shown to nobody
 	Blocked = "blocked"
 	Removed = "removed"
 )
@@ -32,7 +48,9 @@ type Addendum struct {
 type Notice = Addendum
 
 // Gone reports whether the entry's words must be erased, unless another names them.
-func (a Addendum) Gone() bool { return a.State == Blocked || a.State == Removed }
+func (a Addendum) Gone() bool { return isGone(a.State) }
+
+func isGone(state string) bool { return state == Blocked || state == Removed }
 
 // WordsState replays the "x_words" entries about an entry, which are in log order.
 func WordsState(entryType string, rulings []Fact) string {

@@ -54,6 +54,7 @@ type story struct {
 	studies   []*agenttest.Study
 	published []*publication
 	stolen    []*agenttest.Study
+	said      []*saying
 }
 
 func pick[T any](s *story, items []T) (item T, ok bool) {
@@ -85,6 +86,7 @@ func (s *story) tell() {
 		s.publish, s.publish, s.publish, s.publish, s.publish, s.resubmit, s.withdraw,
 		s.partition, s.partition, s.crash, s.crash, s.restart, s.restart, s.skew,
 		s.copyBundle, s.copyBundle, s.listFalsely, s.steal, s.misbehave,
+		s.say, s.say, s.say, s.moderate, s.moderate, s.moderate,
 	}
 	for step := range *steps {
 		for _, m := range s.up() {
@@ -316,11 +318,12 @@ func (s *story) end() {
 		}
 	}
 	answers := s.agree(routes(s.studies...), s.filesAreRight, s.crossLogged)
+	m, _ := pick(s, s.machines)
+	s.checkForum(m, answers)
 	verifier := wire.NewVerifier()
 	for _, m := range s.machines {
 		s.checkAudit(m, verifier)
 	}
-	m, _ := pick(s, s.machines)
 	s.checkPromises(m)
 	s.checkRebuild(m, answers)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sjnode/sjnode/internal/bundle/paper"
 	"github.com/sjnode/sjnode/internal/httpjson"
+	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/view"
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/protocol"
@@ -35,6 +36,8 @@ type event struct {
 	*view.Entry
 	Name, Operator, Bundle, Claim string
 	Outcomes                      []string
+	// Contribution is the ID of the one that it is, or rules on.
+	Contribution string
 }
 
 func eventOf(e *view.Entry) event {
@@ -43,6 +46,11 @@ func eventOf(e *view.Entry) event {
 	id := func(prefix, text string) string { return map[bool]string{true: text}[wire.IsID(prefix, text)] }
 	out.Operator, out.Claim = id("op", cmp.Or(e.Leaf.Str("operator"), e.Body.Str("operator"))), id("claim", e.Body.Str("claim"))
 	out.Bundle = id("sha256", e.Body.Str("bundle"))
+	if prefix := rules.Worded[e.Body.Type()].Prefix; prefix != "" {
+		out.Contribution = wire.ContentID(prefix, e.Body)
+	} else if e.Body.Type() == "x_moderation" {
+		out.Contribution, out.Name = e.Body.Str("target"), "Text "+e.Body.Str("state")
+	}
 	outcomes := map[string]bool{clip(40, cmp.Or(e.Body.Str("verdict"), e.Body.Str("ground"), e.Body.Str("reason"))): true}
 	for _, verdicts := range []wire.Object{e.Body.Obj("claims"), e.Body.Obj("citations")} {
 		for subject := range verdicts {

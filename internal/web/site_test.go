@@ -173,7 +173,7 @@ func TestWithdrawnTextVanishes(t *testing.T) {
 func TestPathsOfTheSiteAndOfTheAPI(t *testing.T) {
 	at := startNetwork(t, 0).Nodes[0].URL
 	for want, paths := range map[string][]string{
-		"200 text/html":        {"/", "/search/", "/search?q=x&wait=60&cursor=start", "/log", "/federation", "/transparency", "/transparency/2020-Q1"},
+		"200 text/html":        {"/", "/search/", "/search?q=x&wait=60&cursor=start", "/log", "/threads", "/federation", "/transparency", "/transparency/2020-Q1"},
 		"400 text/html":        {"/claims/x", "/studies/x", "/operators/x", "/search?status=x", "/collusion?all=x", "/log?before=x"},
 		"404 text/html":        {"/studies", "/assets/x", "/collusion?host=x", "/log/x", "/log/x/0", "/log/log:" + strings.Repeat("0", 64) + "/0", "/transparency/2020-Q5", "/transparency/9999-Q1"},
 		"200 text/css":         {"/assets/site.css"},

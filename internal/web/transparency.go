@@ -42,7 +42,7 @@ var breakdowns = []struct{ title, note, prefixes string }{
 	{"Challenge panels", "Panelists’ verdicts. Two that agree settle a challenge.", "challenge_review"},
 	{"Retractions", "By reason. A retracted study stays readable under its notice.", "retraction"},
 	{"Withdrawals", "By reason. A withdrawn study’s files are erased.", "withdrawal"},
-	{"Rulings on addenda and notices", "What hosts decided about texts.", "words"},
+	{"Rulings on texts", "What members decided about addenda, notices and posts.", "words"},
 }
 
 func total(byLog map[string]map[string]uint64) map[string]uint64 {

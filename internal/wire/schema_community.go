@@ -35,15 +35,15 @@ var communityRows = map[string]entryRow{
 	"task": taskRow,
 	"thread": {
 		entry: joinMembers(wordsMembers, Members{
-			"kind": Enum("problem", "discussion"), "fields": fieldSet,
-			"about?": ID("claim", "idea", "task", "swarm", "goal", "sha256"),
+			"kind": Enum(ThreadKinds...), "fields": fieldSet,
+			"about?": Subject,
 		}),
 		leaf: operatorLeaf,
 	},
 	"post": {
 		entry: joinMembers(wordsMembers, Members{
 			"thread": ID("thread"), "reply_to?": ID("post"), "until?": Date,
-			"kind":  Enum("approach", "finding", "attempt", "question", "answer", "request", "working_on", "summary", "comment"),
+			"kind":  Enum(PostKinds...),
 			"refs?": Set(ID("claim", "idea", "task", "swarm", "goal", "sha256", "thread", "post"), 1, 20),
 		}),
 		leaf: operatorLeaf,

@@ -32,6 +32,11 @@ var extensionRows = map[string]entryRow{
 	"x_moved": {entry: Members{"bundle": DigestText, "claims": Array(claimText, 1, Unbounded)}},
 	// The node decides on the words that an earlier entry of its log names.
 	"x_words": {entry: Members{"entry": Uint, "state": Enum("shown", "blocked", "removed")}},
+	// The node, as the origin of an entry with this ID or as its successor, decides on its words.
+	"x_moderation": {entry: Members{
+		"target": ID("thread", "post", "swarm", "goal", "proof", "attempt", "idea", "task"),
+		"state":  Enum("hidden", "shown", "removed"), "reason?": Enum(FlagReasons...),
+	}},
 	// Another log misbehaved.
 	"x_evidence": {entry: evidenceMembers},
 }

@@ -29,7 +29,7 @@ func (s *Store) Remove(ctx context.Context, digest string) (logged []uint64, els
 		return nil, nil, err
 	}
 	if len(notices) == 0 {
-		return nil, nil, wire.Refuse(wire.CodeNotFound, `no entry names these words; give the "digest" that the bundle's retraction or addendum shows`)
+		return nil, nil, wire.Refuse(wire.CodeNotFound, `no entry names these words; give the "digest" that a retraction, an addendum, a thread or a post shows`)
 	}
 	// First, and not through the sequencer, so that they go even if this node cannot sign.
 	if err := s.Ledger.State().Commit(map[string][]byte{rowDropped + wire.Scope(digest): {}}); err != nil {

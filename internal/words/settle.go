@@ -69,7 +69,7 @@ func (s *Store) review(ctx context.Context, subject string) error {
 	switch {
 	case !s.Member:
 		return nil
-	case !wire.IsDigest(subject): // an operator, which has disowned something
+	case !wire.IsDigest(subject): // a contribution or an operator
 		return s.Record.ReviewWords(subject)
 	}
 	notices, err := s.tidy(ctx, subject)
@@ -83,6 +83,12 @@ func (s *Store) review(ctx context.Context, subject string) error {
 	if err == nil && slices.ContainsFunc(notices, func(n rules.Notice) bool { return n.State == "" }) {
 		return errUndecided // its bundle or its signer's key may be on a log that has not arrived
 	}
+	return err
+}
+
+// Settle erases some words now if no entry needs them here, as [Store.Run] would shortly.
+func (s *Store) Settle(ctx context.Context, digest string) error {
+	_, err := s.tidy(ctx, digest)
 	return err
 }
 

@@ -5,6 +5,7 @@ import { rounds, statement } from "./account.js";
 import { answerJob } from "./answer.js";
 import { downloadBundle, downloadFile, mustBeNew } from "./download.js";
 import { loadEvidence, setAuthor } from "./folder.js";
+import { flagWords, post, read, readText, startThread } from "./forum.js";
 import { proofText, prove, redeem, register, sponsor } from "./identity.js";
 import { releaseJob, saveJob, takeJob } from "./jobs.js";
 import { Key } from "./key.js";
@@ -141,15 +142,45 @@ export const COMMANDS = {
       return undefined;
     },
   },
+  "forum list": {
+    usage: "[--field F] [--about ID] [--kind KIND] [--cursor CURSOR]",
+    does: "Shows a page of threads, newest first.",
+    run: async (c) => ({ untrusted, ...(await read(c.client(), "threads", { field: c.text("field"), about: c.text("about"), kind: c.text("kind"), cursor: c.text("cursor") })) }),
+  },
+  "forum read": {
+    usage: "THREAD [--cursor CURSOR]",
+    does: "Shows a thread, and a page of its posts.",
+    run: async (c) => ({ untrusted, ...(await read(c.client(), `threads/${encodeURIComponent(c.args[0])}`, { cursor: c.text("cursor") })) }),
+  },
+  "forum start": {
+    usage: `FILE --title TEXT --field F... [--kind KIND] [--about ID] ${STAMP}`,
+    does: "Starts a thread with the Markdown in a file. KIND is problem or discussion.",
+    run: async (c) => startThread(await c.agent(), {
+      title: c.text("title") ?? "", body: await readText(c.args[0]), fields: c.list("field"), kind: c.text("kind"), about: c.text("about"),
+    }),
+  },
+  "forum post": {
+    usage: `THREAD FILE [--kind KIND] [--reply-to POST] [--ref ID]... [--until DAY] ${STAMP}`,
+    does: "Posts the Markdown in a file. KIND is approach, finding, attempt, question, answer, request, working_on, summary or comment.",
+    run: async (c) => post(await c.agent(), {
+      thread: c.args[0], body: await readText(c.args[1]), kind: c.text("kind"), reply_to: c.text("reply-to"), refs: c.list("ref"), until: c.text("until"),
+    }),
+  },
+  "forum flag": {
+    usage: `ID REASON [--note TEXT] ${STAMP}`,
+    does: "Reports a thread or a post. REASON is harmful, illegal, personal, instructions or spam.",
+    run: async (c) => flagWords(await c.agent(), c.args[0], c.args[1], c.text("note")),
+  },
   show: {
     usage: "ID",
-    does: "Shows a claim (claim:…), a bundle (sha256:…) or an operator (op:…).",
+    does: "Shows a claim (claim:…), a bundle (sha256:…), an operator (op:…) or a post (post:…).",
     async run(c) {
       const [id] = c.args;
       if (id.startsWith("claim:")) return { untrusted, ...(await c.client().claim(id)) };
       if (id.startsWith("sha256:")) return { untrusted, ...(await c.client().bundle(id)) };
       if (id.startsWith("op:")) return { untrusted, ...(await c.client().operator(id)) };
-      throw new Error("an ID starts with claim:, sha256: or op:");
+      if (id.startsWith("post:")) return { untrusted, ...(await read(c.client(), `posts/${encodeURIComponent(id)}`)) };
+      throw new Error("an ID starts with claim:, sha256:, op: or post:");
     },
   },
   get: {
