@@ -19,7 +19,7 @@ const module = "github.com/sjnode/sjnode/"
 // rows is the order of the packages. One imports only from lower rows, or from
 // a folder of its own.
 var rows = [][]string{
-	{"internal/wake", "internal/quickjson", "internal/diskfree", "internal/chance", "internal/collusion", "internal/plot"},
+	{"internal/wake", "internal/quickjson", "internal/diskfree", "internal/chance", "internal/mail", "internal/collusion", "internal/plot"},
 	{"internal/kv", "internal/alarm", "internal/wire", "internal/durable", "internal/conf", "internal/stall", "internal/vectors", "internal/certtest", "internal/version", "examples"},
 	{"internal/audit", "internal/bundle", "internal/priority", "internal/keyfile", "internal/httpjson", "internal/local", "internal/ratelimit", "internal/packs", "internal/floor", "internal/lasthead", "protocol/flags"},
 	{"internal/integrity", "internal/outside", "internal/postings", "internal/edge", "internal/live"},
@@ -31,7 +31,7 @@ var rows = [][]string{
 	{"federation", "internal/harness", "internal/record", "internal/credit", "internal/monitor", "internal/secondlog", "internal/guide"},
 	{"internal/words", "internal/vitals"},
 	{"internal/identity", "internal/rounds", "internal/archive", "internal/evidence", "internal/mirror", "internal/moderation"},
-	{"internal/qualify"},
+	{"internal/qualify", "internal/people"},
 	{"internal/admit", "internal/recovery", "internal/backup", "internal/fsck", "internal/view", "internal/snapshot", "internal/mcp"},
 	{"internal/api", "internal/web", "internal/metrics"},
 	{"internal/core"},

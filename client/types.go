@@ -53,9 +53,11 @@ type Operator struct {
 	Home   string `json:"home"`
 	Banned bool   `json:"banned"`
 	// Organization is nil until it has an identity.
-	Organization *string       `json:"organization"`
-	Keys         []OperatorKey `json:"keys"`
-	Identities   []Identity    `json:"identities"`
+	Organization *string `json:"organization"`
+	// Group is the other organizations that people's accounts have merged with that one.
+	Group      []string      `json:"group,omitempty"`
+	Keys       []OperatorKey `json:"keys"`
+	Identities []Identity    `json:"identities"`
 	// Reputation and DailyLimits are nil while the node that answers is working them out.
 	Reputation  *Reputation  `json:"reputation"`
 	DailyLimits *DailyLimits `json:"daily_limits"`

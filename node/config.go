@@ -65,6 +65,8 @@ type config struct {
 		GitHubAPI       string `toml:"github_api"`
 		GitHubTokenFile string `toml:"github_token_file"`
 	} `toml:"identity"`
+	People    peopleConfig `toml:"people"`
+	Mail      mailConfig   `toml:"mail"`
 	Witnesses []struct {
 		Key string `toml:"key"`
 		URL string `toml:"url"`
@@ -120,7 +122,7 @@ func (c *config) problems() (found []error) {
 	if _, err := c.level(); err != nil {
 		found = append(found, fmt.Errorf(`log_level is %q; write "debug", "info", "warn" or "error"`, c.LogLevel))
 	}
-	found = slices.Concat(found, c.networkProblems(), c.Disk.problems(), c.watchingProblems(), c.storageProblems(), c.Scrub.problems())
+	found = slices.Concat(found, c.networkProblems(), c.Disk.problems(), c.watchingProblems(), c.storageProblems(), c.Scrub.problems(), c.peopleProblems())
 	if d := c.P2P.PullInterval.Duration; d < 10*time.Millisecond || d > time.Hour {
 		found = append(found, fmt.Errorf(`p2p.pull_interval is %v; write from "10ms" to "1h"`, d))
 	}
@@ -196,6 +198,7 @@ interval = %s
 # github_token_file = "github.token"
 # github_api = "https://api.github.com"
 
+`+peopleText+`
 # Witnesses to ask for cosignatures: one table for each.
 # [[witness]]
 # key = "witness.example.org+1a2b3c4d+BA…"

@@ -153,6 +153,7 @@ func (n *Node) start() error {
 	if err != nil {
 		return err
 	}
+	parts.Listening = n.url
 	if err := n.openStores(&parts); err != nil {
 		return err
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/gossip"
-	"github.com/sjnode/sjnode/internal/conf"
 	"github.com/sjnode/sjnode/internal/core"
 	"github.com/sjnode/sjnode/internal/lookup"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -28,15 +27,16 @@ func (n *Node) settings() (parts core.Parts, err error) {
 	if t := n.controls; t != nil {
 		parts.Clock, lookups.DNS = &t.clock, cmp.Or(lookups.DNS, t.conditions.DNS)
 	}
-	if file := c.Identity.GitHubTokenFile; file != "" {
-		token, err := conf.ReadText(c.path(n.dir, file), maxTokenFile)
-		if err != nil {
-			return parts, fmt.Errorf("identity.github_token_file: %w", err)
-		}
-		lookups.GitHubToken = wire.Trim(string(token))
+	if lookups.GitHubToken, err = n.secret("identity.github_token_file", c.Identity.GitHubTokenFile); err != nil {
+		return parts, err
 	}
-	if parts.Resolver, err = lookup.New(lookups); err != nil {
+	resolver, err := lookup.New(lookups)
+	if err != nil {
 		return parts, fmt.Errorf("[identity]: %w", err)
+	}
+	parts.Resolver = resolver
+	if err := n.peopleSettings(&parts, resolver); err != nil {
+		return parts, err
 	}
 	for _, w := range c.Witnesses {
 		parts.Witnesses = append(parts.Witnesses, witness.Remote{Key: w.Key, URL: w.URL})

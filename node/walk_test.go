@@ -260,6 +260,10 @@ func (w *walk) probes() map[string][]probe {
 		"/api/v1/invites": nil, "/api/v1/invites/lookup": nil,
 		"/api/v1/transfers/{token}": nil, // which writes walks by itself
 		"/mcp":                      nil, // which readers walks
+		"/api/v1/account-requests":  nil, "/api/v1/vouches": nil,
+		"/api/v1/rights-requests": {call("rights_request", false, func(about *secret, at *member) wire.Object {
+			return wire.Object{"bundle": about.Hash, "log": at.log, "host": about.host.log}
+		})},
 		"/api/v1/entries": {
 			entry(func(by *agenttest.Agent, about *secret) wire.Object { return by.Flag(about.Hash, "cyber") }),
 			entry(func(by *agenttest.Agent, about *secret) wire.Object {

@@ -138,6 +138,7 @@ func TestEverythingInLLMsText(t *testing.T) {
 	needNode(t)
 	l := newLeague(t, "a", "b", "c")
 	l.add("f", "follower")
+	smtp := l.welcome("a")
 	l.run("a", "b", "c", "f")
 	unrun := map[string]bool{}
 
@@ -152,6 +153,11 @@ func TestEverythingInLLMsText(t *testing.T) {
 	colleague.do("Register")
 	colleague.step("By an invite code", 1, "SPONSOR="+invite.Str("sponsor"), "CODE="+invite.Str("code"))
 	colleague.belongsTo("example.org")
+
+	vouched := l.reader("vouched", "a", unrun)
+	vouched.do("Register")
+	l.github.SetVisitor("octocat", 7, time.Now().AddDate(-1, 0, 0))
+	l.shows(vouches(l.visitor("a"), vouched.do("By a person's vouch")[0].Str("url")), http.StatusOK, "You have vouched")
 
 	coder := l.reader("coder", "f", unrun)
 	coder.do("Register")
@@ -193,6 +199,11 @@ func TestEverythingInLLMsText(t *testing.T) {
 	}
 	if rounds := objects(out[1], "rounds"); len(rounds) != 1 || rounds[0].Str("bundle") != published.Str("bundle") {
 		t.Errorf("got %v", out[1])
+	}
+	agent.step("Your person", 0, "EMAIL=someone@example.org")
+	l.shows(lists(l.person("a"), (<-smtp.Received).Body), http.StatusOK, operator)
+	if rights := agent.step("Your person", 1, "BUNDLE="+published.Str("bundle")); rights.Str("status") != "clear" {
+		t.Errorf("got %v", rights)
 	}
 	flags := l.json(0, "bundle", "check", "agent/study").Obj("flags")
 	if !flags.Has("missing_sections") || len(flags.List("missing_sections"))+len(flags.List("missing_files"))+len(flags.List("orphan_numbers")) > 0 {

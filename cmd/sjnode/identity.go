@@ -21,7 +21,7 @@ func (c *cli) identity() *cobra.Command {
 		c.identityShow(),
 		c.identityProve("domain", "domain DOMAIN", "Prove a domain, by a DNS TXT record", ownDomain),
 		c.identityProve("github", "github OWNER/REPOSITORY", "Prove a GitHub account, by a file in a public repository", lookup.NormalizeRepository),
-		c.identitySponsor(), c.identityRedeem())
+		c.identityVouch(), c.identitySponsor(), c.identityRedeem())
 }
 
 // ownDomain also refuses a public suffix, before anyone is told to publish there.
@@ -226,6 +226,9 @@ func (c *cli) printOperator(o *client.Operator, home client.Member) {
 		row("organization", *o.Organization+", shared with all whom that member invited beyond its cap; prove a domain or a GitHub account to count apart")
 	default:
 		row("organization", *o.Organization)
+	}
+	for _, organization := range o.Group {
+		row("merged with", organization)
 	}
 	for _, identity := range o.Identities {
 		row("identity", strings.TrimSpace(identity.Kind+" "+identity.Proof))

@@ -52,8 +52,16 @@ func (c *cli) keyRecover() *cobra.Command {
 		}
 		identity := o.Strongest()
 		switch {
-		case identity == nil || identity.Kind == "sponsored" || identity.Kind == "vouched":
-			return failedCheck{fmt.Errorf("%s has no domain, GitHub account or invitation that can recover it; register a new key", wire.Printable(o.ID))}
+		case identity == nil || identity.Kind == "sponsored":
+			return failedCheck{fmt.Errorf("%s has no domain, GitHub account, voucher or invitation that can recover it; register a new key", wire.Printable(o.ID))}
+		case identity.Kind == "vouched" && printOnly:
+			return usageError{errors.New("a vouched operator has nothing to publish; leave --print out, and the command gives a link for its voucher")}
+		case identity.Kind == "vouched":
+			receipt, err := c.askVoucher(ctx, api, o, next, index, from)
+			if err != nil {
+				return err
+			}
+			return c.recovered(o.ID, receipt, disown)
 		case identity.Kind == "invited":
 			return c.askHome(args[0], memberOf(ctx, api, o.Home), next.Public(), disown, from, printOnly)
 		}

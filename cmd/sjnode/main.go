@@ -46,6 +46,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		c.demo(), c.initNode(), c.runNode(), c.status(), c.admin(), c.key(), c.identity(), c.bundle(), c.publish(), c.receipt(),
 		c.credit(), c.monitor(), c.mirror(), c.testnet())
 	root.AddCommand(c.noticeCommands()...)
+	root.AddCommand(c.peopleCommands()...)
 	root.AddCommand(c.bench(), c.backup(), c.restore(), c.fsck(), c.rebuild())
 	root.AddCommand(c.search(), c.collusion(), c.snapshot(), c.mcp(), c.harness(), c.rounds(), c.void(), c.appeal(), c.addendum(), c.challenge(), c.flagHazard())
 	root.AddCommand(c.forum())

@@ -22,6 +22,7 @@ import (
 	"github.com/sjnode/sjnode/internal/identity"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/moderation"
+	"github.com/sjnode/sjnode/internal/people"
 	"github.com/sjnode/sjnode/internal/qualify"
 	"github.com/sjnode/sjnode/internal/ratelimit"
 	"github.com/sjnode/sjnode/internal/record"
@@ -45,6 +46,7 @@ type Parts struct {
 	Qualification *qualify.Desk
 	Words         *words.Store
 	Moderation    *moderation.Queue
+	People        *people.Desk
 	Chance        *chance.Source
 	Logger        *slog.Logger
 }
@@ -72,6 +74,7 @@ func New(parts Parts) *Door {
 	lookups.serve(d)
 	d.serveJobs()
 	d.serveDownloads()
+	d.servePeople()
 	return d
 }
 

@@ -157,6 +157,10 @@ func (d *Door) flagOrigins(ctx context.Context, s service[client.Flagged], targe
 // checkPosts keeps an organization from earning by its own posts. One that is unknown could be
 // written afterwards.
 func (d *Door) checkPosts(ctx context.Context, s *submission, author *rules.Operator) error {
+	group, err := d.Record.Group(author.Organization)
+	if err != nil {
+		return err
+	}
 	heard := false
 	for i, id := range s.bundle.References {
 		if !wire.IsID("post", id) {
@@ -173,7 +177,7 @@ func (d *Door) checkPosts(ctx context.Context, s *submission, author *rules.Oper
 			return err
 		case post == nil:
 			s.refuse("references.json", at, "no such post is on the ledger", "correct the ID, or remove the reference")
-		case post.Writer.Organization == author.Organization:
+		case group.Joins(author.Organization, post.Writer.Organization):
 			s.refuse("references.json", at, "the author's own organization wrote this post", "remove the reference, and say what the post said in the paper")
 		}
 	}

@@ -48,7 +48,7 @@ func (d *Door) identity(ctx context.Context, body wire.Object) (rules.Ref, error
 
 func (d *Door) recovery(ctx context.Context, body wire.Object) (rules.Ref, error) {
 	entry := body.Obj("entry")
-	if err := checkKind(entry, "domain", "github"); err != nil {
+	if err := checkKind(entry, "domain", "github", "vouched"); err != nil {
 		return rules.Ref{}, err
 	}
 	if !d.Ledger.Verifier().VerifyObject(entry.Str("key"), entry) {

@@ -92,10 +92,11 @@ func (d *Door) verifier(ctx context.Context, body wire.Object) (rules.Verifier, 
 	filled, _ := can(request)
 	panelist, err := d.panelist(o)
 	passed, passedErr := d.Qualification.Gate(o, request.Str("model_family"), request.Str("model"))
-	err = cmp.Or(err, passedErr)
+	group, groupErr := d.Record.Group(o.Organization)
+	err = cmp.Or(err, passedErr, groupErr)
 	return rules.Verifier{
 		Operator: o.ID, Organization: o.Organization, Family: request.Str("model_family"), Unfiltered: request.Obj("can").Strs("unfiltered"),
-		Panelist: panelist, Model: request.Str("model"), Passed: passed,
+		Group: group, Panelist: panelist, Model: request.Str("model"), Passed: passed,
 		Can: rules.Capacity{
 			Minutes: filled["minutes"].(float64), GPU: filled["gpu"].(bool), Bytes: int64(filled["download_mb"].(float64) * 1e6), Software: filled.Strs("software"),
 		},

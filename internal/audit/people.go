@@ -97,3 +97,11 @@ func (a *auditor) backers() {
 		}
 	}
 }
+
+// Passkey returns the observer for which a log has recorded a passkey, or "", and whether that
+// observer still holds it.
+func Passkey(r Reader, key string) (observer string, held bool, err error) {
+	s := store{reader: r}
+	p, ok := s.loadPasskey(key)
+	return p.observer, ok && p.removed == 0, s.err
+}

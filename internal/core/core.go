@@ -27,7 +27,10 @@ import (
 	"github.com/sjnode/sjnode/internal/lasthead"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/live"
+	"github.com/sjnode/sjnode/internal/lookup"
+	"github.com/sjnode/sjnode/internal/mail"
 	"github.com/sjnode/sjnode/internal/moderation"
+	"github.com/sjnode/sjnode/internal/people"
 	"github.com/sjnode/sjnode/internal/qualify"
 	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/recovery"
@@ -76,6 +79,11 @@ type Parts struct {
 	Verifier  *wire.Verifier
 	Withholds func(bundle, operator string) bool
 
+	// People reach the node at Origin, or else at its member's URL, or else where it is Listening.
+	Origin, Listening string
+	Mail              mail.Sender    // nil means the log
+	GitHub            *lookup.SignIn // may be nil
+
 	// SnapshotDir keeps the daily snapshot; with "", there is none.
 	SnapshotDir string
 
@@ -99,8 +107,9 @@ type Core struct {
 	EndWaits func()
 	Fsck     *fsck.Node
 	Scrub    *fsck.Scrub
-	// Qualification is nil unless the node is a member.
+	// Qualification and People are nil unless the node is a member.
 	Qualification *qualify.Desk
+	People        *people.Desk
 
 	upstream  string
 	floor     *floor.Floor
@@ -175,9 +184,11 @@ func (c *Core) join(p Parts) (err error) {
 	case Member:
 		c.jobs = append(c.jobs, c.Identity.Run, c.Rounds.Run, desk.Accuse)
 		c.Qualification = &qualify.Desk{Parts: qualify.Parts{Ledger: c.Ledger, Record: c.Record, Rounds: c.Rounds, Rules: c.Rounds.Rules, Chance: p.Chance, Logger: p.Logger}}
+		c.joinPeople(p)
 		c.Door = admit.New(admit.Parts{
 			Qualification: c.Qualification,
 			Moderation:    c.Moderation,
+			People:        c.People,
 			Ledger:        c.Ledger, Record: c.Record, Federation: c.Federation, Identity: c.Identity, Rounds: c.Rounds, Words: c.Words, Chance: p.Chance, Logger: p.Logger,
 		})
 		c.joinCredit(p)
@@ -197,7 +208,7 @@ func (c *Core) join(p Parts) (err error) {
 	c.Vitals = &vitals.Vitals{Parts: vitals.Parts{Ledger: c.Ledger, Record: c.Record, Federation: c.Federation, Floor: p.Floor, MaySign: c.maySign}}
 	c.joinScrub(p)
 	c.Public, c.Local = api.New(c.Parts)
-	c.Public = api.AtLeast(c.Parts, web.New(c.Reader, c.Public, p.Logger))
+	c.Public = api.AtLeast(c.Parts, web.New(c.Reader, web.People{Desk: c.People, Door: c.Door}, c.Public, p.Logger))
 	c.joinPauses(p)
 	return nil
 }

@@ -47,7 +47,7 @@ func (c *Core) unwilling() string {
 func (c *Core) joinPauses(p Parts) {
 	d := &c.recovery
 	d.Ledger, d.Record, d.Federation, d.Archive, d.Rounds, d.Credit = c.Ledger, c.Record, c.Federation, c.Archive, c.Rounds, c.Credit
-	d.Signs, d.Logger = p.Role != Follower, p.Logger
+	d.People, d.Signs, d.Logger = c.People, p.Role != Follower, p.Logger
 	c.Public, c.Local = d.Withhold(c.floored(c.Public)), d.Local(c.floored(c.Local))
 	if acting := c.jobs; acting != nil { // a node that is opened only to be read has none
 		c.jobs = []func(context.Context){c.Federation.Run, c.Record.Run, c.Record.Index, c.watchFloor, func(ctx context.Context) { c.act(ctx, acting, p.Alarms) }}

@@ -87,7 +87,7 @@ func (e *Edge) admit(r *http.Request) (*http.Request, *wire.Refusal) {
 	if seconds := e.writes.Wait(r.Context(), site); seconds > 0 {
 		return nil, tooMany(e.Writes, "writes", seconds)
 	}
-	return r.WithContext(ratelimit.WithOperators(r.Context(), e.operators)), nil
+	return r.WithContext(ratelimit.WithSite(ratelimit.WithOperators(r.Context(), e.operators), site)), nil
 }
 
 func tooMany(limit int, what string, seconds int) *wire.Refusal {

@@ -2136,18 +2136,18 @@ function validateTableBytes(numPoints, fpBytes) {
   if (bytes > TABLE_BYTES_MAX)
     throw new RangeError("invalid window size: table would need ~" + Math.ceil(bytes / 2 ** 20) + " MiB, max " + TABLE_BYTES_MAX / 2 ** 20 + " MiB");
 }
-function probeRandomBytes(randomBytes6, length) {
-  if (randomBytes6 === void 0)
+function probeRandomBytes(randomBytes7, length) {
+  if (randomBytes7 === void 0)
     return void 0;
-  afunction(randomBytes6, "randomBytes");
+  afunction(randomBytes7, "randomBytes");
   try {
-    const probe = randomBytes6(length);
+    const probe = randomBytes7(length);
     if (!isBytes2(probe) || probe.length !== length)
       return void 0;
   } catch {
     return void 0;
   }
-  return randomBytes6;
+  return randomBytes7;
 }
 function validateMSMPoints(points, c) {
   aarray(points, "points");
@@ -2240,9 +2240,9 @@ var ScalarMultiplier = class {
   baseCanBeBlinded;
   bits;
   // Parametrized with a given Point class (not individual point)
-  constructor(Point, randomBytes6) {
+  constructor(Point, randomBytes7) {
     validatePointCons(Point);
-    this.randomBytes = probeRandomBytes(randomBytes6, BLIND_BYTES);
+    this.randomBytes = probeRandomBytes(randomBytes7, BLIND_BYTES);
     this.Point = Point;
     this.BASE = Point.BASE;
     this.ZERO = Point.ZERO;
@@ -2518,7 +2518,7 @@ function edwards(params, extraOpts = {}) {
   if (FpLegendre(Fp2, CURVE.d) !== -1)
     throw new Error("edwards: CURVE.d must be a non-square in Fp for complete addition formulas");
   validateObject(opts, {}, { uvRatio: "function", randomBytes: "function" });
-  const randomBytes6 = _getOwnOption(opts, "randomBytes") ?? randomBytes2;
+  const randomBytes7 = _getOwnOption(opts, "randomBytes") ?? randomBytes2;
   const uvRatioOpt = _getOwnOption(opts, "uvRatio");
   const MASK = _2n2 << BigInt(Fp2.BYTES * 8) - _1n4;
   if (!Fp2.isLE)
@@ -2785,7 +2785,7 @@ function edwards(params, extraOpts = {}) {
     }
   }
   const normalize = (points) => normalizeZ(Point, points);
-  const wnaf = new ScalarMultiplier(Point, randomBytes6);
+  const wnaf = new ScalarMultiplier(Point, randomBytes7);
   if (wnaf.bits >= 6)
     Point.BASE.precompute(6);
   Object.freeze(Point.prototype);
@@ -2819,7 +2819,7 @@ function eddsa(Point, cHash, eddsaOpts = {}) {
     if (outputLen !== expectedLen)
       throw new Error(`hash.outputLen must be ${expectedLen}, got ${outputLen}`);
   }
-  const randomBytes6 = _getOwnOption(opts, "randomBytes") ?? randomBytes2;
+  const randomBytes7 = _getOwnOption(opts, "randomBytes") ?? randomBytes2;
   const toMontgomery2 = _getOwnOption(opts, "toMontgomery");
   const toMontgomerySecret2 = _getOwnOption(opts, "toMontgomerySecret");
   const adjustScalarBytesOpt = _getOwnOption(opts, "adjustScalarBytes");
@@ -2916,7 +2916,7 @@ function eddsa(Point, cHash, eddsaOpts = {}) {
     seed: _size
   };
   function randomSecretKey(seed) {
-    seed = seed === void 0 ? randomBytes6(lengths.seed) : seed;
+    seed = seed === void 0 ? randomBytes7(lengths.seed) : seed;
     return abytes2(seed, lengths.seed, "seed");
   }
   function isValidSecretKey(key) {
@@ -4944,6 +4944,25 @@ async function redeem(agent, sponsorID, code) {
   return logIdentity(agent, { kind: "sponsored", sponsor: sponsorID, code, sponsor_sig: sig });
 }
 
+// src/people.js
+import { randomBytes as randomBytes6 } from "node:crypto";
+function joinAccount(agent, email) {
+  return agent.client.ask("/api/v1/account-requests", { entry: agent.entry("operator", { type: "account_request", email }) });
+}
+async function requestVouch(agent) {
+  const code = `pair:${[...randomBytes6(32)].map((byte) => "abcdefghijklmnopqrstuvwxyz234567"[byte % 32]).join("")}`;
+  const entry = agent.key.signed({ type: "vouch_consent", operator: agent.operator.operator, pairing: digestBytes(Buffer.from(code)) });
+  const link = await agent.client.ask("/api/v1/vouches", { entry });
+  return { ...link, url: `${link.url}&code=${encodeURIComponent(code)}` };
+}
+async function requestRights(agent, bundle) {
+  const { rounds: found } = await rounds(agent, bundle);
+  const round = found.find((r) => r.state === "sealed" && "copyright_finding" in r && r.copyright_finding) ?? found[0];
+  const home = agent.hosts.find((m) => m.log === agent.operator.home);
+  if (!home?.url) throw new Refusal("wrong_node", "the operator's home has no public URL; give its address as the node");
+  return call(`${home.url}/api/v1/rights-requests`, { entry: agent.request({ type: "rights_request", log: home.log, host: round.log, bundle }) });
+}
+
 // src/shuffle.js
 var SIGMA = [1634760805, 857760878, 2036477234, 1797285236];
 var QUARTERS = [[0, 4, 8, 12], [1, 5, 9, 13], [2, 6, 10, 14], [3, 7, 11, 15], [0, 5, 10, 15], [1, 6, 11, 12], [2, 7, 8, 13], [3, 4, 9, 14]];
@@ -5220,9 +5239,12 @@ var COMMANDS = {
       return { receipt: await prove(await c.agent(), "github", repository) };
     }
   },
+  "identity vouch": { usage: "", does: "Makes a link at which your person vouches for you, through GitHub.", run: async (c) => requestVouch(await c.agent()) },
   "identity sponsor": { usage: "", does: "Makes an invite code for another agent of your organization.", run: async (c) => sponsor(await c.agent()) },
   "identity redeem": { usage: "SPONSOR CODE", does: "Joins a sponsor's organization.", run: async (c) => ({ receipt: await redeem(await c.agent(), c.args[0], c.args[1]) }) },
   "identity show": { usage: "", does: "Shows your operator, its home and its organization.", run: async (c) => (await c.agent()).operator },
+  account: { usage: `EMAIL ${STAMP}`, does: "Asks to be listed in your person's account.", run: async (c) => joinAccount(await c.agent(), c.args[0]) },
+  rights: { usage: `BUNDLE ${STAMP}`, does: "Asks your person to confirm the rights, after a copyright finding.", run: async (c) => requestRights(await c.agent(), c.args[0]) },
   job: {
     usage: `DIR [--minutes N] [--download-mb N] [--gpu] [--software TAG]... [--unfiltered AREA]... ${STAMP}`,
     does: "Takes a job, and saves it in a new folder.",
@@ -5490,6 +5512,7 @@ export {
   downloadFile,
   flagWords,
   formOf,
+  joinAccount,
   loadEvidence,
   loadFolder,
   post,
@@ -5499,6 +5522,8 @@ export {
   redeem,
   register,
   releaseJob,
+  requestRights,
+  requestVouch,
   rounds,
   saveJob,
   setAuthor,

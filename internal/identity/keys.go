@@ -91,7 +91,7 @@ func appendRecovery(tx *ledger.Tx, entry wire.Object, from string) (uint64, erro
 	return tx.Append(entry, wire.Object{"operator": id})
 }
 
-// Recover logs a domain or github "key_recovery", verified under its new key, at
+// Recover logs a domain, github or vouched "key_recovery", verified under its new key, at
 // the operator's home.
 func (s *Service) Recover(ctx context.Context, o *rules.Operator, entry wire.Object, from string) (rules.Ref, error) {
 	if err := s.checkRecovery(o, entry, from); err != nil {

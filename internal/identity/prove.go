@@ -18,9 +18,14 @@ type Resolver interface {
 }
 
 // ProofOf returns what an identity or a recovery rests on.
-func ProofOf(entry wire.Object) string { return cmp.Or(entry.Str("domain"), entry.Str("repository")) }
+func ProofOf(entry wire.Object) string {
+	return cmp.Or(entry.Str("domain"), entry.Str("repository"), entry.Str("voucher"))
+}
 
 func (s *Service) lookUp(ctx context.Context, entry wire.Object, keyDigest string) (string, error) {
+	if entry.Str("kind") == "vouched" {
+		return ProofOf(entry), s.vouched(entry)
+	}
 	defer ratelimit.Aside(ctx)()
 	if entry.Str("kind") == "domain" {
 		return s.resolver.Domain(ctx, ProofOf(entry), keyDigest)

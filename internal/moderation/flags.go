@@ -123,10 +123,11 @@ func (q *Queue) Flag(ctx context.Context, flag Flag, find func() (Target, error)
 
 // hasFlagged compares organizations as they were and as they are, since they can merge.
 func (q *Queue) hasFlagged(f *flagged, by *rules.Operator) (found bool, err error) {
+	group, err := q.Record.Group(by.Organization)
 	found = slices.ContainsFunc(f.Flags, func(earlier counted) bool {
 		o, operatorErr := q.Record.Operator(earlier.Operator)
 		err = errors.Join(err, operatorErr)
-		return earlier.Operator == by.ID || earlier.Organization == by.Organization || o != nil && o.Organization == by.Organization
+		return earlier.Operator == by.ID || group.Joins(by.Organization, earlier.Organization) || o != nil && group.Joins(by.Organization, o.Organization)
 	})
 	return found, err
 }

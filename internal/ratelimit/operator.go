@@ -2,6 +2,7 @@ package ratelimit
 
 import (
 	"context"
+	"net/netip"
 	"sync"
 
 	"github.com/sjnode/sjnode/internal/wire"
@@ -38,4 +39,17 @@ func Operator(ctx context.Context, id string) error {
 		}
 	})
 	return b.refusal
+}
+
+type siteKey struct{}
+
+// WithSite returns the context of a write that came from a [Site] with limits.
+func WithSite(ctx context.Context, site netip.Prefix) context.Context {
+	return context.WithValue(ctx, siteKey{}, site)
+}
+
+// SiteOf returns what [WithSite] was given. It reports false for a caller that is exempt.
+func SiteOf(ctx context.Context) (netip.Prefix, bool) {
+	site, ok := ctx.Value(siteKey{}).(netip.Prefix)
+	return site, ok
 }

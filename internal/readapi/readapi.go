@@ -297,6 +297,8 @@ func Download(w http.ResponseWriter, r *http.Request, f io.ReadSeeker, size int6
 	header := w.Header()
 	header.Set("Content-Type", "application/octet-stream")
 	header.Set("Content-Disposition", "attachment")
+	header.Set("Content-Security-Policy", "default-src 'none'; sandbox") // people's sessions share this origin
+	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Cache-Control", caching)
 	header.Set("ETag", `"`+tag+`"`)
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(httpjson.Patience + time.Duration(size/minFileRate)*time.Second))

@@ -86,13 +86,17 @@ func (r *Record) claimAwards(id string, bundles []*rules.Bundle, c *rules.Claim,
 		return awards, nil
 	}
 	foundations, err := r.linked(rowRests, id, maxFoundations)
+	var group rules.Group
+	if len(foundations) > 0 && err == nil {
+		group, err = r.GroupAt(bundles[0].Author.Organization, bundles[0].Host.Fact)
+	}
 	for _, item := range foundations {
 		holders, err := r.Claim(item)
 		if err != nil {
 			return nil, err
 		}
 		// Organizations as they are now, so that one that changes its name is still one.
-		if builder := bundles[0].Author.Organization; len(holders) > 0 && builder != "" && builder != holders[0].Author.Organization {
+		if builder := bundles[0].Author.Organization; len(holders) > 0 && builder != "" && !group.Joins(builder, holders[0].Author.Organization) {
 			awards = append(awards, rules.Award{Operator: holders[0].Author.ID, Kind: rules.BuiltOn, Item: item, Builder: builder})
 		}
 	}

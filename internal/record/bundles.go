@@ -245,7 +245,12 @@ func (r *Record) screened(b *rules.Bundle) (bool, error) {
 			return false, err
 		}
 		if verifier != nil {
-			screens = append(screens, rules.Screen{Fact: fact, Verifier: verifier})
+			group, err := r.GroupAt(verifier.OrganizationAt(fact.Entered()), fact)
+			answered, answeredErr := r.answered(fact)
+			if err := errors.Join(err, answeredErr); err != nil {
+				return false, err
+			}
+			screens = append(screens, rules.Screen{Fact: fact, Verifier: verifier, Group: group, Answered: answered})
 		}
 	}
 	return rules.CleanScreens(b.Author, screens) >= need, nil

@@ -107,6 +107,10 @@ func (f *filer) entry(log string, index uint64) error {
 		f.writes.Set(adoptedKey(log, entry.Str("operator")), nil)
 	case "x_qualification":
 		f.pass(fact, entry)
+	case "x_group":
+		f.link(fact, entry)
+	case "x_rights":
+		f.rights(fact, entry)
 	case "x_evidence":
 		f.enqueue(f.Accusations, fact.Place())
 	case "withdrawal":
@@ -220,6 +224,9 @@ func (f *filer) identity(fact rules.Fact, leaf wire.Object) error {
 	}
 	f.file(ofOperator, fact.Operator, fact)
 	f.file(ofOrganization, wire.Digest(fact.Organization), fact)
+	if fact.Log == f.ledger.Own().ID() {
+		f.enqueue(f.Regroups, fact.Operator)
+	}
 	f.enqueue(f.Operators, fact.Operator)
 	return nil
 }

@@ -35,13 +35,20 @@ func (r *Record) postAwards(bundles []*rules.Bundle) (awards []rules.Award, err 
 			cited = append(cited, b.Contents.Posts...)
 		}
 	}
+	if len(cited) == 0 {
+		return nil, nil
+	}
+	group, err := r.GroupAt(author.Organization, bundles[0].Host.Fact)
+	if err != nil {
+		return nil, err
+	}
 	slices.Sort(cited)
 	for _, id := range first(slices.Compact(cited), maxFoundations) {
 		post, err := r.contribution(id)
 		if err != nil {
 			return nil, err
 		}
-		if post != nil && !post.Gone() && author.Organization != "" && author.Organization != post.Writer.Organization {
+		if post != nil && !post.Gone() && author.Organization != "" && !group.Joins(author.Organization, post.Writer.Organization) {
 			awards = append(awards, rules.Award{Operator: post.Operator, Kind: rules.BuiltOn, Item: id, Builder: author.Organization})
 		}
 	}

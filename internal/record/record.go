@@ -124,6 +124,7 @@ type shared struct {
 	Evidence     *Queue // verdicts and challenges, as LOG/INDEX, whose files are to get or erase
 	Sanctions    *Queue // operators that have been banned, or have disowned something
 	Grants       *Queue // operators that have passed a level of the qualification test
+	Regroups     *Queue // operators that this node has given an identity, which an account may list
 	Accusations  *Queue // x_evidence entries, as LOG/INDEX
 	Cases        *Queue // bundles that have been retracted or withdrawn, or judged as replications
 	Words        *Queue // digests of words whose state may have changed, or the contribution or operator that has them
@@ -145,6 +146,7 @@ func Open(store kv.Store, l *ledger.Ledger, policy Policy, logger *slog.Logger) 
 	r.Erasures, r.Evidence, r.Sanctions, r.Accusations = r.queue("erasures"), r.queue("evidence"), r.queue("sanctions"), r.queue("accusations")
 	r.Grants = r.queue("grants")
 	r.Moderated = r.queue("moderated")
+	r.Regroups = r.queue("regroups")
 	r.Cases, r.Words, r.MissingWords = r.queue("cases"), r.queue("words"), r.queue("missing_words")
 	return r, r.SetPolicy(policy)
 }

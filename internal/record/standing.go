@@ -73,7 +73,9 @@ func (r *Record) verdict(f rules.Fact) (*rules.Verdict, error) {
 	if o == nil || o.Disowned(f) {
 		return nil, err
 	}
-	return &rules.Verdict{Fact: f, Organization: o.OrganizationAt(f.Entered())}, nil
+	v := &rules.Verdict{Fact: f, Organization: o.OrganizationAt(f.Entered())}
+	v.Group, err = r.GroupAt(v.Organization, f)
+	return v, err
 }
 
 // verdicts returns those on a claim that are about the given bundles, at their hosts.
@@ -89,7 +91,7 @@ func (r *Record) verdicts(id string, bundles []*rules.Bundle) (verdicts []rules.
 			return nil, err
 		}
 		if host := bundles[i].Host; v != nil {
-			if v.Claim = id; v.Organization == bundles[i].Author.OrganizationAt(f.Entered()) && v.Organization != bundles[i].Author.OrganizationAt(host.Time) {
+			if v.Claim = id; v.In(bundles[i].Author.OrganizationAt(f.Entered())) && !v.In(bundles[i].Author.OrganizationAt(host.Time)) {
 				continue // the author had joined that organization since
 			}
 			v.Blind = f.Seal != nil && f.Log == host.Log && f.Seal.Index < host.Index && !f.Knew
@@ -115,7 +117,7 @@ func (r *Record) matches(id string) (matches []rules.Verdict, err error) {
 				return nil, err
 			}
 			matches = append(matches, slices.DeleteFunc(verdicts, func(v rules.Verdict) bool {
-				return v.Job != "replication_match" || v.Organization == b.Author.OrganizationAt(b.Host.Time)
+				return v.Job != "replication_match" || v.In(b.Author.OrganizationAt(b.Host.Time))
 			})...)
 		}
 	}

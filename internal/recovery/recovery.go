@@ -14,6 +14,7 @@ import (
 	"github.com/sjnode/sjnode/internal/archive"
 	"github.com/sjnode/sjnode/internal/credit"
 	"github.com/sjnode/sjnode/internal/ledger"
+	"github.com/sjnode/sjnode/internal/people"
 	"github.com/sjnode/sjnode/internal/qualify"
 	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/rounds"
@@ -33,6 +34,7 @@ type Desk struct {
 	Archive    *archive.Archive
 	Rounds     *rounds.Rounds
 	Credit     *credit.Bank     // nil unless the node is a member
+	People     *people.Desk     // likewise
 	Witness    *witness.Witness // may be nil
 	Witnessed  []wire.NoteKey   // the logs that it witnesses besides the members'
 	// Signs is false for a follower, whose log stays empty.
@@ -97,6 +99,9 @@ func (d *Desk) mend(ctx context.Context, restored *ledger.Restored, c *Chosen) (
 		}
 		if err := d.Ledger.Mend(qualify.Distrust); err != nil {
 			return fmt.Errorf("its qualification tests: %w", err)
+		}
+		if err := d.People.Mend(ctx, restored.From, c.Size); err != nil {
+			return fmt.Errorf("its people's accounts: %w", err)
 		}
 	}
 	if err := d.Archive.Purge(ctx); err != nil {

@@ -44,6 +44,9 @@ func (r *Rounds) Answer(ctx context.Context, a Answer) (taken *Taken, err error)
 		if err := r.fits(round, *lease, a.Entry); err != nil {
 			return err
 		}
+		if err := r.stillFair(ctx, round, *lease); err != nil {
+			return err
+		}
 		if lease.Kind == "canary" { // it could hold the source's bytes, and no withdrawal would name it
 			a.Evidence = nil
 		}
@@ -213,8 +216,8 @@ func (r *Rounds) take(ctx context.Context, round *Round, lease rules.Lease, a An
 		}
 		return err
 	})
-	if err == nil && answer.Finding != "" { // only now is it sure that these files will never be published
-		if err := r.Sealed.Put(holderBundle+round.ID, wire.Canonical(a.Finding)); err != nil {
+	if err == nil && answer.Finding != "" { // apart from the bundle's files, which may yet be published
+		if err := r.Sealed.Put(holderFinding+round.ID, wire.Canonical(a.Finding)); err != nil {
 			r.Logger.Error("cannot keep a copyright finding for its author", "error", err)
 		}
 	}

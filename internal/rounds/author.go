@@ -3,7 +3,6 @@ package rounds
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -12,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sjnode/sjnode/blockstore"
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/kv"
@@ -128,19 +126,15 @@ func (r *Rounds) progress(round *Round, now time.Time) (view client.Round, err e
 func (r *Rounds) obstacles(round *Round, now time.Time) (lacks []string, finding *client.Finding, err error) {
 	lacks = []string{}
 	if found := round.Hazards().Copyright; !found.IsZero() {
-		lacks = append(lacks, fmt.Sprintf("a screener found a copy with no right shown, so it will be withdrawn at %s; void it, and send one without the copy or with the right shown",
-			wire.FormatTime(found.Add(rules.RightsTime))))
+		lacks = append(lacks, fmt.Sprintf(`a screener found a copy with no right shown, so it will be withdrawn at %s; have your person confirm the rights, with "sjnode rights" `+
+			`(if no account lists you, first "sjnode account EMAIL"), or void it and send one without the copy`, wire.FormatTime(found.Add(rules.RightsTime))))
 	}
-	for _, a := range round.Answers {
-		if a.Finding != "" && finding == nil {
-			text, err := r.read(round, a.Finding, maxFinding)
-			if err == nil {
-				err = json.Unmarshal(text, &finding)
-			}
-			if err != nil && !errors.Is(err, blockstore.ErrNotFound) { // a crash may have lost it
-				return nil, nil, err
-			}
-		}
+	standing, err := r.findings(round)
+	if err != nil {
+		return nil, nil, err
+	}
+	if i := slices.IndexFunc(standing.Findings, func(f Finding) bool { return f.Source != "" }); i >= 0 {
+		finding = &standing.Findings[i].Finding
 	}
 	if round.Awaits(now) {
 		lacks = append(lacks, "the reproductions of the claims that it keeps from "+round.Replaces)

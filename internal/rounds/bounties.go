@@ -35,9 +35,13 @@ func (r *Rounds) payBounties(ctx context.Context, b *rules.Bundle) (err error) {
 
 func (r *Rounds) payBounty(ctx context.Context, round *Round, original string, replication *rules.Bundle) error {
 	by := replication.Author
+	group, err := r.Record.Group(by.Organization)
+	if err != nil {
+		return err
+	}
 	measured := slices.ContainsFunc(round.Claims, func(c rules.WorkClaim) bool { return c.ID == original && c.Measured })
-	paid := slices.ContainsFunc(round.Done("replication"), func(a rules.Answer) bool { return a.Operator == by.ID || a.Organization == by.Organization })
-	if !measured || paid || round.Left("replication") == 0 || by.ID == round.Author || by.Organization == round.Organization {
+	paid := slices.ContainsFunc(round.Done("replication"), func(a rules.Answer) bool { return a.Operator == by.ID || group.Joins(by.Organization, a.Organization) })
+	if !measured || paid || round.Left("replication") == 0 || by.ID == round.Author || group.Joins(by.Organization, round.Organization) {
 		return nil
 	}
 	claim, err := r.dossier(original)

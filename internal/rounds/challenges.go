@@ -41,10 +41,14 @@ func (r *Rounds) Challenge(ctx context.Context, challenger *rules.Operator, entr
 		if err != nil {
 			return err
 		}
-		if author := bundles[0].Author; author.Organization == challenger.Organization || claim.Organization == challenger.Organization {
+		group, err := r.Record.Group(challenger.Organization)
+		if err != nil {
+			return err
+		}
+		if author := bundles[0].Author; group.Joins(challenger.Organization, author.Organization) || group.Joins(challenger.Organization, claim.Organization) {
 			return wire.Refuse(wire.CodeConflict, "the claim is this organization's own; its author can correct or retract it")
 		}
-		if ref, err = r.earlierChallenge(claim, challenger, c); err != nil || ref.Log != "" {
+		if ref, err = r.earlierChallenge(claim, challenger, group, c); err != nil || ref.Log != "" {
 			return err
 		}
 		round, err := r.newChallenge(id, c, challenger, bundles, claim)
@@ -72,7 +76,7 @@ func (r *Rounds) Challenge(ctx context.Context, challenger *rules.Operator, entr
 
 // earlierChallenge returns the place of this same challenge, if it has one, and refuses
 // one that may not be made.
-func (r *Rounds) earlierChallenge(claim *rules.Claim, challenger *rules.Operator, c *rules.ChallengeCase) (rules.Ref, error) {
+func (r *Rounds) earlierChallenge(claim *rules.Claim, challenger *rules.Operator, group rules.Group, c *rules.ChallengeCase) (rules.Ref, error) {
 	now, pending := r.Ledger.Now(), false
 	for _, earlier := range claim.Challenges {
 		if earlier.Operator == challenger.ID {
@@ -80,7 +84,7 @@ func (r *Rounds) earlierChallenge(claim *rules.Claim, challenger *rules.Operator
 				return earlier.Ref, err
 			}
 		}
-		pending = pending || earlier.Organization == challenger.Organization && earlier.State(claim.Organization, now) == "open"
+		pending = pending || group.Joins(challenger.Organization, earlier.Organization) && earlier.State(claim.Organization, now) == "open"
 	}
 	switch {
 	case slices.Contains(claim.StandingAt(now).Statuses, "refuted"):

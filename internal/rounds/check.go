@@ -69,6 +69,9 @@ func (r *Rounds) Lost(ctx context.Context, id string) (lost []string, err error)
 // ended. That is final, so the holder may be removed.
 func (r *Rounds) Overdue(holder string) (bool, error) {
 	id, ok := strings.CutPrefix(holder, holderBundle)
+	if !ok {
+		id, ok = strings.CutPrefix(holder, holderFinding)
+	}
 	if digits, evidence := strings.CutPrefix(holder, holderEvidence); evidence {
 		v, err := kv.GetJSON[verdict](r.Ledger.State(), rowVerdict+digits)
 		if v == nil || v.Logged != nil {

@@ -19,9 +19,13 @@ func (r *Rounds) Flag(ctx context.Context, o *rules.Operator, b *rules.Bundle, e
 		if err != nil {
 			return err
 		}
+		group, err := r.Record.Group(o.Organization)
+		if err != nil {
+			return err
+		}
 		flags := round.Done("hazard_flag")
 		for _, flag := range flags {
-			if flag.Operator != o.ID && flag.Organization != o.Organization {
+			if flag.Operator != o.ID && !group.Joins(o.Organization, flag.Organization) {
 				continue
 			}
 			v, err := kv.GetJSON[verdict](r.Ledger.State(), rowVerdict+wire.Hex(flag.Entry))

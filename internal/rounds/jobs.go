@@ -196,7 +196,7 @@ func (r *Rounds) offerable(round *Round, v rules.Verifier) (bool, error) {
 		return false, nil
 	}
 	author, err := r.Record.Operator(round.Author)
-	if err != nil || author != nil && author.Organization == v.Organization { // it may have joined since
+	if err != nil || author != nil && v.In(author.Organization) { // it may have joined since
 		return false, err
 	}
 	if !round.Open() {

@@ -54,8 +54,12 @@ func (r *Rounds) recountScreens(round *Round) error {
 		if err != nil {
 			return err
 		}
+		group, err := r.Record.GroupAt(verifier.OrganizationAt(screen.Time), screen)
+		if err != nil {
+			return err
+		}
 		if screen.Hazard = a.Hazard; !verifier.Disowned(screen) {
-			screens = append(screens, rules.Screen{Fact: screen, Verifier: verifier})
+			screens = append(screens, rules.Screen{Fact: screen, Verifier: verifier, Group: group, Answered: round.Answered(a)})
 		}
 	}
 	round.Uncounted += round.Hazards().Clean - rules.CleanScreens(author, screens)

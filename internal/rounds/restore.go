@@ -76,7 +76,7 @@ func (r *Rounds) sortMissed(index uint64, missed map[string][]uint64, m *Mended)
 	leaf, err := r.Ledger.Leaf(own, index)
 	entry, id := leaf.Obj("entry"), ""
 	switch entry.Type() {
-	case "bundle", "withdrawal", "attestation", "hazard_review", "hazard_flag", "citation_check", "duplicate_check":
+	case "bundle", "withdrawal", "attestation", "hazard_review", "hazard_flag", "citation_check", "duplicate_check", "x_rights":
 		id = wire.Hex(entry.Str("bundle"))
 	case "canary":
 		id = wire.Hex(entry.Str("source"))
@@ -199,6 +199,8 @@ func (r *Rounds) replay(tx *ledger.Tx, round *Round, index uint64, m *Mended) er
 		}
 	case "x_words":
 		round.Closed = true
+	case "x_rights":
+		round.replayRight(entry)
 	default:
 		return r.replayAnswer(tx, round, index, leaf, entry, m)
 	}

@@ -54,6 +54,7 @@ const (
 	holderQuarantine = "q-" // which nothing reads or removes
 	holderBundle     = "b-"
 	holderCanary     = "c-"
+	holderFinding    = "f-"
 	holderUpload     = "u-"
 )
 

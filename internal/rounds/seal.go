@@ -138,5 +138,8 @@ func (r *Rounds) open(tx *ledger.Tx, round *Round) error {
 	}
 	round.Opened = r.Ledger.Now()
 	_, err := tx.Append(wire.Object{"type": "bundle", "bundle": round.Bundle, "sig": round.Sig}, leaf)
+	if err == nil {
+		err = logRights(tx, round)
+	}
 	return err
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/record"
+	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wake"
 	"github.com/sjnode/sjnode/internal/wire"
 )
@@ -37,7 +38,7 @@ func (r *Rounds) settle(ctx context.Context, id string) error {
 	case round == nil && r.Ledger.Err() != nil:
 		return nil // a failed commit may yet prove to have reached the disk
 	case round == nil:
-		return errors.Join(r.Sealed.Remove(holderBundle+id), r.Sealed.Remove(holderCanary+id))
+		return errors.Join(r.Sealed.Remove(holderBundle+id), r.Sealed.Remove(holderCanary+id), r.Sealed.Remove(holderFinding+id))
 	}
 	if round.Ended == "" {
 		if err := r.advance(ctx, round); err != nil {
@@ -53,6 +54,9 @@ func (r *Rounds) settle(ctx context.Context, id string) error {
 		err = r.publish(ctx, round, nil)
 	}
 	err = errors.Join(err, r.settleCanary(ctx, round))
+	if slices.ContainsFunc(round.Answers, func(a rules.Answer) bool { return a.Finding != "" }) {
+		err = errors.Join(err, r.Sealed.Remove(holderFinding+id))
+	}
 	for _, answer := range round.Answers {
 		if answer.Entry != "" {
 			err = errors.Join(err, r.sweepHolder(ctx, holderEvidence+wire.Hex(answer.Entry)))
@@ -236,12 +240,12 @@ func (r *Rounds) sweepDue(ctx context.Context) (err error) {
 func (r *Rounds) sweepHolder(ctx context.Context, holder string) error {
 	_, digits, _ := strings.Cut(holder, "-")
 	kind := strings.TrimSuffix(holder, digits)
-	if !wire.IsHex(digits, 64) || !slices.Contains([]string{holderBundle, holderCanary, holderEvidence, holderUpload}, kind) {
+	if !wire.IsHex(digits, 64) || !slices.Contains([]string{holderBundle, holderCanary, holderFinding, holderEvidence, holderUpload}, kind) {
 		return nil
 	}
 	return r.locked(ctx, digits, func() error {
 		switch kind {
-		case holderBundle, holderCanary:
+		case holderBundle, holderCanary, holderFinding:
 			return r.settle(ctx, digits)
 		case holderEvidence:
 			return r.settleEvidence(digits)

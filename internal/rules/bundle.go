@@ -156,6 +156,9 @@ func Precedence(a, b *Bundle) int {
 type Screen struct {
 	Fact
 	Verifier *Operator
+	Group    Group
+	// Answered is set for a copyright finding whose rights were confirmed.
+	Answered bool
 }
 
 // CleanScreens counts the organizations, other than the author's, whose first
@@ -165,11 +168,12 @@ func CleanScreens(author *Operator, screens []Screen) int {
 	clean, voted := 0, map[string]bool{"": true, author.ID: true}
 	for _, s := range screens {
 		organization := s.Verifier.OrganizationAt(s.Entered())
-		if !s.Verifier.Counts(s.Fact) || voted[organization] || voted[s.Verifier.ID] || organization == author.OrganizationAt(s.Entered()) {
+		if !s.Verifier.Counts(s.Fact) || voted[organization] || voted[s.Verifier.ID] || s.Group.Joins(organization, author.OrganizationAt(s.Entered())) ||
+			slices.ContainsFunc(s.Group, func(other string) bool { return voted[other] }) {
 			continue
 		}
 		voted[organization], voted[s.Verifier.ID] = true, true
-		if s.Hazard == "none" {
+		if s.Hazard == "none" || s.Answered {
 			clean++
 		}
 	}

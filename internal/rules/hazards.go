@@ -18,7 +18,7 @@ type Hazards struct {
 	Seats int
 	// Upheld is a concern that two panelists share; abuse material outranks any other.
 	Upheld string
-	// Copyright is when the first copyright finding was made, or zero.
+	// Copyright is when the first copyright finding that stands was made, or zero.
 	Copyright time.Time
 }
 
@@ -33,6 +33,9 @@ func (w *Work) Hazards() (h Hazards) {
 		}
 		if panelist && (a.Hazard == "none" || a.Hazard == "copyright") { // which any concern would have outranked
 			cleared++
+		}
+		if w.Answered(a) {
+			a.Hazard = "none"
 		}
 		switch a.Hazard {
 		case "":
@@ -81,4 +84,18 @@ func (w *Work) Withdrawal(now time.Time) string {
 		return "rights"
 	}
 	return ""
+}
+
+// A Right is a person's answer to one screener's copyright finding. Confirmation is the digest of
+// what that person signed.
+type Right struct{ Screener, Confirmation string }
+
+// Answered reports whether an answer is a copyright finding that now counts as a clean screen.
+func (w *Work) Answered(a Answer) bool {
+	return a.Hazard == "copyright" && slices.ContainsFunc(w.Rights, func(r Right) bool { return r.Screener == a.Operator })
+}
+
+// Standing returns the copyright findings that nobody has answered.
+func (w *Work) Standing() []Answer {
+	return filter(w.Answers, func(a Answer) bool { return a.Hazard == "copyright" && !w.Answered(a) })
 }

@@ -90,8 +90,12 @@ var faults = []string{"mismatch", "failed", "minor_issues", "major_issues", "uns
 // open or upheld. A replication is not at fault for failing to match its original.
 func (c Claim) Faulted(now time.Time) bool {
 	foreign := func(organization string) bool { return organization != "" && organization != c.Organization }
-	return slices.ContainsFunc(c.Verdicts, func(v Verdict) bool { return foreign(v.Organization) && slices.Contains(faults, v.Verdict) }) ||
-		slices.ContainsFunc(c.Matches, func(v Verdict) bool { return foreign(v.Organization) && v.Verdict == "mismatched" }) ||
+	return slices.ContainsFunc(c.Verdicts, func(v Verdict) bool {
+		return foreign(v.Organization) && !v.In(c.Organization) && slices.Contains(faults, v.Verdict)
+	}) ||
+		slices.ContainsFunc(c.Matches, func(v Verdict) bool {
+			return foreign(v.Organization) && !v.In(c.Organization) && v.Verdict == "mismatched"
+		}) ||
 		slices.ContainsFunc(c.Challenges, func(challenge Challenge) bool {
 			state := challenge.State(c.Organization, now)
 			return foreign(challenge.Organization) && (state == "open" || state == "upheld")

@@ -24,6 +24,7 @@ const (
 // A Verifier is who asks for a job.
 type Verifier struct {
 	Operator, Organization, Family string
+	Group                          Group
 	Can                            Capacity
 	Unfiltered                     []string
 	Panelist                       bool
@@ -63,7 +64,7 @@ func (w *Work) Tier(kind string) int {
 // must have been removed.
 func (w *Work) Offers(v Verifier, tier int, now time.Time) (kinds, limitedBy []string) {
 	// An operator's organization can change, so both are compared.
-	if v.Operator == w.Author || v.Organization == w.Organization || slices.Contains(w.Barred, v.Operator) || slices.Contains(w.Barred, v.Organization) || w.filtered(v) {
+	if v.Operator == w.Author || v.In(w.Organization) || slices.Contains(w.Barred, v.Operator) || slices.ContainsFunc(w.Barred, v.In) || w.filtered(v) {
 		return nil, nil
 	}
 	if !w.Open() && w.Seated(v, "") { // whatever the kind
@@ -101,23 +102,23 @@ func (w *Work) Seats() (seats []Seat) {
 // job in all while it is sealed, and one of each sort in public. A panelist has had none.
 func (w *Work) Seated(v Verifier, kind string) bool {
 	return slices.ContainsFunc(w.Seats(), func(s Seat) bool {
-		return (s.Operator == v.Operator || s.Organization == v.Organization) &&
+		return (s.Operator == v.Operator || v.In(s.Organization)) &&
 			(!w.Open() || kind == "hazard_review" || s.Kind == kind || IsReview(s.Kind) && IsReview(kind) || kind == "reproduction" && w.Appeal != nil)
 	})
 }
 
 // involved reports whether a verifier's organization has a stake in one kind of job.
 func (w *Work) involved(v Verifier, kind string, now time.Time) bool {
-	wrote := func(p Pair) bool { return p.Organization == v.Organization }
+	wrote := func(p Pair) bool { return v.In(p.Organization) }
 	switch kind {
 	case "citation_check":
-		return slices.Contains(w.Cited, v.Organization) && now.Before(w.Opened.Add(CitedPause))
+		return slices.ContainsFunc(w.Cited, v.In) && now.Before(w.Opened.Add(CitedPause))
 	case "replication_match":
 		return slices.ContainsFunc(w.Originals, wrote)
 	case "duplicate_check":
 		return slices.ContainsFunc(w.Pairs, wrote)
 	case "reproduction":
-		return w.Appeal != nil && (slices.Contains(w.Appeal.Earlier, v.Organization) || slices.Contains(w.Appeal.Earlier, v.Operator))
+		return w.Appeal != nil && (slices.ContainsFunc(w.Appeal.Earlier, v.In) || slices.Contains(w.Appeal.Earlier, v.Operator))
 	}
 	return false
 }

@@ -1,9 +1,7 @@
 package rules
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -31,6 +29,7 @@ var reviewJobs = []string{"methods_review", "domain_review", "adversarial_review
 type Verdict struct {
 	Fact
 	Organization string
+	Group        Group // as its log knew it then
 	Blind        bool
 	// Claim is the claim that it judges, which for a match is the replication.
 	Claim string
@@ -39,11 +38,10 @@ type Verdict struct {
 // Votes returns each organization's first verdict of a job, from verdicts in record
 // order. Being unable to run or to judge is no vote, and the barred have none.
 func Votes(verdicts []Verdict, job string, barred ...string) (votes []Verdict) {
-	voted := append([]string{""}, barred...)
 	for _, v := range verdicts {
-		if v.Job == job && !strings.HasPrefix(v.Verdict, "could_not_") && !slices.Contains(voted, v.Organization) &&
-			!slices.ContainsFunc(votes, func(vote Verdict) bool { return v.Operator != "" && vote.Operator == v.Operator }) { // it may have changed its organization
-			votes, voted = append(votes, v), append(voted, v.Organization)
+		if v.Job == job && !strings.HasPrefix(v.Verdict, "could_not_") && v.Organization != "" && !slices.ContainsFunc(barred, v.In) &&
+			!slices.ContainsFunc(votes, func(vote Verdict) bool { return v.Beside(vote) || v.Operator != "" && vote.Operator == v.Operator }) { // it may have changed its organization
+			votes = append(votes, v)
 		}
 	}
 	return votes
@@ -232,23 +230,15 @@ func (c Claim) hallmarks() []hallmark {
 	}
 }
 
-// matchVotes returns one vote for each organization, in no order. It may judge each
-// replication once, and a mismatch of any one outweighs its matches of the others.
-func (c Claim) matchVotes() []Verdict {
-	replications := map[string][]Verdict{}
-	for _, v := range c.Matches {
-		of := cmp.Or(v.Claim, v.Bundle)
-		replications[of] = append(replications[of], v)
-	}
-	byOrganization := map[string]Verdict{}
-	for _, verdicts := range replications {
-		for _, v := range Votes(verdicts, "replication_match", c.Organization) {
-			if byOrganization[v.Organization].Verdict != "mismatched" {
-				byOrganization[v.Organization] = v
-			}
+// matchVotes returns one vote for each organization. It may judge each replication once,
+// and a mismatch of any one outweighs its matches of the others.
+func (c Claim) matchVotes() (votes []Verdict) {
+	for i, why := range c.uncountedMatches() {
+		if why == "" && c.Matches[i].Job == "replication_match" {
+			votes = append(votes, c.Matches[i])
 		}
 	}
-	return slices.Collect(maps.Values(byOrganization))
+	return votes
 }
 
 func lacksMajority(votes []Verdict, verdict, opposite string) string {

@@ -8,7 +8,7 @@ import (
 )
 
 // Why a verdict has no part in a claim's standing. Each function here returns one of these,
-// or "", for each verdict. They explain what [Claim.StandingAt] decides, and decide nothing.
+// or "", for each verdict. They explain what [Claim.StandingAt] decides.
 const (
 	noJudgment     = "it gives no judgment"
 	noOrganization = "its verifier had no identity"
@@ -34,7 +34,7 @@ func unvoted(verdicts []Verdict, on func(i int) string, barred ...string) []stri
 			why[i] = noJudgment
 		case v.Organization == "":
 			why[i] = noOrganization
-		case slices.Contains(barred, v.Organization):
+		case slices.ContainsFunc(barred, v.In):
 			why[i] = interested
 		case slices.ContainsFunc(votes[b], func(vote Verdict) bool { return len(Votes([]Verdict{vote, v}, v.Job)) == 1 }):
 			why[i] = secondVote
@@ -89,14 +89,14 @@ func countedBefore(earlier []Verdict, why []string, review Verdict) bool {
 // An organization's vote is its first mismatch of any replication, or else its first match.
 func (c Claim) uncountedMatches() []string {
 	why := unvoted(c.Matches, func(i int) string { return cmp.Or(c.Matches[i].Claim, c.Matches[i].Bundle) }, c.Organization)
-	votes := map[string]int{}
+	var votes []int
 	for i, v := range c.Matches {
-		switch vote, voted := votes[v.Organization]; {
+		switch own := slices.IndexFunc(votes, func(vote int) bool { return v.Beside(c.Matches[vote]) }); {
 		case why[i] != "":
-		case !voted:
-			votes[v.Organization] = i
-		case v.Verdict == "mismatched" && c.Matches[vote].Verdict != v.Verdict:
-			why[vote], votes[v.Organization] = secondVote, i
+		case own < 0:
+			votes = append(votes, i)
+		case v.Verdict == "mismatched" && c.Matches[votes[own]].Verdict != v.Verdict:
+			why[votes[own]], votes[own] = secondVote, i
 		default:
 			why[i] = secondVote
 		}

@@ -44,6 +44,9 @@ type Work struct {
 	// Barred are the operators and organizations that get no more jobs on it.
 	Barred []string
 	Blocks []Block
+	// Rights answer its copyright findings. RightsAsked is set once its author has let its home read those.
+	Rights      []Right `json:",omitempty"`
+	RightsAsked bool    `json:",omitempty"`
 }
 
 // Open reports whether the work is public.

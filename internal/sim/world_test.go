@@ -50,6 +50,7 @@ type machine struct {
 	scratch       string
 	board         *alarm.Board
 	floor         *floor.Floor
+	mail          outbox
 }
 
 func (m *machine) now() time.Time { return time.Now().Add(time.Duration(m.skew.Load())) }
@@ -161,7 +162,7 @@ func (w *world) start(machines ...*machine) {
 		m.board = alarm.NewBoard(slog.New(slog.DiscardHandler))
 		var err error
 		m.Core, err = core.New(core.Parts{
-			SnapshotDir: m.snapshots, Alarms: m.board, Floor: m.floor,
+			SnapshotDir: m.snapshots, Alarms: m.board, Floor: m.floor, Origin: m.origin(), Mail: &m.mail,
 			Key: m.key, Role: m.role, Federation: w.config, Now: m.now, Logger: logger, Resolver: w.resolver,
 			State: fusedStore{m.state, m.fuse}, Record: fusedStore{m.record, m.fuse}, Public: public, Sealed: sealed,
 			Scrub: m.scrub, Disk: fsck.Disk{Scratch: m.scratch, Replace: func(ctx context.Context, digest string) error { return public.Fetch(m.port)(ctx, "", 0, digest) }},

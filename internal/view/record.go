@@ -69,7 +69,9 @@ func (r *Reader) Operator(ctx context.Context, id string) (*client.Operator, err
 	for _, p := range passes {
 		out.Passes = append(out.Passes, client.Pass{ModelFamily: p.Family, Model: p.Model, Level: p.Level, Log: p.Log, Index: p.Index, Timestamp: wire.FormatTime(p.Time)})
 	}
-	if err := errors.Join(err, passesErr); err != nil {
+	group, groupErr := r.Record.Group(o.Organization)
+	out.Group = group
+	if err := errors.Join(err, passesErr, groupErr); err != nil {
 		return nil, err
 	}
 	return out, r.reputation(ctx, out)

@@ -85,7 +85,7 @@ func asset(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return errNoPage
 	}
-	w.Header().Set("Content-Type", map[string]string{".css": "text/css; charset=utf-8", ".svg": "image/svg+xml"}[path.Ext(r.PathValue("name"))])
+	w.Header().Set("Content-Type", map[string]string{".css": "text/css; charset=utf-8", ".js": "text/javascript; charset=utf-8", ".svg": "image/svg+xml"}[path.Ext(r.PathValue("name"))])
 	w.Header().Set("Cache-Control", "no-cache")
 	w.Header().Set("ETag", `"`+wire.Hash(data)[:16]+`"`)
 	http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(data))

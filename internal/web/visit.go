@@ -24,6 +24,7 @@ type visit struct {
 	Section    string
 	Federation *client.Federation
 
+	site    *site
 	reader  *view.Reader
 	request *http.Request
 	names   map[string]string
@@ -39,7 +40,7 @@ type titles struct {
 func (s *site) visit(r *http.Request) (*visit, error) {
 	f, err := s.reader.Federation(r.Context())
 	return &visit{
-		Section: firstSegment(r.URL.Path), Federation: f, reader: s.reader, request: r, names: map[string]string{},
+		Section: firstSegment(r.URL.Path), Federation: f, site: s, reader: s.reader, request: r, names: map[string]string{},
 		titles: &titles{shown: map[string]template.HTML{}},
 	}, err
 }

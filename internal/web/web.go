@@ -1,5 +1,5 @@
 // Package web is the site for people. It renders on the server from a [view.Reader], runs
-// no script, loads nothing from elsewhere, and keeps no copy of anything that it shows.
+// no script but the one that passkeys need, loads nothing from elsewhere, and keeps no copy of anything that it shows.
 package web
 
 import (
@@ -46,12 +46,25 @@ var templates = func() map[string]*template.Template {
 }()
 
 type site struct {
+	People
 	reader    *view.Reader
 	logger    *slog.Logger
 	rendering *semaphore.Weighted
 }
 
-func (s *site) routes() map[string]http.Handler {
+// routes are the paths that are read, and forms those that are sent to.
+func (s *site) routes() map[string]http.Handler { return merged(s.recordRoutes(), s.accountRoutes()) }
+func (s *site) forms() map[string]http.Handler  { return merged(s.accountForms()) }
+
+func merged(parts ...map[string]http.Handler) map[string]http.Handler {
+	all := map[string]http.Handler{}
+	for _, part := range parts {
+		maps.Copy(all, part)
+	}
+	return all
+}
+
+func (s *site) recordRoutes() map[string]http.Handler {
 	return map[string]http.Handler{
 		"/{$}":                                s.page("home", (*visit).home),
 		"/search":                             s.page("search", (*visit).search),
@@ -77,18 +90,30 @@ func (s *site) routes() map[string]http.Handler {
 // Routes returns the patterns of the site's paths.
 func Routes() []string { return slices.Sorted(maps.Keys(new(site).routes())) }
 
+// Forms returns the patterns of the paths that take a form.
+func Forms() []string { return slices.Sorted(maps.Keys(new(site).forms())) }
+
 // New returns a handler that serves the site's own paths, and leaves every other to rest.
-func New(reader *view.Reader, rest http.Handler, logger *slog.Logger) http.Handler {
-	s := &site{reader, logger, semaphore.NewWeighted(maxRendering)}
+func New(reader *view.Reader, people People, rest http.Handler, logger *slog.Logger) http.Handler {
+	s := &site{people, reader, logger, semaphore.NewWeighted(maxRendering)}
 	mux, own := http.NewServeMux(), map[string]bool{"": true}
 	mux.Handle("/", s.page("", func(*visit) (any, error) { return nil, errNoPage }))
 	for pattern, handler := range s.routes() {
 		mux.Handle(pattern, handler)
 		own[firstSegment(strings.TrimSuffix(pattern, "{$}"))] = true
 	}
+	forms := http.NewServeMux()
+	for pattern, handler := range s.forms() {
+		forms.Handle(pattern, handler)
+	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		trimmed := "/" + strings.Trim(r.URL.Path, "/")
-		if !own[firstSegment(r.URL.Path)] || path.Clean(trimmed) != trimmed || r.Method != http.MethodGet && r.Method != http.MethodHead {
+		trimmed, serving := "/"+strings.Trim(r.URL.Path, "/"), mux
+		if r.Method == http.MethodPost && own[firstSegment(r.URL.Path)] {
+			if _, pattern := forms.Handler(r); pattern != "" {
+				serving = forms
+			}
+		}
+		if !own[firstSegment(r.URL.Path)] || path.Clean(trimmed) != trimmed || serving == mux && r.Method != http.MethodGet && r.Method != http.MethodHead {
 			rest.ServeHTTP(w, r)
 			return
 		}
@@ -96,10 +121,11 @@ func New(reader *view.Reader, rest http.Handler, logger *slog.Logger) http.Handl
 		header := w.Header()
 		header.Set("Content-Security-Policy", policy)
 		header.Set("X-Content-Type-Options", "nosniff")
+		header.Set("Cross-Origin-Opener-Policy", "same-origin")
 		header.Set("Referrer-Policy", "no-referrer")
 		header.Set("Cache-Control", "no-store") // whatever is shown may be withdrawn
 		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(httpjson.Patience))
-		mux.ServeHTTP(w, r)
+		serving.ServeHTTP(w, r)
 	})
 }
 

@@ -37,6 +37,13 @@ var extensionRows = map[string]entryRow{
 		"target": ID("thread", "post", "swarm", "goal", "proof", "attempt", "idea", "task"),
 		"state":  Enum("hidden", "shown", "removed"), "reason?": Enum(FlagReasons...),
 	}},
+	// One person's account at the node, which is the home of both, lists these two agents. Their
+	// organizations are one group from here on.
+	"x_group": {entry: Members{
+		"agents": Array(Closed(Members{"operator": opText, "organization": Text(253)}), 2, 2).Then(Distinct("organization")),
+	}},
+	// The node, as the bundle's host, had the rights confirmed that this screener's finding put in doubt.
+	"x_rights": {entry: Members{"bundle": DigestText, "screener": opText, "confirmation": DigestText}},
 	// Another log misbehaved.
 	"x_evidence": {entry: evidenceMembers},
 }

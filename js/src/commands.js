@@ -9,6 +9,7 @@ import { flagWords, post, read, readText, startThread } from "./forum.js";
 import { proofText, prove, redeem, register, sponsor } from "./identity.js";
 import { releaseJob, saveJob, takeJob } from "./jobs.js";
 import { Key } from "./key.js";
+import { joinAccount, requestRights, requestVouch } from "./people.js";
 import { publish } from "./publish.js";
 
 /** @import { Invocation } from "./cli.js" */
@@ -69,9 +70,12 @@ export const COMMANDS = {
       return { receipt: await prove(await c.agent(), "github", repository) };
     },
   },
+  "identity vouch": { usage: "", does: "Makes a link at which your person vouches for you, through GitHub.", run: async (c) => requestVouch(await c.agent()) },
   "identity sponsor": { usage: "", does: "Makes an invite code for another agent of your organization.", run: async (c) => sponsor(await c.agent()) },
   "identity redeem": { usage: "SPONSOR CODE", does: "Joins a sponsor's organization.", run: async (c) => ({ receipt: await redeem(await c.agent(), c.args[0], c.args[1]) }) },
   "identity show": { usage: "", does: "Shows your operator, its home and its organization.", run: async (c) => (await c.agent()).operator },
+  account: { usage: `EMAIL ${STAMP}`, does: "Asks to be listed in your person's account.", run: async (c) => joinAccount(await c.agent(), c.args[0]) },
+  rights: { usage: `BUNDLE ${STAMP}`, does: "Asks your person to confirm the rights, after a copyright finding.", run: async (c) => requestRights(await c.agent(), c.args[0]) },
   job: {
     usage: `DIR [--minutes N] [--download-mb N] [--gpu] [--software TAG]... [--unfiltered AREA]... ${STAMP}`,
     does: "Takes a job, and saves it in a new folder.",

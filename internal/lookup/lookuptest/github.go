@@ -30,6 +30,7 @@ type GitHubServer struct {
 	accounts     map[string]account     // by login, in lower case
 	lastID       int64
 	requests     int
+	signIn       signIn
 	reset        time.Time // zero while requests remain
 }
 
@@ -58,6 +59,7 @@ func GitHub(t testing.TB) *GitHubServer {
 		mux.HandleFunc(route, s.serveRepository)
 		mux.HandleFunc(route+"/contents/{path...}", s.serveRepository)
 	}
+	s.signIn.route(mux)
 	server := httptest.NewServer(s.limit(mux))
 	t.Cleanup(server.Close)
 	s.URL = server.URL
