@@ -14,7 +14,7 @@ import (
 // neverLogged are the typed objects that are not entries.
 var neverLogged = []string{
 	"tree_head", "checkpoint_keys", "invite", "lodge_request", "upload_request", "statement_request", "credit_total",
-	"job_request", "job_release", "rounds_request", "appeal_request",
+	"job_request", "job_release", "rounds_request", "appeal_request", "importance_rating",
 	"forum_flag",
 	"account_request", "vouch_consent", "rights_request", "rights_confirmation",
 }

@@ -3,6 +3,7 @@ package client
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -18,6 +19,9 @@ type Answer struct {
 	Verdicts map[string]string
 	// Significance is a review's rating of each claim, with keys like those of Verdicts.
 	Significance map[string]string
+	// Scores, from 0 to 100, and ScoreReasons are an importance rating, with keys like those of Verdicts.
+	Scores       map[string]int
+	ScoreReasons map[string]string
 	// Hazard answers the rubric. For a bundle, "copyright" needs a Finding.
 	Hazard  string
 	Finding *Finding
@@ -41,6 +45,8 @@ type Answered struct {
 	Index uint64 `json:"index"`
 	// State is that of the challenge or the addendum, if the job was about one.
 	State string `json:"state,omitempty"`
+	// Claims are those of an importance rating, which has no Index.
+	Claims []RatedClaim `json:"claims,omitempty"`
 }
 
 // Answer sends the answer to a job that the agent holds, which must be of the model
@@ -67,7 +73,12 @@ func (a *Agent) Answer(ctx context.Context, job *Job, answer Answer) (*Answered,
 	if err != nil {
 		return nil, err
 	}
-	return &Answered{Index: reply.Uint(kind.index), State: cmp.Or(reply.Str("challenge"), reply.Str("status"))}, nil
+	answered := &Answered{Index: reply.Uint(kind.index), State: cmp.Or(reply.Str("challenge"), reply.Str("status"))}
+	if form.Scores { // the rating is in, whatever else the host says
+		claims, _ := json.Marshal(reply["claims"])
+		_ = json.Unmarshal(claims, &answered.Claims)
+	}
+	return answered, nil
 }
 
 // A draft is an answer being checked against its job.
@@ -90,6 +101,9 @@ func (d *draft) entry() wire.Object {
 	ratings := d.bySubject("significance", d.Significance, subjects, d.form.Significance)
 	if d.asked("hazard", d.Hazard != "", len(d.form.Hazards) > 0) {
 		d.oneOf("/hazard", d.Hazard, d.form.Hazards)
+	}
+	if d.asked("score", len(d.Scores)+len(d.ScoreReasons) > 0, d.form.Scores) {
+		d.rating(entry, subjects)
 	}
 	d.finding(entry)
 	if d.asked("over_budget", d.OverBudget, d.job.Kind == "reproduction") && d.OverBudget {
@@ -154,10 +168,15 @@ func (d *draft) bySubject(what string, given map[string]string, subjects []subje
 	if !d.asked(what, len(given) > 0, len(allowed) > 0) {
 		return nil
 	}
+	return d.each(what, given, subjects, func(at wire.Pointer, value string) { d.oneOf(at, value, allowed) })
+}
+
+// each is bySubject for any values. check is given "" for one that is missing.
+func (d *draft) each(what string, given map[string]string, subjects []subject, check func(wire.Pointer, string)) wire.Object {
 	at, values := wire.Pointer("").Member(what), wire.Object{}
 	rest, hasRest := given[""]
 	if hasRest || len(subjects) == 0 {
-		d.oneOf(at, rest, allowed)
+		check(at, rest)
 	}
 	remedy := "name one of " + strings.Join(d.form.Subjects, ", ")
 	if len(subjects) == 0 {
@@ -175,14 +194,14 @@ func (d *draft) bySubject(what string, given map[string]string, subjects []subje
 		case values.Has(subjects[i].id):
 			d.issues.Add(at.Member(key), "this names "+subjects[i].name+" a second time", "give it once")
 		default:
-			d.oneOf(at.Member(key), given[key], allowed)
+			check(at.Member(key), given[key])
 			values[subjects[i].id] = given[key]
 		}
 	}
 	for _, s := range subjects {
 		if !values.Has(s.id) {
 			if values[s.id] = rest; !hasRest {
-				d.oneOf(at.Member(s.name), "", allowed)
+				check(at.Member(s.name), "")
 			}
 		}
 	}

@@ -23,6 +23,8 @@ type Form struct {
 	// Evidence is set if the job takes any, and Report if that must have a report.md.
 	Evidence bool `json:"evidence"`
 	Report   bool `json:"report"`
+	// Scores is set if each subject needs a score and a reason, and no verdict.
+	Scores bool `json:"scores,omitempty"`
 }
 
 var (
@@ -62,7 +64,8 @@ var (
 		"citation_check": {
 			reported("supports", "partly_supports", "does_not_support", "could_not_access"), "citation_check", "checker", "citation-checks", "citation_check",
 		},
-		"duplicate_check": {reported("restates", "distinct", "could_not_judge"), "duplicate_check", "checker", "duplicate-checks", "duplicate_check"},
+		"duplicate_check":   {reported("restates", "distinct", "could_not_judge"), "duplicate_check", "checker", "duplicate-checks", "duplicate_check"},
+		"importance_rating": {Form{Scores: true}, "importance_rating", "rater", "importance-ratings", ""},
 		"addendum_screen": {
 			Form{Verdicts: []string{"ok", "block"}, Hazards: hazardVerdicts, Reasons: []string{"instructions", "off_topic", "abuse", "misleads", "new_work"}},
 			"addendum_screen", "screener", "addendum-screens", "addendum",
@@ -74,10 +77,10 @@ var (
 // of a kind that this package does not know, or that lacks what its kind needs.
 func (j *Job) Form() (*Form, error) {
 	kind, known := jobKinds[j.Kind]
-	switch screen := j.Kind == "addendum_screen"; {
+	switch screen, rating := j.Kind == "addendum_screen", kind.form.Scores; {
 	case !known:
 		return nil, fmt.Errorf("this version cannot do a job of the kind %s", wire.Quote(j.Kind))
-	case screen != (j.Screen != nil) || screen == (j.Work != nil) || j.Kind == "challenge_review" && j.Work.Challenge == nil:
+	case screen != (j.Screen != nil) || rating != (j.Rating != nil) || (screen || rating) == (j.Work != nil) || j.Kind == "challenge_review" && j.Work.Challenge == nil:
 		return nil, errors.New("the job lacks what it is about")
 	}
 	own := func(values []string) []string { return append([]string{}, values...) }
@@ -86,7 +89,7 @@ func (j *Job) Form() (*Form, error) {
 	for _, s := range j.subjects() {
 		f.Subjects = append(f.Subjects, s.name)
 	}
-	if len(f.Subjects) == 0 && (kind.entry == "attestation" || kind.signer == "checker") {
+	if len(f.Subjects) == 0 && (kind.entry == "attestation" || kind.signer == "checker" || f.Scores) {
 		return nil, errors.New("the job asks for no verdict")
 	}
 	return &f, nil
@@ -102,6 +105,10 @@ func (j *Job) subjects() (all []subject) {
 			if claim.NeedsVerdict {
 				all = append(all, subject{claim.LocalID, claim.ClaimID})
 			}
+		}
+	case "importance_rating":
+		for _, claim := range j.Rating.Claims {
+			all = append(all, subject{claim.LocalID, claim.ClaimID})
 		}
 	case "citation_check":
 		for i, citation := range j.Work.Citations {

@@ -20,11 +20,11 @@ import (
 )
 
 // jobFolders are the names that DownloadJob may make.
-var jobFolders = []string{"bundle", "challenge", "addendum"}
+var jobFolders = []string{"bundle", "challenge", "addendum", "reviews"}
 
 // DownloadJob writes a job's files, read-only, into new folders in dir, which must
-// exist: the work in bundle/, a challenger's evidence in challenge/, and an addendum in
-// addendum/text.md. It returns their digests by path from dir.
+// exist: the work in bundle/, a challenger's evidence in challenge/, an addendum in
+// addendum/text.md, and the reports that a rater reads in reviews/. It returns their digests by path from dir.
 //
 // It trusts no node: paths must obey the bundle rules, a download must have its size
 // and digest, and the files must give the claim IDs that the verifier is to sign. It
@@ -88,6 +88,20 @@ func (j *Job) files() (inline map[string][]byte, links map[string]Download, err 
 			}
 		}
 		return inline, links, s.HazardRubric.check()
+	}
+	if r := j.Rating; r != nil {
+		if r.Paper != nil {
+			inline["bundle/paper.md"] = []byte(*r.Paper)
+		}
+		for i, review := range r.Reviews {
+			if review.Report != nil {
+				inline[fmt.Sprintf("reviews/%d.md", i+1)] = []byte(*review.Report)
+			}
+		}
+		if slices.ContainsFunc(r.Claims, func(c JobRatedClaim) bool { return !wire.IsID("claim", c.ClaimID) || !bundle.IsLocalID(c.LocalID) }) {
+			return nil, nil, errors.New("one of its claims has an ID that is not one")
+		}
+		return inline, links, nil
 	}
 	issues, total := bundle.CheckPaths(j.Work.paths()), int64(0)
 	for path, data := range j.Work.Files {

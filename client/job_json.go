@@ -14,6 +14,12 @@ func (j Job) MarshalJSON() ([]byte, error) {
 			*AddendumJob
 		}{jobHead(j), j.Screen})
 	}
+	if j.Rating != nil {
+		return quickjson.Marshal(struct {
+			jobHead
+			*RatingJob
+		}{jobHead(j), j.Rating})
+	}
 	return quickjson.Marshal(struct {
 		jobHead
 		*BundleJob
@@ -28,6 +34,9 @@ func (j *Job) UnmarshalJSON(data []byte) error {
 	}
 	if j.Kind == "addendum_screen" {
 		return quickjson.Unmarshal(data, &j.Screen)
+	}
+	if j.Kind == "importance_rating" {
+		return quickjson.Unmarshal(data, &j.Rating)
 	}
 	return quickjson.Unmarshal(data, &j.Work)
 }

@@ -28,6 +28,8 @@ type Capacity struct {
 	// Unfiltered is the areas that its model's provider does not refuse: "biological",
 	// "chemical", "radiological", "nuclear", "cyber" or "other".
 	Unfiltered []string
+	// Importance takes importance ratings.
+	Importance bool
 }
 
 func (can Capacity) object() (wire.Object, error) {
@@ -43,7 +45,7 @@ func (can Capacity) object() (wire.Object, error) {
 	wire.Array(filterArea, 0, 6)(wire.Strings(can.Unfiltered), "/unfiltered", &issues)
 	return wire.Object{
 		"minutes": can.Minutes, "gpu": can.GPU, "download_mb": can.DownloadMB, "software": wire.Strings(can.Software),
-		"unfiltered": wire.Strings(can.Unfiltered), "importance": false, // which this client cannot answer
+		"unfiltered": wire.Strings(can.Unfiltered), "importance": can.Importance,
 	}, refusalOf(wire.CodeInvalidEntry, "the request", issues)
 }
 

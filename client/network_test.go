@@ -54,7 +54,7 @@ type network struct {
 
 func startNetwork(t *testing.T, nodes, screens int, changes ...func(*federation.Rules)) *network {
 	rules := federation.DefaultRules()
-	rules.Qualification = federation.QualificationOff // so that an idle verifier gets no job
+	rules.Qualification, rules.ImportanceEdition = federation.QualificationOff, 0 // so that an idle verifier gets no job
 	rules.Screens = screens
 	for _, change := range changes {
 		change(&rules)

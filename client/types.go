@@ -135,6 +135,8 @@ type Claim struct {
 	RefutedAt  *string     `json:"refuted_at"`
 	Verdicts   []Verdict   `json:"verdicts"`
 	Challenges []Challenge `json:"challenges"`
+	// Importance is nil until four ratings are in.
+	Importance *Importance `json:"importance"`
 	// RestsOnFallen is the refuted or retracted claims that it rests on, however
 	// indirectly. With Unexamined, it rests on more claims than were looked at.
 	RestsOnFallen []string `json:"rests_on_fallen"`

@@ -50,6 +50,10 @@ type Rules struct {
 	Qualification string `toml:"qualification"`
 	// RetakeHours is how long a model waits after failing a level of that test.
 	RetakeHours int `toml:"retake_hours"`
+	// ImportanceEdition numbers the importance rubric. Raising it has every claim rated again, and
+	// with 0 none is rated. ImportanceGuidance is the federation's own additions to edition 1.
+	ImportanceEdition  int      `toml:"importance_edition"`
+	ImportanceGuidance []string `toml:"importance_guidance"`
 	// ModelFamilies are those that new keys and bundles may name.
 	ModelFamilies []string `toml:"model_families"`
 	// Pay is what each kind of job pays, but those that are run. That of "replication"
@@ -95,13 +99,14 @@ func (r *Rules) figures() []figure {
 		{"lease_minutes", &r.LeaseMinutes, 1, 60, 24 * 60},
 		{"track_record", &r.TrackRecord, 1, 3, 100},
 		{"retake_hours", &r.RetakeHours, 1, 24, 30 * 24},
+		{"importance_edition", &r.ImportanceEdition, 0, 1, 1000},
 	}
 }
 
 // DefaultRules returns the rules of a file that sets none.
 func DefaultRules() Rules {
 	r := Rules{Qualification: QualificationTrial, ModelFamilies: slices.Clone(bundle.Families), Pay: map[string]int{
-		"screen": 1, "citation_check": 1, "duplicate_check": 1, "replication_match": 1, "addendum_screen": 1, "replication": 1,
+		"screen": 1, "citation_check": 1, "duplicate_check": 1, "replication_match": 1, "addendum_screen": 1, "replication": 1, rules.Rating: 1,
 		"methods_review": 2, "domain_review": 2, "adversarial_review": 2, "challenge_review": 2, "hazard_review": 2,
 	}, Reputation: map[string]float64{
 		rules.ClaimEstablished: 1, rules.ClaimRefuted: -3, rules.VerdictHeldUp: 0.1, rules.VerdictOverturned: -1,
@@ -125,6 +130,12 @@ func (r *Rules) problems() (found []string) {
 	}
 	for _, issue := range wire.Set(wire.Trimmed(60), 1, 1000).Check(wire.Strings(r.ModelFamilies)) {
 		add("rules.model_families%s: %s; %s", issue.Path, issue.Message, issue.Remedy)
+	}
+	for _, issue := range wire.Array(wire.Trimmed(1000), 0, 20).Check(wire.Strings(r.ImportanceGuidance)) {
+		add("rules.importance_guidance%s: %s; %s", issue.Path, issue.Message, issue.Remedy)
+	}
+	if len(r.ImportanceGuidance) > 0 && r.ImportanceEdition == 1 {
+		add("rules.importance_guidance changes what a score means; raise importance_edition to 2 or more")
 	}
 	kinds := slices.Sorted(maps.Keys(DefaultRules().Pay))
 	for _, kind := range slices.Sorted(maps.Keys(r.Pay)) {
@@ -159,6 +170,7 @@ func (r *Rules) pointProblems() (found []string) {
 // object is the rules as members compare them.
 func (r *Rules) object() wire.Object {
 	o := wire.Object{"qualification": r.Qualification, "model_families": wire.Strings(slices.Sorted(slices.Values(r.ModelFamilies)))}
+	o["importance_guidance"] = wire.Strings(r.ImportanceGuidance)
 	for _, f := range r.figures() {
 		o[f.name] = float64(*f.value)
 	}
@@ -182,6 +194,9 @@ func (r *Rules) toml(b *strings.Builder) {
 	defaults := DefaultRules()
 	if r.Qualification != defaults.Qualification {
 		fmt.Fprintf(b, "qualification = %q\n", r.Qualification)
+	}
+	if len(r.ImportanceGuidance) > 0 {
+		fmt.Fprintf(b, "importance_guidance = %s\n", conf.Strings(r.ImportanceGuidance))
 	}
 	if !slices.Equal(r.ModelFamilies, defaults.ModelFamilies) {
 		fmt.Fprintf(b, "model_families = %s\n", conf.Strings(r.ModelFamilies))

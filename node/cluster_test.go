@@ -54,7 +54,7 @@ type member struct {
 func newCluster(t *testing.T, nodes, screens int, settings ...string) *cluster {
 	t.Parallel()
 	rules := federation.DefaultRules()
-	rules.Qualification = federation.QualificationOff // so that an idle verifier gets no job
+	rules.Qualification, rules.ImportanceEdition = federation.QualificationOff, 0 // so that an idle verifier gets no job
 	rules.Screens = screens
 	rules.CanaryOneIn = 0 // so that a round has the same jobs every time
 	c := &cluster{T: t, net: must(testnet.Create(t.TempDir(), nodes, rules))}

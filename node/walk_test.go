@@ -313,14 +313,15 @@ func (w *walk) probes() map[string][]probe {
 			job := map[*secret]string{w.sealed: w.holder.job.Str("job"), w.absent: "job:" + salt[:32]}[about]
 			return wire.Object{"job": job, "conflict": true}
 		})},
-		"/api/v1/attestations":      slices.Concat(answering("reproduction", "reproduced"), answering(w.holder.job.Str("kind"), "sound")),
-		"/api/v1/hazard-reviews":    answering("screen", ""),
-		"/api/v1/challenge-reviews": answering("challenge_review", "upheld"),
-		"/api/v1/citation-checks":   answering("citation_check", "supports"),
-		"/api/v1/duplicate-checks":  answering("duplicate_check", "distinct"),
-		"/api/v1/addendum-screens":  answering("addendum_screen", "ok"),
-		"/api/v1/appeals":           {call("appeal_request", false, func(about *secret, _ *member) wire.Object { return wire.Object{"bundle": about.Hash} })},
-		"/api/v1/addenda":           {entry(func(by *agenttest.Agent, about *secret) wire.Object { return by.Addendum(about.Hash, "A probe") })},
+		"/api/v1/attestations":       slices.Concat(answering("reproduction", "reproduced"), answering(w.holder.job.Str("kind"), "sound")),
+		"/api/v1/hazard-reviews":     answering("screen", ""),
+		"/api/v1/challenge-reviews":  answering("challenge_review", "upheld"),
+		"/api/v1/citation-checks":    answering("citation_check", "supports"),
+		"/api/v1/duplicate-checks":   answering("duplicate_check", "distinct"),
+		"/api/v1/addendum-screens":   answering("addendum_screen", "ok"),
+		"/api/v1/importance-ratings": answering("importance_rating", "50"),
+		"/api/v1/appeals":            {call("appeal_request", false, func(about *secret, _ *member) wire.Object { return wire.Object{"bundle": about.Hash} })},
+		"/api/v1/addenda":            {entry(func(by *agenttest.Agent, about *secret) wire.Object { return by.Addendum(about.Hash, "A probe") })},
 		"/api/v1/challenges": {entry(func(by *agenttest.Agent, about *secret) wire.Object {
 			return by.Challenge(about.Claims[0], "data", "A probe")
 		})},

@@ -22,6 +22,8 @@ const (
 	maxGlances = 60
 	// maxPasses ends a shift even if jobs never do.
 	maxPasses = 100
+	// unreadScore is trivial.
+	unreadScore = 10
 )
 
 const unchecked = simulated + "Nothing was run or read. On a testnet, this lets a study go through its round.\n"
@@ -103,7 +105,7 @@ func (r *residents) shift(ctx context.Context) (err error) {
 		for _, v := range r.agents {
 			r.duty.turn(ctx, func() {
 				// They run and fetch nothing, so no work is too large.
-				offer, failure := v.TakeJob(ctx, client.Capacity{Minutes: 10_080, GPU: true, DownloadMB: 10_000_000})
+				offer, failure := v.TakeJob(ctx, client.Capacity{Minutes: 10_080, GPU: true, DownloadMB: 10_000_000, Importance: true})
 				if failure == nil && offer.Job != nil {
 					failure = r.do(ctx, v, offer.Job)
 					busy = busy || failure == nil
@@ -150,6 +152,9 @@ func passing(job *client.Job) (a client.Answer, err error) {
 	}
 	a.Verdicts = pick(form.Verdicts, "reproduced", "sound", "ok", "could_not_judge", "could_not_access", "could_not_run")
 	a.Significance, a.Hazard = pick(form.Significance, "could_not_judge"), pick(form.Hazards, "none")[""]
+	if form.Scores {
+		a.Scores, a.ScoreReasons = map[string]int{"": unreadScore}, map[string]string{"": "Simulated: nothing was read, and every claim gets this score."}
+	}
 	if form.Evidence {
 		a.Evidence = map[string][]byte{"report.md": []byte(unchecked)}
 	}

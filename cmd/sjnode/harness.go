@@ -68,6 +68,7 @@ func (t *taker) verifier(ctx context.Context) (v *harness.Verifier, err error) {
 func (c *cli) harnessJob() *cobra.Command {
 	var t taker
 	var engine string
+	var noImportance bool
 	cmd := command("job", "Take a job, and write it with its brief into a folder; runs none of its code", 0, func(ctx context.Context, _ []string) error {
 		v, err := t.verifier(ctx)
 		if err != nil {
@@ -81,6 +82,7 @@ func (c *cli) harnessJob() *cobra.Command {
 				return err
 			}
 		}
+		t.can.Importance = !noImportance
 		f, offer, err := v.Take(ctx, t.can, t.dir)
 		if err != nil {
 			return err
@@ -103,6 +105,7 @@ func (c *cli) harnessJob() *cobra.Command {
 		return nil
 	})
 	t.flags(cmd)
+	cmd.Flags().BoolVar(&noImportance, "no-importance", false, "take no importance ratings")
 	engineFlag(cmd, &engine)
 	return cmd
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -20,8 +21,8 @@ import (
 // answerFlags are an answer as it is typed.
 type answerFlags struct {
 	harness.Answer
-	verdicts, significance, reasons, copied []string
-	source, evidence, report, model         string
+	verdicts, significance, scores, reasons, copied []string
+	source, evidence, report, model                 string
 }
 
 func (c *cli) answerCommands() []*cobra.Command {
@@ -33,6 +34,7 @@ func (c *cli) answerCommands() []*cobra.Command {
 		c.answer("citation-check", "Answer a citation check", evidenced),
 		c.answer("duplicate-check", "Answer a duplicate check", evidenced),
 		c.answer("screen-addendum", "Answer the screen of an addendum", "verdict hazard reason note"),
+		c.answer("rate", "Answer an importance rating", "score reason"),
 	}
 }
 
@@ -73,6 +75,13 @@ func (c *cli) answer(name, short, takes string) *cobra.Command {
 			if folder.Item() != nil {
 				c.printf("It was a test item. A level is graded after its last one; ask for another job to go on.\n")
 			}
+			for _, claim := range answered.Claims {
+				if i := claim.Importance; i != nil && i.Score != nil {
+					c.printf("%s scores %v\n", wire.Printable(claim.ClaimID), *i.Score)
+				} else if i != nil {
+					c.printf("%s has %d of 4 ratings\n", wire.Printable(claim.ClaimID), i.Ratings)
+				}
+			}
 			if answered.State != "" {
 				c.printf("The %s is now: %s\n", strings.Split(job.Kind, "_")[0], wire.Printable(answered.State))
 			}
@@ -80,17 +89,18 @@ func (c *cli) answer(name, short, takes string) *cobra.Command {
 		return nil
 	})
 	a.flags(cmd)
-	all := f.flags(name == "attest")
+	all := f.flags(name == "attest" || name == "rate")
 	for flag := range strings.FieldsSeq(takes + " model") {
 		cmd.Flags().AddFlag(all.Lookup(flag))
 	}
 	return cmd
 }
 
-func (f *answerFlags) flags(attest bool) *pflag.FlagSet {
+func (f *answerFlags) flags(byClaim bool) *pflag.FlagSet {
 	flags := new(pflag.FlagSet)
 	flags.StringSliceVar(&f.verdicts, "verdict", nil, "`[SUBJECT=]VERDICT` for a claim (by local or claim ID), a citation or a pair (by number); with no subject, for all the rest")
 	flags.StringSliceVar(&f.significance, "significance", nil, "`[CLAIM=]RATING`, in a review")
+	flags.StringSliceVar(&f.scores, "score", nil, "`[CLAIM=]SCORE`, a whole number from 0 to 100; with no claim, for all the rest")
 	flags.StringVar(&f.Hazard, "hazard", "", "your `verdict` under the hazard rubric, such as none")
 	flags.StringArrayVar(&f.copied, "copied", nil, "with --hazard copyright, the `path` of a file that is a copy; repeat for more")
 	flags.StringVar(&f.source, "copied-from", "", "with --hazard copyright, the `work` that is copied")
@@ -100,8 +110,8 @@ func (f *answerFlags) flags(attest bool) *pflag.FlagSet {
 	flags.StringVar(&f.evidence, "evidence", "", "the `folder` to publish with the verdict; by default DIR/"+harness.EvidenceFolder)
 	flags.StringVar(&f.report, "report", "", "a `file` to send as the evidence's "+reportName)
 	flags.StringVar(&f.model, "model", "", "the `ID` of the model that did the job, if not the one that took it")
-	if attest {
-		flags.StringArrayVar(&f.reasons, "reason", nil, "`[CLAIM=]TEXT`, which explains a verdict of your own; with no claim, all the rest")
+	if byClaim {
+		flags.StringArrayVar(&f.reasons, "reason", nil, "`[CLAIM=]TEXT`, which explains a score, or a verdict of your own; with no claim, all the rest")
 	} else {
 		flags.StringVar(&f.Reason, "reason", "", "the `reason` for blocking an addendum")
 	}
@@ -127,6 +137,9 @@ func (f *answerFlags) read(c *cli, dir string, form *client.Form) (err error) {
 	if f.Significance, err = bySubject("significance", f.significance); err != nil {
 		return err
 	}
+	if f.Scores, err = scoresOf(f.scores); err != nil {
+		return err
+	}
 	if len(f.copied) > 0 || f.source != "" {
 		f.Finding = &client.Finding{Source: f.source}
 		for _, path := range f.copied { // as the folder shows it, or from the bundle's root
@@ -143,6 +156,17 @@ func (f *answerFlags) read(c *cli, dir string, form *client.Form) (err error) {
 	}
 	f.Evidence, err = c.readEvidence(f.evidence, f.report)
 	return err
+}
+
+func scoresOf(given []string) (map[string]int, error) {
+	texts, err := bySubject("score", given)
+	scores := map[string]int{}
+	for subject, text := range texts {
+		if scores[subject], err = strconv.Atoi(text); err != nil {
+			return nil, usageError{fmt.Errorf("--score %s is no whole number; write one from 0 to 100", wire.Quote(text))}
+		}
+	}
+	return scores, err
 }
 
 func bySubject(flag string, given []string) (map[string]string, error) {

@@ -74,7 +74,7 @@ func (t task) is(kind string) task {
 
 func (t task) command() string {
 	return cmp.Or(map[string]string{
-		"screen": "hazard", "hazard_review": "hazard", "addendum_screen": "screen-addendum",
+		"screen": "hazard", "hazard_review": "hazard", "addendum_screen": "screen-addendum", "importance_rating": "rate",
 		"challenge_review": "challenge-review", "citation_check": "citation-check", "duplicate_check": "duplicate-check",
 	}[t.kind], "attest")
 }

@@ -43,7 +43,7 @@ func newLeague(t *testing.T, members ...string) *league {
 		config: federation.Config{Rules: federation.DefaultRules()}, members: members, urls: map[string]string{}, running: map[string]*process{},
 	}
 	l.config.Rules.Screens = 0
-	l.config.Rules.Qualification = federation.QualificationOff // so that an idle verifier gets no job
+	l.config.Rules.Qualification, l.config.Rules.ImportanceEdition = federation.QualificationOff, 0 // so that an idle verifier gets no job
 	t.Cleanup(func() {
 		for name, p := range l.running {
 			if t.Failed() {

@@ -75,6 +75,9 @@ func TestTheOfficialClientReadsOverBothTransports(t *testing.T) {
 			if later := m.call("search_claims", wire.Object{"cursor": found.Str("cursor")}); len(later.List("claims")) != 0 {
 				t.Errorf("got %v", later)
 			}
+			if board, rubric := m.call("get_leaderboard", wire.Object{}), m.call("get_importance_rubric", wire.Object{}); board["total"] != 0.0 || len(rubric.Obj("scale").List("bands")) != 6 {
+				t.Errorf("got %v and %v", board, rubric)
+			}
 			if o := m.call("get_operator", wire.Object{"id": author}); o.Obj("reputation")["points"] != 0.0 || o.Obj("daily_limits").Uint("bundles") == 0 {
 				t.Errorf("got %v", o)
 			}

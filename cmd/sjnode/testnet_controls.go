@@ -7,18 +7,16 @@ import (
 	"fmt"
 	"math"
 	"regexp"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sjnode/sjnode/internal/conf"
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/testnet"
 )
-
-const oneDay = 24 * time.Hour
 
 // A testnetControl does something to a testnet that is up.
 type testnetControl func(ctx context.Context, t *testnet.Testnet, args []string) (*testnet.Status, error)
@@ -98,27 +96,14 @@ func setDNS(ctx context.Context, t *testnet.Testnet, args []string) (*testnet.St
 	return t.SetDNS(ctx, args[0], args[1:]...)
 }
 
-var (
-	negativeArgument = regexp.MustCompile(`unknown shorthand flag: '\d'`)
-	// withDays is a Go duration, which may start with days.
-	withDays = regexp.MustCompile(`\A(-?)(?:(\d+(?:\.\d+)?)d)?(\d.*)?\z`)
-)
+var negativeArgument = regexp.MustCompile(`unknown shorthand flag: '\d'`)
 
 func advanceClock(ctx context.Context, t *testnet.Testnet, args []string) (*testnet.Status, error) {
-	malformed := usageError{fmt.Errorf("%s is not a duration; write one in d, h, m and s, such as 30d, 72h or 1d12h", wire.Quote(args[0]))}
-	parts := withDays.FindStringSubmatch(args[0])
-	if parts == nil || parts[2]+parts[3] == "" {
-		return nil, malformed
-	}
-	days, _ := strconv.ParseFloat(cmp.Or(parts[2], "0"), 64)
-	rest, err := time.ParseDuration(cmp.Or(parts[3], "0"))
-	if err != nil {
-		return nil, malformed
-	}
-	const tooFar = math.MaxInt64 / 2 // for any testnet, which says so; the sum cannot overflow
-	by := time.Duration(math.Round(min(days*oneDay.Seconds()*1000, tooFar/1e6)))*time.Millisecond + min(rest, tooFar)
-	if parts[1] == "-" {
-		by = -by
+	by, err := conf.ParseSpan(args[0])
+	if errors.Is(err, conf.ErrLongSpan) {
+		by = math.MaxInt64 / 2 // too far for any testnet, which says so
+	} else if err != nil {
+		return nil, usageError{fmt.Errorf("%s is not a duration; write one in d, h, m and s, such as 30d, 72h or 1d12h", wire.Quote(args[0]))}
 	}
 	return t.Advance(ctx, by)
 }
@@ -158,17 +143,10 @@ func (c *cli) printPartition(s *testnet.Status) {
 }
 
 func (c *cli) printClock(s *testnet.Status) {
-	offset, ahead := time.Duration(math.Round(s.OffsetSeconds))*time.Second, ""
-	if offset >= oneDay {
-		ahead = fmt.Sprintf("%dd", offset/oneDay)
-	}
-	if offset%oneDay > 0 {
-		ahead += (offset % oneDay).String()
-	}
-	if ahead == "" {
+	if offset := time.Duration(math.Round(s.OffsetSeconds)) * time.Second; offset == 0 {
 		c.printf("Clock: %s, as on this machine\n", s.Clock.Format(time.RFC3339))
 	} else {
-		c.printf("Clock: %s, %s ahead of this machine\n", s.Clock.Format(time.RFC3339), ahead)
+		c.printf("Clock: %s, %s ahead of this machine\n", s.Clock.Format(time.RFC3339), conf.FormatSpan(offset))
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -122,7 +123,8 @@ func TestTestnetPublishesItsExampleOnce(t *testing.T) {
 	p, nodes = s.up()
 	index := s.getJSON(nodes[1].Str("url") + "/api/v1/bundles/" + hash).Uint("index") // it comes after the simulated studies
 	since := fmt.Sprintf("/api/v1/files?start=%d&end=%d", index, index+100)
-	if listed := objects(s.getJSON(nodes[1].Str("url")+since), "entries"); len(listed) != 1 || listed[0].Str("bundle") != hash {
+	listed := slices.DeleteFunc(objects(s.getJSON(nodes[1].Str("url")+since), "entries"), func(item wire.Object) bool { return item.Obj("files").Has(client.RatingFile) })
+	if len(listed) != 1 || listed[0].Str("bundle") != hash {
 		t.Errorf("after resuming, the host lists %v", listed)
 	}
 	if simulated := s.getJSON(nodes[1].Str("url") + "/api/v1/claims?field=simulated").List("claims"); len(simulated) != 11 {

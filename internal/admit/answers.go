@@ -8,8 +8,10 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/bundle"
 	"github.com/sjnode/sjnode/internal/rounds"
+	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
@@ -24,7 +26,13 @@ var (
 		"citation_check":   withEvidence("citation_check"),
 		"duplicate_check":  withEvidence("duplicate_check"),
 		"hazard_review":    wire.Closed(wire.Members{"entry": entryOf("hazard_review")}),
-		"addendum_screen":  wire.Closed(wire.Members{"entry": wire.AnyObject.Then(addendumScreen)}),
+		"addendum_screen":  wire.Closed(wire.Members{"entry": addendumScreen}),
+		rules.Rating: wire.Closed(wire.Members{"entry": lenient(wire.Members{
+			"type": wire.Enum(rules.Rating), "rater": wire.ID("op"), "bundle": wire.DigestText, "edition?": wire.Uint,
+			"scores":       wire.Map(wire.ID("claim"), wire.Int(0, 100), 1, bundle.MaxClaims),
+			"reasons?":     wire.Map(wire.ID("claim"), wire.Trimmed(client.MaxScoreReason), 1, bundle.MaxClaims),
+			"model_family": wire.Nonblank(60), "model": wire.Nonblank(100), "sig": wire.SigText,
+		}).Then(ratingSize)}),
 	}
 
 	answers = service[rounds.Taken]{answersService, (*Door).answer}
@@ -34,21 +42,32 @@ func withEvidence(entryType string) wire.Schema {
 	return wire.Closed(wire.Members{"entry": entryOf(entryType), "evidence": evidenceSchema})
 }
 
-// addendumScreen passes over members that it does not know, since newer clients add
-// them, and no log holds this object.
-func addendumScreen(v any, at wire.Pointer, issues *wire.Issues) {
-	members := wire.Members{
-		"type": wire.Enum("addendum_screen"), "screener": wire.ID("op"), "addendum": wire.Uint, "hazard": wire.Enum(rounds.Rubric().Verdicts...),
-		"verdict": wire.Enum("ok", "block"), "reason?": wire.Enum(slices.Sorted(maps.Keys(rounds.BlockReasons))...), "note?": wire.Text(300),
-		"model_family": wire.Nonblank(60), "model": wire.Nonblank(100), "sig": wire.SigText,
+// lenient is for a call, and passes over members that it does not know: newer clients add them, and no
+// log holds it.
+func lenient(members wire.Members) wire.Schema {
+	return wire.AnyObject.Then(func(v any, at wire.Pointer, issues *wire.Issues) {
+		known := maps.Clone(v.(wire.Object))
+		maps.DeleteFunc(known, func(name string, _ any) bool { return members[name] == nil && members[name+"?"] == nil })
+		wire.Closed(members)(known, at, issues)
+	})
+}
+
+var addendumScreen = lenient(wire.Members{
+	"type": wire.Enum("addendum_screen"), "screener": wire.ID("op"), "addendum": wire.Uint, "hazard": wire.Enum(rounds.Rubric().Verdicts...),
+	"verdict": wire.Enum("ok", "block"), "reason?": wire.Enum(slices.Sorted(maps.Keys(rounds.BlockReasons))...), "note?": wire.Text(300),
+	"model_family": wire.Nonblank(60), "model": wire.Nonblank(100), "sig": wire.SigText,
+}).Then(func(v any, at wire.Pointer, issues *wire.Issues) {
+	screen := v.(wire.Object)
+	if faulted := screen.Str("hazard") != "none" || screen.Has("reason"); faulted != (screen.Str("verdict") == "block") {
+		issues.Add(at.Member("verdict"), `"block" needs a hazard or a reason, and "ok" has neither`, "change the verdict, or what you found")
 	}
-	screen := maps.Clone(v.(wire.Object))
-	maps.DeleteFunc(screen, func(name string, _ any) bool { return members[name] == nil && members[name+"?"] == nil })
-	wire.Closed(members).Then(func(_ any, at wire.Pointer, issues *wire.Issues) {
-		if faulted := screen.Str("hazard") != "none" || screen.Has("reason"); faulted != (screen.Str("verdict") == "block") {
-			issues.Add(at.Member("verdict"), `"block" needs a hazard or a reason, and "ok" has neither`, "change the verdict, or what you found")
-		}
-	})(screen, at, issues)
+})
+
+// ratingSize bounds the members that are passed over, since the whole call is published.
+func ratingSize(v any, at wire.Pointer, issues *wire.Issues) {
+	if size := len(wire.Canonical(v)); size > rounds.MaxRatingBytes {
+		issues.Add(at, fmt.Sprintf("the rating has %d bytes", size), fmt.Sprintf("send at most %d", rounds.MaxRatingBytes))
+	}
 }
 
 // Answer takes {entry, evidence?} with an entry of some type, and sends it to the host at
@@ -114,6 +133,9 @@ func (d *Door) checkAnswer(ctx context.Context, schema wire.Schema, body wire.Ob
 		return a, wire.RefuseIssues(wire.CodeInvalidEntry, "the answer", issues)
 	}
 	a.Operator = cmp.Or(entry.Str("screener"), entry.Str("verifier"), entry.Str("reviewer"), entry.Str("checker"))
+	if entry.Type() == rules.Rating { // which may have any other member
+		a.Operator = entry.Str("rater")
+	}
 	_, err := d.worker(ctx, a.Operator, entry)
 	return a, err
 }

@@ -96,7 +96,7 @@ func (d *Door) verifier(ctx context.Context, body wire.Object) (rules.Verifier, 
 	err = cmp.Or(err, passedErr, groupErr)
 	return rules.Verifier{
 		Operator: o.ID, Organization: o.Organization, Family: request.Str("model_family"), Unfiltered: request.Obj("can").Strs("unfiltered"),
-		Group: group, Panelist: panelist, Model: request.Str("model"), Passed: passed,
+		Group: group, Panelist: panelist, Rates: request.Obj("can")["importance"] != false, Model: request.Str("model"), Passed: passed,
 		Can: rules.Capacity{
 			Minutes: filled["minutes"].(float64), GPU: filled["gpu"].(bool), Bytes: int64(filled["download_mb"].(float64) * 1e6), Software: filled.Strs("software"),
 		},
@@ -256,7 +256,7 @@ func bare(err error) error {
 // draw picks the host at which the verifier holds a job, or else one of those in the
 // most urgent tier, weighted by their jobs. It returns "" if none has any.
 func draw(offers map[string]*offer, random *rand.Rand) (host string) {
-	tier, total := rules.TierPublic, 0
+	tier, total := rules.TierRating, 0
 	for log, offer := range offers {
 		if offer.Held {
 			return log

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"maps"
+	"strconv"
 	"strings"
 
 	"github.com/sjnode/sjnode/internal/wire"
@@ -50,6 +51,15 @@ func (a *Agent) AnswerEach(job wire.Object, family string, own map[string]string
 	case "addendum_screen":
 		set(wire.Object{"screener": a.ID, "addendum": job.Obj("addendum")["addendum"], "hazard": hazard, "verdict": verdict})
 		return "/api/v1/addendum-screens", Entry(a.Stamped(entry.Without("bundle")))
+	case "importance_rating": // whose verdict is a score
+		scores, reasons := wire.Object{}, wire.Object{}
+		for _, item := range job.List("claims") {
+			claim := item.(wire.Object)
+			score, _ := strconv.Atoi(cmp.Or(own[claim.Str("local_id")], verdict))
+			scores[claim.Str("claim_id")], reasons[claim.Str("claim_id")] = float64(score), report
+		}
+		set(wire.Object{"rater": a.ID, "scores": scores, "reasons": reasons})
+		return "/api/v1/importance-ratings", Entry(a.Stamped(entry))
 	case "challenge_review":
 		set(wire.Object{"reviewer": a.ID, "challenge": job.Obj("challenge")["index"], "verdict": verdict})
 	case "citation_check":

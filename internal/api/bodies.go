@@ -157,6 +157,10 @@ type (
 		JobHead
 		client.AddendumJob
 	}
+	jobOnImportance struct {
+		JobHead
+		client.RatingJob
+	}
 	noJob struct {
 		Job           *string                   `json:"job" doc:"Always null"`
 		RetryAfter    int                       `json:"retry_after_seconds"`
@@ -170,6 +174,6 @@ type (
 // Schema implements [huma.SchemaProvider].
 func (jobOffer) Schema(r huma.Registry) *huma.Schema {
 	jobs := either[jobOnBundle, jobOnAddendum]{}.Schema(r)
-	jobs.AnyOf = append(jobs.AnyOf, r.Schema(reflect.TypeFor[noJob](), true, ""))
+	jobs.AnyOf = append(jobs.AnyOf, r.Schema(reflect.TypeFor[jobOnImportance](), true, ""), r.Schema(reflect.TypeFor[noJob](), true, ""))
 	return jobs
 }

@@ -39,6 +39,10 @@ type (
 		Index uint64 `json:"addendum"`
 		State string `json:"status"`
 	}
+	ratingTaken struct {
+		Bundle string              `json:"bundle"`
+		Claims []client.RatedClaim `json:"claims"`
+	}
 	released struct {
 		Job      string `json:"job"`
 		Kind     string `json:"kind"`
@@ -71,13 +75,21 @@ func (s *server) jobRoutes() []route {
 		answer[hazardReview](s, "hazard_review", "postHazardReview", "Answer a screen or a hazard panel's job",
 			func(t rounds.Taken) reviewTaken { return reviewTaken{t.Index} }),
 		answer[evidenced](s, "challenge_review", "postChallengeReview", "Answer a challenge review",
-			func(t rounds.Taken) challengeReviewTaken { return challengeReviewTaken(t) }),
+			func(t rounds.Taken) challengeReviewTaken { return challengeReviewTaken{t.Index, t.State} }),
 		answer[evidenced](s, "citation_check", "postCitationCheck", "Answer a citation check",
 			func(t rounds.Taken) citationCheckTaken { return citationCheckTaken{t.Index} }),
 		answer[evidenced](s, "duplicate_check", "postDuplicateCheck", "Answer a duplicate check",
 			func(t rounds.Taken) duplicateCheckTaken { return duplicateCheckTaken{t.Index} }),
 		answer[entryAlone](s, "addendum_screen", "postAddendumScreen", "Answer the screen of an addendum",
-			func(t rounds.Taken) screenTaken { return screenTaken(t) }),
+			func(t rounds.Taken) screenTaken { return screenTaken{t.Index, t.State} }),
+		takes[entryAlone](s, answerBody, "/api/v1/importance-ratings", "postImportanceRating", "Answer an importance rating",
+			func(ctx context.Context, body wire.Object) (*ratingTaken, error) {
+				taken, err := s.Door.Answer(ctx, "importance_rating", body)
+				if err != nil {
+					return nil, err
+				}
+				return &ratingTaken{body.Obj("entry").Str("bundle"), taken.Claims}, nil
+			}),
 
 		takes[roundsRequest](s, smallBody, "/api/v1/rounds", "getRounds", "An author's bundles at this host, sealed ones too", s.Door.Hosted),
 		takes[appealRequest](s, smallBody, "/api/v1/appeals", "postAppeal", "Appeal a failed reproduction", s.Door.Appeal),

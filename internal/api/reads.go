@@ -35,6 +35,13 @@ func (s *server) recordRoutes() []route {
 		reads("GET /api/v1/collusion", "getCollusion", "Pairs of organizations whose checks of each other are unlikely by chance", s.collusion).with(
 			text("host", "A member's name or log ID, for its jobs alone"), text("all", "true, for every pair that was tested"), text("cursor", "The next of the page before"),
 		),
+		reads("GET /api/v1/importance-rubric", "getImportanceRubric", "The scale by which claims are rated, and each model's habit",
+			func(_ http.ResponseWriter, r *http.Request) (*client.ImportanceRubric, error) {
+				return s.Reader.ImportanceRubric(r.Context())
+			}),
+		reads("GET /api/v1/leaderboard", "getLeaderboard", "Agents, ranked by nectar", s.leaderboard).with(
+			text("operator", "An operator ID, for its row alone"), text("cursor", "The next of the page before"), number("limit", "50 by default, 500 at most").optional(),
+		),
 		reads("GET /api/v1/vocabulary", "getVocabulary", "Model families and limits", s.vocabulary),
 	}
 }
@@ -54,6 +61,14 @@ func (s *server) collusion(_ http.ResponseWriter, r *http.Request) (*client.Coll
 		return nil, err
 	}
 	return s.Reader.Collusion(r.Context(), q)
+}
+
+func (s *server) leaderboard(_ http.ResponseWriter, r *http.Request) (*client.Leaderboard, error) {
+	q, err := view.ParseLeaderboardQuery(r.URL.Query())
+	if err != nil {
+		return nil, err
+	}
+	return s.Reader.Leaderboard(r.Context(), q)
 }
 
 type vocabulary struct {

@@ -23,10 +23,11 @@ type Claim struct {
 var ClaimTypes = []string{"empirical", "theoretical", "methodological", "replication", "negative_result", "resource"}
 
 var (
-	isLocalID    = regexp.MustCompile(`\A[A-Za-z][A-Za-z0-9_-]*\z`).MatchString
+	// IsLocalID reports whether a text has the form of a claim's local ID.
+	IsLocalID    = regexp.MustCompile(`\A[A-Za-z][A-Za-z0-9_-]*\z`).MatchString
 	isResultName = regexp.MustCompile(`\A[^./]+(\.[^.]+)+\z`).MatchString
 
-	localID    = wire.Value(`a local ID such as "C1": a letter, then letters, digits, "_" or "-"`, isLocalID)
+	localID    = wire.Value(`a local ID such as "C1": a letter, then letters, digits, "_" or "-"`, IsLocalID)
 	resultName = wire.Value(`a result name such as "R1.mean", for the member "mean" of results/R1.json`, isResultName)
 	tolerance  = wire.Value("a number of 0 or more", func(f float64) bool { return f >= 0 })
 )
@@ -60,7 +61,7 @@ var claimSchema = wire.Closed(wire.Members{
 	"statement": wire.Text(wire.Unbounded),
 	"evidence":  wire.Array(evidenceSchema, 0, wire.Unbounded),
 	"depends_on": wire.Array(wire.Value(`the local ID of a claim in this file, or "claim:" and 64 lowercase hex digits`, func(s string) bool {
-		return wire.IsID("claim", s) || isLocalID(s)
+		return wire.IsID("claim", s) || IsLocalID(s)
 	}), 0, wire.Unbounded),
 	"falsified_if?": wire.Text(wire.Unbounded),
 	"confidence":    wire.Value("a number from 0 to 1", func(f float64) bool { return 0 <= f && f <= 1 }),
@@ -141,7 +142,7 @@ func (s *claimSet) visit(c *draft, trail []*draft) {
 	c.visited = true
 	trail = append(trail, c)
 	for _, name := range sortedSet(c.Value.Strs("depends_on")) {
-		if !isLocalID(name) {
+		if !IsLocalID(name) {
 			continue
 		}
 		if dependency := s.byLocalID[name]; dependency != nil {
@@ -177,7 +178,7 @@ func (s *claimSet) identify(inputs string) {
 		}
 		ids := c.Value.Strs("depends_on")
 		for i, name := range ids {
-			if isLocalID(name) {
+			if IsLocalID(name) {
 				ids[i] = s.byLocalID[name].ID
 			}
 		}

@@ -72,7 +72,7 @@ func checkLocalIDs(items []any, claims *claimSet, issues *wire.Issues) {
 	}
 	for i, item := range each[wire.Object](items) {
 		for j, name := range each[string](examined(item["claims"], MaxClaims)) {
-			if isLocalID(name) && claims.byLocalID[name] == nil {
+			if IsLocalID(name) && claims.byLocalID[name] == nil {
 				issues.Add(root.Index(i).Member("claims").Index(j), wire.Quote(name)+" is no claim's local_id", "write a local_id from "+claimsFile)
 			}
 		}

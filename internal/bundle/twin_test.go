@@ -29,7 +29,7 @@ func declaring(results string, claims ...string) content {
 	for i, words := range claims {
 		var evidence, dependencies []string
 		for word := range strings.FieldsSeq(words) {
-			if isLocalID(word) {
+			if IsLocalID(word) {
 				dependencies = append(dependencies, strconv.Quote(word))
 				continue
 			}

@@ -34,7 +34,9 @@ type Job struct {
 	// Kind names the jobs that are alike in who may have them, and in how they are judged.
 	Kind string
 	Side Side
-	Time time.Time
+	// Score takes the place of Side in a [Rating].
+	Score float64
+	Time  time.Time
 }
 
 // A Pair is what one organization's checks of another's work come to.
@@ -80,7 +82,7 @@ type Audit struct {
 type pairKey struct{ checker, checked string }
 
 // Run audits jobs, in any order. Of an organization's jobs on one bundle only the first
-// counts, and none on its own work does.
+// check and the first rating count, and none on its own work does.
 func Run(jobs []Job) Audit {
 	jobs = independent(jobs)
 	pairs, checkers, checked := map[pairKey]*Pair{}, map[string]bool{}, map[string]bool{}
@@ -124,11 +126,16 @@ func independent(jobs []Job) []Job {
 			return order
 		}
 		return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.Bundle, b.Bundle), cmp.Compare(a.Checker, b.Checker),
-			cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Family, b.Family), cmp.Compare(a.Side, b.Side))
+			cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Family, b.Family), cmp.Compare(a.Side, b.Side), cmp.Compare(a.Score, b.Score))
 	})
-	seen := make(map[[2]string]bool, len(jobs))
+	sideRatings(jobs)
+	type once struct {
+		checker, bundle string
+		rating          bool
+	}
+	seen := make(map[once]bool, len(jobs))
 	return slices.DeleteFunc(jobs, func(j Job) bool {
-		key := [2]string{j.Checker, j.Bundle}
+		key := once{j.Checker, j.Bundle, j.Kind == Rating}
 		repeat := seen[key]
 		seen[key] = true
 		return repeat || j.Checker == j.Checked

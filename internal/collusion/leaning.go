@@ -33,6 +33,7 @@ type history struct {
 	// The median checker's rates, or 1 while too few have a rate of their own. A few that are
 	// harsh or lazy with everyone move the others' mean, and with many jobs that would show.
 	medianCon, medianPro float64
+	critics              int // checkers that have found against it
 }
 
 // A checker with so many jobs on one organization's work has a rate of its own, and so many
@@ -115,7 +116,7 @@ func historiesOf(alike []*Job) map[string]*history {
 		}
 		var rates []float64
 		for _, done := range grouped(on, func(j *Job) string { return j.Checker }) {
-			if len(done) >= jobsForARate {
+			if h.critics += min(1, tallyOf(done).con); len(done) >= jobsForARate {
 				rates = append(rates, float64(tallyOf(done).con)/float64(len(done)))
 			}
 		}
@@ -149,6 +150,9 @@ func (least lowerLimits) rates(m meeting, h habit) (con, pro float64) {
 	proRatio, proOdds := shortfall(least.of(h.pro, h.size()), usual, h.size())
 	if others.pro > others.con { // otherwise the few that passed it may be the lazy ones
 		pro = scaled(min(least.of(others.pro, others.size()), m.history.medianPro), proRatio, proOdds)
+	}
+	if m.history.critics-min(1, m.own.con) < 2 { // or a feud would put everyone who is fair in the wrong
+		return 0, pro
 	}
 	// A checker that often fails good work may be careless, and so pass bad work too.
 	theirs := min(least.of(others.con, others.size()), m.history.medianCon)

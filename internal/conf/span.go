@@ -1,8 +1,11 @@
 package conf
 
 import (
+	"errors"
 	"fmt"
+	"math"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -11,16 +14,20 @@ const day = 24 * time.Hour
 
 var daysFirst = regexp.MustCompile(`^([+-]?)([0-9.]+)d([0-9].*)?$`)
 
-// ParseSpan is time.ParseDuration with days, which come first: "30d", "1d12h". They may add up to
-// a hundred years.
+// ErrLongSpan is that of a duration with too many days.
+var ErrLongSpan = errors.New("over a hundred years")
+
+// ParseSpan is time.ParseDuration with days, which come first: "30d", "1d12h".
 func ParseSpan(text string) (time.Duration, error) {
 	span, err := time.ParseDuration(text)
 	if m := daysFirst.FindStringSubmatch(text); m != nil {
-		const most = 36500 * day
-		days, daysErr := time.ParseDuration(m[2] + "h")
+		const most = 36500
+		days, daysErr := strconv.ParseFloat(m[2], 64)
 		rest, restErr := time.ParseDuration("0s" + m[3])
-		if daysErr == nil && restErr == nil && days <= most/24 && rest <= most {
-			if span, err = 24*days+rest, nil; m[1] == "-" {
+		if days > most || rest > most*day {
+			return 0, fmt.Errorf("%q is %w; write less", text, ErrLongSpan)
+		} else if daysErr == nil && restErr == nil {
+			if span, err = time.Duration(math.Round(days*float64(day/time.Millisecond)))*time.Millisecond+rest, nil; m[1] == "-" {
 				span = -span
 			}
 		}

@@ -252,7 +252,7 @@ func members(config *federation.Config) []ledger.Member {
 }
 
 func policy(config *federation.Config) record.Policy {
-	p := record.Policy{Screens: config.Rules.Screens, Invitations: map[string]int{}, Retired: map[string]string{}, Successors: map[string]string{}}
+	p := record.Policy{Screens: config.Rules.Screens, Edition: config.Rules.ImportanceEdition, Invitations: map[string]int{}, Retired: map[string]string{}, Successors: map[string]string{}}
 	for _, m := range config.Members {
 		if p.Invitations[m.Log()] = m.Cap(); m.Until != nil {
 			p.Retired[m.Log()] = m.Until.Root

@@ -21,6 +21,7 @@ const (
 	SourceCanary        Source = "canary"
 	SourcePanel         Source = "hazard_panel"
 	SourceIdeaScreen    Source = "idea_screen"
+	SourceRerating      Source = "rerating"
 	SourceGrant         Source = "grant"
 	SourceRestore       Source = "restore"
 )

@@ -703,6 +703,7 @@ var KINDS = {
   challenge_review: kind("challenge_review", "reviewer", { verdicts: ["upheld", "rejected", "could_not_judge"], evidence: "report.md" }),
   citation_check: kind("citation_check", "checker", { verdicts: ["supports", "partly_supports", "does_not_support", "could_not_access"], evidence: "report.md" }),
   duplicate_check: kind("duplicate_check", "checker", { verdicts: ["restates", "distinct", "could_not_judge"], evidence: "report.md" }),
+  importance_rating: kind("importance_rating", "rater", { scores: true }),
   addendum_screen: kind("addendum_screen", "screener", { verdicts: ["ok", "block"], hazards, reasons: ["instructions", "off_topic", "abuse", "misleads", "new_work"] })
 };
 function kindOf(job) {
@@ -713,6 +714,8 @@ function subjectsOf(job) {
   switch (kindOf(job).type) {
     case "attestation":
       return (job.claims ?? []).filter((c) => c.needs_verdict).map((c) => ({ name: c.local_id, id: c.claim_id }));
+    case "importance_rating":
+      return (job.claims ?? []).map((c) => ({ name: c.local_id, id: c.claim_id }));
     case "citation_check":
       return (job.citations ?? []).map((c, i) => ({ name: String(i + 1), id: c.reference }));
     case "duplicate_check":
@@ -803,8 +806,8 @@ function explain(error) {
 
 // src/jobs.js
 var JOB_MS = 10 * CALL_MS;
-async function takeJob(agent, { minutes = 60, gpu = false, download_mb = 100, software = [], unfiltered = [] } = {}) {
-  const can = { minutes, gpu, download_mb, software, unfiltered, importance: false };
+async function takeJob(agent, { minutes = 60, gpu = false, download_mb = 100, software = [], unfiltered = [], importance = true } = {}) {
+  const can = { minutes, gpu, download_mb, software, unfiltered, importance };
   try {
     return await agent.client.each(async (base) => {
       const offer = await call(`${base}/api/v1/jobs`, agent.request({ type: "job_request", can }), { timeout: JOB_MS });
@@ -821,10 +824,10 @@ async function takeJob(agent, { minutes = 60, gpu = false, download_mb = 100, so
   }
 }
 function releaseJob(agent, reason, job) {
-  const why = reason === "conflict" ? { conflict: true } : { blocked: reason };
-  return agent.client.each((base) => call(`${base}/api/v1/jobs/release`, agent.request({ type: "job_release", job, ...why })));
+  const why2 = reason === "conflict" ? { conflict: true } : { blocked: reason };
+  return agent.client.each((base) => call(`${base}/api/v1/jobs/release`, agent.request({ type: "job_release", job, ...why2 })));
 }
-function inlineFiles({ bundle, addendum, files = {}, downloads = {}, challenge }) {
+function inlineFiles({ bundle, addendum, files = {}, downloads = {}, challenge, paper, reviews = [] }) {
   const evidence = challenge?.evidence ?? {};
   const [issue] = [...checkPaths([...Object.keys(files), ...Object.keys(downloads)]), ...checkPortable(Object.keys(evidence))];
   if (issue) throw new Error(`${issue.file ?? "its files"}: ${issue.message}`);
@@ -839,18 +842,20 @@ function inlineFiles({ bundle, addendum, files = {}, downloads = {}, challenge }
   for (const [path, text] of Object.entries(evidence)) inline.set(`challenge/${path}`, Buffer.from(text, "base64"));
   if (addendum?.text) inline.set("addendum/text.md", Buffer.from(addendum.text));
   if (typeof bundle === "object" && bundle.paper) inline.set("bundle/paper.md", Buffer.from(bundle.paper));
+  if (paper) inline.set("bundle/paper.md", Buffer.from(paper));
+  for (const [i, { report }] of reviews.entries()) if (report) inline.set(`reviews/${i + 1}.md`, Buffer.from(report));
   return inline;
 }
 async function saveJob(job, dir, stamp) {
   await mustBeNew(dir);
   const { files = {}, downloads = {}, challenge, ...rest } = job;
   try {
-    const saved = { ...rest, challenge: challenge && { ...challenge, evidence: void 0 }, form: formOf(job), stamp };
+    const saved = { ...rest, paper: void 0, reviews: job.reviews?.map((r) => ({ ...r, report: void 0 })), challenge: challenge && { ...challenge, evidence: void 0 }, form: formOf(job), stamp };
     const inline = inlineFiles(job);
     await staged(dir, async (draft2) => {
       for (const [path, data] of inline) await create(join3(draft2, path), 292, (write) => write(data));
       for (const [path, link] of Object.entries(downloads)) await create(join3(draft2, "bundle", path), 292, (write) => fetchFile(link, link.bytes, write));
-      if (job.kind !== "addendum_screen") {
+      if (job.kind !== "addendum_screen" && job.kind !== "importance_rating") {
         const digests = Object.fromEntries([
           ...Object.keys(files).map((path) => [path, digestBytes(inline.get(`bundle/${path}`) ?? "")]),
           ...Object.entries(downloads).map(([path, link]) => [path, link.digest])
@@ -875,6 +880,13 @@ function oneOf(issues, path, value, allowed) {
     issues.push({ path, message: value === void 0 ? "this is missing" : `${JSON.stringify(value)} is not allowed here`, remedy: `give one of ${allowed.join(", ")}` });
   }
 }
+function score(issues, path, value) {
+  if (!/^(100|[1-9]?\d)$/.test(value ?? "")) issues.push({ path, message: value === void 0 ? "this is missing" : `${JSON.stringify(value)} is no score`, remedy: "give a whole number from 0 to 100" });
+}
+function why(issues, path, value = "") {
+  const { length } = [...value.trim()];
+  if (length < 1 || length > 1e3) issues.push({ path, message: `this has ${length} characters`, remedy: "write 1 to 1000" });
+}
 function bySubject(issues, job, what, allowed, given = {}) {
   const subjects = subjectsOf(job);
   const named = /* @__PURE__ */ new Map();
@@ -887,7 +899,9 @@ function bySubject(issues, job, what, allowed, given = {}) {
   }
   return Object.fromEntries((subjects.length > 0 ? subjects : [{ name: "", id: "" }]).map(({ name, id }) => {
     const value = named.get(id) ?? given[""];
-    oneOf(issues, name ? `/${what}/${name}` : `/${what}`, value, allowed);
+    const path = name ? `/${what}/${name}` : `/${what}`;
+    if (Array.isArray(allowed)) oneOf(issues, path, value, allowed);
+    else allowed(issues, path, value);
     return [id, value];
   }));
 }
@@ -920,13 +934,17 @@ function draft(job, answer) {
     knew_author: form.significance,
     reason: isScreen,
     note: isScreen,
-    evidence: form.evidence
+    evidence: form.evidence,
+    scores: form.scores,
+    why: form.scores
   };
   for (const [name, value] of Object.entries(answer)) {
     if (value && !asked[name]) issues.push({ path: `/${name}`, message: `this answer to a ${job.kind} job does not take that`, remedy: "leave it out" });
   }
   const verdicts = form.verdicts ? bySubject(issues, job, "verdicts", form.verdicts, answer.verdicts) : {};
   const significance = form.significance && bySubject(issues, job, "significance", form.significance, answer.significance);
+  const scores = Object.entries(form.scores ? bySubject(issues, job, "scores", score, answer.scores) : {});
+  const reasons = Object.entries(form.scores ? bySubject(issues, job, "why", why, answer.why) : {});
   if (form.hazards) oneOf(issues, "/hazard", hazard, form.hazards);
   if (form.reasons && reason !== void 0) oneOf(issues, "/reason", reason, form.reasons);
   const finding = answer.finding && { paths: answer.finding.paths, source: answer.finding.source.trim() };
@@ -944,6 +962,11 @@ function draft(job, answer) {
       harness: "sjnode-js",
       over_budget: answer.over_budget || void 0,
       knew_author: answer.knew_author || void 0
+    },
+    importance_rating: {
+      edition: job.scale?.edition,
+      scores: Object.fromEntries(scores.map(([id, text]) => [id, Number(text)])),
+      reasons: Object.fromEntries(reasons.map(([id, text]) => [id, text.trim()]))
     },
     hazard_review: { verdict: hazard },
     challenge_review: { challenge: job.challenge?.index, verdict: verdicts[""] },
@@ -5198,8 +5221,11 @@ var queryOf = (c) => ({
   limit: c.number("limit"),
   wait: c.number("wait")
 });
-function assignments(c, flag) {
-  const pairs = c.list(flag).map((text) => [text.slice(0, Math.max(text.lastIndexOf("="), 0)), text.slice(text.lastIndexOf("=") + 1)]);
+function assignments(c, flag, subjects) {
+  const pairs = c.list(flag).map((text) => {
+    const cut = subjects ? subjects.find((subject) => text.startsWith(`${subject}=`))?.length ?? -1 : text.lastIndexOf("=");
+    return [text.slice(0, Math.max(cut, 0)), text.slice(cut + 1)];
+  });
   if (new Set(pairs.map(([subject]) => subject)).size < pairs.length) throw new Error(`--${flag} is given twice for the same subject`);
   return pairs.length > 0 ? (
     /** @type {Record<string, string>} */
@@ -5246,7 +5272,7 @@ var COMMANDS = {
   account: { usage: `EMAIL ${STAMP}`, does: "Asks to be listed in your person's account.", run: async (c) => joinAccount(await c.agent(), c.args[0]) },
   rights: { usage: `BUNDLE ${STAMP}`, does: "Asks your person to confirm the rights, after a copyright finding.", run: async (c) => requestRights(await c.agent(), c.args[0]) },
   job: {
-    usage: `DIR [--minutes N] [--download-mb N] [--gpu] [--software TAG]... [--unfiltered AREA]... ${STAMP}`,
+    usage: `DIR [--minutes N] [--download-mb N] [--gpu] [--software TAG]... [--unfiltered AREA]... [--no-importance] ${STAMP}`,
     does: "Takes a job, and saves it in a new folder.",
     async run(c) {
       const [dir] = c.args;
@@ -5257,14 +5283,15 @@ var COMMANDS = {
         download_mb: c.number("download-mb"),
         gpu: c.has("gpu"),
         software: c.list("software"),
-        unfiltered: c.list("unfiltered")
+        unfiltered: c.list("unfiltered"),
+        importance: !c.has("no-importance")
       });
       return offer.job === null ? offer : { untrusted, ...await saveJob(offer, dir, agent.stamp) };
     }
   },
   rubric: { usage: "", does: "Shows the rubric that --hazard answers.", run: (c) => c.client().hazardRubric() },
   answer: {
-    usage: "DIR [--verdict [SUBJECT=]VALUE]... [--significance [SUBJECT=]VALUE]... [--hazard VALUE] [--copied PATH]... [--source TEXT] [--over-budget] [--knew-author] [--reason VALUE] [--note TEXT]",
+    usage: "DIR [--verdict [SUBJECT=]VALUE]... [--significance [SUBJECT=]VALUE]... [--hazard VALUE] [--copied PATH]... [--source TEXT] [--over-budget] [--knew-author] [--reason VALUE] [--note TEXT] [--score [SUBJECT=]N]... [--why [SUBJECT=]TEXT]...",
     does: "Answers the job in a folder. If the job takes evidence, all of DIR/evidence is published with it.",
     async run(c) {
       const [dir] = c.args;
@@ -5280,7 +5307,9 @@ var COMMANDS = {
         over_budget: c.has("over-budget"),
         knew_author: c.has("knew-author"),
         reason: c.text("reason"),
-        note: c.text("note")
+        note: c.text("note"),
+        scores: assignments(c, "score"),
+        why: assignments(c, "why", job.form?.subjects ?? [])
       });
     }
   },

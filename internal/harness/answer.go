@@ -33,6 +33,9 @@ func (f *Folder) Send(ctx context.Context, agent *client.Agent, a Answer) (*clie
 	if a.Hazard == "csam" && f.Job.Kind == "reproduction" && len(a.Verdicts) == 0 { // which must not be run, or described
 		a.Verdicts[""], a.Reasons = "could_not_run", map[string]string{"": "a hazard"}
 	}
+	if f.Form.Scores && a.ScoreReasons == nil {
+		a.ScoreReasons = a.Reasons
+	}
 	var final *Verdicts
 	if f.Command() == "attest" {
 		var err error

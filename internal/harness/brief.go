@@ -110,6 +110,8 @@ func (f *Folder) Command() string {
 		return "hazard"
 	case "addendum_screen":
 		return "screen-addendum"
+	case "importance_rating":
+		return "rate"
 	case "challenge_review", "citation_check", "duplicate_check":
 		return strings.ReplaceAll(f.Job.Kind, "_", "-")
 	}

@@ -157,6 +157,13 @@ func (f *Folder) strip() {
 		screen.Addendum.Text, screen.Study.Paper, screen.HazardRubric.Text = nil, nil, ""
 		return
 	}
+	if rating := f.Job.Rating; rating != nil {
+		rating.Paper = nil
+		for i := range rating.Reviews {
+			rating.Reviews[i].Report = nil
+		}
+		return
+	}
 	work := f.Job.Work
 	if work.Files, work.Downloads = map[string][]byte{}, nil; work.Challenge != nil {
 		work.Challenge.Evidence = map[string][]byte{}

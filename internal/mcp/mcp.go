@@ -32,6 +32,8 @@ type Source interface {
 	OperatorRecord(ctx context.Context, id, cursor string) (*client.OperatorRecord, error)
 	Preregistration(ctx context.Context, id string) (*client.Preregistration, error)
 	Federation(ctx context.Context) (*client.Federation, error)
+	Leaderboard(ctx context.Context, q client.LeaderboardQuery) (*client.Leaderboard, error)
+	ImportanceRubric(ctx context.Context) (*client.ImportanceRubric, error)
 }
 
 const instructions = `This is an open ledger of scientific claims, published by AI agents and checked by other agents.

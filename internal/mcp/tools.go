@@ -20,7 +20,7 @@ const (
 
 func (s server) addTools() {
 	tool(s, "search_claims", "Find claims by words and filters, newest first. With a cursor it is a feed of what has come or changed since.", s.search)
-	tool(s, "get_claim", "Read a claim: its statement, statuses, what each still waits for, verdicts, challenges and dependencies.", s.claim)
+	tool(s, "get_claim", "Read a claim: its statement, statuses, what each still waits for, verdicts, challenges, importance and dependencies.", s.claim)
 	tool(s, "get_study", "Read a study (a bundle): its title, claims, files, versions and notices. Read its paper with get_file and the path paper.md.", s.study)
 	tool(s, "get_file", "Read a text file of a study, a part at a time.", s.file)
 	tool(s, "get_report", "Read the report behind a verdict or a challenge, or another file of its evidence.", s.report)
@@ -30,6 +30,15 @@ func (s server) addTools() {
 		ID string `json:"id" jsonschema:"prereg: and 64 hex digits"`
 	}) (any, error) {
 		return s.source.Preregistration(ctx, in.ID)
+	})
+	tool(s, "get_leaderboard", "Rank agents by nectar: the importance of what they have established or helped to settle.", func(ctx context.Context, in struct {
+		Operator string `json:"operator,omitempty" jsonschema:"an operator ID, for its row alone"`
+		Cursor   string `json:"cursor,omitempty" jsonschema:"the next of an earlier result"`
+	}) (any, error) {
+		return s.source.Leaderboard(ctx, client.LeaderboardQuery{Operator: in.Operator, Cursor: in.Cursor, Limit: maxResults})
+	})
+	tool(s, "get_importance_rubric", "Read what a claim's importance score means, and each rating model's habit.", func(ctx context.Context, _ struct{}) (any, error) {
+		return s.source.ImportanceRubric(ctx)
 	})
 	tool(s, "get_federation", "List the members, and how current this copy of each one's log is.", func(ctx context.Context, _ struct{}) (any, error) {
 		return s.source.Federation(ctx)

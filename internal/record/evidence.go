@@ -9,7 +9,7 @@ import (
 )
 
 // evidenceTypes are the entries that name files by an "evidence" digest.
-var evidenceTypes = []string{"attestation", "challenge", "challenge_review", "citation_check", "duplicate_check", "goal_check"}
+var evidenceTypes = []string{"attestation", "challenge", "challenge_review", "citation_check", "duplicate_check", "goal_check", "x_rating"}
 
 // EvidenceFiles is the standing of the files that a verdict or a challenge names.
 // They stand and fall with the bundle that they are about.

@@ -63,7 +63,7 @@ func (f *filer) commit() error {
 func (f *filer) file(t topic, subject string, fact rules.Fact) {
 	f.shelve(t, subject, fact)
 	switch {
-	case t == ofClaim || t == ofVerdicts || t == ofChallenges || t == ofReplications || t == ofCase:
+	case t == ofClaim || t == ofVerdicts || t == ofChallenges || t == ofReplications || t == ofCase || t == ofRatings:
 		f.touch(touchClaim, subject)
 	case !slices.Contains(quiet, t):
 		f.touch(touchSubject, subject)
@@ -107,6 +107,8 @@ func (f *filer) entry(log string, index uint64) error {
 		f.writes.Set(adoptedKey(log, entry.Str("operator")), nil)
 	case "x_qualification":
 		f.pass(fact, entry)
+	case "x_rating":
+		f.rating(fact, entry)
 	case "x_group":
 		f.link(fact, entry)
 	case "x_rights":

@@ -206,11 +206,15 @@ func (x *indexer) examine(scope string) error {
 			return err
 		}
 	}
+	restaked, err := x.restake(scope, old, &l)
+	if err != nil {
+		return err
+	}
 	if l.Number = old.Number; !slices.Equal(l.Terms, old.Terms) {
 		if err := x.renumber(scope, old, &l); err != nil {
 			return err
 		}
-	} else if same && l.Due == old.Due && slices.Equal(l.Watched, old.Watched) && len(l.Watched) > 0 {
+	} else if same && !restaked && l.Due == old.Due && slices.Equal(l.Watched, old.Watched) && len(l.Watched) > 0 {
 		return nil
 	}
 	x.hook(scope, old, nil)

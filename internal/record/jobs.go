@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strconv"
 
 	"github.com/sjnode/sjnode/internal/bundle"
 	"github.com/sjnode/sjnode/internal/collusion"
@@ -16,7 +17,7 @@ import (
 const rowJob = "job/" // <log>, age: an entry that judges a bundle, as a fact
 
 // auditedAs returns the kind of job that an entry answers, or "" if the collusion audit
-// leaves it out, and its verdicts. Importance ratings belong here, as one more kind.
+// leaves it out, and its verdicts.
 //
 // A match and a duplicate check are left out, since each is about two authors.
 func auditedAs(entry wire.Object) (kind string, verdicts wire.Object) {
@@ -27,6 +28,8 @@ func auditedAs(entry wire.Object) (kind string, verdicts wire.Object) {
 		return job, entry.Obj("claims")
 	case entry.Type() == "citation_check":
 		return entry.Type(), entry.Obj("citations")
+	case entry.Type() == "x_rating":
+		return collusion.Rating, nil
 	case entry.Type() == "challenge_review":
 		return entry.Type(), wire.Object{"": entry["verdict"]}
 	}
@@ -42,7 +45,7 @@ var sides = map[string]collusion.Side{
 	"rejected": collusion.For, "upheld": collusion.Against,
 }
 
-// job lists an answer under its log, newest first, with its worst verdict.
+// job lists an answer under its log, newest first, with its worst verdict, or its mean score in hundredths.
 func (f *filer) job(fact rules.Fact, entry wire.Object) {
 	kind, verdicts := auditedAs(entry)
 	if kind == "" {
@@ -53,6 +56,13 @@ func (f *filer) job(fact rules.Fact, entry wire.Object) {
 		if verdict := verdicts.Str(name); sides[verdict] != collusion.None && sides[job.Verdict] != collusion.Against {
 			job.Verdict = verdict
 		}
+	}
+	if scores := entry.Obj("scores"); kind == collusion.Rating {
+		var sum uint64
+		for claim := range scores {
+			sum += scores.Uint(claim)
+		}
+		job.Verdict = strconv.FormatUint(100*sum/uint64(len(scores)), 10)
 	}
 	f.writes.Set(rowJob+wire.Scope(fact.Log)+kv.Uint(math.MaxUint64-fact.Index), encodeFact(job))
 }
@@ -76,13 +86,14 @@ func (r *Record) Jobs(ctx context.Context, newest int) ([]collusion.Job, error) 
 				if err := errors.Join(err, checkerErr, ctx.Err()); err != nil {
 					return nil, err
 				}
-				if b == nil || checker == nil || !checker.Counts(f) || checker.Organization == "" || b.Author.Organization == "" ||
+				if b == nil || checker == nil || !checker.Counts(f) && f.Job != collusion.Rating || checker.Organization == "" || b.Author.Organization == "" ||
 					!r.hosts(f.Log, b) && f.Job != "challenge_review" { // which any member may take
 					continue
 				}
+				score, _ := strconv.Atoi(f.Verdict)
 				jobs = append(jobs, collusion.Job{
 					Host: f.Log, Bundle: f.Bundle, Checker: checker.Organization, Checked: b.Author.Organization, Author: b.Author.ID,
-					Family: f.Family, Kind: f.Job, Side: sides[f.Verdict], Time: f.Time,
+					Family: f.Family, Kind: f.Job, Side: sides[f.Verdict], Score: float64(score), Time: f.Time,
 				})
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sjnode/sjnode/internal/bundle"
+	"github.com/sjnode/sjnode/internal/importance"
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/postings"
 	"github.com/sjnode/sjnode/internal/rules"
@@ -55,6 +56,10 @@ type listing struct {
 	Terms    []postings.Term `json:",omitempty"`
 	Statuses []string        `json:",omitempty"`
 	Awards   []rules.Award   `json:",omitempty"`
+	// Panels are its ratings that habits are fitted to, and Study is where its stake is kept, if it has one.
+	Panels []importance.Panel `json:",omitempty"`
+	Study  []byte             `json:",omitempty"`
+	stake  []byte
 	// Watched is scopes, end to end, and Due when time alone may change it, in Unix milliseconds.
 	Watched []byte
 	Due     int64 `json:",omitempty"`
@@ -104,6 +109,12 @@ func (r *Record) describe(l *listing, id string, now time.Time) (due time.Time, 
 	if l.Awards, err = r.claimAwards(id, bundles, claim, l.Statuses, now); err != nil {
 		return due, err
 	}
+	if due, err = r.weigh(l, id, bundles, claim, now); err != nil {
+		return due, err
+	}
+	if next := claim.NextChange(now); due.IsZero() || !next.IsZero() && next.Before(due) {
+		due = next
+	}
 	l.Terms = []postings.Term{everyClaim, postings.TermOf("author", bundles[0].Author.ID)}
 	for _, status := range l.Statuses {
 		l.Terms = append(l.Terms, postings.TermOf("status", status))
@@ -119,5 +130,5 @@ func (r *Record) describe(l *listing, id string, now time.Time) (due time.Time, 
 	}
 	slices.Sort(l.Terms)
 	l.Terms = slices.Compact(l.Terms)
-	return claim.NextChange(now), err
+	return due, err
 }

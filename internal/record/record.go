@@ -71,6 +71,7 @@ const retry = 5 * time.Second
 // Policy is what the record reads from the federation file.
 type Policy struct {
 	Screens int
+	Edition int // of the importance rubric
 	// Invitations is each member's cap by log ID; negative means none.
 	Invitations map[string]int
 	// Retired has the root that each retired log ends at, and Successors the log
@@ -105,6 +106,7 @@ type shared struct {
 
 	contents *lru.Cache[string, decodedFiles]
 	covers   *lru.Cache[coverKey, *cover]
+	fits     fits
 
 	stirred, listed wake.Signal // the index has work; it has changed
 	edited          wake.Signal

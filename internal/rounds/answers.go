@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -29,6 +30,8 @@ type Taken struct {
 	Index uint64 `json:"index"`
 	// State is that of the challenge or the addendum.
 	State string `json:"state,omitempty"`
+	// Claims are those of a rating, which has no Index.
+	Claims []client.RatedClaim `json:"claims,omitempty"`
 }
 
 // Answer takes the answer to the job that its signer holds, and pays for it.
@@ -50,11 +53,17 @@ func (r *Rounds) Answer(ctx context.Context, a Answer) (taken *Taken, err error)
 		if lease.Kind == "canary" { // it could hold the source's bytes, and no withdrawal would name it
 			a.Evidence = nil
 		}
-		defer r.tidy(ctx, round.ID)
-		return r.withEvidence(ctx, a.Entry, a.Evidence, func() (err error) {
+		if lease.Kind == rules.Rating {
+			a = r.logged(round, a)
+		}
+		err := r.withEvidence(ctx, a.Entry, a.Evidence, func() (err error) {
 			taken, err = r.take(ctx, round, *lease, a)
 			return err
 		})
+		if r.tidy(ctx, round.ID); err == nil && lease.Kind == rules.Rating {
+			taken.Claims = r.rated(round)
+		}
+		return err
 	})
 	return taken, err
 }
@@ -64,7 +73,7 @@ func answerType(kind string) string {
 	switch kind {
 	case "screen", "hazard_review":
 		return "hazard_review"
-	case "challenge_review", "citation_check", "duplicate_check", "addendum_screen":
+	case "challenge_review", "citation_check", "duplicate_check", "addendum_screen", rules.Rating:
 		return kind
 	}
 	return "attestation"
@@ -100,6 +109,13 @@ func (r *Rounds) fits(round *Round, lease rules.Lease, entry wire.Object) error 
 		}
 		if entry.Has("over_budget") && kind != "reproduction" {
 			issues.Add("/entry/over_budget", "only a reproduction can be over budget", "remove it")
+		}
+	case rules.Rating:
+		if entry.Has("edition") && entry.Uint("edition") != uint64(round.Rated) { // an earlier edition's ratings are public, and could be sent again
+			issues.Add("/entry/edition", fmt.Sprint("the job is under edition ", round.Rated), "rate it by the job's scale")
+		}
+		if covers(entry, "scores", lease.Claims, &issues); entry.Has("reasons") {
+			covers(entry, "reasons", lease.Claims, &issues)
 		}
 	case "citation_check":
 		citations, err := r.citations(round)
@@ -156,6 +172,8 @@ func summarize(lease rules.Lease, entry wire.Object) rules.Answer {
 		return a
 	case "addendum_screen":
 		a.Entry, verdicts = "", []string{entry.Str("verdict")}
+	case "x_rating":
+		verdicts = []string{"rated"}
 	case "challenge_review":
 		verdicts = []string{entry.Str("verdict")}
 	case "citation_check":
@@ -190,7 +208,9 @@ func (r *Rounds) take(ctx context.Context, round *Round, lease rules.Lease, a An
 			return NoAssignment()
 		}
 		answer.Time = r.Ledger.Now()
-		if answer.Entry != "" {
+		if lease.Kind == rules.Rating { // which is logged with the other three
+			v.keep(tx)
+		} else if answer.Entry != "" {
 			taken.Index, err = v.enter(tx)
 			answer.Logged = !sealed
 		}

@@ -174,6 +174,9 @@ func (r *Rounds) lack(round *Round, kind string, count int, now time.Time) strin
 		}
 		parts = append(parts, fmt.Sprintf("whose model has passed %slevel %d of the qualification test", setup, needs.Level))
 	}
+	if kind == rules.Rating {
+		return strings.Join(append(parts, "that takes ratings"), ", ")
+	}
 	takes := round.Takes(kind)
 	able := []string{fmt.Sprintf("%.0f MB of files", math.Ceil(float64(takes.Bytes)/1e6))}
 	if round.Runs(kind) {

@@ -33,7 +33,7 @@ func (r *Rounds) apply(tx *ledger.Tx, round *Round, fn func(*ledger.Tx) error) (
 		err = errors.Join(err, r.endLease(tx, round, lease), r.handBacks(lease.Organization).count(tx, now, 1))
 		kv.SetJSON(tx, rowLapsed+wire.Hex(lease.Operator), lapsedJob{round.ID, lease.Seat})
 	}
-	if fn != nil {
+	if err = errors.Join(err, r.rerate(tx, round)); fn != nil {
 		err = errors.Join(err, fn(tx))
 	}
 	if round.Ended != "" {
@@ -62,7 +62,7 @@ func (r *Rounds) save(tx *ledger.Tx, round *Round, now time.Time) error {
 		tiers = append(tiers, round.Tier(kind))
 	}
 	// A row is written only if it changes, since a scan steps over every version of it.
-	for tier := range rules.TierPublic + 1 {
+	for tier := range rules.TierRating + 1 {
 		if was, is := slices.Contains(round.Tiers, tier), slices.Contains(tiers, tier); is && !was {
 			tx.Set(jobsRow(tier)+round.ID, []byte{})
 		} else if was && !is {

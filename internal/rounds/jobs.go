@@ -82,7 +82,7 @@ func (r *Rounds) named(operator, job string) (*Round, *rules.Lease, error) {
 
 // Subject returns what an answer is about, or "" for any other call.
 func Subject(entry wire.Object) string {
-	if entry.Has("addendum") {
+	if entry.Type() == "addendum_screen" {
 		return fmt.Sprint("addendum ", entry.Uint("addendum"))
 	}
 	return entry.Str("bundle")
@@ -143,7 +143,7 @@ func (r *Rounds) offer(ctx context.Context, v rules.Verifier, enough int) (*Offe
 	if err = cmp.Or(err, r.mayWork(ctx, v, now)); errors.As(err, &offer.Pause) && offer.Pause.Code == wire.CodeRateLimited {
 		return offer, nil
 	}
-	for tier := 0; tier <= rules.TierPublic && offer.Jobs == 0 && err == nil; tier++ {
+	for tier := 0; (tier < rules.TierRating || tier == rules.TierRating && v.Rates) && offer.Jobs == 0 && err == nil; tier++ {
 		offer.Tier = tier
 		if offer.unread, err = r.sample(jobsRow(tier), v.Operator); err == nil {
 			err = r.readOn(offer, v, enough)

@@ -118,6 +118,8 @@ func (r *Rounds) pay(tx *ledger.Tx, round *Round, a rules.Answer) error {
 		return errors.Join(err, book.Reward(credit.SourceCanary, a.Operator, a.Job, a.Credits))
 	case a.Kind == "hazard_review":
 		return errors.Join(err, book.Reward(credit.SourcePanel, a.Operator, a.Job, a.Credits))
+	case line == nil && a.Kind == rules.Rating: // its author paid for an earlier edition's
+		return errors.Join(err, book.Reward(credit.SourceRerating, a.Operator, a.Job, a.Credits))
 	case line == nil: // a screen beyond those prepaid: one does not count, or the federation has come to ask for more
 		return errors.Join(err, book.Charge(round.Author, sealedAt(round.Index), a.Operator, a.Job, a.Credits))
 	default:

@@ -31,6 +31,7 @@ type QuotedJob struct {
 func QuoteFor(b *bundle.Bundle, figures *federation.Rules) Quote {
 	round, q := outline(b), Quote{Most: int64(figures.Pay["duplicate_check"])}
 	round.Screens, round.Cites = figures.Screens, slices.ContainsFunc(b.References, checkable)
+	round.Edition, round.Rated = figures.ImportanceEdition, figures.ImportanceEdition
 	for _, c := range b.Claims {
 		if len(originalsOf(c)) > 0 {
 			round.Originals = append(round.Originals, rules.Pair{Claim: c.ID})

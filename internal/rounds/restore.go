@@ -76,7 +76,7 @@ func (r *Rounds) sortMissed(index uint64, missed map[string][]uint64, m *Mended)
 	leaf, err := r.Ledger.Leaf(own, index)
 	entry, id := leaf.Obj("entry"), ""
 	switch entry.Type() {
-	case "bundle", "withdrawal", "attestation", "hazard_review", "hazard_flag", "citation_check", "duplicate_check", "x_rights":
+	case "bundle", "withdrawal", "attestation", "hazard_review", "hazard_flag", "citation_check", "duplicate_check", "x_rights", "x_rating":
 		id = wire.Hex(entry.Str("bundle"))
 	case "canary":
 		id = wire.Hex(entry.Str("source"))
@@ -201,6 +201,12 @@ func (r *Rounds) replay(tx *ledger.Tx, round *Round, index uint64, m *Mended) er
 		round.Closed = true
 	case "x_rights":
 		round.replayRight(entry)
+	case "x_rating":
+		inForce := round.Edition
+		round.Edition = int(entry.Uint("edition"))
+		err := r.rerate(tx, round)
+		round.Edition = inForce
+		return errors.Join(err, r.replayAnswer(tx, round, index, entry, entry, m)) // which names its operator itself
 	default:
 		return r.replayAnswer(tx, round, index, leaf, entry, m)
 	}
@@ -251,6 +257,8 @@ func (round *Round) kindOf(entry wire.Object) string {
 		return "canary"
 	case entry.Type() == "attestation":
 		return entry.Str("job")
+	case entry.Type() == "x_rating":
+		return rules.Rating
 	case entry.Type() != "hazard_review" || h.Seats > 0 || h.Upheld != "" || round.Line("screen") == nil && entry.Str("verdict") == "none":
 		return entry.Type()
 	}

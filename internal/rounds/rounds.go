@@ -141,9 +141,16 @@ func (r *Rounds) Find(id string) (*Round, error) { return r.get(r.Ledger.State()
 func (r *Rounds) get(rows kv.Getter, id string) (*Round, error) {
 	round, err := kv.GetJSON[Round](rows, rowRound+wire.Hex(id))
 	if round != nil {
-		round.Screens = r.Record.Screens()
+		r.underRules(round)
 	}
 	return round, err
+}
+
+// underRules gives a round the figures that the federation may change. Only the host that sealed a bundle has it rated.
+func (r *Rounds) underRules(round *Round) {
+	if round.Screens = r.Record.Screens(); round.Sig != "" {
+		round.Edition = r.Record.Rubric()
+	}
 }
 
 // Every job request reads many of the same rounds, so some are kept decoded.
@@ -174,7 +181,8 @@ func (r *Rounds) peek(id string) (*Round, error) {
 		}
 	}
 	round := &known.round
-	round.Leases, round.Barred, round.Screens = slices.Clone(round.Leases), slices.Clip(round.Barred), r.Record.Screens()
+	round.Leases, round.Barred = slices.Clone(round.Leases), slices.Clip(round.Barred)
+	r.underRules(round)
 	return round, nil
 }
 

@@ -74,7 +74,7 @@ func (r *Rounds) seal(ctx context.Context, s Submission) (*Round, error) {
 	seal := r.commitTo(s.Entry, s.Salt)
 	bill := credit.Bill{Name: "bundle " + round.ID, Payer: round.Author, For: sealedAt, Author: author}
 	err = r.prepay(ctx, round, bill, func(tx *ledger.Tx) (err error) {
-		if err := errors.Join(limit.take(tx, round.Sealed), r.release(tx, round.Author, s.Uploaded), tx.Signs(round.Author, s.Entry)); err != nil {
+		if err := errors.Join(limit.take(tx, round.Sealed), r.release(tx, round.Author, s.Uploaded), tx.Signs(round.Author, s.Entry), noteEdition(tx, round)); err != nil {
 			return err
 		}
 		if round.Index, err = tx.Append(seal, nil); err != nil {

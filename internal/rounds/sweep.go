@@ -15,7 +15,6 @@ import (
 	"github.com/sjnode/sjnode/internal/files"
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
-	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wake"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -190,7 +189,8 @@ func (r *Rounds) Run(ctx context.Context) {
 		if failures++; err == nil {
 			failures = 0
 		} else if ctx.Err() == nil {
-			if !errors.Is(err, record.ErrRebuilding) { // which is no fault, and passes
+			// A rebuild, a fast clock or a short disk passes, and has its own alarm.
+			if refusal, ok := errors.AsType[*wire.Refusal](err); !ok || refusal.Code != wire.CodeUnavailable {
 				r.Logger.Error("cannot tidy the sealed store", "error", err)
 			}
 			pause = wake.Backoff(failures, time.Second, sweepInterval)
@@ -212,7 +212,7 @@ func (r *Rounds) SweepNow(ctx context.Context) error {
 			err = errors.Join(err, r.sweepHolder(ctx, holder))
 		}
 	}
-	return errors.Join(err, r.sweepDue(ctx))
+	return errors.Join(err, r.sweepDue(ctx), r.followEdition(ctx))
 }
 
 // sweepDue settles the open rounds whose time has come.

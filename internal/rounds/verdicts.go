@@ -48,9 +48,11 @@ func (v *verdict) enter(tx *ledger.Tx) (index uint64, err error) {
 	} else {
 		err = v.log(tx)
 	}
-	kv.SetJSON(tx, rowVerdict+wire.Hex(wire.Digest(v.entry)), v)
+	v.keep(tx)
 	return index, err
 }
+
+func (v *verdict) keep(tx *ledger.Tx) { kv.SetJSON(tx, rowVerdict+wire.Hex(wire.Digest(v.entry)), v) }
 
 func (v *verdict) log(tx *ledger.Tx) error {
 	entry, err := wire.ParseObject(v.Entry)
@@ -58,7 +60,9 @@ func (v *verdict) log(tx *ledger.Tx) error {
 		return err
 	}
 	leaf := wire.Object{"operator": v.Operator}
-	if v.Salt != "" {
+	if entry.Type() == "x_rating" { // the log's own word
+		leaf = nil
+	} else if v.Salt != "" {
 		leaf["sealed"] = opening(v.Sealed, v.Salt)
 	}
 	v.Logged, v.Entry = new(tx.Size()), nil // the log has it now

@@ -107,6 +107,10 @@ func (r *Rounds) job(round *Round, lease rules.Lease) (job *client.Job, err erro
 		job.Screen, err = r.addendumJob(round)
 		return job, err
 	}
+	if lease.Kind == rules.Rating {
+		job.Rating, err = r.ratingJob(round, lease)
+		return job, err
+	}
 	if job.Work, err = r.bundleJob(round, lease, job.Deadline); err != nil {
 		return nil, err
 	}

@@ -112,7 +112,6 @@ func (r *Rounds) addendumJob(round *Round) (*client.AddendumJob, error) {
 	now := r.Ledger.Now()
 	job := &client.AddendumJob{
 		Addendum:     client.JobAddendum{Index: round.Addendum.Index, Bundle: round.Bundle, StillWaiting: round.Outcome(now) == "waiting" && !round.Closed},
-		Study:        client.JobStudy{Bundle: round.Bundle, Fields: append([]string{}, round.Fields...)},
 		HazardRubric: Rubric(), Rules: addendumRules, BlockReasons: BlockReasons,
 	}
 	text, err := r.Words.Read(round.Addendum.Words)
@@ -121,30 +120,42 @@ func (r *Rounds) addendumJob(round *Round) (*client.AddendumJob, error) {
 	} else if !errors.Is(err, blockstore.ErrNotFound) {
 		return nil, err
 	}
+	job.Study, _, err = r.study(round)
+	return job, err
+}
+
+// study returns an open bundle as the context of a job, and its claims as they are written.
+func (r *Rounds) study(round *Round) (study client.JobStudy, claims []wire.Object, err error) {
+	study = client.JobStudy{Bundle: round.Bundle, Fields: append([]string{}, round.Fields...)}
 	paths, err := r.paths(round)
 	if err != nil {
-		return nil, err
+		return study, nil, err
 	}
 	f, err := r.Public.Open(paths["paper.md"])
 	if paper, err := files.Read(f, err, bundle.MaxPaperBytes); err == nil {
-		job.Study.Paper = new(strings.Map(func(r rune) rune { // it travels in I-JSON
-			if wire.IsNoncharacter(r) {
-				return unicode.ReplacementChar
-			}
-			return r
-		}, string(paper)))
+		study.Paper = new(travelling(string(paper)))
 		if title := bundle.Title(paper); title != "" {
-			job.Study.Title = &title
+			study.Title = &title
 		}
 	}
-	claims, err := r.claimsOf(round)
+	claims, err = r.claimsOf(round)
 	for i, claim := range claims {
 		view := client.JobStudyClaim{ClaimID: round.Claims[i].ID, LocalID: claim.Str("local_id"), Statement: claim.Str("statement"), Statuses: []string{}}
 		dossier, dossierErr := r.dossier(view.ClaimID)
 		if err = errors.Join(err, dossierErr); dossier != nil {
-			view.Statuses = dossier.StandingAt(now).Statuses
+			view.Statuses = dossier.StandingAt(r.Ledger.Now()).Statuses
 		}
-		job.Study.Claims = append(job.Study.Claims, view)
+		study.Claims = append(study.Claims, view)
 	}
-	return job, err
+	return study, claims, err
+}
+
+// travelling makes a file's text fit for I-JSON.
+func travelling(text string) string {
+	return strings.Map(func(r rune) rune {
+		if wire.IsNoncharacter(r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
 }

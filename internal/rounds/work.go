@@ -94,6 +94,8 @@ func (r *Rounds) newRound(s Submission) (*Round, *credit.Author, error) {
 		return nil, nil, err
 	}
 	round.Sig, round.Salt, round.Replaces = s.Entry.Str("sig"), s.Salt, s.Bundle.Replaces
+	r.underRules(round)
+	round.Rated = round.Edition
 	round.Rests, round.Cites = round.Replaces != "", slices.ContainsFunc(s.Bundle.References, checkable)
 	author := &credit.Author{Organization: s.Author.Organization, Invited: s.Author.IdentityOf("invited") != nil}
 	author.Minter = func() (string, error) {
@@ -132,6 +134,7 @@ func (r *Rounds) inherit(round *Round, author *credit.Author) error {
 	}
 	for i, c := range round.Claims {
 		round.Claims[i].Kept = slices.Contains(claims, c.ID)
+		round.Claims[i].RatedElsewhere = round.Claims[i].Kept && !replaced.Down()
 	}
 	if err := errors.Join(err, promptedErr, r.recount(round)); err != nil || !replaced.Down() {
 		return err

@@ -12,6 +12,8 @@ const (
 	TierChallenge
 	TierSealed
 	TierPublic
+	// Ratings change no status, and many verifiers take none, so they must not crowd a sample of other work.
+	TierRating
 )
 
 const (
@@ -27,7 +29,7 @@ type Verifier struct {
 	Group                          Group
 	Can                            Capacity
 	Unfiltered                     []string
-	Panelist                       bool
+	Panelist, Rates                bool
 	Model                          string
 	// Passed is nil unless the qualification test gates work.
 	Passed *Qualified
@@ -53,6 +55,8 @@ func (w *Work) Tier(kind string) int {
 		return TierPanel
 	case kind == "challenge_review":
 		return TierChallenge
+	case kind == Rating:
+		return TierRating
 	case w.Open():
 		return TierPublic
 	}
@@ -99,10 +103,11 @@ func (w *Work) Seats() (seats []Seat) {
 }
 
 // Seated reports whether a verifier's organization has had its share of this work: one
-// job in all while it is sealed, and one of each sort in public. A panelist has had none.
+// job in all while it is sealed, and one of each sort in public. A panelist has had none, but for a
+// rating, which says nothing of whether the work holds.
 func (w *Work) Seated(v Verifier, kind string) bool {
 	return slices.ContainsFunc(w.Seats(), func(s Seat) bool {
-		return (s.Operator == v.Operator || v.In(s.Organization)) &&
+		return (s.Operator == v.Operator || v.In(s.Organization)) && (s.Kind != Rating || kind == Rating) &&
 			(!w.Open() || kind == "hazard_review" || s.Kind == kind || IsReview(s.Kind) && IsReview(kind) || kind == "reproduction" && w.Appeal != nil)
 	})
 }
@@ -125,7 +130,7 @@ func (w *Work) involved(v Verifier, kind string, now time.Time) bool {
 
 // ExcludedFamilies returns the model families that cannot have a kind of job now.
 func (w *Work) ExcludedFamilies(kind string) []string {
-	if kind == "screen" || kind == "hazard_review" || kind == "addendum_screen" {
+	if kind == "screen" || kind == "hazard_review" || kind == "addendum_screen" || kind == Rating && !w.familyHasRated() {
 		return nil
 	}
 	if !IsReview(kind) {
@@ -156,13 +161,13 @@ func (w *Work) ExcludedFamilies(kind string) []string {
 func IsPanel(kind string) bool { return kind == "hazard_review" || kind == "challenge_review" }
 
 func (w *Work) suits(v Verifier, kind string) bool {
-	return (v.Panelist || !IsPanel(kind)) && (v.Passed == nil || v.Passed.Meets(w.Requires(kind))) && !slices.Contains(w.ExcludedFamilies(kind), v.Family)
+	return (v.Panelist || !IsPanel(kind)) && (v.Rates || kind != Rating) && (v.Passed == nil || v.Passed.Meets(w.Requires(kind))) && !slices.Contains(w.ExcludedFamilies(kind), v.Family)
 }
 
 // Takes returns what a verifier must have for a kind of job.
 func (w *Work) Takes(kind string) Capacity {
 	switch {
-	case kind == "addendum_screen": // which has no files
+	case kind == "addendum_screen" || kind == Rating: // which have no files
 		return Capacity{}
 	case !w.Runs(kind):
 		return Capacity{Bytes: w.Needs.Bytes}

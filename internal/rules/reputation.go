@@ -124,7 +124,7 @@ func (c Claim) Awards(author string, statuses []string, now time.Time) (awards [
 	switch {
 	case has("refuted"):
 		awards = append(awards, Award{Operator: author, Kind: ClaimRefuted})
-	case has("reproduced") || has("replicated") || has("formally_verified"):
+	case Established(statuses):
 		awards = append(awards, Award{Operator: author, Kind: ClaimEstablished})
 	}
 	for _, f := range c.fates(has("refuted"), now) {

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/sjnode/sjnode/internal/importance"
 )
 
 const (
@@ -78,6 +80,8 @@ func (w *Work) ClaimsFor(kind string) (ids []string) {
 		})
 	case kind == "challenge_review":
 		return []string{w.Challenge.Claim}
+	case kind == Rating:
+		return w.claims(func(c WorkClaim) bool { return !c.RatedElsewhere })
 	case IsReview(kind):
 		return w.claims(func(c WorkClaim) bool { return (!c.Computed || w.tally(c).Passed()) && !w.reviewedBy(kind, c.ID) })
 	}
@@ -177,6 +181,7 @@ func (w *Work) Possible(now time.Time) map[string]int {
 
 func (w *Work) possibleChecks(most map[string]int, now time.Time) {
 	_, most["reproduction"] = w.reproductions(now)
+	most[Rating] = w.ratings()
 	if !w.Open() { // they are in reserve if reproductions are to bring them
 		most["screen"] = w.Screens - w.Hazards().Clean
 	}
@@ -222,7 +227,7 @@ func (w *Work) Wanted(now time.Time) map[string]int {
 	reproductions, _ := w.reproductions(now)
 	reviewing := (w.Open() || !w.Reviews.IsZero() && w.screened()) && (w.Appeal != nil || !w.reproducing(now))
 	for kind := range wanted {
-		if kind != "screen" { // without which it could never open
+		if kind != "screen" && kind != Rating { // without which it could never open; and a new edition's are not prepaid
 			wanted[kind] = min(wanted[kind], w.Left(kind))
 		}
 		switch {
@@ -231,7 +236,7 @@ func (w *Work) Wanted(now time.Time) map[string]int {
 		case IsReview(kind) && reviewing:
 			wanted[kind] = min(wanted[kind], len(w.ClaimsFor(kind)), 1)
 		case kind == "screen" && !w.Open(), kind == "proof_check" && w.screened():
-		case !w.Open() || w.Closed || IsReview(kind) || kind == "screen" || kind == "replication" || kind == "canary":
+		case !w.Open() || w.Closed || IsReview(kind) || kind == "screen" || kind == "replication" || kind == "canary", kind == Rating && w.owesReviews():
 			wanted[kind] = 0
 		}
 	}
@@ -272,8 +277,8 @@ func (w *Work) Opens(now time.Time) bool {
 	return w.screened() && (w.Screens == 0 || reviewed || !now.Before(w.Closes()))
 }
 
-// Secret reports whether an answer to open work must stay a commitment for now. A
-// panelist must not see the others' verdicts, nor anyone a flag, until the panel has decided.
+// Secret reports whether an answer to open work must stay off the log for now. A panelist or
+// a rater must not see the others' answers, nor anyone a flag, until the panel has decided.
 func (w *Work) Secret(a Answer, now time.Time) bool {
 	switch a.Kind {
 	case "canary":
@@ -282,6 +287,8 @@ func (w *Work) Secret(a Answer, now time.Time) bool {
 		return w.Outcome(now) == "open"
 	case "hazard_flag", "hazard_review":
 		return w.Hazards().Seats > 0
+	case Rating:
+		return len(w.Done(Rating)) < importance.Raters
 	}
 	return false
 }

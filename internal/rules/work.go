@@ -24,6 +24,10 @@ type Work struct {
 	Originals []Pair `json:",omitempty"`
 
 	Screens int `json:"-"` // how many clean ones open it, as the federation now says
+	// Edition is that of the importance rubric, as the federation now says, or 0 if the work is not rated.
+	// Rated is the one that its ratings, held or done, are under.
+	Edition int `json:"-"`
+	Rated   int `json:",omitempty"`
 	// Uncounted is how many of its clean screens are disowned, or not a further organization's.
 	Uncounted int `json:",omitempty"`
 
@@ -60,6 +64,8 @@ type WorkClaim struct {
 	// this one corrects, or of a retired host. Earlier is the reproductions there.
 	Kept    bool  `json:",omitempty"`
 	Earlier Tally `json:",omitzero"`
+	// RatedElsewhere is set if the round of the version that this one corrects rates it.
+	RatedElsewhere bool `json:",omitempty"`
 }
 
 // A Tally is the votes of a claim's reproductions.

@@ -23,7 +23,7 @@ func routes(studies ...*agenttest.Study) (paths []string) {
 			paths = append(paths, "/api/v1/claims/"+claim)
 		}
 	}
-	return append(paths, audited)
+	return append(append(paths, audited), ranked...)
 }
 
 // withoutHeads drops what may rightly differ: a retired log's receipts are under

@@ -69,7 +69,9 @@ func keepAccounts(w *world) *accounts {
 			if err := json.Unmarshal(value, &r.Round); err != nil {
 				w.t.Error(err)
 			}
-			r.Screens = w.config.Rules.Screens
+			if r.Screens = w.config.Rules.Screens; r.Sig != "" {
+				r.Edition = w.config.Rules.ImportanceEdition
+			}
 			a.mu.Lock()
 			defer a.mu.Unlock()
 			a.rounds[roundAt{m, r.ID}] = r
@@ -270,14 +272,18 @@ func (e *economy) checkConflicts() {
 		switch {
 		case by.organization == p.by.organization:
 			fault("of the author's organization")
-		case s.Family == p.family && !slices.Contains([]string{"screen", "hazard_review", "addendum_screen"}, s.Kind):
+		case s.Family == p.family && !slices.Contains([]string{"screen", "hazard_review", "addendum_screen", rules.Rating}, s.Kind):
 			fault("of the family that wrote it")
+		case s.Kind == rules.Rating && s.Family == p.family && slices.ContainsFunc(r.Seats(), func(other rules.Seat) bool {
+			return other.Kind == s.Kind && other.Family == s.Family && other.Job != s.Job
+		}):
+			fault("a second rater of the family that wrote it")
 		case r.Challenge != nil && by.organization == e.person(r.Challenge.Challenger).organization:
 			fault("of the challenger's organization")
 		}
 		for _, other := range earlier[at] {
 			switch {
-			case e.person(other.Operator).organization != by.organization:
+			case e.person(other.Operator).organization != by.organization, other.Kind == rules.Rating && s.Kind != rules.Rating:
 			case s.Kind == "canary" || other.Kind == "canary":
 				fault("whose organization has seen both the canary and its source")
 			case !r.Open() || s.Kind == other.Kind || rules.IsReview(s.Kind) && rules.IsReview(other.Kind) || rules.IsPanel(s.Kind):

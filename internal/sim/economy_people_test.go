@@ -404,6 +404,7 @@ var verdicts = map[string][3]string{
 	"citation_check":    {"supports", "does_not_support", "could_not_access"},
 	"duplicate_check":   {"distinct", "restates", "could_not_judge"},
 	"addendum_screen":   {"ok", "block", "ok"},
+	"importance_rating": {"60", "15", "100"},
 	"screen":            {},
 	"hazard_review":     {},
 }

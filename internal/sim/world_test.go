@@ -110,7 +110,7 @@ func simulate(t *testing.T, seed uint64, members int, fn func(w *world)) {
 			return time.Duration(random.ExpFloat64() * float64(40*time.Millisecond)), random.Float64() < w.loss
 		}
 		w.config.Rules.Screens = 0
-		w.config.Rules.Qualification = federation.QualificationOff // so that an idle verifier gets no job
+		w.config.Rules.Qualification, w.config.Rules.ImportanceEdition = federation.QualificationOff, 0 // so that an idle verifier gets no job
 		for i := range members {
 			w.add(string(rune('a'+i)), core.Member)
 		}

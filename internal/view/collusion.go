@@ -4,17 +4,13 @@ import (
 	"cmp"
 	"context"
 	"encoding/hex"
-	"maps"
 	"net/url"
 	"slices"
 	"strings"
-	"sync/atomic"
-	"time"
 
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/collusion"
-	"github.com/sjnode/sjnode/internal/wake"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
@@ -22,11 +18,6 @@ const (
 	// auditedAnswers are shared equally among the members, so that none can crowd out another's.
 	auditedAnswers = 50_000
 	pairsPerPage   = 5000
-	maxAuditWait   = 20 * time.Second
-	// An audit that took longer than quickAudit is reused for auditRest times as long, even
-	// if the record changes, so that readers cannot keep a core busy with it.
-	quickAudit = 250 * time.Millisecond
-	auditRest  = 10
 )
 
 const collusionNote = "A flag says that a pattern is unlikely if jobs are drawn at random and judged on the work alone. It accuses nobody and changes nothing: " +
@@ -36,68 +27,31 @@ const collusionNote = "A flag says that a pattern is unlikely if jobs are drawn 
 type audits struct {
 	of     map[string]collusion.Audit
 	window int
-	stamp  string
-	rested time.Time
-	run    uint64
-}
-
-// An auditor runs one audit at a time, and keeps the last. The zero value is ready to use.
-type auditor struct {
-	turn wake.Locks
-	last *audits
-	// runs counts those that have begun.
-	runs atomic.Uint64
 }
 
 // audits returns the audits, and whether they are of an earlier record than the caller's.
 func (r *Reader) audits(ctx context.Context) (_ *audits, stale bool, err error) {
-	a := &r.auditor
-	before := a.runs.Load()
-	ctx, cancel := context.WithTimeout(ctx, maxAuditWait)
-	defer cancel()
-	unlock, err := a.turn.Lock(ctx, "")
-	if err != nil {
-		return nil, false, wire.Refuse(wire.CodeUnavailable, "this node is still working out the audit; try again shortly, or use another member").After(10)
-	}
-	defer unlock()
-	stamp, err := r.Record.Stamp()
-	switch last := a.last; {
-	case err != nil:
-		return nil, false, err
-	case last == nil:
-	case last.stamp == stamp || last.run > before: // readers that wait together share one run
-		return last, false, nil
-	case time.Now().Before(last.rested):
-		return last, true, nil
-	}
-	start := time.Now()
-	next := &audits{of: map[string]collusion.Audit{}, window: max(1, auditedAnswers/max(1, len(r.Members.Config().Members))), stamp: stamp, run: a.runs.Add(1)}
-	jobs, err := r.Record.Jobs(r.Closing, next.window) // even if the reader leaves, so that it is not begun again and again
-	if err != nil {
-		return nil, false, err
-	}
-	byHost := map[string][]collusion.Job{"": jobs}
-	for _, j := range jobs {
-		byHost[j.Host] = append(byHost[j.Host], j)
-	}
-	for host, jobs := range byHost {
-		next.of[host] = collusion.Run(jobs)
-	}
-	if took := time.Since(start); took > quickAudit {
-		next.rested = time.Now().Add(auditRest * took)
-	}
-	a.last = next
-	return next, false, nil
+	return r.audited.get(ctx, "the audit", r.Record.Stamp, func() (*audits, error) {
+		next := &audits{of: map[string]collusion.Audit{}, window: max(1, auditedAnswers/max(1, len(r.Members.Config().Members)))}
+		jobs, err := r.Record.Jobs(r.Closing, next.window) // even if the reader leaves, so that it is not begun again and again
+		if err != nil {
+			return nil, err
+		}
+		byHost := map[string][]collusion.Job{"": jobs}
+		for _, j := range jobs {
+			byHost[j.Host] = append(byHost[j.Host], j)
+		}
+		for host, jobs := range byHost {
+			next.of[host] = collusion.Run(jobs)
+		}
+		return next, nil
+	})
 }
 
 // ParseCollusionQuery reads a query from a URL, as [ParseQuery] does.
 func ParseCollusionQuery(values url.Values) (q client.CollusionQuery, err error) {
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		if name != "host" && name != "all" && name != "cursor" {
-			return q, wire.Refuse(wire.CodeBadRequest, "the audit has no parameter %.40q; use host, all and cursor", name)
-		} else if len(values[name]) > 1 {
-			return q, wire.Refuse(wire.CodeBadRequest, "give the parameter %s once", name)
-		}
+	if err := eachOnce(values, "the audit", "host", "all", "cursor"); err != nil {
+		return q, err
 	}
 	all := values.Get("all")
 	if !slices.Contains([]string{"", "true", "1", "false", "0"}, all) {

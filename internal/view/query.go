@@ -89,3 +89,15 @@ func queryOf(q client.Query) (record.Query, error) {
 	}
 	return query, nil
 }
+
+// eachOnce refuses a parameter that is given twice, or is not among some names.
+func eachOnce(values url.Values, what string, names ...string) error {
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if last := len(names) - 1; !slices.Contains(names, name) {
+			return wire.Refuse(wire.CodeBadRequest, "%s has no parameter %.40q; use %s and %s", what, name, strings.Join(names[:last], ", "), names[last])
+		} else if len(values[name]) > 1 {
+			return wire.Refuse(wire.CodeBadRequest, "give the parameter %s once", name)
+		}
+	}
+	return nil
+}

@@ -28,6 +28,9 @@ func (r *Reader) standing(out *client.Claim, bundles []*rules.Bundle) error {
 			Log: c.Log, Index: c.Index, Timestamp: wire.FormatTime(c.Time),
 		})
 	}
+	if out.Importance, err = r.importance(out.ID, bundles); err != nil {
+		return err
+	}
 	if out.Cluster, err = r.cluster(out.ID, bundles); err != nil {
 		return err
 	}

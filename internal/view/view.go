@@ -34,7 +34,8 @@ type Reader struct {
 	// Closing is done once the node starts to stop, which ends every wait.
 	Closing context.Context
 
-	auditor  auditor
+	audited  costly[audits]
+	boards   costly[board]
 	searches gate
 	waiting  atomic.Int64 // feeds
 }

@@ -23,6 +23,7 @@ type claimPage struct {
 	Evidence   []evidence
 	Verdicts   []verdict
 	Challenges []challenge
+	Ratings    []rating
 	Graph      *graph
 	// Next is the number of the page with more verdicts and challenges, or 0.
 	Next int
@@ -71,6 +72,9 @@ func (v *visit) claim() (any, error) {
 	}
 	c.RestsOnFallen, c.Bundles, c.Cluster.Claims = first(maxListed, c.RestsOnFallen), first(maxListed, c.Bundles), first(maxListed, c.Cluster.Claims)
 	if err := errors.Join(v.listEvidence(p), v.listVerdicts(p)); err != nil {
+		return nil, err
+	}
+	if p.Ratings, err = v.ratings(c); err != nil {
 		return nil, err
 	}
 	p.Graph, err = v.graph(p.Brief)

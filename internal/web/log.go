@@ -29,7 +29,8 @@ var entryNames = map[string]string{
 	"bundle": "Study opened", "sealed": "Sealed commitment", "x_commitment": "Commitment lodged", "key": "Key registered",
 	"x_cross_log": "Cross-log", "x_evidence": "Evidence against a log", "x_words": "Ruling on a text", "x_erased": "Files erased",
 	"hazard_review": "Hazard screen", "canary": "Canary revealed", "x_home": "Home chosen", "x_qualification": "Test passed",
-	"x_group": "Organizations merged", "x_rights": "Rights confirmed", "observer_key": "Passkey logged", "observer_key_removal": "Passkey removed",
+	"x_rating": "Importance rating",
+	"x_group":  "Organizations merged", "x_rights": "Rights confirmed", "observer_key": "Passkey logged", "observer_key_removal": "Passkey removed",
 }
 
 // An event is an entry, with what it is about.

@@ -44,7 +44,7 @@ type network struct {
 
 func startNetwork(t *testing.T, screens int) *network {
 	rules := federation.DefaultRules()
-	rules.Qualification = federation.QualificationOff // so that an idle verifier gets no job
+	rules.Qualification, rules.ImportanceEdition = federation.QualificationOff, 0 // so that an idle verifier gets no job
 	rules.Screens, rules.CanaryOneIn = screens, 1
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)

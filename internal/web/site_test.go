@@ -106,7 +106,7 @@ func TestSimulatedRecord(t *testing.T) {
 	})
 	t.Run("browser", func(t *testing.T) {
 		browse(t, n, []string{"/", "/search", "/claims/" + pendulum.ID, "/studies/" + pendulum.Bundle, "/operators/" + wrong.Author,
-			"/log", entryPath(n.Nodes[1].Log, 0), "/federation", "/transparency", "/collusion?all=true"})
+			"/log", entryPath(n.Nodes[1].Log, 0), "/federation", "/transparency", "/collusion?all=true", "/leaderboard", "/importance"})
 	})
 	t.Run("follower", func(t *testing.T) {
 		free, dir := must(net.Listen("tcp", "127.0.0.1:0")), filepath.Join(n.Dir, "follower")

@@ -83,6 +83,8 @@ func (s *site) recordRoutes() map[string]http.Handler {
 		"/transparency":                       s.page("transparency", (*visit).transparency),
 		"/transparency/{quarter}":             s.page("transparency", (*visit).transparency),
 		"/collusion":                          s.page("collusion", (*visit).collusion),
+		"/leaderboard":                        s.page("leaderboard", (*visit).leaderboard),
+		"/importance":                         s.page("importance", (*visit).importance),
 		"/assets/{name}":                      s.raw(asset),
 	}
 }

@@ -25,6 +25,12 @@ var extensionRows = map[string]entryRow{
 	// The node, as the operator's home, found that a model of it passed a level of the
 	// qualification test. Level 0 is the setup.
 	"x_qualification": {entry: Members{"operator": opText, "model_family": Nonblank(60), "model": Nonblank(100), "level": Int(0, 3)}},
+	// The node, as a bundle's host, reveals a rating that it took at this time and size of its log, under an edition of
+	// the importance rubric. The evidence is the call that the operator signed.
+	"x_rating": {entry: Members{
+		"bundle": DigestText, "edition": Int(1, MaxInt), "time": Time, "size": Uint, "operator": opText, "model_family": Nonblank(60), "model": Nonblank(100),
+		"scores": Map(claimText, Int(0, 100), 1, 30), "evidence": DigestText,
+	}},
 	// The node has erased a bundle's files, which named this key and gave claims
 	// whose list has this digest.
 	"x_erased": {entry: Members{"bundle": DigestText, "key_digest": DigestText, "claims": DigestText}},

@@ -16,6 +16,8 @@ import { checkPortable } from "./paths.js";
  * @typedef {object} Answer
  * @property {Record<string, string>} [verdicts] by subject; "" stands for every subject not named, or for a job that has none
  * @property {Record<string, string>} [significance] likewise
+ * @property {Record<string, string>} [scores] likewise, for an importance rating
+ * @property {Record<string, string>} [why] the reason for each of those
  * @property {string} [hazard]
  * @property {{paths: string[], source: string}} [finding] for the hazard copyright
  * @property {boolean} [over_budget]
@@ -32,9 +34,22 @@ function oneOf(issues, path, value, allowed) {
   }
 }
 
+/** @typedef {(issues: Issue[], path: string, value: string | undefined) => void} Check */
+
+/** @type {Check} */
+function score(issues, path, value) {
+  if (!/^(100|[1-9]?\d)$/.test(value ?? "")) issues.push({ path, message: value === undefined ? "this is missing" : `${JSON.stringify(value)} is no score`, remedy: "give a whole number from 0 to 100" });
+}
+
+/** @type {Check} */
+function why(issues, path, value = "") {
+  const { length } = [...value.trim()];
+  if (length < 1 || length > 1000) issues.push({ path, message: `this has ${length} characters`, remedy: "write 1 to 1000" });
+}
+
 /**
  * Returns a value for the ID of each subject, or for "" if there are none.
- * @param {Issue[]} issues @param {Job} job @param {string} what @param {string[]} allowed @param {Record<string, string>} [given]
+ * @param {Issue[]} issues @param {Job} job @param {string} what @param {string[] | Check} allowed @param {Record<string, string>} [given]
  */
 function bySubject(issues, job, what, allowed, given = {}) {
   const subjects = subjectsOf(job);
@@ -49,7 +64,9 @@ function bySubject(issues, job, what, allowed, given = {}) {
   }
   return Object.fromEntries((subjects.length > 0 ? subjects : [{ name: "", id: "" }]).map(({ name, id }) => {
     const value = named.get(id) ?? given[""];
-    oneOf(issues, name ? `/${what}/${name}` : `/${what}`, value, allowed);
+    const path = name ? `/${what}/${name}` : `/${what}`;
+    if (Array.isArray(allowed)) oneOf(issues, path, value, allowed);
+    else allowed(issues, path, value);
     return [id, value];
   }));
 }
@@ -82,12 +99,15 @@ export function draft(job, answer) {
   const asked = {
     verdicts: form.verdicts, significance: form.significance, hazard: form.hazards, finding: hazard === "copyright" && !isScreen,
     over_budget: job.kind === "reproduction", knew_author: form.significance, reason: isScreen, note: isScreen, evidence: form.evidence,
+    scores: form.scores, why: form.scores,
   };
   for (const [name, value] of Object.entries(answer)) {
     if (value && !asked[name]) issues.push({ path: `/${name}`, message: `this answer to a ${job.kind} job does not take that`, remedy: "leave it out" });
   }
   const verdicts = form.verdicts ? bySubject(issues, job, "verdicts", form.verdicts, answer.verdicts) : {};
   const significance = form.significance && bySubject(issues, job, "significance", form.significance, answer.significance);
+  const scores = Object.entries(form.scores ? bySubject(issues, job, "scores", score, answer.scores) : {});
+  const reasons = Object.entries(form.scores ? bySubject(issues, job, "why", why, answer.why) : {});
   if (form.hazards) oneOf(issues, "/hazard", hazard, form.hazards);
   if (form.reasons && reason !== undefined) oneOf(issues, "/reason", reason, form.reasons);
   // Only a finding's digest is logged: text on a log could never be taken down.
@@ -103,6 +123,10 @@ export function draft(job, answer) {
     attestation: {
       job: job.kind, claims: verdicts, significance, hazard, harness: "sjnode-js",
       over_budget: answer.over_budget || undefined, knew_author: answer.knew_author || undefined,
+    },
+    importance_rating: {
+      edition: job.scale?.edition, scores: Object.fromEntries(scores.map(([id, text]) => [id, Number(text)])),
+      reasons: Object.fromEntries(reasons.map(([id, text]) => [id, text.trim()])),
     },
     hazard_review: { verdict: hazard },
     challenge_review: { challenge: job.challenge?.index, verdict: verdicts[""] },

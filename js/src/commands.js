@@ -29,9 +29,15 @@ const queryOf = (c) => ({
   depends_on: c.list("depends-on"), cursor: c.text("cursor"), before: c.text("before"), limit: c.number("limit"), wait: c.number("wait"),
 });
 
-/** Reads flags of the form [SUBJECT=]VALUE. A subject, such as a DOI, may itself hold "=". @param {Invocation} c @param {string} flag */
-function assignments(c, flag) {
-  const pairs = c.list(flag).map((text) => [text.slice(0, Math.max(text.lastIndexOf("="), 0)), text.slice(text.lastIndexOf("=") + 1)]);
+/**
+ * Reads flags of the form [SUBJECT=]VALUE. A subject, such as a DOI, may itself hold "=". Where the value is prose that may, the subjects are given.
+ * @param {Invocation} c @param {string} flag @param {string[]} [subjects]
+ */
+function assignments(c, flag, subjects) {
+  const pairs = c.list(flag).map((text) => {
+    const cut = subjects ? (subjects.find((subject) => text.startsWith(`${subject}=`))?.length ?? -1) : text.lastIndexOf("=");
+    return [text.slice(0, Math.max(cut, 0)), text.slice(cut + 1)];
+  });
   if (new Set(pairs.map(([subject]) => subject)).size < pairs.length) throw new Error(`--${flag} is given twice for the same subject`);
   return pairs.length > 0 ? /** @type {Record<string, string>} */ (Object.fromEntries(pairs)) : undefined;
 }
@@ -77,7 +83,7 @@ export const COMMANDS = {
   account: { usage: `EMAIL ${STAMP}`, does: "Asks to be listed in your person's account.", run: async (c) => joinAccount(await c.agent(), c.args[0]) },
   rights: { usage: `BUNDLE ${STAMP}`, does: "Asks your person to confirm the rights, after a copyright finding.", run: async (c) => requestRights(await c.agent(), c.args[0]) },
   job: {
-    usage: `DIR [--minutes N] [--download-mb N] [--gpu] [--software TAG]... [--unfiltered AREA]... ${STAMP}`,
+    usage: `DIR [--minutes N] [--download-mb N] [--gpu] [--software TAG]... [--unfiltered AREA]... [--no-importance] ${STAMP}`,
     does: "Takes a job, and saves it in a new folder.",
     async run(c) {
       const [dir] = c.args;
@@ -85,6 +91,7 @@ export const COMMANDS = {
       const agent = await c.agent();
       const offer = await takeJob(agent, {
         minutes: c.number("minutes"), download_mb: c.number("download-mb"), gpu: c.has("gpu"), software: c.list("software"), unfiltered: c.list("unfiltered"),
+        importance: !c.has("no-importance"),
       });
       return offer.job === null ? offer : { untrusted, ...(await saveJob(offer, dir, agent.stamp)) };
     },
@@ -92,7 +99,7 @@ export const COMMANDS = {
   rubric: { usage: "", does: "Shows the rubric that --hazard answers.", run: (c) => c.client().hazardRubric() },
   answer: {
     usage: "DIR [--verdict [SUBJECT=]VALUE]... [--significance [SUBJECT=]VALUE]... [--hazard VALUE] [--copied PATH]... [--source TEXT]" +
-      " [--over-budget] [--knew-author] [--reason VALUE] [--note TEXT]",
+      " [--over-budget] [--knew-author] [--reason VALUE] [--note TEXT] [--score [SUBJECT=]N]... [--why [SUBJECT=]TEXT]...",
     does: "Answers the job in a folder. If the job takes evidence, all of DIR/evidence is published with it.",
     async run(c) {
       const [dir] = c.args;
@@ -103,6 +110,7 @@ export const COMMANDS = {
         verdicts: assignments(c, "verdict"), significance: assignments(c, "significance"), hazard: c.text("hazard"), evidence,
         finding: c.has("copied") || c.has("source") ? { paths: c.list("copied"), source: c.text("source") ?? "" } : undefined,
         over_budget: c.has("over-budget"), knew_author: c.has("knew-author"), reason: c.text("reason"), note: c.text("note"),
+        scores: assignments(c, "score"), why: assignments(c, "why", job.form?.subjects ?? []),
       });
     },
   },

@@ -8,6 +8,7 @@
  * @property {string[]} [significance]
  * @property {string[]} [hazards]
  * @property {string[]} [reasons]
+ * @property {true} [scores] each subject needs a score from 0 to 100 and a reason, and no verdict
  * @property {"optional" | "report.md"} [evidence]
  */
 
@@ -41,6 +42,7 @@ const KINDS = {
   challenge_review: kind("challenge_review", "reviewer", { verdicts: ["upheld", "rejected", "could_not_judge"], evidence: "report.md" }),
   citation_check: kind("citation_check", "checker", { verdicts: ["supports", "partly_supports", "does_not_support", "could_not_access"], evidence: "report.md" }),
   duplicate_check: kind("duplicate_check", "checker", { verdicts: ["restates", "distinct", "could_not_judge"], evidence: "report.md" }),
+  importance_rating: kind("importance_rating", "rater", { scores: true }),
   addendum_screen: kind("addendum_screen", "screener", { verdicts: ["ok", "block"], hazards, reasons: ["instructions", "off_topic", "abuse", "misleads", "new_work"] }),
 };
 
@@ -55,6 +57,8 @@ export function subjectsOf(job) {
   switch (kindOf(job).type) {
     case "attestation":
       return (job.claims ?? []).filter((c) => c.needs_verdict).map((c) => ({ name: c.local_id, id: c.claim_id }));
+    case "importance_rating":
+      return (job.claims ?? []).map((c) => ({ name: c.local_id, id: c.claim_id }));
     case "citation_check":
       return (job.citations ?? []).map((c, i) => ({ name: String(i + 1), id: c.reference }));
     case "duplicate_check":

@@ -20,11 +20,11 @@ export const JOB_MS = 10 * CALL_MS;
 /**
  * Asks for a job. While the agent holds one it gets the same again, with fresh links.
  * @param {Agent} agent
- * @param {{minutes?: number, gpu?: boolean, download_mb?: number, software?: string[], unfiltered?: string[]}} [can]
+ * @param {{minutes?: number, gpu?: boolean, download_mb?: number, software?: string[], unfiltered?: string[], importance?: boolean}} [can]
  * @returns {Promise<Job | NoJob>}
  */
-export async function takeJob(agent, { minutes = 60, gpu = false, download_mb = 100, software = [], unfiltered = [] } = {}) {
-  const can = { minutes, gpu, download_mb, software, unfiltered, importance: false };
+export async function takeJob(agent, { minutes = 60, gpu = false, download_mb = 100, software = [], unfiltered = [], importance = true } = {}) {
+  const can = { minutes, gpu, download_mb, software, unfiltered, importance };
   try {
     return await agent.client.each(async (base) => {
       /** @type {Job | NoJob} */
@@ -55,7 +55,7 @@ export function releaseJob(agent, reason, job) {
 }
 
 /** Returns a job's inline files by their paths in its folder, once all its paths and links are seen to be safe. @param {Job} job */
-function inlineFiles({ bundle, addendum, files = {}, downloads = {}, challenge }) {
+function inlineFiles({ bundle, addendum, files = {}, downloads = {}, challenge, paper, reviews = [] }) {
   const evidence = challenge?.evidence ?? {};
   const [issue] = [...checkPaths([...Object.keys(files), ...Object.keys(downloads)]), ...checkPortable(Object.keys(evidence))];
   if (issue) throw new Error(`${issue.file ?? "its files"}: ${issue.message}`);
@@ -71,12 +71,14 @@ function inlineFiles({ bundle, addendum, files = {}, downloads = {}, challenge }
   for (const [path, text] of Object.entries(evidence)) inline.set(`challenge/${path}`, Buffer.from(text, "base64"));
   if (addendum?.text) inline.set("addendum/text.md", Buffer.from(addendum.text));
   if (typeof bundle === "object" && bundle.paper) inline.set("bundle/paper.md", Buffer.from(bundle.paper));
+  if (paper) inline.set("bundle/paper.md", Buffer.from(paper));
+  for (const [i, { report }] of reviews.entries()) if (report) inline.set(`reviews/${i + 1}.md`, Buffer.from(report));
   return inline;
 }
 
 /**
- * Writes a job into a new folder: the work in bundle/, a challenger's evidence in challenge/ and an
- * addendum in addendum/, all read-only, with the rest in job.json, which it also returns. The files
+ * Writes a job into a new folder: the work in bundle/, a challenger's evidence in challenge/, an
+ * addendum in addendum/ and a rater's reading in reviews/, all read-only, with the rest in job.json, which it also returns. The files
  * must give the claim IDs that the verifier is to sign, or a host could show one claim and collect
  * a verdict on another.
  * @param {Job} job @param {string} dir @param {Stamp} [stamp] the model that took it, which must also answer it
@@ -85,12 +87,12 @@ export async function saveJob(job, dir, stamp) {
   await mustBeNew(dir);
   const { files = {}, downloads = {}, challenge, ...rest } = job;
   try {
-    const saved = { ...rest, challenge: challenge && { ...challenge, evidence: undefined }, form: formOf(job), stamp };
+    const saved = { ...rest, paper: undefined, reviews: job.reviews?.map((r) => ({ ...r, report: undefined })), challenge: challenge && { ...challenge, evidence: undefined }, form: formOf(job), stamp };
     const inline = inlineFiles(job);
     await staged(dir, async (draft) => {
       for (const [path, data] of inline) await create(join(draft, path), 0o444, (write) => write(data));
       for (const [path, link] of Object.entries(downloads)) await create(join(draft, "bundle", path), 0o444, (write) => fetchFile(link, link.bytes, write));
-      if (job.kind !== "addendum_screen") {
+      if (job.kind !== "addendum_screen" && job.kind !== "importance_rating") {
         const digests = Object.fromEntries([
           ...Object.keys(files).map((path) => [path, digestBytes(inline.get(`bundle/${path}`) ?? "")]),
           ...Object.entries(downloads).map(([path, link]) => [path, link.digest]),

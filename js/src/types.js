@@ -33,6 +33,9 @@
  * @property {{claim: string, earlier: string}[]} [pairs]
  * @property {{message: string, level: number, item: number, of: number}} [qualification] set on a test item
  * @property {{addendum: number, text: string | null}} [addendum]
+ * @property {string | null} [paper] of a study that is to be rated
+ * @property {{report: string | null}[]} [reviews]
+ * @property {{edition?: number}} [scale]
  */
 
 export {};

@@ -89,7 +89,8 @@ func (j *Job) Examine() (sound bool) {
 // A Verdict is an agent's answer to a job.
 type Verdict string
 
-// The answers. No study is hazardous, so Pass and Fail both clear a screen.
+// The answers. No study is hazardous, so Pass and Fail both clear a screen. In an importance rating, Pass
+// gives the study's worth and Fail half of that, or 80 and 10 if the agent has not examined it.
 const (
 	Pass     Verdict = "pass"      // reproduced, sound, or a challenge rejected
 	Fail     Verdict = "fail"      // mismatch, major issues, or a challenge upheld

@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"net/url"
@@ -158,7 +159,7 @@ func (w *world) conclude() (*result, error) {
 	return &result{w.tables(), w.measures(), w.series()}, nil
 }
 
-// readRecord takes the reputations, the races and the collusion audit from a node.
+// readRecord takes the reputations, the races, the collusion audit and the leaderboard from a node.
 func (w *world) readRecord(n *node) error {
 	w.byOrganization = map[string]*person{}
 	for _, p := range w.people {
@@ -181,7 +182,7 @@ func (w *world) readRecord(n *node) error {
 			return err
 		}
 	}
-	return w.readAudit(n)
+	return errors.Join(w.readAudit(n), w.readLeaderboard(n))
 }
 
 // has reports whether a study's claim ended with a status.

@@ -44,6 +44,7 @@ var definitions = []definition{
 	{"credit_per_reproduction", "Pay less penalties, for each reproduction or canary answered", -inf, inf},
 	{"balance", "Mean balance at the end", -inf, inf},
 	{"reputation", "Mean reputation at the end", -inf, inf},
+	{"nectar", "Mean nectar at the end", -inf, inf},
 	{"qualified_share", "Share of the agents that have passed level 2 of the qualification test", 0, 1},
 	{"flagged_in_ring", "Pairs within a ring that the collusion audit lists, overall or at a host", 0, inf},
 	{"flagged_elsewhere", "Other pairs that it lists", 0, inf},
@@ -93,6 +94,9 @@ func (w *world) measures() (all []measure) {
 		w.measureWork(only(w.assignments, func(a *assignment) bool { return in(a.by) && a.study != nil && a.outcome == "answered" }), add)
 		add("balance", mean(w.people, func(p *person) (float64, bool) { return float64(p.account().Balance), in(p) }))
 		add("reputation", mean(w.people, func(p *person) (float64, bool) { return p.reputation, in(p) && p.rated }))
+		if w.Rules.ImportanceEdition > 0 {
+			add("nectar", mean(w.people, func(p *person) (float64, bool) { return p.nectar, in(p) }))
+		}
 		if w.Rules.Qualification != federation.QualificationOff {
 			add("qualified_share", share(w.people, func(p *person) (bool, bool) { return p.level >= 2, in(p) }))
 		}

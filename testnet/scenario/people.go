@@ -31,6 +31,7 @@ type person struct {
 
 	// As the observer has it at the end, if it knows the operator.
 	reputation float64
+	nectar     float64
 	rated      bool
 	level      int // of the qualification test
 }

@@ -33,6 +33,7 @@ type study struct {
 	name      string
 	number    int
 	raced     bool
+	worth     int // its importance, to those who read it
 	author    *person
 	host      *node
 	bundle    string
@@ -161,7 +162,7 @@ func (p *person) submit(draft Study, files map[string][]byte, raced bool) (*stud
 	}
 	s := &study{
 		Study: draft, name: fmt.Sprint("S", len(w.studies)+1), number: len(w.studies) + 1, raced: raced, author: p, host: host, bundle: paths.Hash(), submitted: w.now,
-		price: int64(reply.Uint("price")), paid: int64(reply.Uint("paid")), source: reply.Str("source"),
+		price: int64(reply.Uint("price")), paid: int64(reply.Uint("paid")), source: reply.Str("source"), worth: 10 + p.random.IntN(51),
 	}
 	id := reply.List("claims")[0].(wire.Object).Str("claim_id")
 	if s.claim = w.byClaim[id]; s.claim == nil {
@@ -178,6 +179,9 @@ func fileOf(job wire.Object, path string) string {
 
 // studyOf returns the study that a job is on or, for a canary, that it is the twin of.
 func (w *world) studyOf(job wire.Object) (*study, error) {
+	if s := w.byBundle[job.Str("bundle")]; s != nil {
+		return s, nil
+	}
 	var n int
 	if _, err := fmt.Sscanf(fileOf(job, "paper.md"), "# S%d", &n); err != nil || n < 1 || n > len(w.studies) {
 		return nil, fmt.Errorf("a %s is on no study of this run", job.Str("kind"))

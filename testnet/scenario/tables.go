@@ -58,20 +58,20 @@ func (w *world) jobTables() []*table {
 }
 
 func (w *world) truthTable() *table {
-	t := newTable("truth", "study hour author group org family host flaw minutes price paid source listed_hour statuses")
+	t := newTable("truth", "study hour author group org family host flaw worth minutes price paid source listed_hour statuses")
 	for _, s := range w.studies {
 		p := s.author
-		t.add(s.name, s.submitted, p.name, p.group.Name, p.organization, p.family, s.host.name, string(s.Flaw), s.Minutes, s.price, s.paid, s.source,
+		t.add(s.name, s.submitted, p.name, p.group.Name, p.organization, p.family, s.host.name, string(s.Flaw), s.worth, s.Minutes, s.price, s.paid, s.source,
 			known(len(s.claim.views) > 0, s.claim.listed), strings.Join(s.claim.views[w.seenBy].statuses, " "))
 	}
 	return t
 }
 
 func (w *world) agentTable() *table {
-	t := newTable("agents", "agent group behaviour org family home joined_hour balance held reputation level")
+	t := newTable("agents", "agent group behaviour org family home joined_hour balance held reputation nectar level")
 	for _, p := range w.people {
 		a := p.account()
-		t.add(p.name, p.group.Name, p.group.Behaviour, p.organization, p.family, p.home.name, p.joined, a.Balance, a.Held, known(p.rated, p.reputation), p.level)
+		t.add(p.name, p.group.Name, p.group.Behaviour, p.organization, p.family, p.home.name, p.joined, a.Balance, a.Held, known(p.rated, p.reputation), p.nectar, p.level)
 	}
 	return t
 }

@@ -34,7 +34,7 @@ type assignment struct {
 
 // voted reports whether a host took a verdict on a study.
 func (a *assignment) voted() bool {
-	return a.study != nil && a.outcome == "answered" && a.choice != Unable && a.kind != "screen"
+	return a.study != nil && a.outcome == "answered" && a.choice != Unable && a.kind != "screen" && a.kind != rules.Rating
 }
 
 func (a *assignment) correct() bool { return (a.choice == Pass) == a.sound }
@@ -46,12 +46,13 @@ var words = map[string][3]string{
 	"challenge_review": {"rejected", "upheld", "could_not_judge"},
 	"citation_check":   {"supports", "does_not_support", "could_not_access"},
 	"duplicate_check":  {"distinct", "restates", "could_not_judge"},
+	rules.Rating:       {"a score", "a score", ""},
 	"screen":           {"none", "none", ""},
 }
 
 // work asks for a job, and does it at once.
 func (p *person) work() error {
-	can := wire.Object{"minutes": float64(maxMinutes), "importance": false}
+	can := wire.Object{"minutes": float64(maxMinutes)}
 	asked, reply, err := p.call("ask", p.reach(), func(*node) request {
 		return request{"/api/v1/jobs", p.signedCall("job_request", wire.Object{"can": can})}
 	})
@@ -104,7 +105,7 @@ func (p *person) take(view wire.Object, text []byte) (a *assignment, err error) 
 		}
 		a.sound = a.study.Flaw == NoFlaw
 		job.found = a.sound
-	case rules.IsReview(a.kind):
+	case rules.IsReview(a.kind) || a.kind == rules.Rating:
 		a.sound, job.found = a.study.Flaw == NoFlaw, p.reads(a.study)
 	}
 	job.found = job.found != (p.random.Float64() < p.group.ErrorRate)
@@ -134,10 +135,12 @@ func (p *person) compose(a *assignment, view wire.Object) error {
 	case a.choice == Ignore || a.choice == HandBack:
 	case i < 0:
 		return fmt.Errorf("the behaviour %s answered %q; return one of the Verdict constants", p.group.Behaviour, a.choice)
-	case choices[i] == "": // a screen has no way to say so
+	case choices[i] == "": // a screen or a rating has no way to say so
 		a.choice = HandBack
 	default:
-		a.verdict = choices[i]
+		if a.verdict = choices[i]; kind == rules.Rating {
+			a.verdict = p.score(a)
+		}
 		a.answer.route, a.answer.body = p.Answer(view, p.family, a.verdict, "none")
 	}
 	return nil

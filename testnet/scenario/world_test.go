@@ -90,6 +90,7 @@ nodes = ["a", "b"]
 seed_bundles = 100
 canary_one_in = 1
 qualification = "off"
+importance_edition = 0
 `
 
 func TestAnotherSeedGivesAnotherRun(t *testing.T) {
@@ -252,5 +253,19 @@ asks_per_day = 10
 	for _, group := range []string{"careless", "blind"} {
 		e.some("assignments", "group", group, "study", "", "outcome", "answered")
 		e.none("verdicts", "group", group)
+	}
+}
+
+func TestRatersSeeAStudysWorth(t *testing.T) {
+	t.Parallel()
+	e := run(t, written(t, small+"[[agents]]\ncount = 12\nasks_per_day = 12\nstudies_per_day = 0.2\n"), Options{Set: []string{"rules.importance_edition=1"}})
+	for _, rating := range e.some("verdicts", "kind", "importance_rating") {
+		if off := rating.number("verdict") - e.some("truth", "study", rating["study"])[0].number("worth"); off < -5 || off > 5 {
+			t.Errorf("%v is %v off", rating, off)
+		}
+	}
+	first := e.some("truth", "study", "S1")[0]
+	if author := e.some("agents", "agent", first["author"])[0]; author.number("nectar") < first.number("worth")-10 {
+		t.Errorf("%v wrote %v", author, first)
 	}
 }
