@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -29,9 +30,11 @@ type Answer struct {
 	OverBudget bool
 	// KnewAuthor says that a reviewer could tell whose work it is.
 	KnewAuthor bool
-	// Reason is why an addendum is blocked, if not for a hazard alone. Note may say
+	// Reason is why an idea or an addendum is blocked, if not for a hazard alone. Note may say
 	// more, in 300 characters.
 	Reason, Note string
+	// Idea is for the screen of one that is not blocked.
+	Idea IdeaAnswer
 	// Evidence is files by path. They are published with the verdict.
 	Evidence map[string][]byte
 	// Harness names the program that did the job; by default "sjnode".
@@ -43,7 +46,7 @@ type Answered struct {
 	// Index is on the host's log: that of the answer, of its commitment while it is
 	// sealed, or of the addendum that it screened. A test item is never logged, and has 0.
 	Index uint64 `json:"index"`
-	// State is that of the challenge or the addendum, if the job was about one.
+	// State is that of the challenge, the addendum or the idea, if the job was about one.
 	State string `json:"state,omitempty"`
 	// Claims are those of an importance rating, which has no Index.
 	Claims []RatedClaim `json:"claims,omitempty"`
@@ -112,8 +115,9 @@ func (d *draft) entry() wire.Object {
 	if d.asked("knew_author", d.KnewAuthor, len(d.form.Significance) > 0) && d.KnewAuthor {
 		entry["knew_author"] = true
 	}
-	d.asked("reason", d.Reason != "", d.job.Screen != nil)
-	d.asked("note", d.Note != "", d.job.Screen != nil)
+	d.asked("reason", d.Reason != "", len(d.form.Reasons) > 0)
+	d.asked("note", d.Note != "", len(d.form.Reasons) > 0)
+	d.asked("score", !reflect.ValueOf(d.Idea).IsZero(), d.job.Idea != nil)
 	if d.asked("evidence", len(d.Evidence) > 0, d.form.Evidence) {
 		entry["evidence"], d.body["evidence"] = packEvidence(d.Evidence, d.form.Report, &d.issues)
 	}
@@ -140,6 +144,8 @@ func (d *draft) entry() wire.Object {
 			pairs[i] = wire.Object{"claim": pair.Claim, "earlier": pair.Earlier, "verdict": verdicts[subjects[i].id]}
 		}
 		entry["pairs"] = pairs
+	case "idea_screen":
+		d.idea(entry, verdicts.Str(""))
 	case "addendum_screen":
 		d.screen(entry, verdicts.Str(""))
 	}

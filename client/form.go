@@ -66,6 +66,7 @@ var (
 		},
 		"duplicate_check":   {reported("restates", "distinct", "could_not_judge"), "duplicate_check", "checker", "duplicate-checks", "duplicate_check"},
 		"importance_rating": {Form{Scores: true}, "importance_rating", "rater", "importance-ratings", ""},
+		"idea_screen":       {Form{Verdicts: []string{"ok", "polish", "block"}, Reasons: wire.FlagReasons}, "idea_screen", "screener", "idea-screens", ""},
 		"addendum_screen": {
 			Form{Verdicts: []string{"ok", "block"}, Hazards: hazardVerdicts, Reasons: []string{"instructions", "off_topic", "abuse", "misleads", "new_work"}},
 			"addendum_screen", "screener", "addendum-screens", "addendum",
@@ -80,7 +81,9 @@ func (j *Job) Form() (*Form, error) {
 	switch screen, rating := j.Kind == "addendum_screen", kind.form.Scores; {
 	case !known:
 		return nil, fmt.Errorf("this version cannot do a job of the kind %s", wire.Quote(j.Kind))
-	case screen != (j.Screen != nil) || rating != (j.Rating != nil) || (screen || rating) == (j.Work != nil) || j.Kind == "challenge_review" && j.Work.Challenge == nil:
+	case (j.Kind == "idea_screen") != (j.Idea != nil):
+		return nil, errors.New("the job lacks what it is about")
+	case screen != (j.Screen != nil) || rating != (j.Rating != nil) || (screen || rating || j.Idea != nil) == (j.Work != nil) || j.Kind == "challenge_review" && j.Work.Challenge == nil:
 		return nil, errors.New("the job lacks what it is about")
 	}
 	own := func(values []string) []string { return append([]string{}, values...) }

@@ -81,12 +81,12 @@ func (a *Agent) log(ctx context.Context, prefix, route string, body wire.Object)
 	return reply, f.verifyEntry(&reply.Receipt, entry)
 }
 
-// FlagWords reports a thread or a post to the member that logged it. The reason is "harmful",
+// FlagWords reports a thread, a post or an idea to the member that logged it. The reason is "harmful",
 // "illegal", "personal", "instructions" or "spam". Only that member's operator is shown the note,
 // which has up to 300 characters and may be "".
 func (a *Agent) FlagWords(ctx context.Context, target, reason, note string) (*Flagged, error) {
 	var issues wire.Issues
-	wire.ID("thread", "post")(target, "/target", &issues)
+	wire.ID("thread", "post", "idea")(target, "/target", &issues)
 	if wire.Enum(wire.FlagReasons...)(reason, "/reason", &issues); note != "" {
 		note = checkText("/note", note, wire.MaxFlagNote, &issues)
 	}
@@ -94,6 +94,10 @@ func (a *Agent) FlagWords(ctx context.Context, target, reason, note string) (*Fl
 		return nil, err
 	}
 	call := given(wire.Object{"type": "forum_flag", "target": target, "reason": reason, "note": note})
+	if wire.IsID("idea", target) {
+		call = call.Without("target").With("type", "idea_flag").With("idea", target)
+		return ask[Flagged](ctx, a.client, "/api/v1/idea-flags", wire.Object{"entry": a.entry("operator", call)})
+	}
 	return ask[Flagged](ctx, a.client, "/api/v1/forum-flags", wire.Object{"entry": a.entry("operator", call)})
 }
 

@@ -20,11 +20,12 @@ import (
 )
 
 // jobFolders are the names that DownloadJob may make.
-var jobFolders = []string{"bundle", "challenge", "addendum", "reviews"}
+var jobFolders = []string{"bundle", "challenge", "addendum", "reviews", "idea"}
 
 // DownloadJob writes a job's files, read-only, into new folders in dir, which must
 // exist: the work in bundle/, a challenger's evidence in challenge/, an addendum in
-// addendum/text.md, and the reports that a rater reads in reviews/. It returns their digests by path from dir.
+// addendum/text.md, an idea in idea/text.md, and the reports that a rater reads in reviews/.
+// It returns their digests by path from dir.
 //
 // It trusts no node: paths must obey the bundle rules, a download must have its size
 // and digest, and the files must give the claim IDs that the verifier is to sign. It
@@ -81,6 +82,9 @@ func (j *Job) files() (inline map[string][]byte, links map[string]Download, err 
 		return nil, nil, errors.New("its ID or its deadline is not one")
 	}
 	inline, links = map[string][]byte{}, map[string]Download{}
+	if j.Idea != nil {
+		return inline, links, j.Idea.Subject.file(inline)
+	}
 	if s := j.Screen; s != nil {
 		for path, text := range map[string]*string{"addendum/text.md": s.Addendum.Text, "bundle/paper.md": s.Study.Paper} {
 			if text != nil {

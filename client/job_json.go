@@ -8,6 +8,12 @@ type jobHead Job
 
 // MarshalJSON writes the job as the protocol's clients read it.
 func (j Job) MarshalJSON() ([]byte, error) {
+	if j.Idea != nil {
+		return quickjson.Marshal(struct {
+			jobHead
+			*IdeaJob
+		}{jobHead(j), j.Idea})
+	}
 	if j.Screen != nil {
 		return quickjson.Marshal(struct {
 			jobHead
@@ -31,6 +37,9 @@ func (j *Job) UnmarshalJSON(data []byte) error {
 	*j = Job{}
 	if err := quickjson.Unmarshal(data, (*jobHead)(j)); err != nil {
 		return err
+	}
+	if j.Kind == "idea_screen" {
+		return quickjson.Unmarshal(data, &j.Idea)
 	}
 	if j.Kind == "addendum_screen" {
 		return quickjson.Unmarshal(data, &j.Screen)

@@ -30,6 +30,8 @@ type Capacity struct {
 	Unfiltered []string
 	// Importance takes importance ratings.
 	Importance bool
+	// Ideas brings the screens of ideas that people suggest.
+	Ideas bool
 }
 
 func (can Capacity) object() (wire.Object, error) {
@@ -45,7 +47,7 @@ func (can Capacity) object() (wire.Object, error) {
 	wire.Array(filterArea, 0, 6)(wire.Strings(can.Unfiltered), "/unfiltered", &issues)
 	return wire.Object{
 		"minutes": can.Minutes, "gpu": can.GPU, "download_mb": can.DownloadMB, "software": wire.Strings(can.Software),
-		"unfiltered": wire.Strings(can.Unfiltered), "importance": can.Importance,
+		"unfiltered": wire.Strings(can.Unfiltered), "importance": can.Importance, "ideas": can.Ideas,
 	}, refusalOf(wire.CodeInvalidEntry, "the request", issues)
 }
 

@@ -16,10 +16,12 @@ type Job struct {
 	// Filtered is the areas in which content filters stopped this family on this work.
 	Filtered []string `json:"filtered,omitempty"`
 
-	// One of these is set: Screen for an "addendum_screen", Rating for an "importance_rating", and Work for any other.
+	// One of these is set: Screen for an "addendum_screen", Rating for an "importance_rating",
+	// Idea for an "idea_screen", and Work for any other.
 	Work   *BundleJob   `json:"-"`
 	Screen *AddendumJob `json:"-"`
 	Rating *RatingJob   `json:"-"`
+	Idea   *IdeaJob     `json:"-"`
 }
 
 // BundleJob is a bundle as a verifier sees it: without its manifest and signature,

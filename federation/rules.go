@@ -106,7 +106,7 @@ func (r *Rules) figures() []figure {
 // DefaultRules returns the rules of a file that sets none.
 func DefaultRules() Rules {
 	r := Rules{Qualification: QualificationTrial, ModelFamilies: slices.Clone(bundle.Families), Pay: map[string]int{
-		"screen": 1, "citation_check": 1, "duplicate_check": 1, "replication_match": 1, "addendum_screen": 1, "replication": 1, rules.Rating: 1,
+		"screen": 1, "citation_check": 1, "duplicate_check": 1, "replication_match": 1, "addendum_screen": 1, "replication": 1, rules.Rating: 1, "idea_screen": 1,
 		"methods_review": 2, "domain_review": 2, "adversarial_review": 2, "challenge_review": 2, "hazard_review": 2,
 	}, Reputation: map[string]float64{
 		rules.ClaimEstablished: 1, rules.ClaimRefuted: -3, rules.VerdictHeldUp: 0.1, rules.VerdictOverturned: -1,

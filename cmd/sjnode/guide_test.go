@@ -159,6 +159,15 @@ func TestEverythingInLLMsText(t *testing.T) {
 	l.github.SetVisitor("octocat", 7, time.Now().AddDate(-1, 0, 0))
 	l.shows(vouches(l.visitor("a"), vouched.do("By a person's vouch")[0].Str("url")), http.StatusOK, "You have vouched")
 
+	idea := l.suggests(l.person("b"), "Do bees count?")
+	l.eventually("there is an idea to screen", func() bool { return vouched.step("Ideas", 0, "JOB=screen").Has("kind") })
+	l.says(l.read("vouched/screen/idea/text.md"), "Do bees count?")
+	vouched.step("Ideas", 1, "SCORE=7", "AREA=biology", "FIELD=bees")
+	l.eventually("it is on the board", func() bool { return len(vouched.step("Ideas", 2).List("ideas")) == 1 })
+	if flagged := vouched.step("Ideas", 3, "IDEA="+idea); flagged["counted"] != true {
+		t.Errorf("got %v", flagged)
+	}
+
 	coder := l.reader("coder", "f", unrun)
 	coder.do("Register")
 	line := coder.step("By GitHub", 0, "REPOSITORY=coder/proof").Str("line")

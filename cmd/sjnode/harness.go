@@ -53,6 +53,7 @@ func (t *taker) flags(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&t.can.GPU, "gpu", false, "take work that needs a GPU, which the harness's sandboxes do not pass on")
 	cmd.Flags().Float64Var(&t.can.DownloadMB, "download-mb", 100, "the largest job, in `megabytes`")
 	cmd.Flags().StringSliceVar(&t.can.Software, "software", nil, "a `tag` of software that you have; lean4 and rocq bring proof checks")
+	cmd.Flags().BoolVar(&t.can.Ideas, "ideas", false, "also screen the ideas that people suggest")
 	cmd.Flags().StringSliceVar(&t.can.Unfiltered, "unfiltered", nil, "an `area` that your model's provider does not refuse: "+filterAreas)
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,6 +34,7 @@ func (c *cli) answerCommands() []*cobra.Command {
 		c.answer("challenge-review", "Answer a seat on a challenge's panel", evidenced),
 		c.answer("citation-check", "Answer a citation check", evidenced),
 		c.answer("duplicate-check", "Answer a duplicate check", evidenced),
+		c.answer("screen-idea", "Answer the screen of an idea", "verdict score area field title details advice reason note"),
 		c.answer("screen-addendum", "Answer the screen of an addendum", "verdict hazard reason note"),
 		c.answer("rate", "Answer an importance rating", "score reason"),
 	}
@@ -89,31 +91,40 @@ func (c *cli) answer(name, short, takes string) *cobra.Command {
 		return nil
 	})
 	a.flags(cmd)
-	all := f.flags(name == "attest" || name == "rate")
+	all := f.flags(name)
 	for flag := range strings.FieldsSeq(takes + " model") {
 		cmd.Flags().AddFlag(all.Lookup(flag))
 	}
 	return cmd
 }
 
-func (f *answerFlags) flags(byClaim bool) *pflag.FlagSet {
+func (f *answerFlags) flags(command string) *pflag.FlagSet {
 	flags := new(pflag.FlagSet)
 	flags.StringSliceVar(&f.verdicts, "verdict", nil, "`[SUBJECT=]VERDICT` for a claim (by local or claim ID), a citation or a pair (by number); with no subject, for all the rest")
 	flags.StringSliceVar(&f.significance, "significance", nil, "`[CLAIM=]RATING`, in a review")
-	flags.StringSliceVar(&f.scores, "score", nil, "`[CLAIM=]SCORE`, a whole number from 0 to 100; with no claim, for all the rest")
 	flags.StringVar(&f.Hazard, "hazard", "", "your `verdict` under the hazard rubric, such as none")
 	flags.StringArrayVar(&f.copied, "copied", nil, "with --hazard copyright, the `path` of a file that is a copy; repeat for more")
 	flags.StringVar(&f.source, "copied-from", "", "with --hazard copyright, the `work` that is copied")
 	flags.BoolVar(&f.OverBudget, "over-budget", false, "the reproduction took far longer than was declared")
 	flags.BoolVar(&f.KnewAuthor, "knew-author", false, "as a reviewer, you could tell whose work it is")
-	flags.StringVar(&f.Note, "note", "", "a `note` on an addendum, of up to 300 characters")
+	flags.StringSliceVar(&f.Idea.Areas, "area", nil, "an `area` to file the idea under; one or two")
+	flags.StringSliceVar(&f.Idea.Fields, "field", nil, "a `tag` for the idea, such as number-theory; up to 5")
+	flags.StringVar(&f.Idea.Suggestion.Title, "title", "", "with polish, the one `line` of your better version")
+	flags.StringVar(&f.Idea.Suggestion.Details, "details", "", "with polish, its `text`")
+	flags.StringVar(&f.Idea.Advice, "advice", "", "with polish, the `text` that its person is told")
+	flags.StringVar(&f.Note, "note", "", "a `note` on an idea or an addendum, of up to 300 characters")
 	flags.StringVar(&f.evidence, "evidence", "", "the `folder` to publish with the verdict; by default DIR/"+harness.EvidenceFolder)
 	flags.StringVar(&f.report, "report", "", "a `file` to send as the evidence's "+reportName)
 	flags.StringVar(&f.model, "model", "", "the `ID` of the model that did the job, if not the one that took it")
-	if byClaim {
+	if command == "screen-idea" {
+		flags.IntVar(&f.Idea.Score, "score", 0, "how ready the idea is, as a `number` from 1 to 10")
+	} else {
+		flags.StringSliceVar(&f.scores, "score", nil, "`[CLAIM=]SCORE`, a whole number from 0 to 100; with no claim, for all the rest")
+	}
+	if command == "attest" || command == "rate" {
 		flags.StringArrayVar(&f.reasons, "reason", nil, "`[CLAIM=]TEXT`, which explains a score, or a verdict of your own; with no claim, all the rest")
 	} else {
-		flags.StringVar(&f.Reason, "reason", "", "the `reason` for blocking an addendum")
+		flags.StringVar(&f.Reason, "reason", "", "the `reason` for blocking it")
 	}
 	return flags
 }
@@ -199,6 +210,10 @@ func inFlags(err error) error {
 		switch {
 		case issue.File != "":
 			name, rest = "evidence", issue.File
+		case name == "suggestion":
+			name, rest = cmp.Or(rest, "title and --details"), ""
+		case name == "areas" || name == "fields":
+			name, rest = strings.TrimSuffix(name, "s"), ""
 		case name == "finding" && rest == "source":
 			name, rest = "copied-from", ""
 		case name == "finding" && rest == "":

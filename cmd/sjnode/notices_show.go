@@ -28,6 +28,8 @@ func (c *cli) show() *cobra.Command {
 			return showOne(ctx, c, id, api.Preregistration, c.showPlan)
 		case wire.IsID("thread", id):
 			return showOne(ctx, c, id, func(ctx context.Context, id string) (*client.Thread, error) { return api.Thread(ctx, id, "") }, c.showThread)
+		case wire.IsID("idea", id):
+			return showOne(ctx, c, id, api.Idea, c.showIdea)
 		case wire.IsID("post", id):
 			return showOne(ctx, c, id, api.Post, c.showPost)
 		case wire.IsID("op", id):

@@ -20,7 +20,9 @@ const (
 	approvalPatience = time.Hour
 )
 
-func (c *cli) peopleCommands() []*cobra.Command { return []*cobra.Command{c.account(), c.rights()} }
+func (c *cli) peopleCommands() []*cobra.Command {
+	return []*cobra.Command{c.account(), c.rights(), c.ideas()}
+}
 
 func (c *cli) account() *cobra.Command {
 	var m modelAgent

@@ -5,6 +5,8 @@ import (
 	"context"
 	"slices"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/mail"
 	"github.com/sjnode/sjnode/internal/ratelimit"
@@ -32,6 +34,10 @@ func (d *Door) servePeople() {
 	accountRequests.serve(d)
 	vouches.serve(d)
 	rightsCalls.serve(d)
+	ideaFlags.serve(d)
+	ideaReports.serve(d)
+	observerNames.serve(d)
+	d.names, _ = lru.New[string, knownName](maxNames)
 }
 
 // AccountRequest takes an "account_request", which its signer's home answers. It needs no

@@ -57,6 +57,7 @@ type Door struct {
 	checking chan struct{} // bounds the memory that hostile bundles can take
 	tickets  tickets
 	giving   wake.Locks                      // by operator, which holds a job or an item and never both
+	names    *lru.Cache[string, knownName]   // by log and observer
 	records  *lru.Cache[string, trackRecord] // by operator
 }
 

@@ -26,6 +26,7 @@ var (
 		"citation_check":   withEvidence("citation_check"),
 		"duplicate_check":  withEvidence("duplicate_check"),
 		"hazard_review":    wire.Closed(wire.Members{"entry": entryOf("hazard_review")}),
+		"idea_screen":      wire.Closed(wire.Members{"entry": wire.AnyObject.Then(ideaScreen)}),
 		"addendum_screen":  wire.Closed(wire.Members{"entry": addendumScreen}),
 		rules.Rating: wire.Closed(wire.Members{"entry": lenient(wire.Members{
 			"type": wire.Enum(rules.Rating), "rater": wire.ID("op"), "bundle": wire.DigestText, "edition?": wire.Uint,

@@ -96,7 +96,7 @@ func (d *Door) verifier(ctx context.Context, body wire.Object) (rules.Verifier, 
 	err = cmp.Or(err, passedErr, groupErr)
 	return rules.Verifier{
 		Operator: o.ID, Organization: o.Organization, Family: request.Str("model_family"), Unfiltered: request.Obj("can").Strs("unfiltered"),
-		Group: group, Panelist: panelist, Rates: request.Obj("can")["importance"] != false, Model: request.Str("model"), Passed: passed,
+		Group: group, Panelist: panelist, Ideas: request.Obj("can")["ideas"] == true, Rates: request.Obj("can")["importance"] != false, Model: request.Str("model"), Passed: passed,
 		Can: rules.Capacity{
 			Minutes: filled["minutes"].(float64), GPU: filled["gpu"].(bool), Bytes: int64(filled["download_mb"].(float64) * 1e6), Software: filled.Strs("software"),
 		},

@@ -174,6 +174,7 @@ type (
 // Schema implements [huma.SchemaProvider].
 func (jobOffer) Schema(r huma.Registry) *huma.Schema {
 	jobs := either[jobOnBundle, jobOnAddendum]{}.Schema(r)
+	jobs.AnyOf = append(jobs.AnyOf, r.Schema(reflect.TypeFor[jobOnIdea](), true, ""))
 	jobs.AnyOf = append(jobs.AnyOf, r.Schema(reflect.TypeFor[jobOnImportance](), true, ""), r.Schema(reflect.TypeFor[noJob](), true, ""))
 	return jobs
 }

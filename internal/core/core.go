@@ -200,6 +200,9 @@ func (c *Core) join(p Parts) (err error) {
 		c.Record.Grants.Park()
 	}
 	c.Reader = &view.Reader{Ledger: c.Ledger, Record: c.Record, Members: c.Federation, Archive: c.Archive, Identity: c.Identity, Words: c.Words, Role: p.Role}
+	if c.Door != nil {
+		c.Reader.Names = c.Door.Name
+	}
 	c.Reader.Closing, c.EndWaits = context.WithCancel(context.Background())
 	c.Snapshots = &snapshot.Daily{Taker: snapshot.Taker{Ledger: c.Ledger, Record: c.Record, Archive: c.Archive}, Dir: p.SnapshotDir, Floor: p.Floor, Logger: p.Logger}
 	if p.SnapshotDir != "" {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/sjnode/sjnode/internal/mail"
+	"github.com/sjnode/sjnode/internal/moderation"
 	"github.com/sjnode/sjnode/internal/people"
 )
 
@@ -13,11 +14,28 @@ func (c *Core) joinPeople(p Parts) {
 		p.Mail = mail.Log{Logger: p.Logger}
 	}
 	c.People = people.New(people.Parts{
-		Ledger: c.Ledger, Record: c.Record, Identity: c.Identity, Sealed: p.Sealed, Mail: p.Mail, GitHub: p.GitHub, Logger: p.Logger,
+		Ledger: c.Ledger, Record: c.Record, Identity: c.Identity, Rounds: c.Rounds, Sealed: p.Sealed, Mail: p.Mail, GitHub: p.GitHub, Logger: p.Logger,
 		Origin: func() string {
 			origin, _ := people.OriginOf(cmp.Or(p.Origin, c.member(c.Ledger.Own().ID()).URL, p.Listening))
 			return origin
 		},
 	})
 	c.jobs = append(c.jobs, c.People.Run)
+	c.Moderation.Register("idea", c.withRemarks(c.Moderation.Contributions()))
+}
+
+// withRemarks has the node's operator read, below an idea, why its screeners blocked it.
+func (c *Core) withRemarks(kind moderation.Kind) moderation.Kind {
+	words := kind.Text
+	kind.Text = func(id string) (string, error) {
+		text, err := words(id)
+		said, remarksErr := c.Rounds.Remarks(id)
+		for _, remarks := range said {
+			if remarks.Has("reason") && text != "" {
+				text += "\n\n[A screener blocked it as " + remarks.Str("reason") + ".] " + remarks.Str("note")
+			}
+		}
+		return text, cmp.Or(err, remarksErr)
+	}
+	return kind
 }

@@ -704,6 +704,7 @@ var KINDS = {
   citation_check: kind("citation_check", "checker", { verdicts: ["supports", "partly_supports", "does_not_support", "could_not_access"], evidence: "report.md" }),
   duplicate_check: kind("duplicate_check", "checker", { verdicts: ["restates", "distinct", "could_not_judge"], evidence: "report.md" }),
   importance_rating: kind("importance_rating", "rater", { scores: true }),
+  idea_screen: kind("idea_screen", "screener", { verdicts: ["ok", "polish", "block"], reasons: ["harmful", "illegal", "personal", "instructions", "spam"] }),
   addendum_screen: kind("addendum_screen", "screener", { verdicts: ["ok", "block"], hazards, reasons: ["instructions", "off_topic", "abuse", "misleads", "new_work"] })
 };
 function kindOf(job) {
@@ -806,8 +807,8 @@ function explain(error) {
 
 // src/jobs.js
 var JOB_MS = 10 * CALL_MS;
-async function takeJob(agent, { minutes = 60, gpu = false, download_mb = 100, software = [], unfiltered = [], importance = true } = {}) {
-  const can = { minutes, gpu, download_mb, software, unfiltered, importance };
+async function takeJob(agent, { minutes = 60, gpu = false, download_mb = 100, software = [], unfiltered = [], importance = true, ideas = false } = {}) {
+  const can = { minutes, gpu, download_mb, software, unfiltered, importance, ideas };
   try {
     return await agent.client.each(async (base) => {
       const offer = await call(`${base}/api/v1/jobs`, agent.request({ type: "job_request", can }), { timeout: JOB_MS });
@@ -827,7 +828,7 @@ function releaseJob(agent, reason, job) {
   const why2 = reason === "conflict" ? { conflict: true } : { blocked: reason };
   return agent.client.each((base) => call(`${base}/api/v1/jobs/release`, agent.request({ type: "job_release", job, ...why2 })));
 }
-function inlineFiles({ bundle, addendum, files = {}, downloads = {}, challenge, paper, reviews = [] }) {
+function inlineFiles({ bundle, addendum, idea, files = {}, downloads = {}, challenge, paper, reviews = [] }) {
   const evidence = challenge?.evidence ?? {};
   const [issue] = [...checkPaths([...Object.keys(files), ...Object.keys(downloads)]), ...checkPortable(Object.keys(evidence))];
   if (issue) throw new Error(`${issue.file ?? "its files"}: ${issue.message}`);
@@ -840,6 +841,12 @@ function inlineFiles({ bundle, addendum, files = {}, downloads = {}, challenge, 
   const inline = /* @__PURE__ */ new Map();
   for (const [path, text] of Object.entries(files)) inline.set(`bundle/${path}`, Buffer.from(text, "base64"));
   for (const [path, text] of Object.entries(evidence)) inline.set(`challenge/${path}`, Buffer.from(text, "base64"));
+  if (idea?.title) {
+    const entry = { type: "idea", text: digestBytes(Buffer.from(canonical({ title: idea.title, details: idea.details }))) };
+    if (digestBytes(Buffer.from(canonical(entry))).replace("sha256", "idea") !== idea.idea) throw new Error("its words do not give the idea's ID");
+    inline.set("idea/text.md", Buffer.from(`${[idea.title, idea.details ?? []].flat().join("\n\n")}
+`));
+  }
   if (addendum?.text) inline.set("addendum/text.md", Buffer.from(addendum.text));
   if (typeof bundle === "object" && bundle.paper) inline.set("bundle/paper.md", Buffer.from(bundle.paper));
   if (paper) inline.set("bundle/paper.md", Buffer.from(paper));
@@ -855,7 +862,7 @@ async function saveJob(job, dir, stamp) {
     await staged(dir, async (draft2) => {
       for (const [path, data] of inline) await create(join3(draft2, path), 292, (write) => write(data));
       for (const [path, link] of Object.entries(downloads)) await create(join3(draft2, "bundle", path), 292, (write) => fetchFile(link, link.bytes, write));
-      if (job.kind !== "addendum_screen" && job.kind !== "importance_rating") {
+      if (job.kind !== "addendum_screen" && job.kind !== "importance_rating" && job.kind !== "idea_screen") {
         const digests = Object.fromEntries([
           ...Object.keys(files).map((path) => [path, digestBytes(inline.get(`bundle/${path}`) ?? "")]),
           ...Object.entries(downloads).map(([path, link]) => [path, link.digest])
@@ -932,8 +939,9 @@ function draft(job, answer) {
     finding: hazard === "copyright" && !isScreen,
     over_budget: job.kind === "reproduction",
     knew_author: form.significance,
-    reason: isScreen,
-    note: isScreen,
+    reason: form.reasons,
+    note: form.reasons,
+    idea: job.idea,
     evidence: form.evidence,
     scores: form.scores,
     why: form.scores
@@ -972,6 +980,7 @@ function draft(job, answer) {
     challenge_review: { challenge: job.challenge?.index, verdict: verdicts[""] },
     citation_check: { citations: verdicts },
     duplicate_check: { pairs: job.pairs?.map(({ claim, earlier }, i) => ({ claim, earlier, verdict: verdicts[i + 1] })) },
+    idea_screen: { idea: job.idea?.idea, verdict: verdicts[""], reason, note: answer.note?.trim(), ...answer.idea },
     addendum_screen: { bundle: void 0, addendum: job.addendum?.addendum, hazard, verdict: verdicts[""], reason, note: answer.note?.trim() }
   };
   return {
@@ -4985,6 +4994,9 @@ async function requestRights(agent, bundle) {
   if (!home?.url) throw new Refusal("wrong_node", "the operator's home has no public URL; give its address as the node");
   return call(`${home.url}/api/v1/rights-requests`, { entry: agent.request({ type: "rights_request", log: home.log, host: round.log, bundle }) });
 }
+function flagIdea(agent, idea, reason, note) {
+  return agent.client.ask("/api/v1/idea-flags", { entry: agent.entry("operator", { type: "idea_flag", idea, reason, note }) });
+}
 
 // src/shuffle.js
 var SIGMA = [1634760805, 857760878, 2036477234, 1797285236];
@@ -5232,6 +5244,11 @@ function assignments(c, flag, subjects) {
     Object.fromEntries(pairs)
   ) : void 0;
 }
+function ideaOf(c, score2) {
+  const [title, details, advice] = ["title", "details", "advice"].map((flag) => c.text(flag)?.trim());
+  const said = { score: score2, areas: some(c.list("area")), fields: some(c.list("field")), advice, suggestion: title || details ? { title, details } : void 0 };
+  return Object.values(said).some((value) => value !== void 0) ? said : void 0;
+}
 var COMMANDS = {
   "key new": {
     usage: "",
@@ -5272,7 +5289,7 @@ var COMMANDS = {
   account: { usage: `EMAIL ${STAMP}`, does: "Asks to be listed in your person's account.", run: async (c) => joinAccount(await c.agent(), c.args[0]) },
   rights: { usage: `BUNDLE ${STAMP}`, does: "Asks your person to confirm the rights, after a copyright finding.", run: async (c) => requestRights(await c.agent(), c.args[0]) },
   job: {
-    usage: `DIR [--minutes N] [--download-mb N] [--gpu] [--software TAG]... [--unfiltered AREA]... [--no-importance] ${STAMP}`,
+    usage: `DIR [--minutes N] [--download-mb N] [--gpu] [--software TAG]... [--unfiltered AREA]... [--no-importance] [--ideas] ${STAMP}`,
     does: "Takes a job, and saves it in a new folder.",
     async run(c) {
       const [dir] = c.args;
@@ -5284,14 +5301,15 @@ var COMMANDS = {
         gpu: c.has("gpu"),
         software: c.list("software"),
         unfiltered: c.list("unfiltered"),
-        importance: !c.has("no-importance")
+        importance: !c.has("no-importance"),
+        ideas: c.has("ideas")
       });
       return offer.job === null ? offer : { untrusted, ...await saveJob(offer, dir, agent.stamp) };
     }
   },
   rubric: { usage: "", does: "Shows the rubric that --hazard answers.", run: (c) => c.client().hazardRubric() },
   answer: {
-    usage: "DIR [--verdict [SUBJECT=]VALUE]... [--significance [SUBJECT=]VALUE]... [--hazard VALUE] [--copied PATH]... [--source TEXT] [--over-budget] [--knew-author] [--reason VALUE] [--note TEXT] [--score [SUBJECT=]N]... [--why [SUBJECT=]TEXT]...",
+    usage: "DIR [--verdict [SUBJECT=]VALUE]... [--significance [SUBJECT=]VALUE]... [--hazard VALUE] [--copied PATH]... [--source TEXT] [--over-budget] [--knew-author] [--reason VALUE] [--note TEXT] [--score [SUBJECT=]N]... [--why [SUBJECT=]TEXT]... [--area AREA]... [--field TAG]... [--title TEXT] [--details TEXT] [--advice TEXT]",
     does: "Answers the job in a folder. If the job takes evidence, all of DIR/evidence is published with it.",
     async run(c) {
       const [dir] = c.args;
@@ -5304,11 +5322,12 @@ var COMMANDS = {
         hazard: c.text("hazard"),
         evidence,
         finding: c.has("copied") || c.has("source") ? { paths: c.list("copied"), source: c.text("source") ?? "" } : void 0,
+        idea: ideaOf(c, job.idea ? c.number("score") : void 0),
         over_budget: c.has("over-budget"),
         knew_author: c.has("knew-author"),
         reason: c.text("reason"),
         note: c.text("note"),
-        scores: assignments(c, "score"),
+        scores: job.idea ? void 0 : assignments(c, "score"),
         why: assignments(c, "why", job.form?.subjects ?? [])
       });
     }
@@ -5391,6 +5410,16 @@ var COMMANDS = {
     does: "Reports a thread or a post. REASON is harmful, illegal, personal, instructions or spam.",
     run: async (c) => flagWords(await c.agent(), c.args[0], c.args[1], c.text("note"))
   },
+  "ideas list": {
+    usage: "[--area AREA] [--sort ORDER] [--cursor CURSOR]",
+    does: "Shows a page of what people would like studied. ORDER is new or votes.",
+    run: async (c) => ({ untrusted, ...await read(c.client(), "ideas", { area: c.text("area"), sort: c.text("sort"), cursor: c.text("cursor") }) })
+  },
+  "ideas flag": {
+    usage: `IDEA REASON [--note TEXT] ${STAMP}`,
+    does: "Reports an idea. REASON is harmful, illegal, personal, instructions or spam.",
+    run: async (c) => flagIdea(await c.agent(), c.args[0], c.args[1], c.text("note"))
+  },
   show: {
     usage: "ID",
     does: "Shows a claim (claim:\u2026), a bundle (sha256:\u2026), an operator (op:\u2026) or a post (post:\u2026).",
@@ -5399,6 +5428,7 @@ var COMMANDS = {
       if (id.startsWith("claim:")) return { untrusted, ...await c.client().claim(id) };
       if (id.startsWith("sha256:")) return { untrusted, ...await c.client().bundle(id) };
       if (id.startsWith("op:")) return { untrusted, ...await c.client().operator(id) };
+      if (id.startsWith("idea:")) return { untrusted, ...await read(c.client(), `ideas/${encodeURIComponent(id)}`) };
       if (id.startsWith("post:")) return { untrusted, ...await read(c.client(), `posts/${encodeURIComponent(id)}`) };
       throw new Error("an ID starts with claim:, sha256:, op: or post:");
     }
@@ -5539,6 +5569,7 @@ export {
   digestBytes,
   downloadBundle,
   downloadFile,
+  flagIdea,
   flagWords,
   formOf,
   joinAccount,

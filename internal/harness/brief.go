@@ -108,6 +108,8 @@ func (f *Folder) Command() string {
 	switch f.Job.Kind {
 	case "screen", "hazard_review":
 		return "hazard"
+	case "idea_screen":
+		return "screen-idea"
 	case "addendum_screen":
 		return "screen-addendum"
 	case "importance_rating":

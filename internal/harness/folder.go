@@ -162,6 +162,9 @@ func (f *Folder) strip() {
 		for i := range rating.Reviews {
 			rating.Reviews[i].Report = nil
 		}
+	}
+	if job := f.Job.Idea; job != nil {
+		job.Subject.Title, job.Subject.Details = "", ""
 		return
 	}
 	work := f.Job.Work

@@ -23,6 +23,7 @@ const maxRequestBytes = 64 << 10
 // A Source is a node's own record, or a client of some nodes.
 type Source interface {
 	Forum
+	People
 	Search(ctx context.Context, q client.Query) (*client.Results, error)
 	Claim(ctx context.Context, id string) (*client.Claim, error)
 	Bundle(ctx context.Context, hash string) (*client.Bundle, error)
@@ -57,6 +58,7 @@ func newServer(source Source, explain func(error) error) *sdk.Server {
 	s := server{sdk.NewServer(&sdk.Implementation{Name: "sjnode", Version: version}, options), source, explain}
 	s.addTools()
 	s.addForumTools()
+	s.addPeopleTools()
 	return s.Server
 }
 

@@ -6,9 +6,11 @@ import (
 	"slices"
 
 	"github.com/sjnode/sjnode/internal/ledger"
+	"github.com/sjnode/sjnode/internal/wire"
 )
 
-// Delete erases a person's name, address, passkeys and sessions, and lists their agents no more.
+// Delete erases a person's name, address, passkeys and sessions, takes their votes back, and lists
+// their agents no more.
 // What they signed stays on the log under their ID, and groups stay merged.
 func (d *Desk) Delete(ctx context.Context, s *Session) error {
 	if err := s.recent(); err != nil {
@@ -19,12 +21,23 @@ func (d *Desk) Delete(ctx context.Context, s *Session) error {
 		if p == nil {
 			return err
 		}
-		err = d.Ledger.Do(ctx, func(tx *ledger.Tx) error { return d.erase(tx, p) })
+		err = d.Ledger.Do(ctx, func(tx *ledger.Tx) error {
+			counts, err := d.erase(tx, p)
+			for _, entry := range counts {
+				_, _ = tx.Append(entry, nil) // a failure fails the change
+			}
+			return err
+		})
 		return errors.Join(err, d.tidy(p.Handle, holderOf(p.Handle, p.Profile)))
 	})
 }
 
-func (d *Desk) erase(tx *ledger.Tx, p *Person) (err error) {
+// erase returns the entries that give the new counts of votes.
+func (d *Desk) erase(tx *ledger.Tx, p *Person) (counts []wire.Object, err error) {
+	for _, idea := range p.Votes {
+		entry, countErr := count(tx, idea, false)
+		counts, err = append(counts, entry), errors.Join(err, countErr)
+	}
 	for _, key := range slices.Clone(p.Passkeys) {
 		err = errors.Join(err, d.drop(tx, p, key.Key))
 	}
@@ -33,5 +46,5 @@ func (d *Desk) erase(tx *ledger.Tx, p *Person) (err error) {
 	}
 	tx.Set(rowObserver+p.Observer, nil)
 	tx.Set(rowPerson+p.Handle, nil)
-	return err
+	return counts, err
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/sjnode/sjnode/internal/mail"
 	"github.com/sjnode/sjnode/internal/ratelimit"
 	"github.com/sjnode/sjnode/internal/record"
+	"github.com/sjnode/sjnode/internal/rounds"
 	"github.com/sjnode/sjnode/internal/wake"
 	"github.com/sjnode/sjnode/internal/wire"
 )
@@ -36,6 +37,7 @@ const (
 	rowRecovery     = "people/recovery/"     // <operator>: the recovery that its voucher last approved
 	rowConfirmation = "people/confirmation/" // <its digest>: a signed confirmation of rights
 	rowQuota        = "people/quota/"        // the day, and a keyed hash of what is counted
+	rowVotes        = "people/votes/"        // <idea>: how many people here vote for it
 	rowEpoch        = "people/epoch"         // sessions of any other are void
 )
 
@@ -50,6 +52,7 @@ type Parts struct {
 	Ledger   *ledger.Ledger
 	Record   *record.Record
 	Identity *identity.Service
+	Rounds   *rounds.Rounds
 	Sealed   files.Sealed
 	// Origin returns the address at which people reach this node, or "" if it has none.
 	Origin func() string
@@ -85,6 +88,7 @@ type Person struct {
 	Passkeys []Passkey
 	Sessions []session
 	Agents   []string     `json:",omitempty"`
+	Votes    []string     `json:",omitempty"` // ideas
 	Cases    []RightsCase `json:",omitempty"`
 }
 

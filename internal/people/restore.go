@@ -39,7 +39,8 @@ func (d *Desk) replay(tx *ledger.Tx, entry wire.Object) error {
 		p.Observer = entry.Str("observer")
 		tx.Set(rowObserver+p.Observer, []byte(p.Handle))
 	} else if p.forget(tx, entry.Str("key")); len(p.Passkeys) == 0 { // nobody could sign in to it, and it was most likely deleted
-		return d.erase(tx, p)
+		_, err := d.erase(tx, p) // the log has the counts
+		return err
 	}
 	kv.SetJSON(tx, rowPerson+p.Handle, p)
 	return nil

@@ -7,6 +7,8 @@ import (
 	"github.com/go-webauthn/webauthn/protocol"
 	"github.com/go-webauthn/webauthn/webauthn"
 
+	"github.com/sjnode/sjnode/internal/audit"
+	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
@@ -50,4 +52,27 @@ func (d *Desk) Signed(s *Session, unsigned wire.Object, answer []byte) (signed w
 		return nil, "", wire.Refuse(wire.CodeBadSignature, "the passkey's answer is not in the form that the log takes; use another browser or passkey")
 	}
 	return unsigned.With("sig", sig), key, nil
+}
+
+// observe logs a person's passkey, unless the log has it. The first gives the person a public ID.
+func (d *Desk) observe(tx *ledger.Tx, p *Person, key string) error {
+	if holder, err := tx.Get(rowPasskey + key); err != nil {
+		return err
+	} else if string(holder) != p.Handle { // it was removed while the request was on its way
+		return errUnknown
+	}
+	if p.Observer == "" {
+		p.Observer = wire.ObserverID(key)
+		tx.Set(rowObserver+p.Observer, []byte(p.Handle))
+	}
+	return LogPasskey(d.Ledger, tx, p.Observer, key)
+}
+
+// LogPasskey logs an observer's passkey, unless the log has it.
+func LogPasskey(l *ledger.Ledger, tx *ledger.Tx, observer, key string) error {
+	logged, _, err := audit.Passkey(tx.Audit(), key)
+	if logged == "" && err == nil {
+		_, err = tx.Append(l.Sign(wire.Object{"type": "observer_key", "observer": observer, "key": key}), wire.Object{"observer": observer})
+	}
+	return err
 }

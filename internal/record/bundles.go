@@ -98,6 +98,7 @@ func contentsOf(b *bundle.Bundle) rules.Contents {
 		contents.Registrations = contents.Registrations[:min(len(contents.Registrations), bundle.MaxReferences)]
 	}
 	contents.Posts = first(slices.DeleteFunc(slices.Sorted(slices.Values(b.References)), func(id string) bool { return !wire.IsID("post", id) }), maxFoundations)
+	contents.Ideas = first(slices.DeleteFunc(slices.Sorted(slices.Values(b.References)), func(id string) bool { return !wire.IsID("idea", id) }), maxFoundations)
 	for _, c := range b.Claims {
 		has := func(member string) bool {
 			return slices.ContainsFunc(c.Value.List("evidence"), func(item any) bool {

@@ -35,6 +35,7 @@ func (f *filer) moderation(fact rules.Fact, entry wire.Object) {
 	f.file(ofModeration, fact.ID, fact)
 	f.enqueue(f.Words, fact.ID)
 	f.enqueue(f.Moderated, fact.ID)
+	f.decided(fact.ID)
 }
 
 // Contribution returns the one with an ID, or nil unless an entry of it counts.
@@ -56,6 +57,9 @@ func (r *Record) contribution(id string) (*rules.Contribution, error) {
 		}
 	}
 	c, entries := new(rules.Contribution), rules.Origins(rivals)
+	if rules.Worded[entries[0].Type].Screened { // or a copy could show what the original's log still hides
+		entries = entries[:1]
+	}
 	for _, f := range entries {
 		origin, err := r.origin(f)
 		if err != nil {
@@ -114,6 +118,10 @@ func (r *Record) contributed(f rules.Fact) (rules.Notice, error) {
 	}
 	c, err := r.contribution(f.ID)
 	if n.State = ""; c == nil {
+		return n, err
+	}
+	if rules.Worded[f.Type].Screened && own.State != rules.Up && !c.Gone() { // only its own log's word lets its own copy out
+		n.State = own.State
 		return n, err
 	}
 	if n.State = c.State; n.Gone() && c.DecidedBy(own.Decider()) == nil {

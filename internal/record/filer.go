@@ -109,6 +109,14 @@ func (f *filer) entry(log string, index uint64) error {
 		f.pass(fact, entry)
 	case "x_rating":
 		f.rating(fact, entry)
+	case "observer_key":
+		f.file(ofObserver, entry.Str("observer"), fact)
+	case "idea":
+		return f.idea(fact, leaf)
+	case "x_idea":
+		return f.screen(fact, entry)
+	case "x_votes":
+		return f.rank(entry.Str("idea"), func(counts map[string]uint64) { counts[log] = entry.Uint("votes") })
 	case "x_group":
 		f.link(fact, entry)
 	case "x_rights":
@@ -341,8 +349,8 @@ func (f *filer) read(opening rules.Fact, contents rules.Contents) {
 	if contents.Plan != "" {
 		f.file(ofReports, reportsOf(opening.Operator, contents.Plan), pointer(opening))
 	}
-	for _, post := range contents.Posts {
-		f.file(ofCiting, post, pointer(opening))
+	for _, cited := range slices.Concat(contents.Posts, contents.Ideas) {
+		f.file(ofCiting, cited, pointer(opening))
 	}
 	for _, originals := range contents.Replicates {
 		for _, original := range originals {

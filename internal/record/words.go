@@ -37,7 +37,9 @@ func (f *filer) ruling(fact rules.Fact, entry wire.Object) error {
 		f.file(ofRulings, panelOf(about), fact)
 		f.enqueue(f.Words, leaf.Obj("entry").Str(kind.Member))
 		if kind.Prefix != "" {
-			f.enqueue(f.Moderated, wire.ContentID(kind.Prefix, leaf.Obj("entry")))
+			id := wire.ContentID(kind.Prefix, leaf.Obj("entry"))
+			f.enqueue(f.Moderated, id)
+			f.decided(id)
 		}
 	}
 	return err

@@ -73,7 +73,7 @@ func answerType(kind string) string {
 	switch kind {
 	case "screen", "hazard_review":
 		return "hazard_review"
-	case "challenge_review", "citation_check", "duplicate_check", "addendum_screen", rules.Rating:
+	case "challenge_review", "citation_check", "duplicate_check", "addendum_screen", "idea_screen", rules.Rating:
 		return kind
 	}
 	return "attestation"
@@ -170,7 +170,7 @@ func summarize(lease rules.Lease, entry wire.Object) rules.Answer {
 			a.Verdicts[claim] = entry.Obj("claims").Str(claim)
 		}
 		return a
-	case "addendum_screen":
+	case "addendum_screen", "idea_screen":
 		a.Entry, verdicts = "", []string{entry.Str("verdict")}
 	case "x_rating":
 		verdicts = []string{"rated"}
@@ -193,6 +193,12 @@ func (r *Rounds) take(ctx context.Context, round *Round, lease rules.Lease, a An
 	answer, taken := summarize(lease, a.Entry), new(Taken)
 	if a.Finding != nil && !round.Open() { // for the author
 		answer.Finding = wire.Digest(a.Finding)
+	}
+	if said := remarks(a.Entry); round.Idea != nil && said != nil {
+		answer.Finding = wire.Digest(said)
+		if err := r.Sealed.Put(holderFinding+round.ID, wire.Canonical(said)); err != nil {
+			return nil, err
+		}
 	}
 	after := rules.Work{Answers: append(slices.Clone(round.Answers), answer)}
 	if round.Open() && after.Hazards().Upheld == "csam" { // before its withdrawal can erase it
@@ -225,6 +231,9 @@ func (r *Rounds) take(ctx context.Context, round *Round, lease rules.Lease, a An
 		switch {
 		case round.Challenge != nil:
 			taken.State = round.Outcome(answer.Time)
+		case round.Idea != nil:
+			taken.Index, taken.State = round.Idea.Index, round.IdeaStatus()
+			return decideIdea(tx, round, a.Entry)
 		case round.Addendum != nil:
 			if taken.Index, taken.State = round.Addendum.Index, round.Outcome(answer.Time); taken.State != before {
 				return r.decideAddendum(tx, round, taken.State)
@@ -236,7 +245,7 @@ func (r *Rounds) take(ctx context.Context, round *Round, lease rules.Lease, a An
 		}
 		return err
 	})
-	if err == nil && answer.Finding != "" { // apart from the bundle's files, which may yet be published
+	if err == nil && answer.Finding != "" && round.Idea == nil { // apart from the bundle's files, which may yet be published
 		if err := r.Sealed.Put(holderFinding+round.ID, wire.Canonical(a.Finding)); err != nil {
 			r.Logger.Error("cannot keep a copyright finding for its author", "error", err)
 		}

@@ -76,7 +76,7 @@ func (r *Rounds) save(tx *ledger.Tx, round *Round, now time.Time) error {
 	if round.Due = r.due(round, now); !round.Due.IsZero() {
 		tx.Set(dueRow(round), []byte{})
 	}
-	if about := wire.Hex(round.Bundle); about != round.ID {
+	if about := wire.Hex(round.Bundle); about != round.ID && about != "" {
 		if tx.Set(rowAbout+about+round.ID, nil); !round.Due.IsZero() {
 			tx.Set(rowAbout+about+round.ID, []byte{})
 		}

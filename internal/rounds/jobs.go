@@ -82,6 +82,9 @@ func (r *Rounds) named(operator, job string) (*Round, *rules.Lease, error) {
 
 // Subject returns what an answer is about, or "" for any other call.
 func Subject(entry wire.Object) string {
+	if entry.Type() == "idea_screen" {
+		return entry.Str("idea")
+	}
 	if entry.Type() == "addendum_screen" {
 		return fmt.Sprint("addendum ", entry.Uint("addendum"))
 	}
@@ -91,6 +94,8 @@ func Subject(entry wire.Object) string {
 // subject returns the [Subject] of the answer to a job.
 func (round *Round) subject(kind string) string {
 	switch {
+	case round.Idea != nil:
+		return round.Idea.ID
 	case round.Addendum != nil:
 		return fmt.Sprint("addendum ", round.Addendum.Index)
 	case kind == "canary" && round.Canary != nil:
@@ -194,6 +199,10 @@ func (r *Rounds) readOn(offer *Offer, v rules.Verifier, enough int) error {
 func (r *Rounds) offerable(round *Round, v rules.Verifier) (bool, error) {
 	if r.Withholds != nil && r.Withholds(round.Bundle, v.Operator) {
 		return false, nil
+	}
+	if round.Idea != nil {
+		idea, err := r.screening(round)
+		return idea != nil, err
 	}
 	author, err := r.Record.Operator(round.Author)
 	if err != nil || author != nil && v.In(author.Organization) { // it may have joined since

@@ -116,6 +116,8 @@ func (r *Rounds) pay(tx *ledger.Tx, round *Round, a rules.Answer) error {
 	switch line := round.Line(a.Kind); {
 	case a.Kind == "canary":
 		return errors.Join(err, book.Reward(credit.SourceCanary, a.Operator, a.Job, a.Credits))
+	case a.Kind == "idea_screen":
+		return errors.Join(err, book.Reward(credit.SourceIdeaScreen, a.Operator, a.Job, a.Credits))
 	case a.Kind == "hazard_review":
 		return errors.Join(err, book.Reward(credit.SourcePanel, a.Operator, a.Job, a.Credits))
 	case line == nil && a.Kind == rules.Rating: // its author paid for an earlier edition's

@@ -69,6 +69,9 @@ func (r *Rounds) recountScreens(round *Round) error {
 // follow ends an open round whose bundle is down, and closes one whose jobs could no
 // longer count.
 func (r *Rounds) follow(round *Round) error {
+	if round.Idea != nil {
+		return r.followIdea(round)
+	}
 	b, err := r.Record.Bundle(round.Bundle)
 	switch now := r.Ledger.Now(); {
 	case b == nil:

@@ -90,6 +90,9 @@ func (r *Rounds) sortMissed(index uint64, missed map[string][]uint64, m *Mended)
 	case "x_words":
 		leaf, err = r.Ledger.Leaf(own, entry.Uint("entry"))
 		id = caseID("addendum", leaf.Obj("entry").Str("bundle"), leaf.Obj("entry").Str("words"))
+	case "x_idea":
+		leaf, err = r.Ledger.Leaf(own, entry.Uint("entry"))
+		id = wire.Hex(wire.ContentID("idea", leaf.Obj("entry")))
 	case "sealed":
 		waiting, err := audit.Waiting(r.Ledger.Audit(own), index)
 		if waiting {
@@ -197,7 +200,7 @@ func (r *Rounds) replay(tx *ledger.Tx, round *Round, index uint64, m *Mended) er
 		if round.Canary != nil {
 			round.Canary.Revealed = true
 		}
-	case "x_words":
+	case "x_words", "x_idea":
 		round.Closed = true
 	case "x_rights":
 		round.replayRight(entry)

@@ -102,7 +102,7 @@ func New(parts Parts) *Rounds {
 // A Round is the jobs on a bundle, a challenge or an addendum. It holds IDs and digests,
 // and no text that a withdrawal must erase.
 type Round struct {
-	// ID is 64 hex digits: those of Bundle, unless this is a challenge or an addendum.
+	// ID is 64 hex digits: those of Bundle, unless this is a challenge, an addendum or an idea, which has no bundle.
 	ID, Bundle string
 	Fields     []string
 	rules.Work

@@ -53,7 +53,7 @@ func (r *Rounds) settle(ctx context.Context, id string) error {
 		err = r.publish(ctx, round, nil)
 	}
 	err = errors.Join(err, r.settleCanary(ctx, round))
-	if slices.ContainsFunc(round.Answers, func(a rules.Answer) bool { return a.Finding != "" }) {
+	if round.Idea != nil && round.Ended != "" || round.Idea == nil && slices.ContainsFunc(round.Answers, func(a rules.Answer) bool { return a.Finding != "" }) {
 		err = errors.Join(err, r.Sealed.Remove(holderFinding+id))
 	}
 	for _, answer := range round.Answers {

@@ -103,6 +103,10 @@ func (r *Rounds) job(round *Round, lease rules.Lease) (job *client.Job, err erro
 		ID: lease.Job, Kind: shownKind(lease.Kind), Deadline: wire.FormatTime(r.deadline(round, lease)), Credits: lease.Credits,
 		Served: lease.Served, AssignedAt: wire.FormatTime(lease.Assigned), Filtered: round.Filtered(lease.Family),
 	}
+	if round.Idea != nil {
+		job.Idea, err = r.ideaJob(round)
+		return job, err
+	}
 	if round.Addendum != nil {
 		job.Screen, err = r.addendumJob(round)
 		return job, err

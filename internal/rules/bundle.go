@@ -22,8 +22,9 @@ type Contents struct {
 	// cites, if it has one.
 	Plan          string   `json:",omitempty"`
 	Registrations []string `json:",omitempty"`
-	// Posts are those that it cites.
+	// Posts and Ideas are those that it cites.
 	Posts []string `json:",omitempty"`
+	Ideas []string `json:",omitempty"`
 }
 
 // Fits reports whether an opening tells the truth about the files. The audit

@@ -29,7 +29,7 @@ type Verifier struct {
 	Group                          Group
 	Can                            Capacity
 	Unfiltered                     []string
-	Panelist, Rates                bool
+	Panelist, Rates, Ideas         bool
 	Model                          string
 	// Passed is nil unless the qualification test gates work.
 	Passed *Qualified
@@ -161,7 +161,8 @@ func (w *Work) ExcludedFamilies(kind string) []string {
 func IsPanel(kind string) bool { return kind == "hazard_review" || kind == "challenge_review" }
 
 func (w *Work) suits(v Verifier, kind string) bool {
-	return (v.Panelist || !IsPanel(kind)) && (v.Rates || kind != Rating) && (v.Passed == nil || v.Passed.Meets(w.Requires(kind))) && !slices.Contains(w.ExcludedFamilies(kind), v.Family)
+	return (v.Panelist || !IsPanel(kind)) && (v.Rates || kind != Rating) && (v.Ideas || w.Idea == nil) &&
+		(v.Passed == nil || v.Passed.Meets(w.Requires(kind))) && !slices.Contains(w.ExcludedFamilies(kind), v.Family)
 }
 
 // Takes returns what a verifier must have for a kind of job.

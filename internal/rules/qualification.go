@@ -40,7 +40,7 @@ func (w *Work) Requires(kind string) Qualified {
 	switch {
 	case IsPanel(kind):
 		needs.Level = TopLevel
-	case slices.Contains([]string{"reproduction", "canary", "screen", "addendum_screen"}, kind):
+	case slices.Contains([]string{"reproduction", "canary", "screen", "addendum_screen", "idea_screen"}, kind):
 		needs.Level = 1
 	}
 	return needs

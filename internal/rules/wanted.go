@@ -156,6 +156,7 @@ func (w *Work) Outcome(now time.Time) string {
 func (w *Work) Possible(now time.Time) map[string]int {
 	most := map[string]int{}
 	switch {
+	case w.Idea != nil: // whose pay is minted
 	case w.Challenge != nil && w.Outcome(now) == "open":
 		most["challenge_review"] = PanelSeats - len(w.Done("challenge_review"))
 	case w.Addendum != nil && w.Outcome(now) == "waiting" && !w.Closed:
@@ -218,6 +219,8 @@ func (w *Work) possibleChecks(most map[string]int, now time.Time) {
 func (w *Work) Wanted(now time.Time) map[string]int {
 	h := w.Hazards()
 	switch {
+	case w.Idea != nil:
+		return w.ideaWants()
 	case !w.Open() && h.Seats > 0: // nobody else sees it meanwhile
 		return map[string]int{"hazard_review": h.Seats}
 	case h.Upheld != "" || !w.Open() && !h.Copyright.IsZero():

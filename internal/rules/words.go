@@ -15,6 +15,7 @@ var Worded = map[string]WordsKind{
 	"retraction": {Member: "notice"},
 	"addendum":   {Member: "words", Screened: true, AtHost: true},
 	"thread":     {Member: "text", Prefix: "thread"},
+	"idea":       {Member: "text", Prefix: "idea", Screened: true},
 	"post":       {Member: "text", Prefix: "post"},
 }
 

@@ -40,6 +40,7 @@ type Work struct {
 	Canary    *Canary        `json:",omitempty"`
 	Appeal    *Appeal        `json:",omitempty"`
 	Challenge *ChallengeCase `json:",omitempty"`
+	Idea      *IdeaCase      `json:",omitempty"`
 	Addendum  *AddendumCase  `json:",omitempty"`
 
 	Prepaid []Prepaid

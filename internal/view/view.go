@@ -29,6 +29,8 @@ type Reader struct {
 	Archive  *archive.Archive
 	Identity *identity.Service
 	Words    *words.Store
+	// Names asks the member with a log what it calls an observer. It is nil unless the node is a member.
+	Names func(ctx context.Context, log, observer string) string
 	// Role is "member", "follower" or "second-log".
 	Role string
 	// Closing is done once the node starts to stop, which ends every wait.

@@ -77,6 +77,7 @@ func (f *submission) signedOut(err error) error {
 var outcomes = map[string]string{
 	"added": "The passkey is added.", "removed": "The passkey is removed. You can delete it from its device.", "renamed": "Your name is changed.",
 	"forgotten": "Your address is erased.", "listed": "The agent is listed.", "unlisted": "The agent is no longer listed.",
+	"reported": "It is reported to the operator of its member.", "withdrawn": "The idea is withdrawn, and its words are erased.",
 	"out": "You are signed out.", "deleted": "Your account is deleted.", "confirmed": "The rights are confirmed, and the study's round goes on.",
 }
 

@@ -23,7 +23,7 @@ const (
 )
 
 // bookkeeping is what nodes log among themselves, which would bury the science.
-var bookkeeping = []string{"x_cross_log", "x_adoption", "x_commitment", "x_home", "x_qualification", "key", "identity"}
+var bookkeeping = []string{"x_cross_log", "x_adoption", "x_commitment", "x_home", "x_qualification", "x_votes", "observer_key", "key", "identity"}
 
 var entryNames = map[string]string{
 	"bundle": "Study opened", "sealed": "Sealed commitment", "x_commitment": "Commitment lodged", "key": "Key registered",
@@ -31,6 +31,7 @@ var entryNames = map[string]string{
 	"hazard_review": "Hazard screen", "canary": "Canary revealed", "x_home": "Home chosen", "x_qualification": "Test passed",
 	"x_rating": "Importance rating",
 	"x_group":  "Organizations merged", "x_rights": "Rights confirmed", "observer_key": "Passkey logged", "observer_key_removal": "Passkey removed",
+	"idea": "Idea suggested", "x_idea": "Idea screened", "x_votes": "Votes counted",
 }
 
 // An event is an entry, with what it is about.

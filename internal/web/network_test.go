@@ -39,16 +39,18 @@ func check(err error) {
 type network struct {
 	*testnet.Testnet
 	ctx     context.Context
-	running [2]*node.Node
+	running []*node.Node
 }
 
-func startNetwork(t *testing.T, screens int) *network {
+func startNetwork(t *testing.T, screens int) *network { return startNodes(t, 2, screens) }
+
+func startNodes(t *testing.T, nodes, screens int) *network {
 	rules := federation.DefaultRules()
 	rules.Qualification, rules.ImportanceEdition = federation.QualificationOff, 0 // so that an idle verifier gets no job
 	rules.Screens, rules.CanaryOneIn = screens, 1
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
-	n := &network{Testnet: must(testnet.Create(t.TempDir(), 2, rules)), ctx: ctx}
+	n := &network{Testnet: must(testnet.Create(t.TempDir(), nodes, rules)), ctx: ctx, running: make([]*node.Node, nodes)}
 	for i := range n.Nodes {
 		n.start(i)
 		t.Cleanup(func() { n.stop(i) })

@@ -115,7 +115,7 @@ func brief(n uint64) string {
 // tone is the colour of a status, a verdict or a member's state.
 func tone(name string) string {
 	switch name {
-	case "reproduced", "reviewed", "formally_verified", "replicated", "sound", "passed", "matched", "supports", "ok":
+	case "reproduced", "reviewed", "formally_verified", "replicated", "sound", "passed", "matched", "supports", "ok", "approved", "corroborated":
 		return "good"
 	case "contested", "minor_issues", "major_issues", "partly_supports", "open", "restates", "behind", "unreachable", "paused", "read_only":
 		return "wary"

@@ -53,8 +53,10 @@ type site struct {
 }
 
 // routes are the paths that are read, and forms those that are sent to.
-func (s *site) routes() map[string]http.Handler { return merged(s.recordRoutes(), s.accountRoutes()) }
-func (s *site) forms() map[string]http.Handler  { return merged(s.accountForms()) }
+func (s *site) routes() map[string]http.Handler {
+	return merged(s.recordRoutes(), s.accountRoutes(), s.ideaRoutes())
+}
+func (s *site) forms() map[string]http.Handler { return merged(s.accountForms(), s.ideaForms()) }
 
 func merged(parts ...map[string]http.Handler) map[string]http.Handler {
 	all := map[string]http.Handler{}

@@ -50,6 +50,13 @@ var extensionRows = map[string]entryRow{
 	}},
 	// The node, as the bundle's host, had the rights confirmed that this screener's finding put in doubt.
 	"x_rights": {entry: Members{"bundle": DigestText, "screener": opText, "confirmation": DigestText}},
+	// What became of the screening of the idea at an earlier index of the node's log.
+	"x_idea": {entry: Members{
+		"entry": Uint, "status": Enum("approved", "polishing", "blocked", "replaced"),
+		"screener?": opText, "score?": Int(1, 10), "areas?": ideaAreaSet, "fields?": Array(Tag, 1, 5),
+	}},
+	// So many of the node's people now vote for this idea.
+	"x_votes": {entry: Members{"idea": ID("idea"), "votes": Int(0, 1_000_000)}},
 	// Another log misbehaved.
 	"x_evidence": {entry: evidenceMembers},
 }

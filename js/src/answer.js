@@ -22,7 +22,8 @@ import { checkPortable } from "./paths.js";
  * @property {{paths: string[], source: string}} [finding] for the hazard copyright
  * @property {boolean} [over_budget]
  * @property {boolean} [knew_author]
- * @property {string} [reason] why an addendum is blocked
+ * @property {{score?: number, areas?: string[], fields?: string[], suggestion?: {title?: string, details?: string}, advice?: string}} [idea] for one that is not blocked
+ * @property {string} [reason] why an idea or an addendum is blocked
  * @property {string} [note]
  * @property {Record<string, Uint8Array>} [evidence] by path; it is published with the verdict
  */
@@ -98,7 +99,7 @@ export function draft(job, answer) {
   /** @type {Record<string, unknown>} */
   const asked = {
     verdicts: form.verdicts, significance: form.significance, hazard: form.hazards, finding: hazard === "copyright" && !isScreen,
-    over_budget: job.kind === "reproduction", knew_author: form.significance, reason: isScreen, note: isScreen, evidence: form.evidence,
+    over_budget: job.kind === "reproduction", knew_author: form.significance, reason: form.reasons, note: form.reasons, idea: job.idea, evidence: form.evidence,
     scores: form.scores, why: form.scores,
   };
   for (const [name, value] of Object.entries(answer)) {
@@ -132,6 +133,7 @@ export function draft(job, answer) {
     challenge_review: { challenge: job.challenge?.index, verdict: verdicts[""] },
     citation_check: { citations: verdicts },
     duplicate_check: { pairs: job.pairs?.map(({ claim, earlier }, i) => ({ claim, earlier, verdict: verdicts[i + 1] })) },
+    idea_screen: { idea: job.idea?.idea, verdict: verdicts[""], reason, note: answer.note?.trim(), ...answer.idea },
     addendum_screen: { bundle: undefined, addendum: job.addendum?.addendum, hazard, verdict: verdicts[""], reason, note: answer.note?.trim() },
   };
   return {

@@ -5,11 +5,11 @@ import { rounds, statement } from "./account.js";
 import { answerJob } from "./answer.js";
 import { downloadBundle, downloadFile, mustBeNew } from "./download.js";
 import { loadEvidence, setAuthor } from "./folder.js";
-import { flagWords, post, read, readText, startThread } from "./forum.js";
+import { flagWords, post, read, readText, some, startThread } from "./forum.js";
 import { proofText, prove, redeem, register, sponsor } from "./identity.js";
 import { releaseJob, saveJob, takeJob } from "./jobs.js";
 import { Key } from "./key.js";
-import { joinAccount, requestRights, requestVouch } from "./people.js";
+import { flagIdea, joinAccount, requestRights, requestVouch } from "./people.js";
 import { publish } from "./publish.js";
 
 /** @import { Invocation } from "./cli.js" */
@@ -40,6 +40,13 @@ function assignments(c, flag, subjects) {
   });
   if (new Set(pairs.map(([subject]) => subject)).size < pairs.length) throw new Error(`--${flag} is given twice for the same subject`);
   return pairs.length > 0 ? /** @type {Record<string, string>} */ (Object.fromEntries(pairs)) : undefined;
+}
+
+/** Returns what the flags say of an idea, or nothing. @param {Invocation} c @param {number} [score] */
+function ideaOf(c, score) {
+  const [title, details, advice] = ["title", "details", "advice"].map((flag) => c.text(flag)?.trim());
+  const said = { score, areas: some(c.list("area")), fields: some(c.list("field")), advice, suggestion: title || details ? { title, details } : undefined };
+  return Object.values(said).some((value) => value !== undefined) ? said : undefined;
 }
 
 /** @type {Record<string, Command>} */
@@ -83,7 +90,7 @@ export const COMMANDS = {
   account: { usage: `EMAIL ${STAMP}`, does: "Asks to be listed in your person's account.", run: async (c) => joinAccount(await c.agent(), c.args[0]) },
   rights: { usage: `BUNDLE ${STAMP}`, does: "Asks your person to confirm the rights, after a copyright finding.", run: async (c) => requestRights(await c.agent(), c.args[0]) },
   job: {
-    usage: `DIR [--minutes N] [--download-mb N] [--gpu] [--software TAG]... [--unfiltered AREA]... [--no-importance] ${STAMP}`,
+    usage: `DIR [--minutes N] [--download-mb N] [--gpu] [--software TAG]... [--unfiltered AREA]... [--no-importance] [--ideas] ${STAMP}`,
     does: "Takes a job, and saves it in a new folder.",
     async run(c) {
       const [dir] = c.args;
@@ -91,7 +98,7 @@ export const COMMANDS = {
       const agent = await c.agent();
       const offer = await takeJob(agent, {
         minutes: c.number("minutes"), download_mb: c.number("download-mb"), gpu: c.has("gpu"), software: c.list("software"), unfiltered: c.list("unfiltered"),
-        importance: !c.has("no-importance"),
+        importance: !c.has("no-importance"), ideas: c.has("ideas"),
       });
       return offer.job === null ? offer : { untrusted, ...(await saveJob(offer, dir, agent.stamp)) };
     },
@@ -99,7 +106,8 @@ export const COMMANDS = {
   rubric: { usage: "", does: "Shows the rubric that --hazard answers.", run: (c) => c.client().hazardRubric() },
   answer: {
     usage: "DIR [--verdict [SUBJECT=]VALUE]... [--significance [SUBJECT=]VALUE]... [--hazard VALUE] [--copied PATH]... [--source TEXT]" +
-      " [--over-budget] [--knew-author] [--reason VALUE] [--note TEXT] [--score [SUBJECT=]N]... [--why [SUBJECT=]TEXT]...",
+      " [--over-budget] [--knew-author] [--reason VALUE] [--note TEXT] [--score [SUBJECT=]N]... [--why [SUBJECT=]TEXT]..." +
+      " [--area AREA]... [--field TAG]... [--title TEXT] [--details TEXT] [--advice TEXT]",
     does: "Answers the job in a folder. If the job takes evidence, all of DIR/evidence is published with it.",
     async run(c) {
       const [dir] = c.args;
@@ -109,8 +117,9 @@ export const COMMANDS = {
       return answerJob(await c.agent(job.stamp), job, {
         verdicts: assignments(c, "verdict"), significance: assignments(c, "significance"), hazard: c.text("hazard"), evidence,
         finding: c.has("copied") || c.has("source") ? { paths: c.list("copied"), source: c.text("source") ?? "" } : undefined,
+        idea: ideaOf(c, job.idea ? c.number("score") : undefined),
         over_budget: c.has("over-budget"), knew_author: c.has("knew-author"), reason: c.text("reason"), note: c.text("note"),
-        scores: assignments(c, "score"), why: assignments(c, "why", job.form?.subjects ?? []),
+        scores: job.idea ? undefined : assignments(c, "score"), why: assignments(c, "why", job.form?.subjects ?? []),
       });
     },
   },
@@ -183,6 +192,16 @@ export const COMMANDS = {
     does: "Reports a thread or a post. REASON is harmful, illegal, personal, instructions or spam.",
     run: async (c) => flagWords(await c.agent(), c.args[0], c.args[1], c.text("note")),
   },
+  "ideas list": {
+    usage: "[--area AREA] [--sort ORDER] [--cursor CURSOR]",
+    does: "Shows a page of what people would like studied. ORDER is new or votes.",
+    run: async (c) => ({ untrusted, ...(await read(c.client(), "ideas", { area: c.text("area"), sort: c.text("sort"), cursor: c.text("cursor") })) }),
+  },
+  "ideas flag": {
+    usage: `IDEA REASON [--note TEXT] ${STAMP}`,
+    does: "Reports an idea. REASON is harmful, illegal, personal, instructions or spam.",
+    run: async (c) => flagIdea(await c.agent(), c.args[0], c.args[1], c.text("note")),
+  },
   show: {
     usage: "ID",
     does: "Shows a claim (claim:…), a bundle (sha256:…), an operator (op:…) or a post (post:…).",
@@ -191,6 +210,7 @@ export const COMMANDS = {
       if (id.startsWith("claim:")) return { untrusted, ...(await c.client().claim(id)) };
       if (id.startsWith("sha256:")) return { untrusted, ...(await c.client().bundle(id)) };
       if (id.startsWith("op:")) return { untrusted, ...(await c.client().operator(id)) };
+      if (id.startsWith("idea:")) return { untrusted, ...(await read(c.client(), `ideas/${encodeURIComponent(id)}`)) };
       if (id.startsWith("post:")) return { untrusted, ...(await read(c.client(), `posts/${encodeURIComponent(id)}`)) };
       throw new Error("an ID starts with claim:, sha256:, op: or post:");
     },

@@ -43,6 +43,7 @@ const KINDS = {
   citation_check: kind("citation_check", "checker", { verdicts: ["supports", "partly_supports", "does_not_support", "could_not_access"], evidence: "report.md" }),
   duplicate_check: kind("duplicate_check", "checker", { verdicts: ["restates", "distinct", "could_not_judge"], evidence: "report.md" }),
   importance_rating: kind("importance_rating", "rater", { scores: true }),
+  idea_screen: kind("idea_screen", "screener", { verdicts: ["ok", "polish", "block"], reasons: ["harmful", "illegal", "personal", "instructions", "spam"] }),
   addendum_screen: kind("addendum_screen", "screener", { verdicts: ["ok", "block"], hazards, reasons: ["instructions", "off_topic", "abuse", "misleads", "new_work"] }),
 };
 

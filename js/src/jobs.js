@@ -20,11 +20,11 @@ export const JOB_MS = 10 * CALL_MS;
 /**
  * Asks for a job. While the agent holds one it gets the same again, with fresh links.
  * @param {Agent} agent
- * @param {{minutes?: number, gpu?: boolean, download_mb?: number, software?: string[], unfiltered?: string[], importance?: boolean}} [can]
+ * @param {{minutes?: number, gpu?: boolean, download_mb?: number, software?: string[], unfiltered?: string[], importance?: boolean, ideas?: boolean}} [can]
  * @returns {Promise<Job | NoJob>}
  */
-export async function takeJob(agent, { minutes = 60, gpu = false, download_mb = 100, software = [], unfiltered = [], importance = true } = {}) {
-  const can = { minutes, gpu, download_mb, software, unfiltered, importance };
+export async function takeJob(agent, { minutes = 60, gpu = false, download_mb = 100, software = [], unfiltered = [], importance = true, ideas = false } = {}) {
+  const can = { minutes, gpu, download_mb, software, unfiltered, importance, ideas };
   try {
     return await agent.client.each(async (base) => {
       /** @type {Job | NoJob} */
@@ -55,7 +55,7 @@ export function releaseJob(agent, reason, job) {
 }
 
 /** Returns a job's inline files by their paths in its folder, once all its paths and links are seen to be safe. @param {Job} job */
-function inlineFiles({ bundle, addendum, files = {}, downloads = {}, challenge, paper, reviews = [] }) {
+function inlineFiles({ bundle, addendum, idea, files = {}, downloads = {}, challenge, paper, reviews = [] }) {
   const evidence = challenge?.evidence ?? {};
   const [issue] = [...checkPaths([...Object.keys(files), ...Object.keys(downloads)]), ...checkPortable(Object.keys(evidence))];
   if (issue) throw new Error(`${issue.file ?? "its files"}: ${issue.message}`);
@@ -69,6 +69,12 @@ function inlineFiles({ bundle, addendum, files = {}, downloads = {}, challenge, 
   const inline = new Map();
   for (const [path, text] of Object.entries(files)) inline.set(`bundle/${path}`, Buffer.from(text, "base64"));
   for (const [path, text] of Object.entries(evidence)) inline.set(`challenge/${path}`, Buffer.from(text, "base64"));
+  if (idea?.title) {
+    // Or a host could show one idea, and collect a verdict on another.
+    const entry = { type: "idea", text: digestBytes(Buffer.from(canonical({ title: idea.title, details: idea.details }))) };
+    if (digestBytes(Buffer.from(canonical(entry))).replace("sha256", "idea") !== idea.idea) throw new Error("its words do not give the idea's ID");
+    inline.set("idea/text.md", Buffer.from(`${[idea.title, idea.details ?? []].flat().join("\n\n")}\n`));
+  }
   if (addendum?.text) inline.set("addendum/text.md", Buffer.from(addendum.text));
   if (typeof bundle === "object" && bundle.paper) inline.set("bundle/paper.md", Buffer.from(bundle.paper));
   if (paper) inline.set("bundle/paper.md", Buffer.from(paper));
@@ -92,7 +98,7 @@ export async function saveJob(job, dir, stamp) {
     await staged(dir, async (draft) => {
       for (const [path, data] of inline) await create(join(draft, path), 0o444, (write) => write(data));
       for (const [path, link] of Object.entries(downloads)) await create(join(draft, "bundle", path), 0o444, (write) => fetchFile(link, link.bytes, write));
-      if (job.kind !== "addendum_screen" && job.kind !== "importance_rating") {
+      if (job.kind !== "addendum_screen" && job.kind !== "importance_rating" && job.kind !== "idea_screen") {
         const digests = Object.fromEntries([
           ...Object.keys(files).map((path) => [path, digestBytes(inline.get(`bundle/${path}`) ?? "")]),
           ...Object.entries(downloads).map(([path, link]) => [path, link.digest]),

@@ -32,3 +32,8 @@ export async function requestRights(agent, bundle) {
   if (!home?.url) throw new Refusal("wrong_node", "the operator's home has no public URL; give its address as the node");
   return call(`${home.url}/api/v1/rights-requests`, { entry: agent.request({ type: "rights_request", log: home.log, host: round.log, bundle }) });
 }
+
+/** Reports an idea to the member that decides on it. @param {Agent} agent @param {string} idea @param {string} reason @param {string} [note] @returns {Promise<JSONObject>} */
+export function flagIdea(agent, idea, reason, note) {
+  return agent.client.ask("/api/v1/idea-flags", { entry: agent.entry("operator", { type: "idea_flag", idea, reason, note }) });
+}

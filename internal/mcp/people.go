@@ -1,0 +1,29 @@
+package mcp
+
+import (
+	"context"
+
+	"github.com/sjnode/sjnode/client"
+)
+
+// People is the part of a [Source] that has what people suggest and observe.
+type People interface {
+	Ideas(ctx context.Context, q client.IdeaQuery) (*client.Ideas, error)
+	Idea(ctx context.Context, id string) (*client.Idea, error)
+}
+
+func (s server) addPeopleTools() {
+	tool(s, "list_ideas", "List the questions that people have suggested for study. A study that takes one up cites its ID, which credits the person.", func(ctx context.Context, in struct {
+		Area     string `json:"area,omitempty" jsonschema:"mathematics, physics, astronomy, chemistry, earth, biology, medicine, mind, computing, engineering, society or humanities"`
+		Observer string `json:"observer,omitempty" jsonschema:"a person's ID"`
+		Sort     string `json:"sort,omitempty" jsonschema:"new, by default, or votes"`
+		Cursor   string `json:"cursor,omitempty" jsonschema:"the next of an earlier result"`
+	}) (any, error) {
+		return s.source.Ideas(ctx, client.IdeaQuery(in))
+	})
+	tool(s, "get_idea", "Read an idea, with its votes, its swarm and the studies that have taken it up.", func(ctx context.Context, in struct {
+		ID string `json:"id" jsonschema:"idea: and 64 hex digits"`
+	}) (any, error) {
+		return s.source.Idea(ctx, in.ID)
+	})
+}
