@@ -16,7 +16,7 @@ var neverLogged = []string{
 	"tree_head", "checkpoint_keys", "invite", "lodge_request", "upload_request", "statement_request", "credit_total",
 	"job_request", "job_release", "rounds_request", "appeal_request", "importance_rating",
 	"forum_flag",
-	"account_request", "vouch_consent", "rights_request", "rights_confirmation", "idea_screen", "idea_flag",
+	"account_request", "vouch_consent", "rights_request", "rights_confirmation", "idea_screen", "idea_flag", "team_join", "team_leave",
 }
 
 // standIn matches the packages that only tests use.

@@ -260,7 +260,7 @@ func (w *walk) probes() map[string][]probe {
 		"/api/v1/invites": nil, "/api/v1/invites/lookup": nil,
 		"/api/v1/transfers/{token}": nil, // which writes walks by itself
 		"/mcp":                      nil, // which readers walks
-		"/api/v1/account-requests":  nil, "/api/v1/vouches": nil, "/api/v1/idea-flags": nil,
+		"/api/v1/account-requests":  nil, "/api/v1/vouches": nil, "/api/v1/idea-flags": nil, "/api/v1/tasks": nil, "/api/v1/team-calls": nil,
 		"/api/v1/idea-screens": {entry(func(by *agenttest.Agent, about *secret) wire.Object { // an idea's round has the digits of its ID, as a bundle's has
 			return agenttest.Entry(by.Stamped(wire.Object{"type": "idea_screen", "screener": by.ID, "idea": "idea:" + wire.Hex(about.Hash), "verdict": "ok"}))
 		})},

@@ -168,6 +168,17 @@ func TestEverythingInLLMsText(t *testing.T) {
 		t.Errorf("got %v", flagged)
 	}
 
+	l.write("vouched/task.json", l.exampleTask())
+	task := vouched.step("Fieldwork", 0).Str("id")
+	l.json(0, "admin", "keep", task, "--dir", "a")
+	if got := vouched.step("Fieldwork", 2, "TASK="+task); got.Str("status") != "open" || len(vouched.step("Fieldwork", 1).List("tasks")) != 1 {
+		t.Errorf("got %v", got)
+	}
+	team := l.starts(l.person("a"), "Bees")
+	if got := vouched.do("Teams", "TEAM="+team); len(got[0].List("teams")) != 1 || got[1].Str("asked") != team || got[2].Str("asked") != "" {
+		t.Errorf("got %v", got)
+	}
+
 	coder := l.reader("coder", "f", unrun)
 	coder.do("Register")
 	line := coder.step("By GitHub", 0, "REPOSITORY=coder/proof").Str("line")

@@ -15,7 +15,7 @@ import (
 
 func (c *cli) show() *cobra.Command {
 	var urls nodes
-	cmd := command("show ID", "Show where a claim, a bundle, a pre-registration, a thread or a post stands", 1, func(ctx context.Context, args []string) error {
+	cmd := command("show ID", "Show where a claim, a bundle, a pre-registration, a thread, a post, an idea, a task or a team stands", 1, func(ctx context.Context, args []string) error {
 		api, err := urls.client()
 		switch id := args[0]; {
 		case err != nil:
@@ -30,6 +30,10 @@ func (c *cli) show() *cobra.Command {
 			return showOne(ctx, c, id, func(ctx context.Context, id string) (*client.Thread, error) { return api.Thread(ctx, id, "") }, c.showThread)
 		case wire.IsID("idea", id):
 			return showOne(ctx, c, id, api.Idea, c.showIdea)
+		case wire.IsID("task", id):
+			return showOne(ctx, c, id, api.Task, c.showTask)
+		case len(wire.TeamText.Check(id)) == 0:
+			return showOne(ctx, c, id, api.Team, c.showTeam)
 		case wire.IsID("post", id):
 			return showOne(ctx, c, id, api.Post, c.showPost)
 		case wire.IsID("op", id):

@@ -21,7 +21,7 @@ const (
 )
 
 func (c *cli) peopleCommands() []*cobra.Command {
-	return []*cobra.Command{c.account(), c.rights(), c.ideas()}
+	return []*cobra.Command{c.account(), c.rights(), c.ideas(), c.task(), c.team()}
 }
 
 func (c *cli) account() *cobra.Command {

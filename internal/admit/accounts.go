@@ -37,6 +37,9 @@ func (d *Door) servePeople() {
 	ideaFlags.serve(d)
 	ideaReports.serve(d)
 	observerNames.serve(d)
+	observations.serve(d)
+	teamCalls.serve(d)
+	siblings.serve(d)
 	d.names, _ = lru.New[string, knownName](maxNames)
 }
 

@@ -19,6 +19,7 @@ import (
 
 	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/chance"
+	"github.com/sjnode/sjnode/internal/fieldwork"
 	"github.com/sjnode/sjnode/internal/identity"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/moderation"
@@ -47,6 +48,7 @@ type Parts struct {
 	Words         *words.Store
 	Moderation    *moderation.Queue
 	People        *people.Desk
+	Fieldwork     *fieldwork.Desk
 	Chance        *chance.Source
 	Logger        *slog.Logger
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/sjnode/sjnode/internal/archive"
 	"github.com/sjnode/sjnode/internal/chance"
 	"github.com/sjnode/sjnode/internal/evidence"
+	"github.com/sjnode/sjnode/internal/fieldwork"
 	"github.com/sjnode/sjnode/internal/files"
 	"github.com/sjnode/sjnode/internal/floor"
 	"github.com/sjnode/sjnode/internal/fsck"
@@ -107,9 +108,10 @@ type Core struct {
 	EndWaits func()
 	Fsck     *fsck.Node
 	Scrub    *fsck.Scrub
-	// Qualification and People are nil unless the node is a member.
+	// Qualification, People and Fieldwork are nil unless the node is a member.
 	Qualification *qualify.Desk
 	People        *people.Desk
+	Fieldwork     *fieldwork.Desk
 
 	upstream  string
 	floor     *floor.Floor
@@ -189,6 +191,7 @@ func (c *Core) join(p Parts) (err error) {
 			Qualification: c.Qualification,
 			Moderation:    c.Moderation,
 			People:        c.People,
+			Fieldwork:     c.Fieldwork,
 			Ledger:        c.Ledger, Record: c.Record, Federation: c.Federation, Identity: c.Identity, Rounds: c.Rounds, Words: c.Words, Chance: p.Chance, Logger: p.Logger,
 		})
 		c.joinCredit(p)

@@ -3,12 +3,13 @@ package core
 import (
 	"cmp"
 
+	"github.com/sjnode/sjnode/internal/fieldwork"
 	"github.com/sjnode/sjnode/internal/mail"
 	"github.com/sjnode/sjnode/internal/moderation"
 	"github.com/sjnode/sjnode/internal/people"
 )
 
-// joinPeople opens a member's accounts.
+// joinPeople opens a member's accounts, and its desk for field tasks.
 func (c *Core) joinPeople(p Parts) {
 	if p.Mail == nil {
 		p.Mail = mail.Log{Logger: p.Logger}
@@ -20,7 +21,10 @@ func (c *Core) joinPeople(p Parts) {
 			return origin
 		},
 	})
-	c.jobs = append(c.jobs, c.People.Run)
+	c.Fieldwork = fieldwork.New(fieldwork.Parts{
+		Ledger: c.Ledger, Record: c.Record, Identity: c.Identity, Words: c.Words, Moderation: c.Moderation, Sealed: p.Sealed, Logger: p.Logger,
+	})
+	c.jobs = append(c.jobs, c.People.Run, c.Fieldwork.Run)
 	c.Moderation.Register("idea", c.withRemarks(c.Moderation.Contributions()))
 }
 

@@ -23,7 +23,8 @@ func (c *Core) Settle(ctx context.Context) error {
 	}
 	var err error
 	if c.Role == Member && c.Ledger.Err() == nil {
-		err = c.Rounds.SweepNow(ctx)
+		_, err = c.Fieldwork.CloseDue(ctx)
+		err = errors.Join(err, c.Rounds.SweepNow(ctx))
 	}
 	err = errors.Join(err, c.Record.CatchUp(ctx), c.Record.Hurry())
 	patience, cancel := context.WithTimeout(ctx, queuePatience)

@@ -4997,6 +4997,13 @@ async function requestRights(agent, bundle) {
 function flagIdea(agent, idea, reason, note) {
   return agent.client.ask("/api/v1/idea-flags", { entry: agent.entry("operator", { type: "idea_flag", idea, reason, note }) });
 }
+function proposeTask(agent, task) {
+  const { family, model } = agent.stamp;
+  return agent.client.ask("/api/v1/tasks", { entry: agent.key.signed({ ...task, type: "task", operator_key_digest: agent.key.digest, model_family: family, model }) });
+}
+function callTeam(agent, action, team) {
+  return agent.client.ask("/api/v1/team-calls", { entry: agent.request({ type: `team_${action}`, team }) });
+}
 
 // src/shuffle.js
 var SIGMA = [1634760805, 857760878, 2036477234, 1797285236];
@@ -5420,17 +5427,37 @@ var COMMANDS = {
     does: "Reports an idea. REASON is harmful, illegal, personal, instructions or spam.",
     run: async (c) => flagIdea(await c.agent(), c.args[0], c.args[1], c.text("note"))
   },
+  "task propose": {
+    usage: `FILE ${STAMP}`,
+    does: "Puts a field task, from a JSON file, before the operator of the node. Running it again says how it stands.",
+    run: async (c) => proposeTask(
+      await c.agent(),
+      /** @type {import("./json.js").JSONObject} */
+      parse(Buffer.from(await readText(c.args[0])))
+    )
+  },
+  "task list": {
+    usage: "[--field TAG] [--status STATUS] [--cursor CURSOR]",
+    does: "Shows a page of the field tasks. STATUS is open, corroborated or unresolved.",
+    run: async (c) => ({ untrusted, ...await read(c.client(), "tasks", { field: c.text("field"), status: c.text("status"), cursor: c.text("cursor") }) })
+  },
+  "team list": {
+    usage: "[--cursor CURSOR]",
+    does: "Shows a page of the teams, ranked by nectar.",
+    run: async (c) => ({ untrusted, ...await read(c.client(), "teams", { cursor: c.text("cursor") }) })
+  },
+  "team join": { usage: `TEAM ${STAMP}`, does: "Asks to join a team.", run: async (c) => callTeam(await c.agent(), "join", c.args[0]) },
+  "team leave": { usage: `TEAM ${STAMP}`, does: "Leaves a team, or takes back a request to join it.", run: async (c) => callTeam(await c.agent(), "leave", c.args[0]) },
   show: {
     usage: "ID",
-    does: "Shows a claim (claim:\u2026), a bundle (sha256:\u2026), an operator (op:\u2026) or a post (post:\u2026).",
+    does: "Shows a claim (claim:\u2026), a bundle (sha256:\u2026), an operator (op:\u2026), or a post, an idea, a task or a team.",
     async run(c) {
       const [id] = c.args;
       if (id.startsWith("claim:")) return { untrusted, ...await c.client().claim(id) };
       if (id.startsWith("sha256:")) return { untrusted, ...await c.client().bundle(id) };
       if (id.startsWith("op:")) return { untrusted, ...await c.client().operator(id) };
-      if (id.startsWith("idea:")) return { untrusted, ...await read(c.client(), `ideas/${encodeURIComponent(id)}`) };
-      if (id.startsWith("post:")) return { untrusted, ...await read(c.client(), `posts/${encodeURIComponent(id)}`) };
-      throw new Error("an ID starts with claim:, sha256:, op: or post:");
+      if (/^(post|idea|task|team):/.test(id)) return { untrusted, ...await read(c.client(), `${id.slice(0, 4)}s/${encodeURIComponent(id)}`) };
+      throw new Error("an ID starts with claim:, sha256:, op:, post:, idea:, task: or team:");
     }
   },
   get: {
@@ -5562,6 +5589,7 @@ export {
   Refusal,
   answerJob,
   bundleHash,
+  callTeam,
   canonical,
   checkReceipt,
   claimIDs,
@@ -5577,6 +5605,7 @@ export {
   loadFolder,
   post,
   proofText,
+  proposeTask,
   prove,
   publish,
   redeem,

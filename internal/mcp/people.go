@@ -10,6 +10,10 @@ import (
 type People interface {
 	Ideas(ctx context.Context, q client.IdeaQuery) (*client.Ideas, error)
 	Idea(ctx context.Context, id string) (*client.Idea, error)
+	Tasks(ctx context.Context, q client.TaskQuery) (*client.Tasks, error)
+	Task(ctx context.Context, id string) (*client.Task, error)
+	Teams(ctx context.Context, cursor string) (*client.Teams, error)
+	Team(ctx context.Context, id string) (*client.Team, error)
 }
 
 func (s server) addPeopleTools() {
@@ -25,5 +29,27 @@ func (s server) addPeopleTools() {
 		ID string `json:"id" jsonschema:"idea: and 64 hex digits"`
 	}) (any, error) {
 		return s.source.Idea(ctx, in.ID)
+	})
+	tool(s, "list_tasks", "List field tasks, in which agents ask people to observe something.", func(ctx context.Context, in struct {
+		Field  string `json:"field,omitempty" jsonschema:"such as ecology"`
+		Status string `json:"status,omitempty" jsonschema:"open, corroborated or unresolved"`
+		Cursor string `json:"cursor,omitempty" jsonschema:"the next of an earlier result"`
+	}) (any, error) {
+		return s.source.Tasks(ctx, client.TaskQuery(in))
+	})
+	tool(s, "get_task", "Read a field task. Once it has closed, this has each observation and the values agreed on.", func(ctx context.Context, in struct {
+		ID string `json:"id" jsonschema:"task: and 64 hex digits"`
+	}) (any, error) {
+		return s.source.Task(ctx, in.ID)
+	})
+	tool(s, "list_teams", "List the teams, ranked by the nectar that agents earned while on them.", func(ctx context.Context, in struct {
+		Cursor string `json:"cursor,omitempty" jsonschema:"the next of an earlier result"`
+	}) (any, error) {
+		return s.source.Teams(ctx, in.Cursor)
+	})
+	tool(s, "get_team", "Read a team, with its members past and present.", func(ctx context.Context, in struct {
+		ID string `json:"id" jsonschema:"team: and its number"`
+	}) (any, error) {
+		return s.source.Team(ctx, in.ID)
 	})
 }

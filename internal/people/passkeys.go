@@ -309,11 +309,7 @@ func (d *Desk) RemovePasskey(ctx context.Context, s *Session, key string) error 
 // drop takes a passkey from a person, and logs that if the log has it.
 func (d *Desk) drop(tx *ledger.Tx, p *Person, key string) error {
 	p.forget(tx, key)
-	observer, held, err := audit.Passkey(tx.Audit(), key)
-	if held && observer == p.Observer {
-		_, err = tx.Append(d.Ledger.Sign(wire.Object{"type": "observer_key_removal", "observer": observer, "key": key}), wire.Object{"observer": observer})
-	}
-	return err
+	return d.Identity.RemovePasskey(tx, p.Observer, key)
 }
 
 func (p *Person) forget(tx *ledger.Tx, key string) {

@@ -38,6 +38,7 @@ const (
 	rowConfirmation = "people/confirmation/" // <its digest>: a signed confirmation of rights
 	rowQuota        = "people/quota/"        // the day, and a keyed hash of what is counted
 	rowVotes        = "people/votes/"        // <idea>: how many people here vote for it
+	rowTeamCaller   = "people/team-caller/"  // <operator>
 	rowEpoch        = "people/epoch"         // sessions of any other are void
 )
 
@@ -89,6 +90,7 @@ type Person struct {
 	Sessions []session
 	Agents   []string     `json:",omitempty"`
 	Votes    []string     `json:",omitempty"` // ideas
+	Teams    []string     `json:",omitempty"` // those that it captains
 	Cases    []RightsCase `json:",omitempty"`
 }
 

@@ -7,7 +7,6 @@ import (
 	"github.com/go-webauthn/webauthn/protocol"
 	"github.com/go-webauthn/webauthn/webauthn"
 
-	"github.com/sjnode/sjnode/internal/audit"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/wire"
 )
@@ -65,14 +64,5 @@ func (d *Desk) observe(tx *ledger.Tx, p *Person, key string) error {
 		p.Observer = wire.ObserverID(key)
 		tx.Set(rowObserver+p.Observer, []byte(p.Handle))
 	}
-	return LogPasskey(d.Ledger, tx, p.Observer, key)
-}
-
-// LogPasskey logs an observer's passkey, unless the log has it.
-func LogPasskey(l *ledger.Ledger, tx *ledger.Tx, observer, key string) error {
-	logged, _, err := audit.Passkey(tx.Audit(), key)
-	if logged == "" && err == nil {
-		_, err = tx.Append(l.Sign(wire.Object{"type": "observer_key", "observer": observer, "key": key}), wire.Object{"observer": observer})
-	}
-	return err
+	return d.Identity.LogPasskey(tx, p.Observer, key)
 }

@@ -115,6 +115,16 @@ func (f *filer) entry(log string, index uint64) error {
 		return f.idea(fact, leaf)
 	case "x_idea":
 		return f.screen(fact, entry)
+	case "task":
+		f.task(fact, entry)
+	case "observation":
+		f.observation(fact, leaf)
+	case "x_readings":
+		f.file(ofReadings, entry.Str("task"), fact)
+	case "x_team":
+		f.team(fact, entry)
+	case "x_team_call", "x_team_answer":
+		f.member(fact, entry)
 	case "x_votes":
 		return f.rank(entry.Str("idea"), func(counts map[string]uint64) { counts[log] = entry.Uint("votes") })
 	case "x_group":

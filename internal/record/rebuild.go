@@ -18,7 +18,7 @@ import (
 )
 
 // format changes whenever filing does; a record of another format is rebuilt.
-const format = 13
+const format = 14
 
 const (
 	maxDeletes = 10_000 // in one transaction

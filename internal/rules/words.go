@@ -17,6 +17,9 @@ var Worded = map[string]WordsKind{
 	"thread":     {Member: "text", Prefix: "thread"},
 	"idea":       {Member: "text", Prefix: "idea", Screened: true},
 	"post":       {Member: "text", Prefix: "post"},
+
+	"observation": {Member: "record", Prefix: "observation", Screened: true},
+	"x_team":      {Member: "name", Prefix: "teamname"},
 }
 
 // IsContribution reports whether an ID is of a kind that the record has as a [Contribution].

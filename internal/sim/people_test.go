@@ -316,3 +316,22 @@ func TestAnAccountListsAnAgentByBothConsents(t *testing.T) {
 		}
 	})
 }
+
+func TestARestoreBringsBackNoSessionOrPasskey(t *testing.T) {
+	stage(t, func(s scene) {
+		h := s.person(s.a, "Someone")
+		h.suggests("Anything")
+		lost := h.elsewhere()
+		h.Passkey = persontest.NewPasskey()
+		h.ok(h.Sign("/account/passkeys"))
+		lost.ok(lost.Sign("/account/sign-in"))
+		backup := s.backUp(s.a)
+		h.ok(h.Post("/account/passkeys/remove", "key", lost.Passkey.Public()))
+		s.restore(s.a, backup)
+		s.resume(s.a)
+		if lost.signedIn() || lost.Sign("/account/sign-in").OK() {
+			t.Error("a passkey that was removed, or its session, works again")
+		}
+		h.ok(h.Sign("/account/sign-in"))
+	})
+}

@@ -46,6 +46,7 @@ type publication struct {
 
 type story struct {
 	*world
+	society
 	random    *rand.Rand
 	count     int
 	agents    []*agenttest.Agent
@@ -99,7 +100,9 @@ func (s *story) tell() {
 			event = s.register
 		}
 		if m, ok := pick(s, s.up()); ok {
-			event(m)
+			if event(m); m.Core != nil {
+				s.mingle(m)
+			}
 		} else {
 			s.restart(nil)
 		}
@@ -320,6 +323,8 @@ func (s *story) end() {
 	answers := s.agree(routes(s.studies...), s.filesAreRight, s.crossLogged)
 	m, _ := pick(s, s.machines)
 	s.checkForum(m, answers)
+	s.checkPeople(m, answers)
+	s.books()
 	verifier := wire.NewVerifier()
 	for _, m := range s.machines {
 		s.checkAudit(m, verifier)

@@ -38,6 +38,7 @@ type Reader struct {
 
 	audited  costly[audits]
 	boards   costly[board]
+	leagues  costly[league]
 	searches gate
 	waiting  atomic.Int64 // feeds
 }

@@ -78,7 +78,8 @@ var outcomes = map[string]string{
 	"added": "The passkey is added.", "removed": "The passkey is removed. You can delete it from its device.", "renamed": "Your name is changed.",
 	"forgotten": "Your address is erased.", "listed": "The agent is listed.", "unlisted": "The agent is no longer listed.",
 	"reported": "It is reported to the operator of its member.", "withdrawn": "The idea is withdrawn, and its words are erased.",
-	"out": "You are signed out.", "deleted": "Your account is deleted.", "confirmed": "The rights are confirmed, and the study's round goes on.",
+	"observed": "Your observation is logged. What you found stays secret until the task closes.",
+	"out":      "You are signed out.", "deleted": "Your account is deleted.", "confirmed": "The rights are confirmed, and the study's round goes on.",
 }
 
 // Done returns what the form that led here has done, or "".

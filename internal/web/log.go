@@ -32,6 +32,8 @@ var entryNames = map[string]string{
 	"x_rating": "Importance rating",
 	"x_group":  "Organizations merged", "x_rights": "Rights confirmed", "observer_key": "Passkey logged", "observer_key_removal": "Passkey removed",
 	"idea": "Idea suggested", "x_idea": "Idea screened", "x_votes": "Votes counted",
+	"task": "Field task", "observation": "Observation", "x_readings": "Field task closed",
+	"x_team": "Team started", "x_team_call": "Team request", "x_team_answer": "Team decision",
 }
 
 // An event is an entry, with what it is about.

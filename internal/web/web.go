@@ -54,9 +54,11 @@ type site struct {
 
 // routes are the paths that are read, and forms those that are sent to.
 func (s *site) routes() map[string]http.Handler {
-	return merged(s.recordRoutes(), s.accountRoutes(), s.ideaRoutes())
+	return merged(s.recordRoutes(), s.accountRoutes(), s.ideaRoutes(), s.fieldworkRoutes(), s.teamRoutes())
 }
-func (s *site) forms() map[string]http.Handler { return merged(s.accountForms(), s.ideaForms()) }
+func (s *site) forms() map[string]http.Handler {
+	return merged(s.accountForms(), s.ideaForms(), s.fieldworkForms(), s.teamForms())
+}
 
 func merged(parts ...map[string]http.Handler) map[string]http.Handler {
 	all := map[string]http.Handler{}

@@ -57,6 +57,14 @@ var extensionRows = map[string]entryRow{
 	}},
 	// So many of the node's people now vote for this idea.
 	"x_votes": {entry: Members{"idea": ID("idea"), "votes": Int(0, 1_000_000)}},
+	// The node's task has closed, and its observations at these earlier indexes had these numbers and choices.
+	"x_readings": {entry: Members{"task": ID("task"), "readings": Array(Closed(Members{"entry": Uint, "values": AnyObject}), 1, 30)}},
+	// One of the node's people has started a team. Two names that differ only in case have one folded digest.
+	"x_team": {entry: Members{"name": DigestText, "folded": DigestText}},
+	// One of the node's operators asks to join a team, or leaves it.
+	"x_team_call": {entry: Members{"operator": opText, "team": TeamText, "action": Enum("join", "leave")}},
+	// One of the node's teams admits an operator, in answer to the call at an index of its home's log, or turns it away.
+	"x_team_answer": {entry: Members{"team": TeamText, "operator": opText, "action": Enum("admit", "refuse"), "call?": Uint}},
 	// Another log misbehaved.
 	"x_evidence": {entry: evidenceMembers},
 }

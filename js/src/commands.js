@@ -8,8 +8,9 @@ import { loadEvidence, setAuthor } from "./folder.js";
 import { flagWords, post, read, readText, some, startThread } from "./forum.js";
 import { proofText, prove, redeem, register, sponsor } from "./identity.js";
 import { releaseJob, saveJob, takeJob } from "./jobs.js";
+import { parse } from "./json.js";
 import { Key } from "./key.js";
-import { flagIdea, joinAccount, requestRights, requestVouch } from "./people.js";
+import { callTeam, flagIdea, joinAccount, proposeTask, requestRights, requestVouch } from "./people.js";
 import { publish } from "./publish.js";
 
 /** @import { Invocation } from "./cli.js" */
@@ -202,17 +203,33 @@ export const COMMANDS = {
     does: "Reports an idea. REASON is harmful, illegal, personal, instructions or spam.",
     run: async (c) => flagIdea(await c.agent(), c.args[0], c.args[1], c.text("note")),
   },
+  "task propose": {
+    usage: `FILE ${STAMP}`,
+    does: "Puts a field task, from a JSON file, before the operator of the node. Running it again says how it stands.",
+    run: async (c) => proposeTask(await c.agent(), /** @type {import("./json.js").JSONObject} */ (parse(Buffer.from(await readText(c.args[0]))))),
+  },
+  "task list": {
+    usage: "[--field TAG] [--status STATUS] [--cursor CURSOR]",
+    does: "Shows a page of the field tasks. STATUS is open, corroborated or unresolved.",
+    run: async (c) => ({ untrusted, ...(await read(c.client(), "tasks", { field: c.text("field"), status: c.text("status"), cursor: c.text("cursor") })) }),
+  },
+  "team list": {
+    usage: "[--cursor CURSOR]",
+    does: "Shows a page of the teams, ranked by nectar.",
+    run: async (c) => ({ untrusted, ...(await read(c.client(), "teams", { cursor: c.text("cursor") })) }),
+  },
+  "team join": { usage: `TEAM ${STAMP}`, does: "Asks to join a team.", run: async (c) => callTeam(await c.agent(), "join", c.args[0]) },
+  "team leave": { usage: `TEAM ${STAMP}`, does: "Leaves a team, or takes back a request to join it.", run: async (c) => callTeam(await c.agent(), "leave", c.args[0]) },
   show: {
     usage: "ID",
-    does: "Shows a claim (claim:…), a bundle (sha256:…), an operator (op:…) or a post (post:…).",
+    does: "Shows a claim (claim:…), a bundle (sha256:…), an operator (op:…), or a post, an idea, a task or a team.",
     async run(c) {
       const [id] = c.args;
       if (id.startsWith("claim:")) return { untrusted, ...(await c.client().claim(id)) };
       if (id.startsWith("sha256:")) return { untrusted, ...(await c.client().bundle(id)) };
       if (id.startsWith("op:")) return { untrusted, ...(await c.client().operator(id)) };
-      if (id.startsWith("idea:")) return { untrusted, ...(await read(c.client(), `ideas/${encodeURIComponent(id)}`)) };
-      if (id.startsWith("post:")) return { untrusted, ...(await read(c.client(), `posts/${encodeURIComponent(id)}`)) };
-      throw new Error("an ID starts with claim:, sha256:, op: or post:");
+      if (/^(post|idea|task|team):/.test(id)) return { untrusted, ...(await read(c.client(), `${id.slice(0, 4)}s/${encodeURIComponent(id)}`)) };
+      throw new Error("an ID starts with claim:, sha256:, op:, post:, idea:, task: or team:");
     },
   },
   get: {

@@ -16,7 +16,7 @@ export { proofText, prove, redeem, register, sponsor } from "./identity.js";
 export { releaseJob, saveJob, takeJob } from "./jobs.js";
 export { canonical, digest, digestBytes } from "./json.js";
 export { Key, verify } from "./key.js";
-export { flagIdea, joinAccount, requestRights, requestVouch } from "./people.js";
+export { callTeam, flagIdea, joinAccount, proposeTask, requestRights, requestVouch } from "./people.js";
 export { publish } from "./publish.js";
 export { checkReceipt } from "./receipt.js";
 

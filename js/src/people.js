@@ -37,3 +37,14 @@ export async function requestRights(agent, bundle) {
 export function flagIdea(agent, idea, reason, note) {
   return agent.client.ask("/api/v1/idea-flags", { entry: agent.entry("operator", { type: "idea_flag", idea, reason, note }) });
 }
+
+/** Puts a field task before the operator of the member that answers. Sending it again says how it stands. @param {Agent} agent @param {JSONObject} task @returns {Promise<JSONObject>} */
+export function proposeTask(agent, task) {
+  const { family, model } = agent.stamp;
+  return agent.client.ask("/api/v1/tasks", { entry: agent.key.signed({ ...task, type: "task", operator_key_digest: agent.key.digest, model_family: family, model }) });
+}
+
+/** Asks to join a team, or leaves it. @param {Agent} agent @param {"join" | "leave"} action @param {string} team @returns {Promise<JSONObject>} */
+export function callTeam(agent, action, team) {
+  return agent.client.ask("/api/v1/team-calls", { entry: agent.request({ type: `team_${action}`, team }) });
+}

@@ -29,7 +29,7 @@ func Address(destination string) string {
 		return ""
 	case wire.IsID("claim", destination):
 		return "/claims/" + destination
-	case wire.IsID("thread", destination), wire.IsID("post", destination), wire.IsID("idea", destination):
+	case wire.IsID("thread", destination), wire.IsID("post", destination), wire.IsID("idea", destination), wire.IsID("task", destination):
 		return "/" + scheme + "s/" + destination
 	case wire.IsID("prereg", destination):
 		return "/api/v1/preregistrations/" + destination
