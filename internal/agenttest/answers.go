@@ -51,6 +51,11 @@ func (a *Agent) AnswerEach(job wire.Object, family string, own map[string]string
 	case "addendum_screen":
 		set(wire.Object{"screener": a.ID, "addendum": job.Obj("addendum")["addendum"], "hazard": hazard, "verdict": verdict})
 		return "/api/v1/addendum-screens", Entry(a.Stamped(entry.Without("bundle")))
+	case "idea_screen":
+		if set(wire.Object{"screener": a.ID, "idea": job.Obj("idea")["idea"], "verdict": verdict}); verdict == "block" {
+			entry["reason"] = "spam"
+		}
+		return "/api/v1/idea-screens", Entry(a.Stamped(entry.Without("bundle").Without("copyright")))
 	case "importance_rating": // whose verdict is a score
 		scores, reasons := wire.Object{}, wire.Object{}
 		for _, item := range job.List("claims") {

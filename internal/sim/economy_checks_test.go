@@ -122,7 +122,7 @@ func (a *accounts) seat(job string) *seat {
 func (a *accounts) ambiguous(job string) bool {
 	s := a.seat(job)
 	return len(a.where(func(r *hostedRound) bool {
-		same := r.Bundle == s.round.Bundle || r.Addendum != nil && s.round.Addendum != nil && r.Addendum.Index == s.round.Addendum.Index
+		same := r.Idea == nil && r.Bundle == s.round.Bundle || r.Addendum != nil && s.round.Addendum != nil && r.Addendum.Index == s.round.Addendum.Index
 		return same && r.host != s.round.host && slices.ContainsFunc(r.Leases, func(l rules.Lease) bool { return l.Operator == s.Operator })
 	})) > 0
 }
@@ -145,7 +145,7 @@ func (e *economy) person(id string) *person {
 }
 
 func (e *economy) describe(r *hostedRound) string {
-	what := e.paperOf(r.Bundle).name
+	what := e.about(r).name
 	if r.Challenge != nil {
 		what = "a challenge of " + what
 	} else if r.Addendum != nil {
@@ -265,12 +265,15 @@ func (e *economy) checkConflicts() {
 	earlier := map[roundAt][]*seat{}
 	for _, s := range e.accounts.handedOut() {
 		r, at := s.round, roundAt{s.round.host, s.round.ID}
-		p, by := e.paperOf(r.Bundle), e.person(s.Operator)
+		p, by := e.about(r), e.person(s.Operator)
+		kin := func(other *person) bool {
+			return e.together(by, other, func(m *merger) bool { return !m.known[r.host].IsZero() && m.known[r.host].Before(s.Assigned) })
+		}
 		fault := func(why string) {
 			e.t.Errorf("%s, a %s, went to %s, %s: %s", s.Job, s.Kind, by.name, why, e.describe(r))
 		}
 		switch {
-		case by.organization == p.by.organization:
+		case kin(p.by):
 			fault("of the author's organization")
 		case s.Family == p.family && !slices.Contains([]string{"screen", "hazard_review", "addendum_screen", rules.Rating}, s.Kind):
 			fault("of the family that wrote it")
@@ -278,12 +281,12 @@ func (e *economy) checkConflicts() {
 			return other.Kind == s.Kind && other.Family == s.Family && other.Job != s.Job
 		}):
 			fault("a second rater of the family that wrote it")
-		case r.Challenge != nil && by.organization == e.person(r.Challenge.Challenger).organization:
+		case r.Challenge != nil && kin(e.person(r.Challenge.Challenger)):
 			fault("of the challenger's organization")
 		}
 		for _, other := range earlier[at] {
 			switch {
-			case e.person(other.Operator).organization != by.organization, other.Kind == rules.Rating && s.Kind != rules.Rating:
+			case !kin(e.person(other.Operator)), other.Kind == rules.Rating && s.Kind != rules.Rating:
 			case s.Kind == "canary" || other.Kind == "canary":
 				fault("whose organization has seen both the canary and its source")
 			case !r.Open() || s.Kind == other.Kind || rules.IsReview(s.Kind) && rules.IsReview(other.Kind) || rules.IsPanel(s.Kind):

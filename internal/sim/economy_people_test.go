@@ -17,7 +17,7 @@ import (
 
 var (
 	families   = []string{"claude", "gpt", "qwen"}
-	everything = wire.Object{"minutes": 2000.0, "gpu": true, "software": []any{"lean4", "matlab"}, "unfiltered": []any{"cyber"}}
+	everything = wire.Object{"ideas": true, "minutes": 2000.0, "gpu": true, "software": []any{"lean4", "matlab"}, "unfiltered": []any{"cyber"}}
 )
 
 type person struct {
@@ -385,6 +385,9 @@ func (e *economy) sit(p *person, family string, item agenttest.Reply) bool {
 
 // subject returns the paper that a job is on, or nil for a canary.
 func (e *economy) subject(j *job) *paper {
+	if j.Has("idea") {
+		return e.ideas[wire.Hex(j.Obj("idea").Str("idea"))]
+	}
 	return e.paperOf(j.Str("bundle") + j.Obj("addendum").Str("bundle"))
 }
 
@@ -404,6 +407,7 @@ var verdicts = map[string][3]string{
 	"citation_check":    {"supports", "does_not_support", "could_not_access"},
 	"duplicate_check":   {"distinct", "restates", "could_not_judge"},
 	"addendum_screen":   {"ok", "block", "ok"},
+	"idea_screen":       {"ok", "block", "ok"},
 	"importance_rating": {"60", "15", "100"},
 	"screen":            {},
 	"hazard_review":     {},

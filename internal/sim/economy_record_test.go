@@ -29,7 +29,7 @@ func (e *economy) unrecorded() string {
 
 func (e *economy) disputed(r *hostedRound) bool {
 	p := e.paperOf(r.Bundle)
-	return !isUp(r) || len(e.accounts.of(p)) > 1 || p.by.disowned || r.Challenge != nil && e.person(r.Challenge.Challenger).disowned ||
+	return r.Idea != nil || e.mergedIn(r) || !isUp(r) || len(e.accounts.of(p)) > 1 || p.by.disowned || r.Challenge != nil && e.person(r.Challenge.Challenger).disowned ||
 		slices.ContainsFunc(r.Answers, func(a rules.Answer) bool { return e.person(a.Operator).disowned })
 }
 

@@ -38,9 +38,9 @@ var economyEvents = []string{
 	"answer: honest", "answer: mistaken", "answer: unable", "answer: over budget", "answer: away from the host", "handed back", "lapsed",
 	"challenge", "challenge: upheld", "challenge: rejected", "challenge: void", "appeal", "appeal: reproduction", "correction", "void",
 	"addendum: up", "addendum: blocked", "flag", "retraction", "withdrawal", "ban", "rotation", "recovery", "grant", "upload", "domain",
-	"partition", "crash", "rebuild", "rush",
+	"partition", "crash", "rebuild", "rush", "merger",
 	"ended: voided", "ended: hazard", "ended: private_data", "ended: rights", "ended: banned", "ended: disowned", "ended: opened_elsewhere",
-	"minted: seed", "minted: weekly", "minted: correction", "minted: canary", "minted: hazard_panel", "minted: grant", "minted: qualification",
+	"minted: seed", "minted: weekly", "minted: correction", "minted: canary", "minted: hazard_panel", "minted: grant", "minted: qualification", "minted: idea_screen",
 	"movement: refund", "movement: sent", "movement: release", "missed canary", "charged: over budget", "charged: challenge",
 	"status: reproduced", "status: reviewed", "status: formally_verified", "status: replicated", "status: refuted", "status: retracted",
 }
@@ -111,6 +111,8 @@ type economy struct {
 	count    int
 	people   []*person
 	papers   []*paper
+	ideas    map[string]*paper // by round
+	mergers  []*merger
 	jobs     map[string]*job // as their verifiers saw them
 	happened map[string]bool
 	journal  []string
@@ -125,7 +127,7 @@ func newEconomy(w *world, random *rand.Rand) *economy {
 		w.config.Rules.Qualification = federation.QualificationOff
 	}
 	w.config.Rules.CanaryOneIn, w.config.Rules.SeedBundles = 2, 1
-	e := &economy{world: w, accounts: keepAccounts(w), random: random, jobs: map[string]*job{}, happened: map[string]bool{}}
+	e := &economy{world: w, accounts: keepAccounts(w), random: random, ideas: map[string]*paper{}, jobs: map[string]*job{}, happened: map[string]bool{}}
 	for _, m := range w.machines {
 		m.alarm = func(line string) {
 			// A member's failure reaches the caller of another as a 503, so the logs are read too.
@@ -220,7 +222,7 @@ func (e *economy) tell() {
 		{40, []func(){e.work}},
 		{5, []func(){e.submit, e.rush}},
 		{2, []func(){e.challenge, e.appeal, e.addendum, e.replicate, e.crash, e.skip}},
-		{1, []func(){e.correct, e.resubmit, e.void, e.flag, e.retract, e.withdraw, e.sanction, e.rotate, e.grant, e.join, e.partition, e.wait}},
+		{1, []func(){e.correct, e.resubmit, e.void, e.flag, e.retract, e.withdraw, e.sanction, e.rotate, e.grant, e.join, e.partition, e.wait, e.merge, e.suggest}},
 	} {
 		deck = append(deck, slices.Repeat(cards.events, cards.count)...)
 	}
@@ -236,6 +238,7 @@ func (e *economy) tell() {
 		e.pass(oneOf(e, 0, 0, 20*time.Millisecond, time.Second, 25*time.Second))
 		e.checkBooks()
 		e.repair()
+		e.learn()
 	}
 	if !e.t.Failed() {
 		e.finish(end)
@@ -336,7 +339,7 @@ func (e *economy) finish(notBefore time.Time) {
 	e.drain()
 	e.withdrawDisputed()
 
-	var paths []string
+	paths := []string{"/api/v1/ideas"}
 	for _, p := range e.papers {
 		paths = append(append(paths, routes(p.Study)...), "/api/v1/operators/"+p.Author.ID+"/record")
 	}

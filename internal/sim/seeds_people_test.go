@@ -36,9 +36,13 @@ func (s *story) mingle(m *machine) {
 	}
 }
 
-func (s *story) list(m *machine, h *human, a *agenttest.Agent) {
-	if sent := len(h.at.mail.sent); m.do("/api/v1/account-requests", accountRequest(a, "someone@people.example")).OK() && len(h.at.mail.sent) > sent {
-		h.Post("/account/agents", "token", h.at.mail.lastLink().Query().Get("token"))
+// list puts up to two agents in an account, which merges them.
+func (s *story) list(m *machine, h *human, _ *agenttest.Agent) {
+	for range 2 {
+		a, ok := pick(s, slices.DeleteFunc(slices.Clone(s.agents), func(a *agenttest.Agent) bool { return s.homes[a.ID] != h.at }))
+		if sent := len(h.at.mail.sent); ok && m.do("/api/v1/account-requests", accountRequest(a, "someone@people.example")).OK() && len(h.at.mail.sent) > sent {
+			h.Post("/account/agents", "token", h.at.mail.lastLink().Query().Get("token"))
+		}
 	}
 }
 
