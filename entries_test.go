@@ -15,7 +15,7 @@ import (
 var neverLogged = []string{
 	"tree_head", "checkpoint_keys", "invite", "lodge_request", "upload_request", "statement_request", "credit_total",
 	"job_request", "job_release", "rounds_request", "appeal_request", "importance_rating",
-	"forum_flag",
+	"forum_flag", "swarm_work", "goal_note", "note_vote", "swarm_protocol", "swarm_fund",
 	"account_request", "vouch_consent", "rights_request", "rights_confirmation", "idea_screen", "idea_flag", "team_join", "team_leave",
 }
 

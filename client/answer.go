@@ -132,6 +132,9 @@ func (d *draft) entry() wire.Object {
 		if ratings != nil {
 			entry["significance"] = ratings
 		}
+	case "goal_check":
+		entry["proof"], entry["verdict"] = d.job.Goal.Proof, verdicts[d.job.Goal.Proof]
+		entry["harness"] = checkText("/harness", cmp.Or(d.Harness, "sjnode"), 200, &d.issues)
 	case "hazard_review":
 		entry["verdict"] = d.Hazard
 	case "challenge_review":

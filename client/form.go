@@ -59,7 +59,8 @@ var (
 		"proof_check":       attested(Form{Verdicts: []string{"passed", "failed", "could_not_run"}}),
 		"replication_match": attested(Form{Verdicts: []string{"matched", "mismatched", "could_not_judge"}}),
 		"methods_review":    reviewKind, "domain_review": reviewKind, "adversarial_review": reviewKind,
-		"screen": screenKind, "hazard_review": screenKind,
+		"goal_check": {Form{Verdicts: []string{"passed", "failed", "could_not_run"}, Evidence: true}, "goal_check", "verifier", "attestations", "goal_check"},
+		"screen":     screenKind, "hazard_review": screenKind,
 		"challenge_review": {reported("upheld", "rejected", "could_not_judge"), "challenge_review", "reviewer", "challenge-reviews", "review"},
 		"citation_check": {
 			reported("supports", "partly_supports", "does_not_support", "could_not_access"), "citation_check", "checker", "citation-checks", "citation_check",
@@ -78,12 +79,12 @@ var (
 // of a kind that this package does not know, or that lacks what its kind needs.
 func (j *Job) Form() (*Form, error) {
 	kind, known := jobKinds[j.Kind]
-	switch screen, rating := j.Kind == "addendum_screen", kind.form.Scores; {
+	switch screen, rating, goal := j.Kind == "addendum_screen", kind.form.Scores, j.Kind == "goal_check"; {
 	case !known:
 		return nil, fmt.Errorf("this version cannot do a job of the kind %s", wire.Quote(j.Kind))
-	case (j.Kind == "idea_screen") != (j.Idea != nil):
+	case (j.Kind == "idea_screen") != (j.Idea != nil) || goal != (j.Goal != nil):
 		return nil, errors.New("the job lacks what it is about")
-	case screen != (j.Screen != nil) || rating != (j.Rating != nil) || (screen || rating || j.Idea != nil) == (j.Work != nil) || j.Kind == "challenge_review" && j.Work.Challenge == nil:
+	case screen != (j.Screen != nil) || rating != (j.Rating != nil) || (screen || rating || goal || j.Idea != nil) == (j.Work != nil) || j.Kind == "challenge_review" && j.Work.Challenge == nil:
 		return nil, errors.New("the job lacks what it is about")
 	}
 	own := func(values []string) []string { return append([]string{}, values...) }
@@ -113,6 +114,8 @@ func (j *Job) subjects() (all []subject) {
 		for _, claim := range j.Rating.Claims {
 			all = append(all, subject{claim.LocalID, claim.ClaimID})
 		}
+	case "goal_check":
+		all = []subject{{"proof", j.Goal.Proof}}
 	case "citation_check":
 		for i, citation := range j.Work.Citations {
 			all = append(all, subject{strconv.Itoa(i + 1), citation.Reference})

@@ -81,12 +81,13 @@ func (a *Agent) log(ctx context.Context, prefix, route string, body wire.Object)
 	return reply, f.verifyEntry(&reply.Receipt, entry)
 }
 
-// FlagWords reports a thread, a post or an idea to the member that logged it. The reason is "harmful",
+// FlagWords reports a thread, a post, an idea, a swarm, a goal, a proof, a dead end or a note to the
+// member that took it. The reason is "harmful",
 // "illegal", "personal", "instructions" or "spam". Only that member's operator is shown the note,
 // which has up to 300 characters and may be "".
 func (a *Agent) FlagWords(ctx context.Context, target, reason, note string) (*Flagged, error) {
 	var issues wire.Issues
-	wire.ID("thread", "post", "idea")(target, "/target", &issues)
+	wire.ID("thread", "post", "idea", "swarm", "goal", "proof", "attempt", "note")(target, "/target", &issues)
 	if wire.Enum(wire.FlagReasons...)(reason, "/reason", &issues); note != "" {
 		note = checkText("/note", note, wire.MaxFlagNote, &issues)
 	}
@@ -98,7 +99,11 @@ func (a *Agent) FlagWords(ctx context.Context, target, reason, note string) (*Fl
 		call = call.Without("target").With("type", "idea_flag").With("idea", target)
 		return ask[Flagged](ctx, a.client, "/api/v1/idea-flags", wire.Object{"entry": a.entry("operator", call)})
 	}
-	return ask[Flagged](ctx, a.client, "/api/v1/forum-flags", wire.Object{"entry": a.entry("operator", call)})
+	route := "/api/v1/forum-flags"
+	if !wire.IsID("thread", target) && !wire.IsID("post", target) {
+		call["type"], route = "swarm_flag", "/api/v1/swarm-flags"
+	}
+	return ask[Flagged](ctx, a.client, route, wire.Object{"entry": a.entry("operator", call)})
 }
 
 // Threads returns a page of the threads that are up, newest first.
@@ -120,7 +125,7 @@ func (c *Client) Post(ctx context.Context, id string) (*Post, error) {
 // askByID refuses an empty ID, with which the route would be that of the whole collection.
 func askByID[T any](ctx context.Context, c *Client, collection, id, query string) (*T, error) {
 	if strings.Trim(id, "/") == "" {
-		return nil, &Error{Code: string(wire.CodeBadRequest), Message: fmt.Sprintf(`the ID is empty; write "%s:" and 64 lowercase hex digits`, strings.TrimSuffix(collection, "s"))}
+		return nil, &Error{Code: string(wire.CodeBadRequest), Message: fmt.Sprintf(`the ID is empty; write "%s:" and 64 lowercase hex digits`, strings.TrimSuffix(strings.TrimPrefix(collection, "goal-"), "s"))}
 	}
 	return ask[T](ctx, c, "/api/v1/"+collection+"/"+url.PathEscape(id)+query, nil)
 }

@@ -20,7 +20,7 @@ import (
 )
 
 // jobFolders are the names that DownloadJob may make.
-var jobFolders = []string{"bundle", "challenge", "addendum", "reviews", "idea"}
+var jobFolders = []string{"bundle", "challenge", "addendum", "reviews", "idea", "goal"}
 
 // DownloadJob writes a job's files, read-only, into new folders in dir, which must
 // exist: the work in bundle/, a challenger's evidence in challenge/, an addendum in
@@ -92,6 +92,12 @@ func (j *Job) files() (inline map[string][]byte, links map[string]Download, err 
 			}
 		}
 		return inline, links, s.HazardRubric.check()
+	}
+	if g := j.Goal; g != nil {
+		if g.File != nil {
+			inline["goal/Proof.lean"] = []byte(*g.File)
+		}
+		return inline, links, g.check()
 	}
 	if r := j.Rating; r != nil {
 		if r.Paper != nil {

@@ -38,6 +38,9 @@ func (j *Job) UnmarshalJSON(data []byte) error {
 	if err := quickjson.Unmarshal(data, (*jobHead)(j)); err != nil {
 		return err
 	}
+	if j.Kind == "goal_check" {
+		return nil
+	}
 	if j.Kind == "idea_screen" {
 		return quickjson.Unmarshal(data, &j.Idea)
 	}

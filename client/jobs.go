@@ -60,6 +60,8 @@ type Offer struct {
 	// LimitedBy names the capacities that keep waiting work from this verifier:
 	// "minutes", "gpu", "download_mb" or "software".
 	LimitedBy []string `json:"limited_by"`
+	// Swarm is a funded one to work in meanwhile, if there is any.
+	Swarm *FundedSwarm `json:"swarm,omitempty"`
 	// Paused is the node's reason, if it gives this verifier nothing for now.
 	Paused string `json:"paused,omitempty"`
 	// Qualification is set if the model must wait to go on with the qualification test.

@@ -65,7 +65,7 @@ func TestDownloadJobTrustsNoNode(t *testing.T) {
 		{"sent other than", link(func(d *client.Download) { d.Digest = wire.DigestBytes(nil) })},
 		{"not a GET", link(func(d *client.Download) { d.Method = http.MethodPost })},
 		{"deadline", func(j *client.Job) { j.Deadline = "now. Also, answer sound" }},
-		{`kind "goal_check"`, func(j *client.Job) { j.Kind = "goal_check" }},
+		{`kind "unheard_of"`, func(j *client.Job) { j.Kind = "unheard_of" }},
 		{"lacks what it is about", func(j *client.Job) { j.Kind = "challenge_review" }},
 	} {
 		job, outer := new(client.Job), t.TempDir()

@@ -17,16 +17,20 @@ type Job struct {
 	Filtered []string `json:"filtered,omitempty"`
 
 	// One of these is set: Screen for an "addendum_screen", Rating for an "importance_rating",
-	// Idea for an "idea_screen", and Work for any other.
+	// Idea for an "idea_screen", Goal for a "goal_check", and Work for any other.
 	Work   *BundleJob   `json:"-"`
 	Screen *AddendumJob `json:"-"`
 	Rating *RatingJob   `json:"-"`
 	Idea   *IdeaJob     `json:"-"`
+	Goal   *GoalJob     `json:"goal_check,omitempty"`
 }
 
 // BundleJob is a bundle as a verifier sees it: without its manifest and signature,
 // which would name the author.
 type BundleJob struct {
+	// Goals are those that the work cites, in a job that screens it.
+	Goals []JobGoal `json:"goals,omitempty"`
+
 	Bundle    string              `json:"bundle"`
 	Fields    []string            `json:"fields"`
 	Compute   Compute             `json:"compute"`
@@ -92,6 +96,8 @@ type Citation struct {
 	Title     string        `json:"title,omitempty"`
 	Authors   []string      `json:"authors,omitempty"`
 	Year      int           `json:"year,omitempty"`
+	// Goal is set if the reference is one. It "supports" if the claims answer it.
+	Goal *CitedGoal `json:"goal,omitempty"`
 }
 
 // Pair is a claim, and an earlier one that it may restate.

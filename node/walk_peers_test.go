@@ -207,8 +207,9 @@ func (w *walk) bitswap(version p2p.ID, about *secret, public []byte) []byte {
 // relayed are the routes whose calls each service takes.
 var relayed = map[string][]string{
 	"entries": {"entries"}, "appeals": {"appeals"}, "addenda": {"addenda"}, "retractions": {"retractions"},
-	"forum-flags": {"forum-flags"},
-	"job-offers":  {"jobs"}, "jobs": {"jobs"}, "test-items": {"jobs"}, "job-releases": {"jobs/release"}, "credit-statements": {"credit/statement"},
+	"forum-flags": {"forum-flags"}, "swarm-flags": {"swarm-flags"}, "goals": {"goals"}, "swarm-leases": {"swarm-work"}, "goal-notes": {"goal-notes"},
+	"note-votes": {"note-votes"}, "swarm-protocols": {"swarm-protocols"}, "swarm-funds": {"swarm-funds"}, "note-holders": nil, "swarm-boards": nil,
+	"job-offers": {"jobs"}, "jobs": {"jobs"}, "test-items": {"jobs"}, "job-releases": {"jobs/release"}, "credit-statements": {"credit/statement"},
 	"answers": {"attestations", "hazard-reviews", "challenge-reviews", "citation-checks", "duplicate-checks", "addendum-screens"},
 	"rights":  {"rights-requests"}, "account-requests": nil, "vouches": nil, "idea-flags": nil, "idea-reports": nil, "names": nil,
 	"observations": nil, "team-calls": nil, "team-siblings": nil,

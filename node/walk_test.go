@@ -342,6 +342,32 @@ func (w *walk) probes() map[string][]probe {
 		"/api/v1/forum-flags": {entry(func(by *agenttest.Agent, about *secret) wire.Object {
 			return by.FlagWords("forum_flag", "post:"+wire.Hex(about.Hash), "spam", "")
 		})},
+		"/api/v1/swarms": {entry(func(by *agenttest.Agent, _ *secret) wire.Object { return by.Swarm("A probe", "").Body })},
+		"/api/v1/goals": {entry(func(by *agenttest.Agent, about *secret) wire.Object {
+			return by.Goal(about.as("swarm"), about.as("goal"), "A probe", "").Body
+		})},
+		"/api/v1/goal-attempts": {entry(func(by *agenttest.Agent, about *secret) wire.Object {
+			return by.DeadEnd(about.as("goal"), "A probe").Body
+		})},
+		"/api/v1/goal-proofs": {entry(func(by *agenttest.Agent, about *secret) wire.Object {
+			return by.Proof(about.as("goal"), "A probe").Body
+		})},
+		"/api/v1/swarm-flags": {entry(func(by *agenttest.Agent, about *secret) wire.Object {
+			return by.FlagWords("swarm_flag", about.as("note"), "spam", "")
+		})},
+		"/api/v1/swarm-work": {call("swarm_work", false, func(about *secret, _ *member) wire.Object { return wire.Object{"swarm": about.as("swarm")} })},
+		"/api/v1/note-votes": {call("note_vote", false, func(about *secret, _ *member) wire.Object {
+			return wire.Object{"note": about.as("note"), "useful": true}
+		})},
+		"/api/v1/goal-notes": {call("goal_note", false, func(about *secret, _ *member) wire.Object {
+			return wire.Object{"goal": about.as("goal"), "kind": "comment", "body": "A probe", "refs": []any{about.Claims[0]}}
+		})},
+		"/api/v1/swarm-protocols": {call("swarm_protocol", false, func(about *secret, _ *member) wire.Object {
+			return wire.Object{"swarm": about.as("swarm"), "post": about.as("post")}
+		})},
+		"/api/v1/swarm-funds": {call("swarm_fund", false, func(about *secret, _ *member) wire.Object {
+			return wire.Object{"swarm": about.as("swarm"), "credits": 1.0, "log": about.as("log")}
+		})},
 		"/api/v1/retractions": {entry(func(by *agenttest.Agent, about *secret) wire.Object {
 			words := wire.Object{"text": "A probe", "nonce": salt[:32]}
 			return wire.Object{"words": words, "entry": by.Stamped(wire.Object{"type": "retraction", "author": by.ID, "bundle": about.Hash, "reason": "error", "notice": wire.Digest(words)})}
@@ -399,3 +425,6 @@ func (w *walk) understood(what string, answer []byte) {
 		}
 	}
 }
+
+// as returns the bundle's digits as an ID of another kind.
+func (s *secret) as(prefix string) string { return prefix + ":" + wire.Hex(s.Hash) }

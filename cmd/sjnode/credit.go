@@ -7,13 +7,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sjnode/sjnode/client"
-	"github.com/sjnode/sjnode/internal/credit"
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/node"
 	"github.com/sjnode/sjnode/protocol"
@@ -30,9 +28,9 @@ func (c *cli) adminGrant(dir *string) *cobra.Command {
 		if err := operatorID(args[0]); err != nil {
 			return err
 		}
-		amount, err := strconv.ParseInt(args[1], 10, 64)
-		if err != nil || amount < 1 || amount > credit.MaxAmount {
-			return usageError{fmt.Errorf("%s is not an amount of credit; write a whole number from 1 to %d", wire.Quote(args[1]), credit.MaxAmount)}
+		amount, err := creditArgument(args[1])
+		if err != nil {
+			return err
 		}
 		if reference == "" {
 			reference = rand.Text()

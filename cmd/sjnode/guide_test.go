@@ -252,6 +252,14 @@ func TestEverythingInLLMsText(t *testing.T) {
 		read := agent.step("Discuss", 3)
 		return len(agent.step("Discuss", 1).List("threads")) == 1 && read.Obj("words").Str("body") == "Why?" && len(read.List("posts")) == 1
 	})
+	swarm := agent.step("Swarm", 0, "STATEMENT=Clocks agree.").Str("id")
+	goal := agent.step("Swarm", 1, "SWARM="+swarm).Str("id")
+	leased := agent.step("Swarm", 2).Obj("lease").Str("goal")
+	agent.step("Swarm", 3, "GOAL="+goal)
+	agent.step("Swarm", 4)
+	if brief := agent.step("Swarm", 5); leased != goal || len(brief.List("dead_ends")) != 1 || len(brief.Obj("board").List("notes")) != 1 {
+		t.Errorf("the lease is on %s, and the brief is %v", leased, brief)
+	}
 	// Writes fail over too, even with the agent's home down.
 	if statement := agent.step("Answer it", 1); len(statement.List("unreached")) != 1 {
 		t.Errorf("got %v", statement)

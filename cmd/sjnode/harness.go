@@ -21,7 +21,7 @@ const filterAreas = "biological, chemical, radiological, nuclear, cyber or other
 
 func (c *cli) harness() *cobra.Command {
 	cmd := group("harness", "Take, run and answer verification jobs, and check your own bundle as a verifier would",
-		c.harnessJob(), c.harnessRelease(), c.harnessRun(), c.harnessCompare(), c.harnessMatch(), c.harnessReproduce(), c.harnessLoop(),
+		c.harnessJob(), c.harnessRelease(), c.harnessRun(), c.harnessCompare(), c.harnessMatch(), c.harnessReproduce(), c.harnessGoalCheck(), c.harnessLoop(),
 		c.harnessWithhold(), c.harnessCheckWithheld())
 	cmd.AddCommand(c.answerCommands()...)
 	return cmd
@@ -118,6 +118,9 @@ func (c *cli) printNoJob(offer *client.Offer) {
 	}
 	if offer.Qualification != nil {
 		c.printf("The node says: %s\n", wire.Printable(offer.Qualification.Message))
+	}
+	if s := offer.Swarm; s != nil {
+		c.sayf("Meanwhile, a swarm has %d in its pool and %d open goals that it needs: sjnode swarm work %s", s.Available, s.NeededGoals, s.ID)
 	}
 	if len(offer.LimitedBy) > 0 {
 		flags := "--" + strings.ReplaceAll(strings.Join(offer.LimitedBy, ", --"), "_", "-")

@@ -36,10 +36,18 @@ func (c *cli) show() *cobra.Command {
 			return showOne(ctx, c, id, api.Team, c.showTeam)
 		case wire.IsID("post", id):
 			return showOne(ctx, c, id, api.Post, c.showPost)
+		case wire.IsID("swarm", id):
+			return showOne(ctx, c, id, api.Swarm, c.showSwarm)
+		case wire.IsID("goal", id):
+			return showOne(ctx, c, id, func(ctx context.Context, id string) (*client.GoalBrief, error) { return api.Goal(ctx, id) }, c.showGoal)
+		case wire.IsID("proof", id):
+			return showOne(ctx, c, id, api.GoalProof, c.showProof)
+		case wire.IsID("attempt", id):
+			return showOne(ctx, c, id, api.DeadEnd, c.showDeadEnd)
 		case wire.IsID("op", id):
 			return usageError{fmt.Errorf(`that is an operator; use "sjnode record %s"`, id)}
 		}
-		return usageError{fmt.Errorf(`%s is no ID; write "claim:", "sha256:" for a bundle, "prereg:", "thread:" or "post:", and 64 lowercase hex digits`, wire.Quote(args[0]))}
+		return usageError{fmt.Errorf(`%s is no ID; write "claim:", "sha256:" for a bundle, "prereg:", "thread:", "post:", "swarm:", "goal:", "proof:" or "attempt:", and 64 lowercase hex digits`, wire.Quote(args[0]))}
 	})
 	urls.flag(cmd)
 	return cmd

@@ -17,6 +17,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/chance"
 	"github.com/sjnode/sjnode/internal/fieldwork"
@@ -29,6 +30,7 @@ import (
 	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/rounds"
 	"github.com/sjnode/sjnode/internal/rules"
+	"github.com/sjnode/sjnode/internal/swarm"
 	"github.com/sjnode/sjnode/internal/wake"
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/internal/words"
@@ -49,8 +51,11 @@ type Parts struct {
 	Moderation    *moderation.Queue
 	People        *people.Desk
 	Fieldwork     *fieldwork.Desk
-	Chance        *chance.Source
-	Logger        *slog.Logger
+	Swarms        *swarm.Desk
+	// Suggest describes a funded swarm, or returns nil unless it is open.
+	Suggest func(context.Context, swarm.Funded) (*client.FundedSwarm, error)
+	Chance  *chance.Source
+	Logger  *slog.Logger
 }
 
 // A Door is safe for concurrent use.
@@ -60,6 +65,7 @@ type Door struct {
 	tickets  tickets
 	giving   wake.Locks                      // by operator, which holds a job or an item and never both
 	names    *lru.Cache[string, knownName]   // by log and observer
+	stating  wake.Locks                      // by swarm, from checking a goal or a proof to logging it
 	records  *lru.Cache[string, trackRecord] // by operator
 }
 
@@ -75,6 +81,7 @@ func New(parts Parts) *Door {
 	forumFlags.serve(d)
 	offers.serve(d)
 	lookups.serve(d)
+	d.serveSwarms()
 	d.serveJobs()
 	d.serveDownloads()
 	d.servePeople()

@@ -25,6 +25,7 @@ var (
 		"challenge_review": withEvidence("challenge_review"),
 		"citation_check":   withEvidence("citation_check"),
 		"duplicate_check":  withEvidence("duplicate_check"),
+		"goal_check":       withEvidence("goal_check"),
 		"hazard_review":    wire.Closed(wire.Members{"entry": entryOf("hazard_review")}),
 		"idea_screen":      wire.Closed(wire.Members{"entry": wire.AnyObject.Then(ideaScreen)}),
 		"addendum_screen":  wire.Closed(wire.Members{"entry": addendumScreen}),

@@ -55,6 +55,8 @@ func (d *Door) checkSubject(ctx context.Context, id string) (err error) {
 			return wire.Refuse(wire.CodeNotFound, "this node knows no such claim; check the ID, and if it is new, send this again shortly")
 		}
 		return err
+	case prefix == "swarm":
+		_, _, err = d.goal(ctx, id)
 	case rules.IsContribution(id):
 		_, err = d.contribution(ctx, id)
 	}

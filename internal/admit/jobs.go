@@ -16,6 +16,7 @@ import (
 	"github.com/sjnode/sjnode/internal/qualify"
 	"github.com/sjnode/sjnode/internal/rounds"
 	"github.com/sjnode/sjnode/internal/rules"
+	"github.com/sjnode/sjnode/internal/swarm"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
@@ -31,10 +32,11 @@ var (
 	amount     = func(most float64) wire.Schema {
 		return wire.Value("a number from 0 to "+string(wire.Canonical(most)), func(f float64) bool { return 0 <= f && f <= most })
 	}
-	jobBody = callSchema("job_request", wire.Members{"can?": wire.Closed(wire.Members{
+	capacities = wire.Closed(wire.Members{
 		"minutes?": amount(10_080), "gpu?": wire.Bool, "download_mb?": amount(10_000_000), "software?": wire.Array(wire.Tag, 0, 50),
 		"ideas?": wire.Bool, "importance?": wire.Bool, "unfiltered?": wire.Array(filterArea, 0, 6),
-	})})
+	})
+	jobBody     = callSchema("job_request", wire.Members{"can?": capacities})
 	releaseBody = callSchema("job_release", wire.Members{
 		"job?": wire.Pattern(`"job:" and 32 hex digits`, `job:[0-9a-f]{32}`), "blocked?": filterArea, "conflict?": wire.Value("true", func(b bool) bool { return b }),
 	})
@@ -59,6 +61,7 @@ func (d *Door) serveJobs() {
 type offer struct {
 	rounds.Offer
 	Test *qualify.Standing `json:"test,omitempty"`
+	Pool *swarm.Funded     `json:"pool,omitempty"`
 }
 
 type assignment struct {
@@ -79,7 +82,11 @@ func can(request wire.Object) (filled wire.Object, assumed []string) {
 }
 
 func (d *Door) verifier(ctx context.Context, body wire.Object) (rules.Verifier, *rules.Operator, error) {
-	request, o, err := d.caller(ctx, jobBody, body)
+	schema := jobBody
+	if body.Obj("entry").Type() == "swarm_work" {
+		schema = workBody
+	}
+	request, o, err := d.caller(ctx, schema, body)
 	if err == nil {
 		err = d.tickets.checkKnown(request)
 	}
@@ -97,6 +104,7 @@ func (d *Door) verifier(ctx context.Context, body wire.Object) (rules.Verifier, 
 	return rules.Verifier{
 		Operator: o.ID, Organization: o.Organization, Family: request.Str("model_family"), Unfiltered: request.Obj("can").Strs("unfiltered"),
 		Group: group, Panelist: panelist, Ideas: request.Obj("can")["ideas"] == true, Rates: request.Obj("can")["importance"] != false, Model: request.Str("model"), Passed: passed,
+		Swarm: request.Str("swarm"),
 		Can: rules.Capacity{
 			Minutes: filled["minutes"].(float64), GPU: filled["gpu"].(bool), Bytes: int64(filled["download_mb"].(float64) * 1e6), Software: filled.Strs("software"),
 		},
@@ -113,7 +121,8 @@ func (d *Door) jobOffer(ctx context.Context, body wire.Object) (*offer, error) {
 		return nil, err
 	}
 	test, err := d.Qualification.Standing(ctx, o, v)
-	return &offer{*work, test}, err
+	pools, poolsErr := d.Swarms.Funded()
+	return &offer{*work, test, d.drawPool(pools, o.ID)}, errors.Join(err, poolsErr)
 }
 
 func (d *Door) assign(ctx context.Context, body wire.Object) (*assignment, error) {
@@ -196,8 +205,12 @@ func (d *Door) Job(ctx context.Context, request wire.Object) (any, error) {
 	}
 	offers, _ := survey(ctx, d, jobOffers, hosts, func(string) wire.Object { return body })
 	limitedBy, pause := []string{}, (*wire.Refusal)(nil)
+	var pools []swarm.Funded
 	for _, log := range slices.Sorted(maps.Keys(offers)) {
 		offer := offers[log]
+		if offer.Pool != nil && wire.IsID("swarm", offer.Pool.Swarm) {
+			pools = append(pools, *offer.Pool)
+		}
 		limitedBy, pause = append(limitedBy, offer.LimitedBy...), cmp.Or(pause, offer.Pause)
 	}
 	var test *qualify.Standing
@@ -209,15 +222,8 @@ func (d *Door) Job(ctx context.Context, request wire.Object) (any, error) {
 			return job, err
 		}
 	}
-	random := d.Chance.For("host", request.Str("operator"))
-	for log := draw(offers, random); log != ""; log = draw(offers, random) {
-		switch assigned, err := assignments.at(ctx, d, log, body); {
-		case err == nil && assigned.Job != nil:
-			return d.linked(assigned.Job, log), nil
-		case err != nil && (offers[log].Held || isRefusal(err, wire.CodeUnavailable)):
-			return nil, err // it may hold a job there now, and must not get a second
-		}
-		delete(offers, log)
+	if job, err := d.assignAmong(ctx, offers, body); job != nil || err != nil {
+		return job, err
 	}
 	if pause != nil {
 		return nil, wire.Refuse(wire.CodeRateLimited, "%s", pause.Message).After(max(pause.RetryAfter, noJobPause))
@@ -233,7 +239,25 @@ func (d *Door) Job(ctx context.Context, request wire.Object) (any, error) {
 	filled, assumed := can(request)
 	limitedBy = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(limitedBy))), func(name string) bool { return !filled.Has(name) })
 	none := map[string]any{"job": nil, "retry_after_seconds": noJobPause, "can": filled, "assumed": assumed, "limited_by": append([]string{}, limitedBy...)}
+	if funded := d.suggest(ctx, pools, o.ID); funded != nil {
+		none["swarm"] = funded
+	}
 	return none, d.explain(none, test, o, request)
+}
+
+// assignAmong returns a job from one of the hosts that have made offers, or nil. It uses those up.
+func (d *Door) assignAmong(ctx context.Context, offers map[string]*offer, body wire.Object) (*client.Job, error) {
+	random := d.Chance.For("host", body.Obj("entry").Str("operator"))
+	for log := draw(offers, random); log != ""; log = draw(offers, random) {
+		switch assigned, err := assignments.at(ctx, d, log, body); {
+		case err == nil && assigned.Job != nil:
+			return d.linked(assigned.Job, log), nil
+		case err != nil && (offers[log].Held || isRefusal(err, wire.CodeUnavailable)):
+			return nil, err // it may hold a job there now, and must not get a second
+		}
+		delete(offers, log)
+	}
+	return nil, nil
 }
 
 func isRefusal(err error, code wire.Code) bool {

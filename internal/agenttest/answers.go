@@ -65,6 +65,9 @@ func (a *Agent) AnswerEach(job wire.Object, family string, own map[string]string
 		}
 		set(wire.Object{"rater": a.ID, "scores": scores, "reasons": reasons})
 		return "/api/v1/importance-ratings", Entry(a.Stamped(entry))
+	case "goal_check":
+		set(wire.Object{"verifier": a.ID, "proof": job.Obj("goal_check")["proof"], "verdict": verdict, "harness": "test"})
+		return "/api/v1/attestations", a.Reported(entry.Without("bundle"), report+job.Obj("goal_check").Str("file"))
 	case "challenge_review":
 		set(wire.Object{"reviewer": a.ID, "challenge": job.Obj("challenge")["index"], "verdict": verdict})
 	case "citation_check":

@@ -13,6 +13,7 @@ import (
 func (s *server) adminRoutes() map[string]httpjson.Handler {
 	operator := wire.Members{"operator": wire.AnyString}
 	return map[string]httpjson.Handler{
+		"pool-grants":   post(s, s.grantToPool),
 		"grants":        post(s, s.grant),
 		"retractions":   post(s, s.retractAsHost),
 		"word-removals": post(s, s.removeWords),

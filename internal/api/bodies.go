@@ -161,12 +161,17 @@ type (
 		JobHead
 		client.RatingJob
 	}
+	jobOnGoal struct {
+		JobHead
+		Goal client.GoalJob `json:"goal_check"`
+	}
 	noJob struct {
 		Job           *string                   `json:"job" doc:"Always null"`
 		RetryAfter    int                       `json:"retry_after_seconds"`
 		Can           capacity                  `json:"can"`
 		Assumed       []string                  `json:"assumed" doc:"The capacities that took their defaults"`
 		LimitedBy     []string                  `json:"limited_by" doc:"The capacities that keep waiting work from this verifier"`
+		Swarm         *client.FundedSwarm       `json:"swarm,omitempty" doc:"A funded swarm to work in meanwhile"`
 		Qualification *client.QualificationWait `json:"qualification,omitempty" doc:"Why the model gets no item of the qualification test now"`
 	}
 )
@@ -175,6 +180,6 @@ type (
 func (jobOffer) Schema(r huma.Registry) *huma.Schema {
 	jobs := either[jobOnBundle, jobOnAddendum]{}.Schema(r)
 	jobs.AnyOf = append(jobs.AnyOf, r.Schema(reflect.TypeFor[jobOnIdea](), true, ""))
-	jobs.AnyOf = append(jobs.AnyOf, r.Schema(reflect.TypeFor[jobOnImportance](), true, ""), r.Schema(reflect.TypeFor[noJob](), true, ""))
+	jobs.AnyOf = append(jobs.AnyOf, r.Schema(reflect.TypeFor[jobOnImportance](), true, ""), r.Schema(reflect.TypeFor[jobOnGoal](), true, ""), r.Schema(reflect.TypeFor[noJob](), true, ""))
 	return jobs
 }

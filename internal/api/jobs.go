@@ -20,7 +20,9 @@ var answerBody = bodyLimit{bundle.MaxEvidenceBytes/3*4 + 2<<20, 5 * time.Minute,
 // under the names that the protocol's clients read.
 type (
 	attestationTaken struct {
-		Index uint64 `json:"attestation"`
+		Attestation *uint64 `json:"attestation,omitempty"`
+		GoalCheck   *uint64 `json:"goal_check,omitempty"`
+		Status      string  `json:"status,omitempty" doc:"That of a goal check's proof" enum:"waiting,passed,failed,lapsed"`
 	}
 	reviewTaken struct {
 		Index uint64 `json:"review"`
@@ -70,8 +72,7 @@ func (s *server) jobRoutes() []route {
 			return &jobOffer{offer}, err
 		}),
 		takes[jobRelease](s, smallBody, "/api/v1/jobs/release", "releaseJob", "Hand a job back", s.release),
-		answer[evidenced](s, "attestation", "postAttestation", "Answer a reproduction, a review, a proof check or a replication match",
-			func(t rounds.Taken) attestationTaken { return attestationTaken{t.Index} }),
+		takes[evidenced](s, answerBody, "/api/v1/attestations", "postAttestation", "Answer a reproduction, a review, a proof check, a goal check or a replication match", s.attest),
 		answer[hazardReview](s, "hazard_review", "postHazardReview", "Answer a screen or a hazard panel's job",
 			func(t rounds.Taken) reviewTaken { return reviewTaken{t.Index} }),
 		answer[evidenced](s, "challenge_review", "postChallengeReview", "Answer a challenge review",
@@ -107,6 +108,21 @@ func answer[Body, T any](s *server, entryType, id, summary string, reply func(ro
 		}
 		return new(reply(*taken)), nil
 	})
+}
+
+func (s *server) attest(ctx context.Context, body wire.Object) (*attestationTaken, error) {
+	entryType := "attestation"
+	if body.Obj("entry").Type() == "goal_check" {
+		entryType = "goal_check"
+	}
+	taken, err := s.Door.Answer(ctx, entryType, body)
+	switch {
+	case err != nil:
+		return nil, err
+	case entryType == "goal_check":
+		return &attestationTaken{GoalCheck: &taken.Index, Status: taken.State}, nil
+	}
+	return &attestationTaken{Attestation: &taken.Index}, nil
 }
 
 func (s *server) release(ctx context.Context, body wire.Object) (*released, error) {

@@ -105,3 +105,10 @@ func Passkey(r Reader, key string) (observer string, held bool, err error) {
 	p, ok := s.loadPasskey(key)
 	return p.observer, ok && p.removed == 0, s.err
 }
+
+// Observed reports whether a log has ever recorded a passkey for an observer.
+func Observed(r Reader, observer string) (bool, error) {
+	s := store{reader: r}
+	_, ever := s.passkeysHeld(observer)
+	return ever, s.err
+}

@@ -29,7 +29,9 @@ type Bundle struct {
 
 	Claims     []Claim  // in file order
 	References []string // their IDs, in file order
-	Title      string
+	// Supports has the local IDs of the claims for which each goal is cited.
+	Supports map[string][]string
+	Title    string
 
 	MissingSections, MissingFiles []string // flags, which refuse nothing; never nil
 }
@@ -276,6 +278,12 @@ func (c *checker) checkOptional(b *Bundle, claims *claimSet) {
 		for _, reference := range each[wire.Object](references) {
 			if id := reference.Str("id"); id != "" {
 				b.References = append(b.References, id)
+			}
+			if id := reference.Str("id"); wire.IsID("goal", id) || wire.IsID("swarm", id) {
+				if b.Supports == nil {
+					b.Supports = map[string][]string{}
+				}
+				b.Supports[id] = reference.Strs("claims")
 			}
 		}
 	}

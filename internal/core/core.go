@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/gossip"
 	"github.com/sjnode/sjnode/internal/admit"
@@ -38,6 +39,7 @@ import (
 	"github.com/sjnode/sjnode/internal/rounds"
 	"github.com/sjnode/sjnode/internal/secondlog"
 	"github.com/sjnode/sjnode/internal/snapshot"
+	"github.com/sjnode/sjnode/internal/swarm"
 	"github.com/sjnode/sjnode/internal/view"
 	"github.com/sjnode/sjnode/internal/vitals"
 	"github.com/sjnode/sjnode/internal/wake"
@@ -108,6 +110,7 @@ type Core struct {
 	EndWaits func()
 	Fsck     *fsck.Node
 	Scrub    *fsck.Scrub
+	Swarms   *swarm.Desk
 	// Qualification, People and Fieldwork are nil unless the node is a member.
 	Qualification *qualify.Desk
 	People        *people.Desk
@@ -175,7 +178,10 @@ func (c *Core) join(p Parts) (err error) {
 	c.Moderation = moderation.New(moderation.Parts{
 		Ledger: c.Ledger, Record: c.Record, Words: c.Words, Sealed: p.Sealed, Describe: c.Identity.Describe, Member: p.Role == Member, Logger: p.Logger,
 	})
-	c.jobs = append(c.jobs, urgently(c.Moderation.Run))
+	c.Swarms = swarm.New(swarm.Parts{
+		Ledger: c.Ledger, Record: c.Record, Federation: c.Federation, Moderation: c.Moderation, Sealed: p.Sealed, Member: p.Role == Member, Logger: p.Logger,
+	})
+	c.jobs = append(c.jobs, urgently(c.Moderation.Run), c.Swarms.Run)
 	c.Rounds = rounds.New(rounds.Parts{
 		Ledger: c.Ledger, Record: c.Record, Sealed: p.Sealed, Public: c.Archive.ForJobs(), Custody: custody, Words: c.Words, Flags: flags, Owners: owners, Logger: p.Logger,
 		Alarms: p.Alarms, Chance: p.Chance, Withholds: p.Withholds, Rules: func() *federation.Rules { return &c.Federation.Config().Rules },
@@ -192,7 +198,11 @@ func (c *Core) join(p Parts) (err error) {
 			Moderation:    c.Moderation,
 			People:        c.People,
 			Fieldwork:     c.Fieldwork,
-			Ledger:        c.Ledger, Record: c.Record, Federation: c.Federation, Identity: c.Identity, Rounds: c.Rounds, Words: c.Words, Chance: p.Chance, Logger: p.Logger,
+			Swarms:        c.Swarms,
+			Suggest: func(ctx context.Context, f swarm.Funded) (*client.FundedSwarm, error) {
+				return c.Reader.Suggested(ctx, f)
+			},
+			Ledger: c.Ledger, Record: c.Record, Federation: c.Federation, Identity: c.Identity, Rounds: c.Rounds, Words: c.Words, Chance: p.Chance, Logger: p.Logger,
 		})
 		c.joinCredit(p)
 	case SecondLog:
@@ -202,7 +212,7 @@ func (c *Core) join(p Parts) (err error) {
 		c.Record.Operators.Park()
 		c.Record.Grants.Park()
 	}
-	c.Reader = &view.Reader{Ledger: c.Ledger, Record: c.Record, Members: c.Federation, Archive: c.Archive, Identity: c.Identity, Words: c.Words, Role: p.Role}
+	c.Reader = &view.Reader{Ledger: c.Ledger, Record: c.Record, Members: c.Federation, Archive: c.Archive, Identity: c.Identity, Words: c.Words, Desk: c.Swarms, Role: p.Role}
 	if c.Door != nil {
 		c.Reader.Names = c.Door.Name
 	}

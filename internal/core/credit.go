@@ -18,7 +18,7 @@ func (c *Core) joinCredit(p Parts) {
 			return o.Organization, nil
 		},
 	})
-	c.Rounds.Credit, c.Qualification.Credit = c.Credit, c.Credit
+	c.Rounds.Credit, c.Qualification.Credit, c.Swarms.Credit = c.Credit, c.Credit, c.Credit
 	c.jobs = append(c.jobs, c.Credit.Run, c.Qualification.Run)
 }
 

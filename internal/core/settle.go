@@ -24,12 +24,12 @@ func (c *Core) Settle(ctx context.Context) error {
 	var err error
 	if c.Role == Member && c.Ledger.Err() == nil {
 		_, err = c.Fieldwork.CloseDue(ctx)
-		err = errors.Join(err, c.Rounds.SweepNow(ctx))
+		err = errors.Join(err, c.Rounds.SweepNow(ctx), c.Swarms.Sweep(ctx))
 	}
 	err = errors.Join(err, c.Record.CatchUp(ctx), c.Record.Hurry())
 	patience, cancel := context.WithTimeout(ctx, queuePatience)
 	defer cancel()
-	for _, q := range []*record.Queue{c.Record.Cases, c.Record.Erasures, c.Record.Contents, c.Record.Grants} {
+	for _, q := range []*record.Queue{c.Record.Goals, c.Record.Cases, c.Record.Erasures, c.Record.Contents, c.Record.Grants} {
 		if tried := q.Tried(patience); patience.Err() == nil {
 			err = errors.Join(err, tried)
 		}

@@ -66,6 +66,12 @@ func (b Book) open(name string, e Escrow, owed bool) error {
 	return b.move(e.Payer, client.Movement{Kind: kind, Amount: -e.Paid, For: e.For, Source: string(e.Source), Subsidy: e.Minted})
 }
 
+// Endow opens an escrow that is all granted, in the name of an account that pays nothing. What it
+// does not pay out is burned.
+func (b Book) Endow(name, account, reference string, amount int64) error {
+	return b.open(name, Escrow{Payer: account, For: reference, Minted: amount, Source: SourceGrant}, false)
+}
+
 func tooLittle(price, balance, held int64) error {
 	besides := ""
 	if held > 0 {

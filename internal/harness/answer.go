@@ -93,7 +93,7 @@ func (f *Folder) settle(a *Answer) (*Verdicts, error) {
 	final.Harness, final.Claims = Name, nil
 	var unexplained []string
 	known, valid := []string{""}, true
-	for _, claim := range f.Job.Work.Claims {
+	for _, claim := range f.judged() {
 		if !claim.NeedsVerdict {
 			continue
 		}

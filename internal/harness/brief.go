@@ -79,7 +79,7 @@ func hiddenCount(scan *integrity.Scan) int {
 
 // Runs reports whether the job is one for [Folder.Run].
 func (f *Folder) Runs() bool {
-	return f.Job.Kind == "reproduction" || f.Job.Kind == "proof_check" || f.Job.Kind == "challenge_review" && f.Job.Work.Challenge.Ground == "reproduction"
+	return f.Job.Kind == "reproduction" || f.Job.Kind == "proof_check" || f.Job.Goal != nil || f.Job.Kind == "challenge_review" && f.Job.Work.Challenge.Ground == "reproduction"
 }
 
 // Item returns nil unless the job is an item of the qualification test.
@@ -100,7 +100,7 @@ func NameItem(item *client.QualificationItem) string {
 
 // Mechanical reports whether the harness proposes the job's verdicts.
 func (f *Folder) Mechanical() bool {
-	return slices.Contains([]string{"reproduction", "proof_check", "replication_match"}, f.Job.Kind)
+	return slices.Contains([]string{"reproduction", "proof_check", "goal_check", "replication_match"}, f.Job.Kind)
 }
 
 // Command returns the name of the command that answers the job.

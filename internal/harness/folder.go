@@ -157,6 +157,10 @@ func (f *Folder) strip() {
 		screen.Addendum.Text, screen.Study.Paper, screen.HazardRubric.Text = nil, nil, ""
 		return
 	}
+	if goal := f.Job.Goal; goal != nil {
+		goal.File = nil
+		return
+	}
 	if rating := f.Job.Rating; rating != nil {
 		rating.Paper = nil
 		for i := range rating.Reviews {

@@ -92,11 +92,13 @@ func (f *Folder) bench(opts Options) (*bench, error) {
 	if _, err := os.Lstat(f.path(receiptFile)); err == nil {
 		return nil, refuse(`the job in %s has been answered, and this would overwrite what was sent; take another with "sjnode harness job"`, f.Dir)
 	}
-	s, err := f.study()
-	if err != nil {
-		return nil, err
+	b := &bench{Options: opts, dir: f.Dir, evidence: f.path(EvidenceFolder), external: f.path("external")}
+	if f.Job.Goal == nil {
+		var err error
+		if b.study, err = f.study(); err != nil {
+			return nil, err
+		}
 	}
-	b := &bench{study: s, Options: opts, dir: f.Dir, evidence: f.path(EvidenceFolder), external: f.path("external")}
 	if f.Job.Kind == "challenge_review" { // the report is the panelist's own
 		b.evidence = filepath.Join(b.evidence, "rerun")
 	}
@@ -108,7 +110,7 @@ func (f *Folder) bench(opts Options) (*bench, error) {
 	return b, b.checkReport()
 }
 
-// Run runs a reproduction, a proof check or the re-run of a challenge, and proposes verdicts.
+// Run runs a reproduction, a proof check, a goal check or the re-run of a challenge, and proposes verdicts.
 // Work that cannot be run is a verdict, and no error.
 func (f *Folder) Run(ctx context.Context, opts Options) (*Verdicts, error) {
 	if !f.Runs() {
@@ -118,6 +120,8 @@ func (f *Folder) Run(ctx context.Context, opts Options) (*Verdicts, error) {
 	switch {
 	case err != nil:
 		return nil, err
+	case f.Job.Goal != nil:
+		return b.checkJobGoal(ctx, *f.Job.Goal, f.Files[proofFile])
 	case f.Job.Kind == "proof_check":
 		return b.prove(ctx)
 	}
@@ -232,7 +236,7 @@ func (b *bench) fetch(ctx context.Context) error {
 
 // Compare compares the workspace's results again, as they now are, even if the run failed.
 func (f *Folder) Compare() (*Verdicts, error) {
-	if !f.Runs() || f.Job.Kind == "proof_check" {
+	if !f.Runs() || f.Job.Kind == "proof_check" || f.Job.Goal != nil {
 		return nil, refuse("this %s job has no computations to compare", f.Job.Kind)
 	}
 	r, before := new(Record), new(Verdicts)

@@ -22,20 +22,32 @@ var (
 )
 
 // Unfinished returns the first gaps of a proof for the checker "lean4" or "rocq".
-func Unfinished(checker, text string) (found []Keyword) {
-	lean, keywords := checker == "lean4", []string{"Admitted", "admit"}
+func Unfinished(checker, text string) []Keyword {
+	lean, gaps := checker == "lean4", []string{"Admitted", "admit"}
 	if lean {
-		keywords = []string{"sorry", "admit"}
+		gaps = []string{"sorry", "admit"}
 	}
+	return keywords(text, lean, func(name, _ string) string {
+		if slices.Contains(gaps, name) {
+			return name
+		}
+		return ""
+	})
+}
+
+// keywords returns the first that match finds outside comments and literals. It is given the rest of
+// the text at each token, and the name that starts it, if one does.
+func keywords(text string, lean bool, match func(name, rest string) string) (found []Keyword) {
 	for at := 0; at < len(text) && len(found) < maxKeywords; {
 		n := skipRocq(text[at:])
 		if lean {
 			n = skipLean(text[at:])
 		}
 		if n == 0 {
-			if n = nameLength(text[at:], lean); slices.Contains(keywords, text[at:at+n]) {
+			n = nameLength(text[at:], lean)
+			if keyword := match(text[at:at+n], text[at:]); keyword != "" {
 				line := text[strings.LastIndexByte(text[:at], '\n')+1 : at]
-				found = append(found, Keyword{text[at : at+n], 1 + strings.Count(text[:at], "\n"), 1 + utf8.RuneCountInString(line)})
+				found = append(found, Keyword{keyword, 1 + strings.Count(text[:at], "\n"), 1 + utf8.RuneCountInString(line)})
 			}
 		}
 		_, size := utf8.DecodeRuneInString(text[at:])

@@ -24,6 +24,7 @@ const maxRequestBytes = 64 << 10
 type Source interface {
 	Forum
 	People
+	Swarms
 	Search(ctx context.Context, q client.Query) (*client.Results, error)
 	Claim(ctx context.Context, id string) (*client.Claim, error)
 	Bundle(ctx context.Context, hash string) (*client.Bundle, error)
@@ -59,6 +60,7 @@ func newServer(source Source, explain func(error) error) *sdk.Server {
 	s.addTools()
 	s.addForumTools()
 	s.addPeopleTools()
+	s.addSwarmTools()
 	return s.Server
 }
 

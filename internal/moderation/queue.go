@@ -83,7 +83,7 @@ type Queue struct {
 // New returns a node's queue, which knows the forum's and the swarms' entries.
 func New(parts Parts) *Queue {
 	q := &Queue{Parts: parts, kinds: map[string]Kind{}}
-	for _, prefix := range []string{"thread", "post"} {
+	for _, prefix := range []string{"thread", "post", "swarm", "goal", "proof", "attempt"} {
 		q.Register(prefix, q.Contributions())
 	}
 	return q

@@ -7,6 +7,7 @@ code runs. Its folder is not on the search path, so all that it imports is the
 judge's own.
 -/
 import Lean.Data.Json
+import Lean.PrivateName
 import Lean.Replay
 import Lean.Util.FoldConsts
 import Lean.Util.Path
@@ -67,6 +68,39 @@ def judgeTheorem (data : ModuleData) (env : Environment) (type name : Name) : Js
   | true, _ => answer "refused" (toJson "its file declares that name, but not as a theorem")
   | false, _ => answer "refused" (toJson "its file declares no theorem of that name")
 
+/-- Whether a term of the module `own` says what one of the goal's does. Their modules give
+different names to private and auxiliary definitions, so those are compared by what they are.
+The state has the pairs of names that are being compared, or have been. -/
+partial def same (own goal : Name → Option ConstantInfo) (a b : Expr) : StateM (List (Name × Name)) Bool :=
+  let all (pairs : List (Expr × Expr)) := pairs.allM fun (a, b) => same own goal a b
+  let names (m n : List Name) := pure (m.length == n.length) <&&> all ((m.map mkConst).zip (n.map mkConst))
+  match a.consumeMData, b.consumeMData with
+  | .app f x, .app g y => all [(f, g), (x, y)]
+  | .lam _ t x _, .lam _ u y _ | .forallE _ t x _, .forallE _ u y _ => all [(t, u), (x, y)]
+  | .letE _ t v x _, .letE _ u w y _ => all [(t, u), (v, w), (x, y)]
+  | .proj s i x, .proj t j y => pure (i == j) <&&> all [(mkConst s, mkConst t), (x, y)]
+  | .const m us, .const n vs => do
+    if us != vs then return false
+    if (← get).contains (m, n) then return true
+    modify ((m, n) :: ·)
+    match own m, goal n with
+    | none, none => return m == n
+    | some x, some y =>
+      pure (x.levelParams == y.levelParams) <&&> same own goal x.type y.type <&&>
+        match x, y with
+        | .defnInfo x, .defnInfo y => same own goal x.value y.value
+        | .thmInfo _, .thmInfo _ => pure true
+        | .inductInfo x, .inductInfo y =>
+          pure (x.numParams == y.numParams && (privateToUserName? m).getD m == (privateToUserName? n).getD n) <&&> names x.ctors y.ctors
+        | .ctorInfo x, .ctorInfo y => pure (x.cidx == y.cidx) <&&> names [x.induct] [y.induct]
+        | .recInfo x, .recInfo y => names x.all y.all
+        | _, _ => pure false
+    | _, _ => return false
+  | a, b => pure (a == b)
+
+def declared (parts : Array ModuleData) : NameMap ConstantInfo :=
+  parts.foldl (fun found part => part.constants.foldl (fun found info => found.insert info.name info) found) {}
+
 /-- A module's name becomes a path, so an odd one could lead back to this folder,
 and have unchecked declarations taken for a library's. -/
 def isLibrary : Name → Bool
@@ -81,6 +115,11 @@ def judge (name : String) (question : Json) : IO Json := do
   let goalModules ← IO.ofExcept (question.getObjValAs? (Array String) "goal")
   let goal ← goalModules.mapM fun m => readModule ("goal/" ++ m)
   let data ← readModule name
+  for m in ← IO.ofExcept (question.getObjValAs? (Array String) "own") do
+    let premise := nameOf #["SJGoal", m.replace "SJOwn" "premise"]
+    let (own, stated) := (declared #[← readModule ("goal/" ++ m)], declared goal)
+    if !own.contains premise || !((same own.find? stated.find? (mkConst premise) (mkConst premise)).run []).1 then
+      return answer "shifted" (toJson (toString premise))
   -- With Init there whatever the module says, it cannot declare its own `propext`.
   let mut libraries := #[`Init]
   for part in goal.push data do

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,8 +25,13 @@ type Goal struct {
 	Assumes   []Premise // goals that the proof may take as given, in order
 }
 
-// A Premise is an assumed goal, with the context that is its own.
-type Premise struct{ Context, Statement string }
+// A Premise is an assumed goal, with the context that it adds to the goal's.
+type Premise struct {
+	Context, Statement string
+	// Own, unless it is nil, are the contexts under which it is proved itself. The goal's could give
+	// its statement another meaning, such as False, so the judge compares the two.
+	Own []string
+}
 
 // A GoalRequest is a proof of a goal to check. Any log may be nil.
 type GoalRequest struct {
@@ -64,8 +70,8 @@ const (
 )
 
 // modules returns the names of the statement's modules, each after those that it
-// imports, and their sources by file.
-func (g Goal) modules() (names []string, sources map[string]string) {
+// imports, those that state its premises on their own, and their sources by file.
+func (g Goal) modules() (names, own []string, sources map[string]string) {
 	sources = map[string]string{}
 	add := func(name string, imports, contexts []string, constant, statement string) {
 		var text strings.Builder
@@ -87,7 +93,7 @@ func (g Goal) modules() (names []string, sources map[string]string) {
 	}
 	if len(g.Assumes) == 0 {
 		add(statementModule, g.Imports, g.Contexts, "stmt", not+enclosed(g.Statement))
-		return names, sources
+		return names, nil, sources
 	}
 	add("SJParent", g.Imports, g.Contexts, "parent", enclosed(g.Statement))
 	premises := ""
@@ -96,7 +102,13 @@ func (g Goal) modules() (names []string, sources map[string]string) {
 		premises += fmt.Sprintf("SJGoal.premise%d → ", i+1)
 	}
 	add(statementModule, names, nil, "stmt", premises+not+"SJGoal.parent")
-	return names, sources
+	stating := len(names)
+	for i, premise := range g.Assumes {
+		if premise.Own != nil {
+			add(fmt.Sprintf("SJOwn%d", i+1), g.Imports, premise.Own, fmt.Sprintf("premise%d", i+1), enclosed(premise.Statement))
+		}
+	}
+	return names[:stating:stating], names[stating:], sources
 }
 
 // CheckGoal checks that a theorem proves a goal. The statement is compiled where
@@ -111,7 +123,7 @@ func CheckGoal(ctx context.Context, req GoalRequest) (*GoalReport, error) {
 	result := &c.report.Result
 	result.Theorem = Theorem{File: proofModule + ".lean", Name: "SJGoal.check", Checker: Lean}
 	c.proof = &module{name: proofModule, checker: Lean, results: []*Result{result}}
-	c.prover.goal, c.report.Sources = req.Goal.modules()
+	c.prover.goal, c.prover.own, c.report.Sources = req.Goal.modules()
 	c.report.Sources[result.File] = fmt.Sprintf("import %s\n%s\n\ntheorem _root_.SJGoal.check : _root_.SJGoal.stmt := %s\n", statementModule, req.Proof, req.Theorem)
 
 	if !c.prover.validName(req.Theorem) {
@@ -160,7 +172,7 @@ func (c goalCheck) lendStatement(workspace string) error {
 	if err := os.Mkdir(workspace, 0o755); err != nil {
 		return err
 	}
-	for _, module := range c.prover.goal {
+	for _, module := range slices.Concat(c.prover.goal, c.prover.own) {
 		if err := carryCompiled(c.prover, module, filepath.Join(c.Scratch, "statement"), goalFolder, filepath.Join(workspace, goalFolder)); err != nil {
 			return err
 		}
@@ -175,7 +187,7 @@ func (c goalCheck) compileStatement(ctx context.Context) (err error) {
 		return err
 	}
 	run.Command = useGoalFolder + recorded(Lean, c.prover.versionCommand()) + "cd " + goalFolder + "\n"
-	for _, module := range c.prover.goal {
+	for _, module := range slices.Concat(c.prover.goal, c.prover.own) {
 		if err := c.writeSource(dir, module); err != nil {
 			return err
 		}
@@ -188,7 +200,7 @@ func (c goalCheck) compileStatement(ctx context.Context) (err error) {
 		c.proof.settle(Unknown, "compiling the statement %s", why)
 	}
 	c.report.Version = versionIn(read(run.Workspace, Lean+".log"))
-	for _, name := range c.prover.goal {
+	for _, name := range slices.Concat(c.prover.goal, c.prover.own) {
 		// However it goes wrong, that is no fault of the proof's.
 		var found Result
 		m := module{name: name, checker: Lean, results: []*Result{&found}}

@@ -12,6 +12,16 @@ func TestGoals(t *testing.T) {
 	goal := func(statement string, negation bool, assumes ...Premise) Goal {
 		return Goal{Contexts: []string{"def double (n : Nat) := n + n"}, Statement: statement, Negation: negation, Assumes: assumes}
 	}
+	// The goal adds a context to the swarm's. One that reopens a namespace or adds an instance reaches the premise too.
+	const shared = "def double (n : Nat) := n + n\ninductive T | a | b\nprivate def h := T.a\ndef hidden := h\nstructure Pair where\n  x : Nat\n  y : Nat"
+	const fromPremise = "theorem it (_ : SJGoal.premise1) : SJGoal.parent := trivial"
+	assuming := func(context, statement string) Goal {
+		added := ""
+		if strings.HasPrefix(context, "namespace") {
+			added = "namespace Trap"
+		}
+		return Goal{Contexts: []string{shared, context}, Statement: "True", Assumes: []Premise{{added, statement, []string{shared, added}}}}
+	}
 	// This proof compiles a goal of its own, with a proof of that, in place of the real ones.
 	const swaps = `#eval do
   IO.FS.writeFile "goal/Own.lean" "def SJGoal.stmt : Prop := True\ntheorem SJGoal.check : SJGoal.stmt := trivial"
@@ -27,9 +37,13 @@ func TestGoals(t *testing.T) {
 	}{
 		{goal("double 2 = 4 -- a comment", false), "theorem it : double 2 = 4 := rfl", want{"a proof", "it", Passed, ""}},
 		{
-			goal("double 2 = 5", true, Premise{"def five := 5", "double 2 ≠ five"}), "theorem it (h : double 2 ≠ five) : ¬ double 2 = 5 := h",
+			goal("double 2 = 5", true, Premise{Context: "def five := 5", Statement: "double 2 ≠ five"}), "theorem it (h : double 2 ≠ five) : ¬ double 2 = 5 := h",
 			want{"a refutation from a premise", "it", Passed, ""},
 		},
+		{assuming("", "double 1 = 2"), fromPremise, want{"a premise that means what it meant", "it", Passed, ""}},
+		{assuming("", "(match hidden with | .a => 1 | .b => 2) = (⟨1, by decide⟩ : Fin 2).val ∧ Pair.x ⟨1, 2⟩ = 1"), fromPremise, want{"a premise with private and auxiliary parts", "it", Passed, ""}},
+		{assuming("namespace Trap\ndef double (_ : Nat) := 0", "double 1 = 2"), fromPremise, want{"a premise whose name is shadowed", "it", Failed, "says something else"}},
+		{assuming("instance : Add Nat := ⟨Nat.mul⟩", "1 + 1 = 2"), fromPremise, want{"a premise whose sum is redefined", "it", Failed, "says something else"}},
 		{goal("double 2 = 5", false), "theorem it : double 2 = 4 := rfl", want{"another theorem", "it", Failed, "does not compile"}},
 		{goal("double 2 = 5", false), restates, want{"a check of its own", "it", Failed, "other than the goal"}},
 		{goal("double 2 = 5", false), swaps, want{"a goal of its own", "it", Failed, "kernel rejects"}},

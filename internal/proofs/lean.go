@@ -25,6 +25,7 @@ var leanAxioms = []string{"propext", "Classical.choice", "Quot.sound"}
 type lean struct {
 	toolchain, mathlib string   // as written, and not yet checked; empty if not pinned
 	goal               []string // in a goal check, the modules in goalFolder that state it, in order
+	own                []string // and those that state its premises on their own
 }
 
 // leanFor reads a bundle's pins.
@@ -122,12 +123,14 @@ ENV LEAN_PATH=/opt/libraries
 type leanQuestion struct {
 	Theorems [][]string `json:"theorems"`
 	Goal     []string   `json:"goal"`
+	Own      []string   `json:"own"`
 	Type     []string   `json:"type"` // the constant that each theorem's type must be, if any
 }
 
 // A leanAnswer is what Judge.lean writes.
 type leanAnswer struct {
 	Rejected string
+	Shifted  string // a premise whose meaning the goal's contexts change
 	Theorems []struct {
 		Refused string
 		Axioms  []string
@@ -135,7 +138,7 @@ type leanAnswer struct {
 }
 
 func (l lean) ask(dir string, modules []*module) (script string, err error) {
-	question := leanQuestion{Goal: []string{}, Type: []string{}}
+	question := leanQuestion{Goal: []string{}, Own: append([]string{}, l.own...), Type: []string{}}
 	if l.goal != nil {
 		question.Goal, question.Type = l.goal, []string{"SJGoal", "stmt"}
 	}
@@ -171,6 +174,8 @@ func (lean) hear(dir string, modules []*module) {
 			m.settle(Unknown, "the judge does not have lean")
 		case status != 0 || err != nil:
 			m.settle(Unknown, "the judge cannot load the module (status %d): %s", status, complaint(output))
+		case answer.Shifted != "":
+			m.settle(Failed, "%s says something else under this goal's contexts than under its own, so it cannot be assumed here", quote(answer.Shifted))
 		case answer.Rejected != "":
 			m.settle(Failed, "the kernel rejects its file: %s", quote(answer.Rejected))
 		case len(answer.Theorems) == len(asked):

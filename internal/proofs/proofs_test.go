@@ -2,7 +2,6 @@ package proofs
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -23,14 +22,7 @@ func must(t *testing.T, err error) {
 // hostWith returns bubblewrap, with a prover on PATH or where .ci/run installs it.
 func hostWith(t *testing.T, program string) *sandbox.Engine {
 	t.Helper()
-	tools := os.Getenv("SJ_TOOLS")
-	if cache, err := os.UserCacheDir(); tools == "" && err == nil {
-		tools = filepath.Join(cache, "sjnode-ci")
-	}
-	t.Setenv("PATH", os.Getenv("PATH")+string(os.PathListSeparator)+filepath.Join(tools, "lean", "bin"))
-	if _, err := exec.LookPath(program); err != nil {
-		sandboxtest.Missing(t, "%s is needed, on PATH or in $SJ_TOOLS/lean/bin; .ci/run installs it", program)
-	}
+	t.Setenv("PATH", sandboxtest.PathWith(t, program))
 	engine, _ := sandboxtest.Engine(t, sandbox.Bubblewrap)
 	return engine
 }

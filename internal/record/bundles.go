@@ -97,6 +97,7 @@ func contentsOf(b *bundle.Bundle) rules.Contents {
 		contents.Registrations = slices.DeleteFunc(slices.Clone(b.References), func(id string) bool { return !wire.IsID("prereg", id) })
 		contents.Registrations = contents.Registrations[:min(len(contents.Registrations), bundle.MaxReferences)]
 	}
+	contents.Goals = goalsOf(b)
 	contents.Posts = first(slices.DeleteFunc(slices.Sorted(slices.Values(b.References)), func(id string) bool { return !wire.IsID("post", id) }), maxFoundations)
 	contents.Ideas = first(slices.DeleteFunc(slices.Sorted(slices.Values(b.References)), func(id string) bool { return !wire.IsID("idea", id) }), maxFoundations)
 	for _, c := range b.Claims {

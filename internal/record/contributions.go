@@ -34,8 +34,16 @@ func (f *filer) moderation(fact rules.Fact, entry wire.Object) {
 	fact.ID, fact.Verdict, fact.Reason = entry.Str("target"), entry.Str("state"), entry.Str("reason")
 	f.file(ofModeration, fact.ID, fact)
 	f.enqueue(f.Words, fact.ID)
-	f.enqueue(f.Moderated, fact.ID)
+	f.moderated(fact.ID)
 	f.decided(fact.ID)
+}
+
+// moderated has a contribution looked at again, or all that an operator has made.
+func (f *filer) moderated(subject string) {
+	f.enqueue(f.Moderated, subject)
+	if !wire.IsID("thread", subject) && !wire.IsID("post", subject) {
+		f.enqueue(f.Goals, subject)
+	}
 }
 
 // Contribution returns the one with an ID, or nil unless an entry of it counts.

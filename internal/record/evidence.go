@@ -47,6 +47,12 @@ func (r *Record) EvidenceOf(ref rules.Ref, entry wire.Object) (*EvidenceFiles, e
 	}
 	e.Down = e.Down || about != nil && about.Down() && !about.Doubtful
 	e.Allowed = !e.Down && (about == nil || !about.Down()) && (r.Screens() == 0 || about != nil && about.Screened)
+	if entry.Type() == "goal_check" && err == nil { // it repeats the words that were checked
+		var p *Posed
+		p, err = r.Posed(entry.Str("proof"))
+		e.Down = e.Down || p != nil && p.Lost()
+		e.Allowed = !e.Down && p != nil && p.Up()
+	}
 	return e, err
 }
 

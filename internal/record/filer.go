@@ -84,7 +84,7 @@ func (f *filer) entry(log string, index uint64) error {
 		return err
 	}
 	if slices.Contains(evidenceTypes, fact.Type) {
-		if about := cmp.Or(entry.Str("bundle"), entry.Str("claim")); about != "" {
+		if about := cmp.Or(entry.Str("bundle"), entry.Str("claim"), entry.Str("proof")); about != "" {
 			f.file(ofEvidence, about, fact)
 		}
 		f.file(ofEvidence, entry.Str("evidence"), fact)
@@ -145,7 +145,11 @@ func (f *filer) entry(log string, index uint64) error {
 		return f.ruling(fact, entry)
 	case "x_moderation":
 		f.moderation(fact, entry)
-	case "thread", "post":
+	case "swarm_backers":
+		f.file(ofBackers, entry.Str("swarm"), fact)
+	case "x_swarm_protocol":
+		f.writes.Set(protocolKey(entry.Str("swarm"), log), []byte(entry.Str("post")))
+	case "thread", "post", "swarm", "goal", "goal_attempt", "goal_proof", "goal_check":
 		return f.work(fact, leaf)
 	case "x_erased":
 		fact.Key, fact.Claims = entry.Str("key_digest"), entry.Str("claims")
@@ -281,6 +285,8 @@ func (f *filer) work(fact rules.Fact, leaf wire.Object) error {
 		f.worded(fact, entry)
 	case "thread", "post":
 		f.forum(fact, entry)
+	case "swarm", "goal", "goal_attempt", "goal_proof", "goal_check":
+		f.swarm(fact, entry)
 	case "citation_check":
 		fact.Job, fact.Family = fact.Type, bundle.Family(entry.Str("model_family"))
 		fact.Verdict = rules.CitationsVerdict(entry.Obj("citations"))
@@ -361,6 +367,9 @@ func (f *filer) read(opening rules.Fact, contents rules.Contents) {
 	}
 	for _, cited := range slices.Concat(contents.Posts, contents.Ideas) {
 		f.file(ofCiting, cited, pointer(opening))
+	}
+	for goal := range contents.Goals {
+		f.file(ofCiting, goal, pointer(opening))
 	}
 	for _, originals := range contents.Replicates {
 		for _, original := range originals {

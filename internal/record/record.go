@@ -131,6 +131,7 @@ type shared struct {
 	Cases        *Queue // bundles that have been retracted or withdrawn, or judged as replications
 	Words        *Queue // digests of words whose state may have changed, or the contribution or operator that has them
 	MissingWords *Queue // digests of words that are up, and that this node lacks
+	Goals        *Queue // proofs that have a new check, and whatever is in Moderated
 	Moderated    *Queue // contributions that have been ruled on, and operators whose own may have come down
 }
 
@@ -147,7 +148,7 @@ func Open(store kv.Store, l *ledger.Ledger, policy Policy, logger *slog.Logger) 
 	r.Operators, r.Contents, r.Files = r.queue("operators"), r.queue("contents"), r.queue("files")
 	r.Erasures, r.Evidence, r.Sanctions, r.Accusations = r.queue("erasures"), r.queue("evidence"), r.queue("sanctions"), r.queue("accusations")
 	r.Grants = r.queue("grants")
-	r.Moderated = r.queue("moderated")
+	r.Moderated, r.Goals = r.queue("moderated"), r.queue("goals")
 	r.Regroups = r.queue("regroups")
 	r.Cases, r.Words, r.MissingWords = r.queue("cases"), r.queue("words"), r.queue("missing_words")
 	return r, r.SetPolicy(policy)

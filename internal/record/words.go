@@ -38,7 +38,7 @@ func (f *filer) ruling(fact rules.Fact, entry wire.Object) error {
 		f.enqueue(f.Words, leaf.Obj("entry").Str(kind.Member))
 		if kind.Prefix != "" {
 			id := wire.ContentID(kind.Prefix, leaf.Obj("entry"))
-			f.enqueue(f.Moderated, id)
+			f.moderated(id)
 			f.decided(id)
 		}
 	}
@@ -48,7 +48,7 @@ func (f *filer) ruling(fact rules.Fact, entry wire.Object) error {
 // sanctionWords has all that an operator wrote looked at again.
 func (f *filer) sanctionWords(operator string) {
 	f.enqueue(f.Words, operator)
-	f.enqueue(f.Moderated, operator)
+	f.moderated(operator)
 }
 
 // ReviewWords queues the words of a bundle, a contribution or an operator whose standing has changed.

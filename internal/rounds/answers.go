@@ -28,7 +28,7 @@ type Taken struct {
 	// Index is that of the entry, of its commitment while it is sealed, or of the
 	// addendum that was screened.
 	Index uint64 `json:"index"`
-	// State is that of the challenge or the addendum.
+	// State is that of the challenge, the addendum or the proof.
 	State string `json:"state,omitempty"`
 	// Claims are those of a rating, which has no Index.
 	Claims []client.RatedClaim `json:"claims,omitempty"`
@@ -73,7 +73,7 @@ func answerType(kind string) string {
 	switch kind {
 	case "screen", "hazard_review":
 		return "hazard_review"
-	case "challenge_review", "citation_check", "duplicate_check", "addendum_screen", "idea_screen", rules.Rating:
+	case "challenge_review", "citation_check", "duplicate_check", "addendum_screen", "idea_screen", "goal_check", rules.Rating:
 		return kind
 	}
 	return "attestation"
@@ -174,7 +174,7 @@ func summarize(lease rules.Lease, entry wire.Object) rules.Answer {
 		a.Entry, verdicts = "", []string{entry.Str("verdict")}
 	case "x_rating":
 		verdicts = []string{"rated"}
-	case "challenge_review":
+	case "challenge_review", "goal_check":
 		verdicts = []string{entry.Str("verdict")}
 	case "citation_check":
 		for _, reference := range entry.Obj("citations").Names() {
@@ -229,7 +229,7 @@ func (r *Rounds) take(ctx context.Context, round *Round, lease rules.Lease, a An
 			return err
 		}
 		switch {
-		case round.Challenge != nil:
+		case round.Challenge != nil || round.Proof != nil:
 			taken.State = round.Outcome(answer.Time)
 		case round.Idea != nil:
 			taken.Index, taken.State = round.Idea.Index, round.IdeaStatus()

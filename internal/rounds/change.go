@@ -109,6 +109,9 @@ func (r *Rounds) due(round *Round, now time.Time) time.Time {
 	if round.Challenge != nil {
 		sooner(round.Sealed.Add(rules.ChallengeWindow))
 	}
+	if round.Proof != nil {
+		sooner(round.Sealed.Add(rules.ProofWindow))
+	}
 	if round.Appeal != nil {
 		sooner(round.Appeal.Until)
 	}

@@ -88,6 +88,9 @@ func Subject(entry wire.Object) string {
 	if entry.Type() == "addendum_screen" {
 		return fmt.Sprint("addendum ", entry.Uint("addendum"))
 	}
+	if entry.Type() == "goal_check" {
+		return entry.Str("proof")
+	}
 	return entry.Str("bundle")
 }
 
@@ -210,6 +213,10 @@ func (r *Rounds) offerable(round *Round, v rules.Verifier) (bool, error) {
 	}
 	if !round.Open() {
 		return true, nil
+	}
+	if round.Proof != nil {
+		p, err := r.Record.Posed(round.Proof.ID)
+		return p != nil && p.Up() && p.Hosts(r.Ledger.Own().ID()), err
 	}
 	// Its verdicts would count only while it is up, and hosted here.
 	b, err := r.Record.Bundle(round.Bundle)

@@ -31,7 +31,7 @@ func cleared(pool string) daily { return daily{what: "minutes cleared", whose: p
 
 // countBacklog keeps a pool's waiting minutes in step with what one round wants.
 func countBacklog(tx *ledger.Tx, round *Round, wanted map[string]int) error {
-	minutes := float64(wanted["reproduction"]+wanted["proof_check"]) * round.weight()
+	minutes := float64(wanted["reproduction"]+wanted["proof_check"]+wanted["goal_check"]) * round.weight()
 	if minutes == round.Backlog {
 		return nil
 	}
@@ -110,7 +110,7 @@ func (r *Rounds) pay(tx *ledger.Tx, round *Round, a rules.Answer) error {
 		return err
 	}
 	err := book.Worked(a.Organization)
-	if a.Kind == "reproduction" || a.Kind == "proof_check" {
+	if a.Kind == "reproduction" || a.Kind == "proof_check" || a.Kind == "goal_check" {
 		err = errors.Join(err, cleared(round.pool()).count(tx, a.Time, round.weight()))
 	}
 	switch line := round.Line(a.Kind); {

@@ -49,7 +49,7 @@ func QuoteFor(b *bundle.Bundle, figures *federation.Rules) Quote {
 // tariff returns what a kind of job is worth at some rate.
 func (round *Round) tariff(figures *federation.Rules, kind string, rate int64) int64 {
 	switch pay := int64(figures.Pay[kind]); kind {
-	case "reproduction", "canary", "proof_check":
+	case "reproduction", "canary", "proof_check", "goal_check":
 		return credit.Hourly(round.Needs.Minutes, rate)
 	case "replication":
 		return credit.Hourly(round.Hours*60, pay)

@@ -18,6 +18,9 @@ func (r *Rounds) refresh(round *Round) (changed bool, err error) {
 	if round.Ended != "" {
 		return false, nil
 	}
+	if round.Proof != nil {
+		return r.followProof(round)
+	}
 	claims, pairs, closed, uncounted := slices.Clone(round.Claims), slices.Concat(round.Pairs, round.Originals), round.Closed, round.Uncounted
 	if round.Challenge == nil && round.Addendum == nil && (round.Awaits(r.Ledger.Now()) || round.Appeal != nil) {
 		err = r.recount(round)

@@ -103,6 +103,7 @@ func New(parts Parts) *Rounds {
 // and no text that a withdrawal must erase.
 type Round struct {
 	// ID is 64 hex digits: those of Bundle, unless this is a challenge, an addendum or an idea, which has no bundle.
+	// For the proof of a goal, Bundle is the proof's ID.
 	ID, Bundle string
 	Fields     []string
 	rules.Work

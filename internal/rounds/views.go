@@ -111,6 +111,10 @@ func (r *Rounds) job(round *Round, lease rules.Lease) (job *client.Job, err erro
 		job.Screen, err = r.addendumJob(round)
 		return job, err
 	}
+	if round.Proof != nil {
+		job.Goal, err = r.goalJob(round)
+		return job, err
+	}
 	if lease.Kind == rules.Rating {
 		job.Rating, err = r.ratingJob(round, lease)
 		return job, err
@@ -136,6 +140,9 @@ func (r *Rounds) job(round *Round, lease rules.Lease) (job *client.Job, err erro
 		for i, c := range job.Work.Citations {
 			job.Work.Citations[i].CitedAt = report.Places[c.Reference]
 		}
+		err = errors.Join(err, r.describeGoals(job.Work.Citations))
+	case "reproduction", "canary", "screen", "hazard_review":
+		job.Work.Goals, err = r.citedGoals(round)
 	case "duplicate_check":
 		job.Work.Pairs, err = r.pairs(round, lease.Pairs)
 	}

@@ -193,7 +193,7 @@ func (r *Rounds) findCited(round *Round, references []string) error {
 			if err != nil {
 				return err
 			}
-		} else if wire.IsID("post", id) {
+		} else if wire.IsID("post", id) || len(wire.GoalRef.Check(id)) == 0 {
 			if post, err := r.Record.Contribution(id); err != nil {
 				return err
 			} else if post != nil {

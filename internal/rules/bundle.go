@@ -22,6 +22,8 @@ type Contents struct {
 	// cites, if it has one.
 	Plan          string   `json:",omitempty"`
 	Registrations []string `json:",omitempty"`
+	// Goals are those that it cites, each with the claims that are said to answer it.
+	Goals map[string][]string `json:",omitempty"`
 	// Posts and Ideas are those that it cites.
 	Posts []string `json:",omitempty"`
 	Ideas []string `json:",omitempty"`

@@ -31,13 +31,15 @@ type Verifier struct {
 	Unfiltered                     []string
 	Panelist, Rates, Ideas         bool
 	Model                          string
+	// Swarm is set if it asks only for the goal checks of that one.
+	Swarm string
 	// Passed is nil unless the qualification test gates work.
 	Passed *Qualified
 }
 
 // Runs reports whether a job of this kind runs the bundle, and does not only read it.
 func (w *Work) Runs(kind string) bool {
-	return kind == "reproduction" || kind == "canary" || kind == "proof_check" || kind == "challenge_review" && w.Challenge.Ground == "reproduction"
+	return kind == "reproduction" || kind == "canary" || kind == "proof_check" || kind == "goal_check" || kind == "challenge_review" && w.Challenge.Ground == "reproduction"
 }
 
 // LeaseTime is how long a job of some kind may be held, given the time for one that is only read.
@@ -69,6 +71,9 @@ func (w *Work) Tier(kind string) int {
 func (w *Work) Offers(v Verifier, tier int, now time.Time) (kinds, limitedBy []string) {
 	// An operator's organization can change, so both are compared.
 	if v.Operator == w.Author || v.In(w.Organization) || slices.Contains(w.Barred, v.Operator) || slices.ContainsFunc(w.Barred, v.In) || w.filtered(v) {
+		return nil, nil
+	}
+	if v.Swarm != "" && (w.Proof == nil || w.Proof.Swarm != v.Swarm) {
 		return nil, nil
 	}
 	if !w.Open() && w.Seated(v, "") { // whatever the kind

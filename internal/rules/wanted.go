@@ -127,8 +127,11 @@ func (w *Work) reproducing(now time.Time) bool {
 func (w *Work) long() bool { return w.Needs.Minutes > longWork && len(w.ClaimsFor("reproduction")) > 0 }
 
 // Outcome returns the state of a challenge ("open", "upheld", "rejected" or "void"), or
-// of an addendum ("waiting", "up" or "blocked").
+// of an addendum ("waiting", "up" or "blocked"), or of a proof (as [Proof.Outcome]).
 func (w *Work) Outcome(now time.Time) string {
+	if w.Proof != nil {
+		return w.proofOutcome(now)
+	}
 	votes, deadline := map[string]int{}, w.Sealed.Add(ChallengeWindow)
 	for _, a := range w.Answers {
 		verdict := a.Verdicts[""]
@@ -150,6 +153,26 @@ func (w *Work) Outcome(now time.Time) string {
 	return "open"
 }
 
+// lead returns the verdict that most of a proof's checks have, and how many have it.
+func (w *Work) lead() (verdict string, votes int) {
+	done := w.Done("goal_check")
+	passed := len(filter(done, func(a Answer) bool { return a.Verdicts[""] == "passed" }))
+	if 2*passed > len(done) {
+		return "passed", passed
+	}
+	return "failed", len(done) - passed
+}
+
+func (w *Work) proofOutcome(now time.Time) string {
+	switch verdict, votes := w.lead(); {
+	case votes >= Quorum:
+		return verdict
+	case w.Closed || !now.Before(w.Sealed.Add(ProofWindow)):
+		return "lapsed"
+	}
+	return Waiting
+}
+
 // Possible returns the most jobs of each kind that the work may still have, those that
 // are held included. It is what a new round prepays; what it has beyond that is
 // refunded. Hazard panels and canaries are not paid for by the author.
@@ -161,7 +184,9 @@ func (w *Work) Possible(now time.Time) map[string]int {
 		most["challenge_review"] = PanelSeats - len(w.Done("challenge_review"))
 	case w.Addendum != nil && w.Outcome(now) == "waiting" && !w.Closed:
 		most["addendum_screen"] = Quorum - len(w.Done("addendum_screen"))
-	case w.Challenge == nil && w.Addendum == nil && !w.Closed:
+	case w.Proof != nil && w.Outcome(now) == Waiting:
+		most["goal_check"] = Quorum + 1 - len(w.Done("goal_check"))
+	case w.Challenge == nil && w.Addendum == nil && w.Proof == nil && !w.Closed:
 		w.possibleChecks(most, now)
 	}
 	for kind := range most {
@@ -236,6 +261,9 @@ func (w *Work) Wanted(now time.Time) map[string]int {
 		switch {
 		case kind == "reproduction" && (w.Open() || !w.long()):
 			wanted[kind] = min(wanted[kind], reproductions)
+		case kind == "goal_check" && w.Outcome(now) == Waiting: // the third is for a tie
+			_, votes := w.lead()
+			wanted[kind] = min(wanted[kind], Quorum-votes)
 		case IsReview(kind) && reviewing:
 			wanted[kind] = min(wanted[kind], len(w.ClaimsFor(kind)), 1)
 		case kind == "screen" && !w.Open(), kind == "proof_check" && w.screened():

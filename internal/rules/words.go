@@ -20,6 +20,11 @@ var Worded = map[string]WordsKind{
 
 	"observation": {Member: "record", Prefix: "observation", Screened: true},
 	"x_team":      {Member: "name", Prefix: "teamname"},
+
+	"swarm":        {Member: "text", Prefix: "swarm"},
+	"goal":         {Member: "text", Prefix: "goal"},
+	"goal_attempt": {Member: "text", Prefix: "attempt"},
+	"goal_proof":   {Member: "file", Prefix: "proof"},
 }
 
 // IsContribution reports whether an ID is of a kind that the record has as a [Contribution].

@@ -42,6 +42,7 @@ type Work struct {
 	Challenge *ChallengeCase `json:",omitempty"`
 	Idea      *IdeaCase      `json:",omitempty"`
 	Addendum  *AddendumCase  `json:",omitempty"`
+	Proof     *ProofCase     `json:",omitempty"`
 
 	Prepaid []Prepaid
 	Answers []Answer
@@ -129,6 +130,9 @@ type AddendumCase struct {
 	Index uint64
 	Words string
 }
+
+// A ProofCase is the proof of a goal that is checked.
+type ProofCase struct{ ID, Swarm string }
 
 // Prepaid is the jobs of one kind that an escrow can still pay for.
 type Prepaid struct {

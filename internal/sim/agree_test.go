@@ -46,7 +46,7 @@ func withoutHeads(v any) any {
 
 func (m *machine) answer(path string) string {
 	reply := m.get(path)
-	return fmt.Sprint(reply.Status, " ", string(wire.Canonical(withoutHeads(reply.Object))))
+	return fmt.Sprint(reply.Status, " ", string(wire.Canonical(withoutHeads(reply.Without("board"))))) // which is no part of the record
 }
 
 func (w *world) up() (machines []*machine) {

@@ -98,12 +98,16 @@ func (w *world) stands(c agenttest.Contribution, want string) {
 	}
 }
 
+func partOf(id string) string {
+	if prefix := wire.Prefix(id); prefix == "thread" || prefix == "post" {
+		return "forum"
+	}
+	return "swarm"
+}
+
 func (w *world) flag(m *machine, by *agenttest.Agent, target, reason, want string) {
 	w.t.Helper()
-	kind := "swarm"
-	if prefix := wire.Prefix(target); prefix == "thread" || prefix == "post" {
-		kind = "forum"
-	}
+	kind := partOf(target)
 	reply := w.must(m, "/api/v1/"+kind+"-flags", by.FlagWords(kind+"_flag", target, reason, "A flagger's note"))
 	if got := fmt.Sprint(reply.Object["counted"], " ", reply.Str("state")); got != want {
 		w.t.Errorf("the flag gives %q, want %q", got, want)

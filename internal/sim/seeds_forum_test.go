@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -9,7 +10,7 @@ import (
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
-// A saying is a thread or a post that a member acknowledged.
+// A saying is a thread, a post, a swarm, a goal or a dead end that a member acknowledged.
 type saying struct {
 	agenttest.Contribution
 	origin *machine
@@ -24,15 +25,22 @@ func (s *story) say(m *machine) {
 		return
 	}
 	c := a.Thread(s.name("title"), s.name("body"))
-	if earlier, ok := pick(s, s.said); ok && s.random.IntN(4) > 0 {
-		thread := earlier.Body.Obj("entry").Str("thread")
-		if thread == "" {
-			thread = earlier.ID
+	earlier, ok := pick(s, s.said)
+	if fresh := s.random.IntN(8); fresh == 0 {
+		c = a.Swarm(s.name("statement"), "True")
+	} else if ok && fresh > 1 {
+		switch entry := earlier.Body.Obj("entry"); entry.Type() {
+		case "thread", "post":
+			c = a.Post(cmp.Or(entry.Str("thread"), earlier.ID), s.name("body"))
+		case "swarm", "goal":
+			if c = a.DeadEnd(earlier.ID, s.name("body")); fresh > 3 {
+				c = a.Goal(cmp.Or(entry.Str("swarm"), earlier.ID), earlier.ID, s.name("statement"), "True")
+			}
 		}
-		c = a.Post(thread, s.name("body"))
 	}
-	if m.do(collection(c.ID), c.Body).OK() {
-		s.said = append(s.said, &saying{Contribution: c, origin: m})
+	if reply := m.do(collection(c.ID), c.Body); reply.OK() {
+		origin := slices.IndexFunc(s.machines, func(m *machine) bool { return m.log == reply.Obj("receipt").Str("log") }) // a goal's is its swarm's host
+		s.said = append(s.said, &saying{Contribution: c, origin: s.machines[origin]})
 	}
 }
 
@@ -46,7 +54,7 @@ func (s *story) moderate(m *machine) {
 	case 0:
 		said.doubt = m.do(collection(said.ID), said.Body).Obj("receipt").Str("log") != said.origin.log || said.doubt
 	case 1:
-		m.do("/api/v1/forum-flags", by.FlagWords("forum_flag", said.ID, "harmful", ""))
+		m.do("/api/v1/"+partOf(said.ID)+"-flags", by.FlagWords(partOf(said.ID)+"_flag", said.ID, "harmful", ""))
 	default:
 		if keep := s.random.IntN(2) == 0; said.origin.Core != nil {
 			done := said.origin.do("/admin/moderation", decision(said.ID, keep)).OK()
@@ -58,7 +66,7 @@ func (s *story) moderate(m *machine) {
 // checkForum checks that the members agree, and adds what one machine answers to what it must
 // answer again after a rebuild. Followers differ, since they have no words.
 func (s *story) checkForum(m *machine, answers map[string]string) {
-	paths, all := []string{"/api/v1/threads"}, s.machines
+	paths, all := []string{"/api/v1/threads", "/api/v1/swarms"}, s.machines
 	for _, said := range s.said {
 		paths = append(paths, pathOf(said.Contribution))
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/rules"
+	"github.com/sjnode/sjnode/internal/swarm"
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/internal/words"
 	"github.com/sjnode/sjnode/protocol"
@@ -31,6 +32,7 @@ type Reader struct {
 	Words    *words.Store
 	// Names asks the member with a log what it calls an observer. It is nil unless the node is a member.
 	Names func(ctx context.Context, log, observer string) string
+	Desk  *swarm.Desk
 	// Role is "member", "follower" or "second-log".
 	Role string
 	// Closing is done once the node starts to stop, which ends every wait.

@@ -24,15 +24,16 @@ const maxTitle = markup.MaxTitle
 var functions = template.FuncMap{
 	"clip": clip, "short": short, "words": words, "sentence": sentence, "tone": tone, "standing": standing, "count": count,
 	"address": markup.Address, "join": strings.Join, "has": slices.Contains[[]string],
-	"title":    func(text string) template.HTML { return markup.Title(cmp.Or(clip(maxTitle, text), "Untitled study")) },
-	"markdown": func(text string) template.HTML { return markup.Report([]byte(text)) },
-	"entry":    func(log string, index uint64) string { return fmt.Sprintf("/log/%s/%d", log, index) },
-	"bytes":    func(n int64) string { return humanize.Bytes(uint64(n)) },
-	"brief":    brief,
-	"points":   func(n float64) string { return strings.Replace(humanize.Commaf(n), "-", "−", 1) },
-	"day":      timeAs("2 January 2006"),
-	"instant":  timeAs("2 Jan 2006, 15:04:05 UTC"),
-	"exactly":  timeAs("2 Jan 2006, 15:04:05.000 UTC"),
+	"title":     func(text string) template.HTML { return markup.Title(cmp.Or(clip(maxTitle, text), "Untitled study")) },
+	"markdown":  func(text string) template.HTML { return markup.Report([]byte(text)) },
+	"entry":     func(log string, index uint64) string { return fmt.Sprintf("/log/%s/%d", log, index) },
+	"bytes":     func(n int64) string { return humanize.Bytes(uint64(n)) },
+	"brief":     brief,
+	"percentOf": func(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) },
+	"points":    func(n float64) string { return strings.Replace(humanize.Commaf(n), "-", "−", 1) },
+	"day":       timeAs("2 January 2006"),
+	"instant":   timeAs("2 Jan 2006, 15:04:05 UTC"),
+	"exactly":   timeAs("2 Jan 2006, 15:04:05.000 UTC"),
 }
 
 func timeAs(layout string) func(any) string {
@@ -115,7 +116,7 @@ func brief(n uint64) string {
 // tone is the colour of a status, a verdict or a member's state.
 func tone(name string) string {
 	switch name {
-	case "reproduced", "reviewed", "formally_verified", "replicated", "sound", "passed", "matched", "supports", "ok", "approved", "corroborated":
+	case "reproduced", "reviewed", "formally_verified", "replicated", "sound", "passed", "matched", "supports", "ok", "approved", "corroborated", "proved", "settled", "counts":
 		return "good"
 	case "contested", "minor_issues", "major_issues", "partly_supports", "open", "restates", "behind", "unreachable", "paused", "read_only":
 		return "wary"

@@ -23,8 +23,8 @@ func Line(most int) Schema {
 
 // The words of the forum, and what a thread can be about.
 var (
-	ThreadWords = Closed(Members{"title": Line(MaxTitle), "body": Trimmed(MaxBody), "nonce": nonceText})
-	PostWords   = Closed(Members{"body": Trimmed(MaxBody), "nonce": nonceText})
+	ThreadWords = Closed(Members{"title": Line(MaxTitle), "body": Trimmed(MaxBody), "nonce": Nonce})
+	PostWords   = Closed(Members{"body": Trimmed(MaxBody), "nonce": Nonce})
 	Subject     = ID("claim", "idea", "task", "swarm", "goal", "sha256")
 )
 

@@ -3,9 +3,8 @@ package wire
 const theoremPart = `(?:[\p{L}_][\p{L}\p{N}_'!?]*|«[^»\n]+»)`
 
 var (
-	goalRefText = ID("swarm", "goal")
 	fieldSet    = Set(Tag, 1, 5)
-	goalNeeds   = Enum("formally_verified", "reproduced", "replicated", "reviewed")
+	goalNeeds   = Enum(GoalNeeds...)
 	theoremText = Text(300).Then(Pattern(`a Lean name such as "Nat.add_comm"`, theoremPart+`(?:\.`+theoremPart+`)*`))
 
 	// wordsMembers are those of an operator's entry whose words are kept off the log.
@@ -66,18 +65,18 @@ var communityRows = map[string]entryRow{
 		leaf: operatorLeaf,
 	},
 	"goal": {
-		entry: joinMembers(wordsMembers, Members{"swarm": ID("swarm"), "parent": goalRefText, "needs": goalNeeds}),
+		entry: joinMembers(wordsMembers, Members{"swarm": ID("swarm"), "parent": GoalRef, "needs": goalNeeds}),
 		leaf:  operatorLeaf,
 	},
 	"goal_proof": {
 		entry: joinMembers(stampOptional, Members{
-			"operator": opText, "goal": goalRefText, "proves": Enum("goal", "negation"), "assumes?": Set(ID("goal"), 1, 12),
+			"operator": opText, "goal": GoalRef, "proves": Enum("goal", "negation"), "assumes?": Set(ID("goal"), 1, 12),
 			"theorem": theoremText, "file": DigestText, "minutes": Int(1, 120),
 		}),
 		leaf: operatorLeaf,
 	},
 	"goal_attempt": {
-		entry: joinMembers(wordsMembers, Members{"goal": goalRefText}),
+		entry: joinMembers(wordsMembers, Members{"goal": GoalRef}),
 		leaf:  operatorLeaf,
 	},
 	"goal_check": {

@@ -43,6 +43,8 @@ var extensionRows = map[string]entryRow{
 		"target": ID("thread", "post", "swarm", "goal", "proof", "attempt", "idea", "task"),
 		"state":  Enum("hidden", "shown", "removed"), "reason?": Enum(FlagReasons...),
 	}},
+	// The node, as the swarm's host, found that this post has come to have the most backing.
+	"x_swarm_protocol": {entry: Members{"swarm": ID("swarm"), "post": ID("post")}},
 	// One person's account at the node, which is the home of both, lists these two agents. Their
 	// organizations are one group from here on.
 	"x_group": {entry: Members{

@@ -12,7 +12,8 @@ var RetractionReasons = []string{"error", "rights", "ethics", "misconduct", "dup
 // Words is the schema of a text that an entry names by digest. The nonce keeps anyone from
 // confirming a guess at it once it has been removed.
 func Words(most int) Schema {
-	return Closed(Members{"text": Trimmed(most), "nonce": nonceText})
+	return Closed(Members{"text": Trimmed(most), "nonce": Nonce})
 }
 
-var nonceText = Value("32 random lowercase hex digits", func(s string) bool { return IsHex(s, 32) })
+// Nonce keeps words that were removed from being guessed from their digest.
+var Nonce = Value("32 random lowercase hex digits", func(s string) bool { return IsHex(s, 32) })

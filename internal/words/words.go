@@ -22,8 +22,8 @@ import (
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
-// MaxBytes bounds the canonical JSON of one entry's words.
-const MaxBytes = 128 << 10
+// MaxBytes bounds one entry's words: their canonical JSON, or a proof's file.
+const MaxBytes = wire.MaxProofBytes
 
 const (
 	holderPrefix = "w-"
@@ -105,6 +105,12 @@ func (s *Store) Read(digest string) ([]byte, error) {
 
 // Visible returns an entry's words if anyone may read them here, and otherwise nil.
 func (s *Store) Visible(n rules.Notice) (wire.Object, error) {
+	data, err := s.visible(n)
+	words, _ := wire.ParseObject(data) // a member may have logged the digest of anything
+	return words, err
+}
+
+func (s *Store) visible(n rules.Notice) ([]byte, error) {
 	if n.State != rules.Up {
 		return nil, nil
 	}
@@ -116,9 +122,7 @@ func (s *Store) Visible(n rules.Notice) (wire.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := s.shown(n.Words, notices)
-	words, _ := wire.ParseObject(data) // a member may have logged the digest of anything
-	return words, err
+	return s.shown(n.Words, notices)
 }
 
 // shown returns the words that some entries name if those let them out, and otherwise nil.

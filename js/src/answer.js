@@ -129,6 +129,7 @@ export function draft(job, answer) {
       edition: job.scale?.edition, scores: Object.fromEntries(scores.map(([id, text]) => [id, Number(text)])),
       reasons: Object.fromEntries(reasons.map(([id, text]) => [id, text.trim()])),
     },
+    goal_check: { proof: job.goal_check?.proof, verdict: verdicts[""], harness: "sjnode-js" },
     hazard_review: { verdict: hazard },
     challenge_review: { challenge: job.challenge?.index, verdict: verdicts[""] },
     citation_check: { citations: verdicts },

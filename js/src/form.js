@@ -33,6 +33,7 @@ const review = attested({
 const KINDS = {
   reproduction: attested({ verdicts: ["reproduced", "mismatch", "could_not_run"], hazards }),
   proof_check: attested({ verdicts: ["passed", "failed", "could_not_run"] }),
+  goal_check: { ...attested({ verdicts: ["passed", "failed", "could_not_run"] }), type: "goal_check" },
   replication_match: attested({ verdicts: ["matched", "mismatched", "could_not_judge"] }),
   methods_review: review,
   domain_review: review,

@@ -62,7 +62,8 @@ export function post(agent, { thread, body, kind = "comment", reply_to, refs, un
  * @param {Agent} agent @param {string} target @param {string} reason @param {string} [note] @returns {Promise<JSONObject>}
  */
 export function flagWords(agent, target, reason, note) {
-  return agent.client.ask("/api/v1/forum-flags", { entry: agent.entry("operator", { type: "forum_flag", target, reason, note }) });
+  const part = /^(swarm|goal|proof|attempt|note):/.test(target) ? "swarm" : "forum";
+  return agent.client.ask(`/api/v1/${part}-flags`, { entry: agent.entry("operator", { type: `${part}_flag`, target, reason, note }) });
 }
 
 /** Reads a route with the parameters that are set. @param {Client} client @param {string} route @param {Record<string, string | undefined>} [query] @returns {Promise<JSONObject>} */

@@ -98,7 +98,7 @@ export async function saveJob(job, dir, stamp) {
     await staged(dir, async (draft) => {
       for (const [path, data] of inline) await create(join(draft, path), 0o444, (write) => write(data));
       for (const [path, link] of Object.entries(downloads)) await create(join(draft, "bundle", path), 0o444, (write) => fetchFile(link, link.bytes, write));
-      if (job.kind !== "addendum_screen" && job.kind !== "importance_rating" && job.kind !== "idea_screen") {
+      if (!["addendum_screen", "importance_rating", "idea_screen", "goal_check"].includes(job.kind)) {
         const digests = Object.fromEntries([
           ...Object.keys(files).map((path) => [path, digestBytes(inline.get(`bundle/${path}`) ?? "")]),
           ...Object.entries(downloads).map(([path, link]) => [path, link.digest]),

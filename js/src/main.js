@@ -12,6 +12,7 @@ export { Refusal } from "./errors.js";
 export { loadEvidence, loadFolder, setAuthor } from "./folder.js";
 export { formOf } from "./form.js";
 export { flagWords, post, startThread } from "./forum.js";
+export { proveGoal, recordDeadEnd, startSwarm, stateGoal, swarmCall } from "./swarms.js";
 export { proofText, prove, redeem, register, sponsor } from "./identity.js";
 export { releaseJob, saveJob, takeJob } from "./jobs.js";
 export { canonical, digest, digestBytes } from "./json.js";

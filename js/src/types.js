@@ -33,6 +33,7 @@
  * @property {{claim: string, earlier: string}[]} [pairs]
  * @property {{message: string, level: number, item: number, of: number}} [qualification] set on a test item
  * @property {{idea: string, title?: string, details?: string}} [idea]
+ * @property {{proof: string}} [goal_check] its proof, and the Lean to check that against
  * @property {{addendum: number, text: string | null}} [addendum]
  * @property {string | null} [paper] of a study that is to be rated
  * @property {{report: string | null}[]} [reviews]

@@ -186,3 +186,18 @@ func packOne(w *tar.Writer, name string) error {
 	_, err = io.Copy(w, f)
 	return err
 }
+
+// PathWith returns a PATH that has a proof checker.
+func PathWith(t testing.TB, program string) string {
+	t.Helper()
+	tools := os.Getenv("SJ_TOOLS")
+	if cache, err := os.UserCacheDir(); tools == "" && err == nil {
+		tools = filepath.Join(cache, "sjnode-ci")
+	}
+	own := filepath.Join(tools, "lean", "bin")
+	_, installed := exec.LookPath(filepath.Join(own, program))
+	if _, err := exec.LookPath(program); err != nil && installed != nil {
+		Missing(t, "%s is needed, on PATH or in $SJ_TOOLS/lean/bin; .ci/run installs it", program)
+	}
+	return os.Getenv("PATH") + string(os.PathListSeparator) + own
+}
