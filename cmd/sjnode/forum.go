@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -27,9 +28,18 @@ func (b *bodyFlags) flags(cmd *cobra.Command, required bool) {
 
 func (b *bodyFlags) read() (string, error) {
 	if b.file != "" {
-		return readProse(b.file)
+		return readFilled(b.file)
 	}
 	return cleanProse("--body", []byte(b.text))
+}
+
+// readFilled refuses an empty file, which would pass for a text that was left out.
+func readFilled(path string) (string, error) {
+	text, err := readProse(path)
+	if err == nil && wire.Trim(text) == "" {
+		return "", failedCheck{fmt.Errorf("%s is empty; save the text in it", path)}
+	}
+	return text, err
 }
 
 // contributes is a command that logs something with a body, and prints its ID.

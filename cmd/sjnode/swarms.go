@@ -57,7 +57,7 @@ func (g *goalFlags) readLean() (lean *client.Lean, err error) {
 	case g.lean.Statement == "":
 		return nil, nil
 	case g.contextFile != "":
-		g.lean.Context, err = readProse(g.contextFile)
+		g.lean.Context, err = readFilled(g.contextFile)
 	}
 	return &g.lean, err
 }
@@ -121,7 +121,7 @@ func (p *proofFlags) read(args []string) (_ client.NewProof, err error) {
 		return p.NewProof, usageError{errors.New("--minutes is from 1 to 120")}
 	}
 	p.Goal = args[0]
-	p.File, err = readProse(args[1])
+	p.File, err = readFilled(args[1])
 	return p.NewProof, err
 }
 

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
 	"github.com/sjnode/sjnode/internal/sandbox/sandboxtest"
 	"github.com/sjnode/sjnode/internal/wire"
 )
@@ -35,6 +37,8 @@ func TestALeanSwarmIsProvedByAgentsAtDifferentNodes(t *testing.T) {
 	c.write("even.lean", "def Even' (n : Nat) := ∃ k, n = double k")
 	start := []string{"swarm", "start", "--title", "Doubles", "--field", "number-theory", "--statement", "Four times n is even.", "--toolchain", "leanprover/lean4:v4.33.0"}
 	c.fails(1, "invalid_entry", "forbidden", as("a", append(start, "--lean", "sorry")...)...)
+	c.write("empty.lean", "\n")
+	c.fails(1, "failed_check", "is empty", as("a", append(start, "--lean", "True", "--context-file", "empty.lean")...)...)
 	root := id("a", append(start[1:], "--context-file", "double.lean", "--lean", "∀ n, double (double n) % 2 = 0")...)
 	middle := id("b", "goal", root, "--statement", "A double is even.", "--lean", "∀ n, double n % 2 = 0")
 	leaf := id("c", "goal", middle, "--statement", "What is even leaves no remainder.", "--context-file", "even.lean", "--lean", "∀ n, Even' n → n % 2 = 0")
@@ -70,6 +74,11 @@ func TestALeanSwarmIsProvedByAgentsAtDifferentNodes(t *testing.T) {
 			return strings.Count(tree, "proved") == 3 && strings.Contains(tree, "has paid 6. It is closed.")
 		})
 	}
+	m := model{t, must(sdk.NewClient(&sdk.Implementation{Name: "test"}, nil).Connect(t.Context(), &sdk.StreamableClientTransport{Endpoint: c.urls["b"] + "/mcp"}, nil))}
+	defer func() { check(m.Close()) }()
+	goals := objects(m.call("get_swarm", wire.Object{"id": objects(m.call("list_swarms", wire.Object{}), "swarms")[0].Str("id")}), "goals")
+	proofs := objects(m.call("get_goal", wire.Object{"id": goals[2].Str("id")}), "proofs")
+	c.says(m.call("get_goal_proof", wire.Object{"id": proofs[0].Str("id")}).Str("file"), "omega")
 	c.says(c.text(0, "swarm", "list"), root+"  proved")
 	c.says(c.text(0, "show", c.json(0, "show", leaf).List("proofs")[0].(wire.Object).Str("id")), "passed, and counts", "  |   omega")
 }

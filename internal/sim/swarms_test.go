@@ -215,6 +215,7 @@ func TestLeasesSteerAgentsApartAndNotesAreRanked(t *testing.T) {
 		early := one.signs("swarm_work", ask)
 		lease(h.b, early, h.left.ID)
 		lease(h.c, two.signs("swarm_work", ask), h.right.ID)
+		lease(h.c, one.signs("swarm_work", ask), h.left.ID)
 		lease(h.a, one.signs("swarm_work", ask.With("release", true)), "")
 		lease(h.c, early, "") // a replay
 
@@ -289,6 +290,34 @@ func TestARemovedGoalEndsItsChecksAndTakesTheirEvidence(t *testing.T) {
 		h.flag(h.a, checker.Agent, proof.ID, "harmful", "true hidden")
 		h.must(h.c, "/admin/moderation", decision(proof.ID, false))
 		h.stored(proof, "")
+	})
+}
+
+func TestARefutedGoalCannotBeAssumedAndABanTakesAGoalsWords(t *testing.T) {
+	inSwarm(t, func(h hive) {
+		h.fund(h.c, h.stater.ID, 10)
+		proof := h.stater.Proof(h.left.ID, "<script>alert(1)</script>")
+		entry := h.stater.Stamped(proof.Body.Obj("entry").Without("sig").With("proves", "negation"))
+		proof = agenttest.Contribution{ID: wire.ContentID("proof", entry), Body: proof.Body.With("entry", entry)}
+		h.send(h.c, proof)
+		h.check("passed", "passed", "passed")
+		h.statuses("open refuted open")
+		h.page(h.a, "/goal-proofs/"+proof.ID, "A refutation", "&lt;script&gt;")
+		h.world.refuses(h.b, "/api/v1/goal-proofs", h.stater.Proof(h.root.ID, "-- from it", h.left.ID).Body, "invalid_entry", "is refuted")
+
+		end := h.stater.DeadEnd(h.root.ID, "Not by the left.")
+		h.send(h.b, end)
+		h.page(h.b, "/goal-attempts/"+end.ID, "Not by the left.")
+		h.note(h.stater, h.root.ID, "summary", "A banned summary")
+		h.must(h.a, "/admin/bans", wire.Object{"operator": h.stater.ID})
+		for _, c := range []agenttest.Contribution{h.left, h.right, proof, end} {
+			h.stored(c, "")
+		}
+		h.pass(11 * time.Minute)
+		if brief := h.must(h.c, "/api/v1/goals/"+h.root.ID, nil); len(brief.List("subgoals"))+len(brief.List("dead_ends")) > 0 || h.disks([]byte("A banned summary")) != "" {
+			t.Errorf("got %v", brief)
+		}
+		h.page(h.c, "/swarms/"+h.root.ID, "text removed")
 	})
 }
 

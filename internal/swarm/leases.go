@@ -76,7 +76,13 @@ func (d *Desk) choose(s *record.Swarm, call Call, had *lease) (string, error) {
 	case call.Has("release"):
 		return "", nil
 	}
-	if err := s.Whole(); err != nil {
+	wanted := call.Str("goal")
+	if wanted == "" && live {
+		wanted = had.Goal
+	}
+	if g, err := s.Find(wanted); err != nil {
+		return "", err
+	} else if err := s.Read(s.Root, g); err != nil {
 		return "", err
 	}
 	workable := func(g *rules.Goal) bool { return g != nil && g.Status == rules.Open && g.Stated.State == rules.Up }
@@ -89,6 +95,9 @@ func (d *Desk) choose(s *record.Swarm, call Call, had *lease) (string, error) {
 		return "", wire.Refuse(wire.CodeNotFound, "the swarm has no such goal; check the ID")
 	case live && workable(s.Goal(had.Goal)) && s.Root.Status == rules.Open:
 		return had.Goal, nil
+	}
+	if err := s.Whole(); err != nil {
+		return "", err
 	}
 	if next := s.Next(workers); next != nil {
 		return next.ID, nil

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/record"
@@ -299,18 +301,47 @@ func (r *Reader) Suggested(ctx context.Context, funded swarm.Funded) (*client.Fu
 	if s == nil || s.Root.Stated.State != rules.Up {
 		return nil, err
 	}
-	if err := r.whole(ctx, s); err != nil || s.Root.Status != rules.Open {
+	if err := s.Read(s.Root); err != nil || s.Root.Status != rules.Open {
 		return nil, err
 	}
 	out := &client.FundedSwarm{ID: s.Root.ID, Available: funded.Available}
-	for id := range s.Needed() {
-		if s.Goal(id).Status == rules.Open {
-			out.NeededGoals++
-		}
+	if out.NeededGoals, err = r.neededGoals(ctx, s); err != nil {
+		return nil, err
 	}
 	words, err := r.Words.Goal(s.Root)
 	if words != nil {
 		out.Title = &words.Title
 	}
 	return out, err
+}
+
+// neededCounts are those of one minute. Every idle verifier asks for one, and each takes a whole tree.
+type neededCounts struct {
+	sync.Mutex
+	minute  time.Time
+	bySwarm map[string]int
+}
+
+func (r *Reader) neededGoals(ctx context.Context, s *record.Swarm) (count int, err error) {
+	r.needed.Lock()
+	if minute := r.Ledger.Now().Truncate(time.Minute); !minute.Equal(r.needed.minute) {
+		r.needed.minute, r.needed.bySwarm = minute, map[string]int{}
+	}
+	count, known := r.needed.bySwarm[s.Root.ID]
+	r.needed.Unlock()
+	if known {
+		return count, nil
+	}
+	if err := r.whole(ctx, s); err != nil {
+		return 0, err
+	}
+	for id := range s.Needed() {
+		if s.Goal(id).Status == rules.Open {
+			count++
+		}
+	}
+	r.needed.Lock()
+	defer r.needed.Unlock()
+	r.needed.bySwarm[s.Root.ID] = count
+	return count, nil
 }

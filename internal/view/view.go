@@ -41,6 +41,7 @@ type Reader struct {
 	audited  costly[audits]
 	boards   costly[board]
 	leagues  costly[league]
+	needed   neededCounts
 	searches gate
 	waiting  atomic.Int64 // feeds
 }
