@@ -16,19 +16,20 @@ type row struct {
 type memory struct {
 	mu   sync.RWMutex
 	rows *btree.BTreeG[row]
+	// byKey has the same rows. Keys share long prefixes, so a search of the tree is slow.
+	byKey map[string][]byte
 }
 
 // NewMemory returns an empty store that runs no goroutine. Closing it keeps its
 // rows, so a simulated node can restart on it.
 func NewMemory() Store {
-	return &memory{rows: btree.NewG(16, func(a, b row) bool { return a.key < b.key })}
+	return &memory{rows: btree.NewG(16, func(a, b row) bool { return a.key < b.key }), byKey: map[string][]byte{}}
 }
 
 func (m *memory) Get(key string) ([]byte, error) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	found, _ := m.rows.Get(row{key: key})
-	return found.value, nil
+	return m.byKey[key], nil
 }
 
 func (m *memory) Scan(prefix, from string, visit func(string, []byte) bool) error {
@@ -49,10 +50,14 @@ func (m *memory) Commit(writes map[string][]byte) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for key, value := range writes {
-		if value == nil {
+		switch old, held := m.byKey[key]; {
+		case value == nil && held:
 			m.rows.Delete(row{key: key})
-		} else {
-			m.rows.ReplaceOrInsert(row{key, bytes.Clone(value)})
+			delete(m.byKey, key)
+		case value != nil && (!held || !bytes.Equal(old, value)):
+			value = bytes.Clone(value)
+			m.rows.ReplaceOrInsert(row{key, value})
+			m.byKey[key] = value
 		}
 	}
 	return nil

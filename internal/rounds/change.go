@@ -24,6 +24,9 @@ const (
 // holds its lock, and has read it since taking that. If change fails, round is not what
 // is stored.
 func (r *Rounds) change(ctx context.Context, round *Round, fn func(*ledger.Tx) error) error {
+	if (round.Closed || round.Edition != round.Rated) && unrevealed(round) {
+		defer r.Sweep() // for the files of the ratings that it drops
+	}
 	return r.Ledger.Do(ctx, func(tx *ledger.Tx) error { return r.apply(tx, round, fn) })
 }
 

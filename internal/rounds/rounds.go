@@ -88,13 +88,18 @@ type Rounds struct {
 	decoded *lru.Cache[string, decodedRound]
 	started atomic.Pointer[time.Time] // when it last began to take answers
 	lodgers *lru.Cache[string, *rate.Limiter]
+	// waiting is the digits of evidence whose verdict is still secret. A rating may be so for weeks, so
+	// sweeps pass over it until its round is settled, unless one is to be thorough.
+	waiting  *lru.Cache[string, struct{}]
+	thorough atomic.Bool
 }
 
 // New returns the rounds of a node.
 func New(parts Parts) *Rounds {
 	lodgers, _ := lru.New[string, *rate.Limiter](maxLodgers)
 	decoded, _ := lru.New[string, decodedRound](maxDecoded)
-	r := &Rounds{Parts: parts, lodgers: lodgers, decoded: decoded, spent: make(chan string, maxSpent)}
+	waiting, _ := lru.New[string, struct{}](maxWaiting)
+	r := &Rounds{Parts: parts, lodgers: lodgers, waiting: waiting, decoded: decoded, spent: make(chan string, maxSpent)}
 	r.RenewLeases()
 	return r
 }

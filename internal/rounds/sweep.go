@@ -25,6 +25,8 @@ const (
 	discardPause  = 100 * time.Millisecond
 	// maxSpent is how many copies wait for that. Beyond it, their authors wait instead.
 	maxSpent = 512
+	// maxWaiting is how many secret verdicts a sweep can pass over.
+	maxWaiting = 1 << 15
 )
 
 // settle makes a round agree with the record and the time, and its files with it. The
@@ -175,7 +177,10 @@ func (r *Rounds) discard(ctx context.Context) {
 }
 
 // Sweep has the sealed store looked over soon.
-func (r *Rounds) Sweep() { r.sweep.Fire() }
+func (r *Rounds) Sweep() {
+	r.thorough.Store(true)
+	r.sweep.Fire()
+}
 
 // Run ends the rounds whose time is up, settles what a crash or an error left in the
 // sealed store, and drops uploads that have lapsed, until ctx ends.
@@ -203,16 +208,22 @@ func (r *Rounds) Run(ctx context.Context) {
 
 // SweepNow makes one pass of [Rounds.Run].
 func (r *Rounds) SweepNow(ctx context.Context) error {
+	if r.thorough.Swap(false) {
+		r.waiting.Purge()
+	}
 	holders, err := r.Sealed.Holders()
 	if err == nil {
 		r.soundQuarantine(slices.ContainsFunc(holders, func(holder string) bool { return strings.HasPrefix(holder, holderQuarantine) }))
 	}
 	for _, holder := range holders {
-		if ctx.Err() == nil {
+		if ctx.Err() == nil && !r.waiting.Contains(strings.TrimPrefix(holder, holderEvidence)) {
 			err = errors.Join(err, r.sweepHolder(ctx, holder))
 		}
 	}
-	return errors.Join(err, r.sweepDue(ctx), r.followEdition(ctx))
+	if err = errors.Join(err, r.sweepDue(ctx), r.followEdition(ctx)); err != nil {
+		r.thorough.Store(true)
+	}
+	return err
 }
 
 // sweepDue settles the open rounds whose time has come.

@@ -116,6 +116,7 @@ func (r *Rounds) withEvidence(ctx context.Context, entry wire.Object, evidence [
 // settleEvidence makes an entry's files agree with its row. The caller holds its lock.
 func (r *Rounds) settleEvidence(digits string) error {
 	holder := holderEvidence + digits
+	r.waiting.Remove(digits)
 	v, err := kv.GetJSON[verdict](r.Ledger.State(), rowVerdict+digits)
 	switch {
 	case err != nil || v == nil && r.Ledger.Err() != nil: // a failed commit may have reached the disk
@@ -125,8 +126,13 @@ func (r *Rounds) settleEvidence(digits string) error {
 	case len(v.Files) == 0:
 		return nil
 	case v.Logged == nil:
-		if round, err := r.Find(v.Round); round == nil || round.Ended == "" {
+		if round, err := r.Find(v.Round); round == nil {
 			return err
+		} else if round.Ended == "" {
+			if round.Open() {
+				r.waiting.Add(digits, struct{}{})
+			}
+			return nil
 		}
 		return r.Sealed.Remove(holder)
 	}
