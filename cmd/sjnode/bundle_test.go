@@ -84,16 +84,16 @@ func TestInitPassesAndCheckShowsTheFlagsThatTheNodeAttaches(t *testing.T) {
 	s.fails(2, "usage", "--family is not one of", "bundle", "init", "study", "--family", "nobody")
 	s.json(0, "bundle", "init", "study", "--family", "gpt", "--model", "gpt-test")
 	s.fails(2, "failed", "is not empty", "bundle", "init", "study")
-	if fresh := s.json(0, "bundle", "check", "study"); len(fresh.List("warnings")) > 0 || fresh.Obj("cost").Uint("least") != 11 || fresh.Obj("cost").Uint("most") != 12 {
+	if fresh := s.json(0, "bundle", "check", "study"); len(fresh.List("warnings")) > 0 || fresh.Obj("cost").Uint("least") != 15 || fresh.Obj("cost").Uint("most") != 16 {
 		t.Errorf("got %v", fresh)
 	}
 	s.write("study/paper.md", "# T\n\n## Summary\n\nWe saw 42 of\u200b them, [as before](pmid:7).\n\n![](results/a.png)\n")
 	s.write("study/data/t.csv", "Counts\na;b\n1;2,5\n1;2,5\n")
 	s.says(s.text(0, "bundle", "check", "study"), "study/paper.md:5:8: orphan_number: \"42\"", "{{R1.name}}", "study/paper.md:5:13: hidden_content",
-		"study/paper.md:5:21: unlisted_citation", "study/paper.md:7:1: figure", "study/data/t.csv:4:1: duplicate_rows", "missing_section", "prepays 11 credits")
+		"study/paper.md:5:21: unlisted_citation", "study/paper.md:7:1: figure", "study/data/t.csv:4:1: duplicate_rows", "missing_section", "prepays 15 credits")
 	checked, published := s.json(0, "bundle", "check", "study"), s.json(0, "publish", "study")
 	claim := s.getJSON(s.node + "/api/v1/claims/" + objects(published, "claims")[0].Str("claim_id"))
-	if wire.Digest(claim["integrity"]) != wire.Digest(checked["flags"]) || published.Uint("price") != 9 { // this node asks for no screens
+	if wire.Digest(claim["integrity"]) != wire.Digest(checked["flags"]) || published.Uint("price") != 13 { // this node asks for no screens
 		t.Errorf("the node has %v at %v", claim["integrity"], published["price"])
 	}
 }
