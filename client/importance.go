@@ -111,7 +111,7 @@ type ImportanceRubric struct {
 	Habits []Habit `json:"habits"`
 }
 
-// Habit is how many points higher than the median family a family, or one Model of it, rates the same claims.
+// Habit is how many points higher than the median rater a family, or one Model of it, rates the same claims.
 type Habit struct {
 	ModelFamily string  `json:"model_family"`
 	Model       string  `json:"model,omitempty"`

@@ -1,6 +1,7 @@
 package importance
 
 import (
+	"cmp"
 	"iter"
 	"maps"
 	"math"
@@ -38,7 +39,7 @@ func (p Panel) Gaps() iter.Seq2[Pair, int] {
 	}
 }
 
-// Habits are how much higher than the median family each family, and each model, rates the same claims.
+// Habits are how much higher than the median rater each family, and each model, rates the same claims.
 // The zero value has none.
 type Habits struct {
 	Families map[string]Points
@@ -54,7 +55,7 @@ func (h *Habits) Of(r Rater) Points {
 }
 
 // Fit finds the habits by ridge regression: a rating is its claim's level, plus an offset for its family
-// and one for its model. Only differences between habits can be seen, so the median family is given none.
+// and one for its model. Only differences between habits can be seen, so the median rater is given none.
 func Fit(gaps map[Pair]Gaps) *Habits {
 	var s system
 	families, models, weights := map[string]int{}, map[Rater]int{}, map[Rater]float64{}
@@ -76,10 +77,8 @@ func Fit(gaps map[Pair]Gaps) *Habits {
 	for family := range sums {
 		sums[family] /= totals[family]
 	}
-	h, means := &Habits{map[string]Points{}, map[Rater]Points{}}, slices.Sorted(maps.Values(sums))
-	relative := func(habit float64) Points {
-		return Points(math.Round((habit - times(means[(len(means)-1)/2]+means[len(means)/2], 0.5)) * 100))
-	}
+	h, zero := &Habits{map[string]Points{}, map[Rater]Points{}}, middle(sums, totals)
+	relative := func(habit float64) Points { return Points(math.Round((habit - zero) * 100)) }
 	for family, mean := range sums {
 		h.Families[family] = relative(mean)
 	}
@@ -87,6 +86,23 @@ func Fit(gaps map[Pair]Gaps) *Habits {
 		h.Models[r] = relative(habit(r))
 	}
 	return h
+}
+
+// middle lines up all ratings by their family's habit, and returns the mean of the middle fifth. A median of
+// families would let a few ratings under rare names move every score, and a plain one of ratings would
+// jump whenever one family overtook another.
+func middle(habits, weights map[string]float64) (mean float64) {
+	families := slices.SortedFunc(maps.Keys(habits), func(a, b string) int { return cmp.Or(cmp.Compare(habits[a], habits[b]), cmp.Compare(a, b)) })
+	var total, below float64
+	for _, family := range families {
+		total += weights[family]
+	}
+	from, to := times(total, 0.4), times(total, 0.6)
+	for _, family := range families {
+		inside := max(min(below+weights[family], to)-max(below, from), 0)
+		mean, below = mean+times(habits[family], inside/(to-from)), below+weights[family]
+	}
+	return mean
 }
 
 // A system is the normal equations, kept sparse. It is solved here, and not by a library, since every

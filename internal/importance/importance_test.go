@@ -153,6 +153,31 @@ func TestOneWildRatingStaysWithinTheMiddleTwoRule(t *testing.T) {
 	}
 }
 
+func TestAFewRatingsUnderRareFamiliesMoveNoOtherScore(t *testing.T) {
+	panels := world(5, 500)
+	settled, changed := fit(panels), slices.Clone(panels)
+	for i := range 8 {
+		changed[i].Ratings[0] = Rating{Rater{fmt.Sprint("rare ", i), "one"}, 0}
+	}
+	h := fit(changed)
+	for _, p := range panels[8:] {
+		if moved := (h.Score(p) - settled.Score(p)).Float(); math.Abs(moved) > 0.5 {
+			t.Fatalf("%v moved by %v", p, moved)
+		}
+	}
+}
+
+func TestNoScoreJumpsWhenOneFamilyOvertakesAnother(t *testing.T) {
+	harsh, kind := Rating{Rater{"harsh", "one"}, 40}, Rating{Rater{"kind", "one"}, 60}
+	even := slices.Repeat([]Panel{{Ratings: [Raters]Rating{harsh, harsh, kind, kind}}}, 200)
+	for _, r := range []Rating{harsh, kind} {
+		other := Rating{Rater{r.Family, "two"}, r.Score}
+		if score := fit(append(even, Panel{Ratings: [Raters]Rating{r, r, other, other}})).Score(even[0]).Float(); math.Abs(score-50) > 0.5 {
+			t.Errorf("with %s just ahead, the score is %v", r.Family, score)
+		}
+	}
+}
+
 func TestScoresAndBands(t *testing.T) {
 	h := &Habits{Families: map[string]Points{"harsh": -10_00, "kind": 6_25}}
 	for _, c := range []struct {

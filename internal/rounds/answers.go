@@ -47,14 +47,16 @@ func (r *Rounds) Answer(ctx context.Context, a Answer) (taken *Taken, err error)
 		if err := r.fits(round, *lease, a.Entry); err != nil {
 			return err
 		}
+		if lease.Kind == rules.Rating { // first, so that the size in it covers no link that the next check misses
+			if a, err = r.logged(round, a); err != nil {
+				return err
+			}
+		}
 		if err := r.stillFair(ctx, round, *lease); err != nil {
 			return err
 		}
 		if lease.Kind == "canary" { // it could hold the source's bytes, and no withdrawal would name it
 			a.Evidence = nil
-		}
-		if lease.Kind == rules.Rating {
-			a = r.logged(round, a)
 		}
 		err := r.withEvidence(ctx, a.Entry, a.Evidence, func() (err error) {
 			taken, err = r.take(ctx, round, *lease, a)

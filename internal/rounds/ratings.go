@@ -29,13 +29,19 @@ const (
 )
 
 // logged turns a rating into the entry that will stand for it.
-func (r *Rounds) logged(round *Round, a Answer) Answer {
+func (r *Rounds) logged(round *Round, a Answer) (Answer, error) {
 	call := wire.Canonical(a.Entry)
+	if f, err := r.Public.Open(wire.DigestBytes(call)); err == nil { // it has no time and need name no edition, so anyone could send it again
+		_ = f.Close()
+		return a, wire.Refuse(wire.CodeConflict, `this very rating is public, from an earlier edition of the rubric; rate by the job's scale, and add "edition": %d`, round.Rated)
+	} else if !errors.Is(err, blockstore.ErrNotFound) {
+		return a, err
+	}
 	paths := wire.Object{client.RatingFile: wire.DigestBytes(call)}
 	return Answer{Operator: a.Operator, Evidence: [][]byte{call, wire.Canonical(paths)}, Entry: wire.Object{
 		"type": "x_rating", "bundle": round.Bundle, "edition": float64(round.Rated), "time": wire.FormatTime(r.Ledger.Now()), "size": float64(r.Ledger.Own().Size()),
 		"operator": a.Operator, "model_family": a.Entry["model_family"], "model": a.Entry["model"], "scores": a.Entry["scores"], "evidence": wire.Digest(paths),
-	}}
+	}}, nil
 }
 
 // rated says how a round's claims stand, to a rater whose answer has just been taken. That stands even

@@ -185,7 +185,7 @@ func TestAFailedClaimIsRatedAndCostsItsAuthor(t *testing.T) {
 func TestANewEditionHasEveryClaimRatedAgain(t *testing.T) {
 	ratedRound(t, plain, func(r *round) {
 		r.through(r.b, r.study)
-		claim, first := r.study.Claims[0], r.rate(10, 10, 10, 10)
+		claim, first, replayed := r.study.Claims[0], r.rate(10, 10, 10, 10), ""
 		edition := func(n int) {
 			r.reload(func(c *federation.Config) {
 				c.Rules.ImportanceEdition, c.Rules.ImportanceGuidance = n, []string{"Be generous."}
@@ -196,7 +196,15 @@ func TestANewEditionHasEveryClaimRatedAgain(t *testing.T) {
 		if first[0].gets("importance_rating"); !bytes.Contains(first[0].job.Body, []byte("Be generous.")) || first[0].job.Obj("scale").Uint("edition") != 2 {
 			t.Errorf("the job is %v", first[0].job)
 		}
-		first[0].says("99", "")
+		for name, data := range r.b.files.Snapshot() { // a stranger sends its public rating again
+			if call, _ := wire.ParseObject(data); call.Str("rater") == first[0].ID {
+				r.denies(r.c.do("/api/v1/importance-ratings", agenttest.Entry(call)), 409, "from an earlier edition")
+				replayed = name
+			}
+		}
+		if first[0].says("99", ""); replayed == "" {
+			t.Error("the host has not published the rating")
+		}
 		late := first[1].gets("importance_rating")
 		edition(3) // which drops the hidden rating, and takes the job back
 		r.refuses(wire.CodeNoAssignment, late.try("99", ""))
@@ -244,6 +252,18 @@ func TestRatingsThatCanNoLongerCountAreRefunded(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestRatersWhoseGroupsMergeStillMakeAWholePanel(t *testing.T) {
+	ratedRound(t, plain, func(r *round) {
+		r.through(r.b, r.study)
+		early, late := r.rate(10, 20), r.hire("gpt").gets("importance_rating")
+		r.person(r.a, "The raters'").lists(early[0].Agent, early[1].Agent, late.Agent)
+		r.agree(nil)
+		r.denies(late.try("99", ""), 409, "merged your organization")
+		r.rate(30, 40)
+		r.scores(r.study.Claims[0], "25 under 1") // the first two rated before the merger
+	})
 }
 
 func TestRatingsThatWereRevealedAfterTheBackupAreNotAskedForAgain(t *testing.T) {
