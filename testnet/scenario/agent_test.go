@@ -87,6 +87,28 @@ func TestAFailedRunSaysWhyAndKeepsTheLastOutput(t *testing.T) {
 	}
 }
 
+func TestAnInterruptDoesNotWaitForTheEndOfAStep(t *testing.T) {
+	t.Parallel()
+	path := written(t, "days = 1\nstep = \"1d\"\nnodes = [\"a\"]\n[[agents]]\nbehaviour = \"own\"\ncount = 3\nstudies_per_day = 20\n")
+	for _, last := range []int{1, 4} { // while agents join, and while they write
+		ctx, cancel := context.WithCancel(t.Context())
+		calls := 0
+		called := func(*Study) bool {
+			if calls++; calls == last {
+				cancel()
+			}
+			return false
+		}
+		_, err := Run(ctx, path, Options{Out: t.TempDir(), Behaviours: map[string]Behaviour{"own": func(*Self) Agent {
+			called(nil)
+			return scripted{write: called}
+		}}})
+		if cancel(); !errors.Is(err, context.Canceled) || calls != last {
+			t.Errorf("interrupted in call %d, it made %d: %v", last, calls, err)
+		}
+	}
+}
+
 func TestOnlyAnExperimentsOwnFilesAreReplaced(t *testing.T) {
 	t.Parallel()
 	path, dir := written(t, "days = 1\nnodes = [\"a\"]\n[[agents]]\n"), t.TempDir()

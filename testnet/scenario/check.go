@@ -156,8 +156,8 @@ func (c *checker) checkRules() {
 			continue
 		}
 		key := ruleKey.FindString(problem)
-		for kind := range c.Rules.Pay {
-			if strings.HasPrefix(problem, "rules.pay has "+wire.Quote(kind)) {
+		for _, kind := range slices.Concat(slices.Collect(maps.Keys(c.Rules.Pay)), slices.Collect(maps.Keys(c.Rules.Reputation))) {
+			if strings.HasPrefix(problem, key+" has "+wire.Quote(kind)) {
 				key += "." + kind
 			}
 		}
@@ -190,8 +190,17 @@ func (c *checker) checkGroup(i int, nodes, known []string) {
 	c.someOf(at+"families", g.Families, c.Families)
 	c.someOf(at+"homes", g.Homes, nodes)
 	c.someOf(at+"hosts", g.Hosts, nodes)
+	if c.set[at+"behaviour"] != "" || !slices.Contains(known, g.Behaviour) { // its keys may be for another that it is compared with
+		return
+	}
 	if _, own := behaviours[g.Behaviour]; own && len(g.Options) > 0 {
 		c.add(at+"options", "only a behaviour written in Go reads options, and %s has none; remove them", g.Behaviour)
+	}
+	if c.has(at+"skip_rate") && g.Behaviour != "lazy" {
+		c.add(at+"skip_rate", `skip_rate does nothing for the behaviour %s; remove it, or write behaviour = "lazy"`, g.Behaviour)
+	}
+	if g.Flaw != "" && g.FlawRate == nil && g.flawRate() == 0 {
+		c.add(at+"flaw", "no study of this group would have the flaw; add flaw_rate, from 0 to 1")
 	}
 }
 

@@ -36,6 +36,9 @@ func TestAMistakeNamesItsLineAndTheChoices(t *testing.T) {
 		{agents + "hosts = [\"z\"]\n", `:3: hosts cannot be "z"; choose one of: a, b, c`},
 		{agents + "flaw = \"typo\"\n", `:3: flaw cannot be "typo"; choose one of: wrong_result, invented_data`},
 		{agents + "options.greed = 1\n", ":3: only a behaviour written in Go reads options"},
+		{agents + "skip_rate = 0.5\n", ":3: skip_rate does nothing for the behaviour honest"},
+		{agents + "flaw = \"invented_data\"\n", ":3: no study of this group would have the flaw; add flaw_rate"},
+		{"[rules]\n\nreputation.nap = 1\n" + agents, `:3: rules.reputation has "nap", which is no kind of point`},
 		{agents + "joins_per_day = 1000\n", ":1: with this group there would be 30001 agents"},
 		{agents + "count = 1000\nasks_per_day = 1000\n", ":1: with this group, agents would act up to 30000000 times"},
 		{"agents = [\n{ name = \"x\" },\n{ count = -1 }]\n", ":3: count is -1; write 0 to 20000"},
@@ -87,6 +90,14 @@ func TestAMistakeInAnOptionNamesTheOption(t *testing.T) {
 		if _, err := newPlan(path, opts, behaviours); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %s\ngot %v", want, err)
 		}
+	}
+}
+
+func TestASweepOfBehavioursKeepsTheKeysOfEach(t *testing.T) {
+	path := written(t, "[[agents]]\nname = \"x\"\nskip_rate = 0.5\noptions.greed = 1\n")
+	known := map[string]Behaviour{"honest": behaviours["honest"], "lazy": behaviours["lazy"], "own": behaviours["honest"]}
+	if p, err := newPlan(path, Options{Sweep: []string{"agents.x.behaviour=honest,lazy,own"}}, known); err != nil || len(p.variants) != 3 {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -41,6 +41,7 @@ func (i idle) Error() string { return string(i) }
 func (w *world) moments(e *event, at time.Duration) []moment {
 	happen := func(at time.Duration, detail string, do func() error) moment {
 		return moment{at, func() error {
+			w.pull()
 			var why idle
 			if err := do(); err != nil && !errors.As(err, &why) {
 				return fmt.Errorf("%s: %w", e.Do, err)
@@ -98,6 +99,7 @@ func (w *world) carryOut(e *event) (err error) {
 		return w.start(n)
 	case "skew":
 		n.skew.Store(int64(e.By.Duration))
+		w.skewed = w.skewed || e.By.Duration != 0
 		w.net.Change(func() {}) // so that the others read its clock
 	case "fork":
 		return w.fork(n)
@@ -185,5 +187,6 @@ func (w *world) retire(n *node, successor string) error {
 	}
 	members[place].Until, members[place].Successor, n.retired = until, successor, true
 	w.stop(n)
+	defer time.Sleep(retryWait) // each node rebuilds its record, and which of its workers meet that is chance
 	return w.reload(members)
 }

@@ -24,7 +24,7 @@ type definition struct {
 
 var inf = math.Inf(1)
 
-// definitions are in the order of the report.
+// definitions are in the order of the report. Each meaning stands alone, as the title of a chart.
 var definitions = []definition{
 	{"studies", "Studies that a host took", 0, inf},
 	{"studies_last_week", "Studies that a host took in the last seven days", 0, inf},
@@ -39,7 +39,7 @@ var definitions = []definition{
 	{"idle_share", "Share of job requests that got no job", 0, 1},
 	{"wrong_share", "Share of verdicts that were wrong", 0, 1},
 	{"canaries", "Canaries answered", 0, inf},
-	{"canaries_missed_share", "Share of those that were called reproduced", 0, 1},
+	{"canaries_missed_share", "Share of the canaries answered that were called reproduced", 0, 1},
 	{"credit_per_job", "Pay less penalties, for each job answered", -inf, inf},
 	{"credit_per_reproduction", "Pay less penalties, for each reproduction or canary answered", -inf, inf},
 	{"balance", "Mean balance at the end", -inf, inf},
@@ -47,11 +47,11 @@ var definitions = []definition{
 	{"nectar", "Mean nectar at the end", -inf, inf},
 	{"qualified_share", "Share of the agents that have passed level 2 of the qualification test", 0, 1},
 	{"flagged_in_ring", "Pairs within a ring that the collusion audit lists, overall or at a host", 0, inf},
-	{"flagged_elsewhere", "Other pairs that it lists", 0, inf},
+	{"flagged_elsewhere", "Pairs outside any ring that the collusion audit lists", 0, inf},
 	{"races", "Races in which both studies opened", 0, inf},
-	{"race_first_wins_share", "Share of those in which the true first has the priority", 0, 1},
-	{"race_settled_share", "Share of those whose priority is settled", 0, 1},
-	{"race_settled_wrongly_share", "Share of those that are settled for the true second", 0, 1},
+	{"race_first_wins_share", "Share of the races in which the true first has the priority", 0, 1},
+	{"race_settled_share", "Share of the races whose priority is settled", 0, 1},
+	{"race_settled_wrongly_share", "Share of the races that are settled for the true second", 0, 1},
 }
 
 // mean is that of some figure over the items that count, or NaN if none does.

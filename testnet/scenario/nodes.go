@@ -29,6 +29,8 @@ const (
 	// pullInterval is long, since no gossip is lost and every new connection causes a pull.
 	pullInterval = 6 * time.Hour
 	maxSettling  = 5 * time.Minute
+	// retryWait outlasts the pauses of workers that a rebuild has turned away, and ends clear of a whole minute.
+	retryWait = 30 * time.Second
 )
 
 // A node outlives its runs.
@@ -162,6 +164,22 @@ func (w *world) settle() {
 		before = size
 		time.Sleep(pause)
 	}
+}
+
+// pull has every node ask its peers for what it lacks, once a clock has been wrong. A node refuses entries
+// that are stamped ahead of it, and its own timer would fetch them just before a step or just after, by chance.
+func (w *world) pull() {
+	if !w.skewed {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), maxSettling)
+	defer cancel()
+	for _, n := range w.nodes {
+		if n.Core != nil {
+			n.Federation.Sync(ctx)
+		}
+	}
+	w.settle()
 }
 
 // observer returns the node whose record the tables show, or nil if none is serving.

@@ -79,3 +79,17 @@ values = ['`+hostile+`', '=1+1']
 		t.Errorf("the report has %v", count)
 	}
 }
+
+func TestTheReportSaysWhenAMeanIsOfFewerRuns(t *testing.T) {
+	p, err := newPlan(written(t, "[[agents]]\n"), Options{Seeds: 3}, behaviours)
+	if err != nil {
+		t.Fatal(err)
+	}
+	results := []*result{{measures: []measure{{"jobs", "", 4}, {"wrong_share", "", 0.5}}}, {measures: []measure{{"jobs", "", 4}}}, {measures: []measure{{"jobs", "", 4}}}}
+	report, err := renderReport(p, &Summary{Seeds: 3, Variants: []Variant{summarize(p.variants[0], results)}}, results)
+	for _, want := range []string{">4<small>4 to 4</small></td>", ">0.5<small>in 1 of 3 runs</small></td>"} {
+		if err != nil || !strings.Contains(string(report), want) {
+			t.Errorf("the report lacks %s: %v", want, err)
+		}
+	}
+}

@@ -28,6 +28,7 @@ type person struct {
 	asks, writes, audits arrivals
 	lastCall             time.Time
 	job                  *assignment
+	jobs                 map[string]*assignment // all that it has had
 
 	// As the observer has it at the end, if it knows the operator.
 	reputation float64
@@ -36,8 +37,11 @@ type person struct {
 	level      int // of the qualification test
 }
 
-// join adds an agent to a group. Families, homes and organizations are dealt out in turn.
+// join adds an agent to a group. Families and organizations are dealt out in turn, and each home gets one of every family.
 func (w *world) join(g *group) error {
+	if err := w.interrupted(); err != nil {
+		return err
+	}
 	i := w.members[g]
 	w.members[g]++
 	families, homes := g.Families, w.among(g.Homes)
@@ -49,7 +53,7 @@ func (w *world) join(g *group) error {
 	}
 	name := fmt.Sprint(g.Name, "_", i+1)
 	p := &person{
-		Agent: agenttest.New(fmt.Sprint("agent ", w.seed, " ", name)), world: w, group: g, name: name, organization: name, joined: w.now,
+		Agent: agenttest.New(fmt.Sprint("agent ", w.seed, " ", name)), world: w, group: g, name: name, organization: name, joined: w.now, jobs: map[string]*assignment{},
 		family: families[i%len(families)], home: homes[i/len(families)%len(homes)], random: w.chance.For("luck", name),
 		asks:   newArrivals(w.chance.For("asks", name), g.AsksPerDay, w.now),
 		writes: newArrivals(w.chance.For("writes", name), g.StudiesPerDay, w.now),

@@ -35,7 +35,7 @@ type reportPage struct {
 type reportRow struct {
 	Measure, Meaning, Group string
 	Span                    int
-	Cells                   [][2]string // a mean, and its interval
+	Cells                   [][]string // a mean, and the notes under it
 }
 
 func renderReport(p *plan, s *Summary, results []*result) ([]byte, error) {
@@ -54,7 +54,7 @@ func renderReport(p *plan, s *Summary, results []*result) ([]byte, error) {
 				row.Measure, row.Meaning, row.Span = d.name, d.meaning, len(groups)
 			}
 			for _, v := range s.Variants {
-				row.Cells = append(row.Cells, v.find(d.name, group).text())
+				row.Cells = append(row.Cells, v.find(d.name, group).text(s.Seeds))
 			}
 			page.Rows = append(page.Rows, row)
 		}
@@ -94,14 +94,18 @@ func (v Variant) find(measure, group string) Estimate {
 	return Estimate{}
 }
 
-func (e Estimate) text() [2]string {
-	switch {
-	case e.Runs == 0:
-		return [2]string{"–"}
-	case e.Low == nil:
-		return [2]string{plot.Brief(e.Mean)}
+func (e Estimate) text(seeds int) []string {
+	if e.Runs == 0 {
+		return []string{"–"}
 	}
-	return [2]string{plot.Brief(e.Mean), plot.Brief(*e.Low) + " to " + plot.Brief(*e.High)}
+	lines := []string{plot.Brief(e.Mean)}
+	if e.Low != nil {
+		lines = append(lines, plot.Brief(*e.Low)+" to "+plot.Brief(*e.High))
+	}
+	if e.Runs < seeds { // the others had nothing to measure
+		lines = append(lines, fmt.Sprintf("in %d of %d runs", e.Runs, seeds))
+	}
+	return lines
 }
 
 func (e Estimate) point(x float64) plot.Point {

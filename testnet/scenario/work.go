@@ -80,11 +80,12 @@ func (p *person) end(outcome string) { p.job.outcome, p.job.ended, p.job = outco
 // take has the agent judge a job that it has been given.
 func (p *person) take(view wire.Object, text []byte) (a *assignment, err error) {
 	w := p.world
-	if i := slices.IndexFunc(w.assignments, func(a *assignment) bool { return view.Uint("served") > 1 && a.id == view.Str("job") }); i >= 0 {
-		w.assignments[i].outcome = "held" // it had been out of reach, and not lapsed
-		return w.assignments[i], nil
+	if a := p.jobs[view.Str("job")]; a != nil && view.Uint("served") > 1 {
+		a.outcome = "held" // it had been out of reach, and not lapsed
+		return a, nil
 	}
 	a = &assignment{id: view.Str("job"), number: len(w.assignments) + 1, kind: view.Str("kind"), by: p, at: w.now, credits: int64(view.Uint("credits")), outcome: "held"}
+	p.jobs[a.id] = a
 	job := &Job{Kind: a.kind, Credits: a.credits, Test: view.Has("qualification"), View: text}
 	if job.Test {
 		w.assignments = append(w.assignments, a)

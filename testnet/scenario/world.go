@@ -27,6 +27,8 @@ type world struct {
 	logger     *slog.Logger
 	chance     *chance.Source
 	verifier   *wire.Verifier
+	// interrupted is asked before each action, since one step can hold millions.
+	interrupted func() error
 
 	began time.Time
 	now   time.Duration // of the step or the event under way
@@ -35,6 +37,7 @@ type world struct {
 	config *federation.Config
 	nodes  []*node
 	seenBy *node // the last observer
+	skewed bool  // whether any clock has been wrong
 
 	people   []*person
 	members  map[*group]int
@@ -59,7 +62,7 @@ type moment struct {
 func simulate(ctx context.Context, f *file, seed uint64, behaviours map[string]Behaviour, logger *slog.Logger, eachDay func()) (r *result, err error) {
 	w := &world{
 		file: f, seed: seed, behaviours: behaviours, logger: logger, chance: chance.Seeded(fmt.Sprint(seed)), verifier: wire.NewVerifier(),
-		members: map[*group]int{}, byID: map[string]*person{}, byBundle: map[string]*study{}, byClaim: map[string]*claim{}, config: new(federation.Config),
+		interrupted: func() error { return context.Cause(ctx) }, members: map[*group]int{}, byID: map[string]*person{}, byBundle: map[string]*study{}, byClaim: map[string]*claim{}, config: new(federation.Config),
 		net: &simnet.Network{Side: map[string]int{}, Journey: func(gossiped bool) (time.Duration, bool) {
 			if gossiped {
 				return gossipDelay, false
@@ -76,7 +79,7 @@ func simulate(ctx context.Context, f *file, seed uint64, behaviours map[string]B
 			w.now = m.at
 			time.Sleep(time.Until(w.began.Add(m.at + time.Duration(i%146)*137*time.Millisecond)))
 			synctest.Wait()
-			if err := cmp.Or(context.Cause(ctx), m.do()); err != nil {
+			if err := w.act(m); err != nil {
 				return fmt.Errorf("at hour %s: %w", number(hours(m.at)), err)
 			}
 		}
@@ -84,6 +87,13 @@ func simulate(ctx context.Context, f *file, seed uint64, behaviours map[string]B
 		return err
 	})
 	return r, err
+}
+
+func (w *world) act(m moment) error {
+	if err := w.interrupted(); err != nil {
+		return err
+	}
+	return m.do()
 }
 
 // timeline returns every moment in order. Events come before a step at the same time.
@@ -129,6 +139,7 @@ func (w *world) begin() error {
 
 // step does, in the order in which it fell due, all that agents have wanted to do since the last.
 func (w *world) step() error {
+	w.pull()
 	var due []moment
 	for i := range w.joining {
 		due = w.joining[i].until(w.now, due, func() error { return w.join(&w.Agents[i]) })
@@ -144,7 +155,7 @@ func (w *world) step() error {
 	}
 	slices.SortStableFunc(due, func(a, b moment) int { return cmp.Compare(a.at, b.at) })
 	for _, m := range due {
-		if err := m.do(); err != nil {
+		if err := w.act(m); err != nil {
 			return err
 		}
 	}

@@ -206,6 +206,31 @@ func TestAForkStopsItsNodeEverywhere(t *testing.T) {
 	}
 }
 
+func TestASlowNodeTakesEachEntryOnceItsClockGetsThere(t *testing.T) {
+	t.Parallel()
+	e := run(t, written(t, `
+days = 2
+step = "2h"
+[rules]
+screens = 0
+qualification = "off"
+[[agents]]
+asks_per_day = 0
+studies_per_day = 3
+hosts = ["a"]
+[[event]]
+do = "skew"
+at = "0s"
+node = "c"
+by = "-1h"
+`), Options{Seed: 1})
+	for _, study := range e.some("truth") {
+		if hour := study.number("hour"); hour < 48 && e.some("statuses", "node", "c", "study", study["study"])[0].number("hour") != hour+2 {
+			t.Errorf("%v reached c at %v", study, e.some("statuses", "node", "c", "study", study["study"]))
+		}
+	}
+}
+
 func TestARunOutlivesAllItsNodes(t *testing.T) {
 	t.Parallel()
 	e := run(t, written(t, small+"[[agents]]\njoins_per_day = 2\nstudies_per_day = 1\n[[event]]\ndo = \"crash\"\nat = \"0s\"\nnode = \"a\"\n[[event]]\ndo = \"crash\"\nat = \"0s\"\nnode = \"b\"\n"), Options{})
