@@ -28,6 +28,7 @@ func (c *cli) testnetRun() *cobra.Command {
 		if verbose {
 			opts.Logger = slog.New(slog.NewTextHandler(c.stderr, nil))
 		}
+		collectSeldom()
 		seconds := 0
 		opts.Progress = func(days, of int) {
 			if seconds++; seconds%secondsPerNote == 0 && !verbose {
