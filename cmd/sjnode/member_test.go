@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
@@ -75,6 +76,7 @@ func TestMembersJoinAndRetireWithoutARestart(t *testing.T) {
 
 func TestAMemberThatOnlyDialsOutJoins(t *testing.T) {
 	l := newLeague(t, "a")
+	l.config.Rules = must(federation.Load(l.path("a/federation.toml"))).Rules // as init writes them, like the newcomer's
 	l.run("a")
 	inside := l.json(0, "init", "--dir", "inside", "--name", "inside", "--screens", "0", "--http", freeAddress(), "--outbound-only")
 	l.write("inside.toml", inside.Str("entry"))

@@ -152,28 +152,24 @@ func (f *Folder) path(names ...string) string {
 	return filepath.Join(append([]string{f.Dir}, names...)...)
 }
 
+// strip takes out of the job what has been written to files.
 func (f *Folder) strip() {
-	if screen := f.Job.Screen; screen != nil {
-		screen.Addendum.Text, screen.Study.Paper, screen.HazardRubric.Text = nil, nil, ""
-		return
-	}
-	if goal := f.Job.Goal; goal != nil {
-		goal.File = nil
-		return
-	}
-	if rating := f.Job.Rating; rating != nil {
-		rating.Paper = nil
-		for i := range rating.Reviews {
-			rating.Reviews[i].Report = nil
+	switch job := f.Job; {
+	case job.Screen != nil:
+		job.Screen.Addendum.Text, job.Screen.Study.Paper, job.Screen.HazardRubric.Text = nil, nil, ""
+	case job.Goal != nil:
+		job.Goal.File = nil
+	case job.Rating != nil:
+		job.Rating.Paper = nil
+		for i := range job.Rating.Reviews {
+			job.Rating.Reviews[i].Report = nil
 		}
-	}
-	if job := f.Job.Idea; job != nil {
-		job.Subject.Title, job.Subject.Details = "", ""
-		return
-	}
-	work := f.Job.Work
-	if work.Files, work.Downloads = map[string][]byte{}, nil; work.Challenge != nil {
-		work.Challenge.Evidence = map[string][]byte{}
+	case job.Idea != nil:
+		job.Idea.Subject.Title, job.Idea.Subject.Details = "", ""
+	default:
+		if job.Work.Files, job.Work.Downloads = map[string][]byte{}, nil; job.Work.Challenge != nil {
+			job.Work.Challenge.Evidence = map[string][]byte{}
+		}
 	}
 }
 
