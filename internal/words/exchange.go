@@ -1,6 +1,7 @@
 package words
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -38,7 +39,7 @@ func (s *Store) fetch(ctx context.Context, digest string) error {
 		return err
 	}
 	if lacks, err := s.lacks(digest, notices); !lacks {
-		return err
+		return cmp.Or(err, undecided(notices))
 	}
 	var origins, others []string
 	for _, m := range s.Federation.Config().Members {
@@ -75,7 +76,7 @@ func (s *Store) put(ctx context.Context, digest string, data []byte) error {
 		return err
 	}
 	if lacks, err := s.lacks(digest, notices); !lacks {
-		return err
+		return cmp.Or(err, undecided(notices))
 	}
 	return s.Sealed.Put(holder(digest), data, copyMark)
 }

@@ -1,6 +1,7 @@
 package words
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -80,10 +81,15 @@ func (s *Store) review(ctx context.Context, subject string) error {
 	if lacks {
 		err = s.Record.MissingWords.Add(subject)
 	}
-	if err == nil && slices.ContainsFunc(notices, func(n rules.Notice) bool { return n.State == "" }) {
-		return errUndecided // its bundle or its signer's key may be on a log that has not arrived
+	return cmp.Or(err, undecided(notices))
+}
+
+// undecided keeps a task while an entry's bundle, or its signer's key, may be on a log that has not arrived.
+func undecided(notices []rules.Notice) error {
+	if slices.ContainsFunc(notices, func(n rules.Notice) bool { return n.State == "" }) {
+		return errUndecided
 	}
-	return err
+	return nil
 }
 
 // Settle erases some words now if no entry needs them here, as [Store.Run] would shortly.
