@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/sjnode/sjnode/internal/kv"
+	"github.com/sjnode/sjnode/internal/priority"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
 )
@@ -132,14 +133,32 @@ func (r *Record) contributed(f rules.Fact) (rules.Notice, error) {
 		n.State = own.State
 		return n, err
 	}
-	if n.State = c.State; n.Gone() && c.DecidedBy(own.Decider()) == nil {
-		// It may be the original, whose receipts are on their way, and erasure cannot be undone.
-		timed, timedErr := r.timed(f)
-		if err = errors.Join(err, timedErr); timed.Corroborated.IsZero() {
+	n.State = c.State
+	entries, factsErr := r.facts(ofContribution, f.ID)
+	if len(entries) > 1 || n.Gone() { // which entries are origins, and which log is the writer's home, go by receipts
+		n.Disputed, err = r.awaited(entries...)
+	}
+	if n.Gone() && c.DecidedBy(own.Decider()) == nil && err == nil {
+		var may bool
+		if may, err = r.mayYetOriginate(f, c); may {
 			n.State = ""
 		}
 	}
-	return n, err
+	return n, errors.Join(err, factsErr)
+}
+
+// mayYetOriginate reports whether an entry that seems a late copy could prove to be an origin, once
+// more of its receipts arrive. Erasure cannot be undone, so it waits for them.
+func (r *Record) mayYetOriginate(f rules.Fact, c *rules.Contribution) (bool, error) {
+	late, err := r.timed(f)
+	first, firstErr := r.timed(c.Fact)
+	if err := errors.Join(err, firstErr); err != nil || late.Corroborated.IsZero() {
+		return true, err
+	}
+	if !priority.InTime(priority.Times{Corroborated: f.Time}, first.Times) || r.ledger.Now().Sub(late.Corroborated) > maxDoubt {
+		return false, nil
+	}
+	return r.awaited(f)
 }
 
 // EachContribution visits the ID of all that is in an operator's name, or else the ID itself.

@@ -8,6 +8,7 @@ import (
 	"github.com/sjnode/sjnode/internal/priority"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
+	"github.com/sjnode/sjnode/tlog"
 )
 
 // maxDoubt is how long a member that is out of reach can hold up an erasure.
@@ -32,10 +33,13 @@ func (r *Record) withdrawals(b *rules.Bundle, openings []rules.Opening, rivals b
 	if b.Disputed = rivals && (len(facts) > 0 || b.Down()); !b.Down() {
 		return nil
 	}
+	if sanction != "" && !b.Disputed { // a node that is catching up may take another log for the author's home
+		b.Disputed, err = r.awaited(b.Host.Fact)
+	}
 	read := b.Contents != nil || b.Vouched
 	b.Contents, b.Complete = nil, false // as it will be once they are erased
 	if b.Dropped {
-		return nil
+		return err
 	}
 	for _, rival := range openings {
 		if rival.Ref == b.Host.Ref || slices.ContainsFunc(facts, func(f rules.Fact) bool { return f.Log == rival.Log }) {
@@ -56,12 +60,25 @@ func (r *Record) mayYetWin(rival, host rules.Opening) (bool, error) {
 		return false, nil
 	}
 	held, err := r.hold(rival.Fact)
-	for _, member := range r.ledger.Logs() {
-		if _, has := held[member.ID()]; !has && member.ID() != host.Log && r.policy.Load().Retired[member.ID()] == "" {
+	return r.lacking(held, host.Log), err
+}
+
+// awaited reports whether some member's receipt for one of the entries has not arrived.
+func (r *Record) awaited(entries ...rules.Fact) (bool, error) {
+	for _, f := range entries {
+		if held, err := r.hold(f); err != nil || r.lacking(held, "") {
 			return true, err
 		}
 	}
-	return false, err
+	return false, nil
+}
+
+// lacking reports whether a member that still logs, other than one, is not among the holders.
+func (r *Record) lacking(held holdings, but string) bool {
+	return slices.ContainsFunc(r.ledger.Logs(), func(member *tlog.Log) bool {
+		_, has := held[member.ID()]
+		return !has && member.ID() != but && r.policy.Load().Retired[member.ID()] == ""
+	})
 }
 
 // Limbo is the standing of a hash that is no bundle, because no opening counts.

@@ -113,8 +113,8 @@ type Bundle struct {
 	Withdrawal *Fact
 	// Dropped is set when this node has withdrawn it, which binds no other.
 	Dropped bool
-	// Disputed is set when several logs opened it and one of them withdrew it, so
-	// that a late receipt could bring it down or back.
+	// Disputed is set when several logs opened it and one of them withdrew it, or when its author's
+	// sanction rests on receipts that are not all in, so that a late one could bring it down or back.
 	Disputed bool
 	// Doubtful is set while such a receipt is still to be expected. Its files are
 	// then kept, since they may be the only copy of a rightful host's bundle.

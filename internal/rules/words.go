@@ -51,6 +51,8 @@ type Addendum struct {
 	Fact
 	Words string // their digest
 	State string
+	// Disputed is set while a receipt that has not arrived could change State. No entry about the words would tell of that.
+	Disputed bool
 }
 
 // A Notice is any entry that names words.

@@ -433,6 +433,40 @@ func TestAPostThatTwoMembersTookIsOne(t *testing.T) {
 	})
 }
 
+// The rogue's clock is an hour behind, so its receipt makes an entry corroborated as soon as it was logged.
+func TestALateReceiptBringsWordsBackOrErasesThem(t *testing.T) {
+	for name, c := range map[string]struct {
+		gap                  time.Duration
+		bothApart            bool
+		before, after, disks string
+	}{
+		"the second entry proves an origin": {0, false, "removed", "up", "abc"},
+		"the second entry proves a copy":    {2 * time.Minute, true, "up", "removed", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inForum(t, func(s forum) {
+				twice, vouched := s.writer.Post(s.thread.ID, "Sent twice"), s.c
+				if s.split(s.c); c.bothApart {
+					s.net.Change(func() { s.net.Side[s.b.peer] = 2 })
+					vouched = s.b
+				}
+				s.send(s.b, twice)
+				s.must(s.b, "/admin/moderation", decision(twice.ID, false))
+				s.pass(c.gap)
+				s.send(s.c, twice)
+				s.pass(2 * time.Minute)
+				s.split()
+				s.stands(twice, c.before)
+				s.pass(10 * time.Minute)
+				head := vouched.Ledger.Own().Head()
+				s.rogue.Append(wire.Object{"type": "x_cross_log", "heads": []any{wire.Object{"log": head.Log, "size": float64(head.Size), "root": head.Root}}}, nil)
+				s.stored(twice, c.disks)
+				s.stands(twice, c.after)
+			})
+		})
+	}
+}
+
 func TestTheQueueFollowsTheLogAfterARestoreOrASuccession(t *testing.T) {
 	inForum(t, func(s forum) {
 		kept := s.writer.Post(s.thread.ID, "To be kept")

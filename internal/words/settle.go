@@ -84,9 +84,10 @@ func (s *Store) review(ctx context.Context, subject string) error {
 	return cmp.Or(err, undecided(notices))
 }
 
-// undecided keeps a task while an entry's bundle, or its signer's key, may be on a log that has not arrived.
+// undecided keeps a task while an entry's bundle, or its signer's key, may be on a log that has not arrived,
+// or a receipt that has not arrived could change its state.
 func undecided(notices []rules.Notice) error {
-	if slices.ContainsFunc(notices, func(n rules.Notice) bool { return n.State == "" }) {
+	if slices.ContainsFunc(notices, func(n rules.Notice) bool { return n.State == "" || n.Disputed }) {
 		return errUndecided
 	}
 	return nil

@@ -11,8 +11,6 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
-	"sync/atomic"
-	"time"
 
 	"github.com/sjnode/sjnode/blockstore"
 	"github.com/sjnode/sjnode/federation"
@@ -54,8 +52,7 @@ type Parts struct {
 // A Store is safe for concurrent use.
 type Store struct {
 	Parts
-	locks      wake.Locks // by digest; held from storing words to logging them, and to erase them
-	lastMissed [256]atomic.Int64
+	locks wake.Locks // by digest; held from storing words to logging them, and to erase them
 }
 
 // New returns a node's store, and starts answering other members.
@@ -125,20 +122,7 @@ func (s *Store) visible(n rules.Notice) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := s.shown(n.Words, notices)
-	if data == nil && err == nil {
-		s.missed(n.Words)
-	}
-	return data, err
-}
-
-// missed has words looked for again that a reader could not be shown, in case no task is waiting for
-// them. Readers add at most one task a minute for each first digit pair of a digest.
-func (s *Store) missed(digest string) {
-	now := time.Now().Unix() / 60
-	if scope := wire.Scope(digest); s.Member && scope != "" && s.lastMissed[scope[0]].Swap(now) != now {
-		_ = s.Record.MissingWords.Add(digest) // the next reader tries again
-	}
+	return s.shown(n.Words, notices)
 }
 
 // shown returns the words that some entries name if those let them out, and otherwise nil.
