@@ -149,7 +149,7 @@ type Ranked struct {
 	Name         string  `json:"name"`
 	Organization string  `json:"organization"`
 	Nectar       float64 `json:"nectar"`
-	// From splits that among "studies", "settling" and "losses".
+	// From splits that among "studies", "settling", "swarms" and "losses".
 	From map[string]float64 `json:"from"`
 }
 

@@ -24,6 +24,7 @@ const (
 	rowStakes = "stakes" // how often those have changed
 
 	maxSettlers   = 32
+	maxAnswered   = 8 // swarms, by one claim
 	stakesPerScan = 1024
 )
 
@@ -34,6 +35,9 @@ type stake struct {
 	// Sign is 1 if the claim is established, and -1 if it counts against its author.
 	Sign     int      `json:",omitempty"`
 	Settlers []worker `json:",omitempty"`
+	// Swarms are those that its study says it answers, and Claim is then its ID.
+	Swarms []string `json:",omitempty"`
+	Claim  string   `json:",omitempty"`
 }
 
 // A worker is an operator, and when it did the work, in Unix milliseconds.
@@ -74,11 +78,66 @@ func (r *Record) weigh(l *listing, id string, bundles []*rules.Bundle, c *rules.
 	for _, f := range first(c.Settlers(l.Statuses, now), maxSettlers) {
 		s.Settlers = append(s.Settlers, worker{f.Operator, f.Entered().UnixMilli()})
 	}
-	if err == nil && (s.Sign != 0 || len(s.Settlers) > 0) {
+	if s.Swarms = swarmsAnswered(id, bundles); len(s.Swarms) > 0 {
+		s.Claim = id
+	}
+	if err == nil && (s.Sign != 0 || len(s.Settlers) > 0 || len(s.Swarms) > 0) {
 		l.Study = []byte(wire.Scope(versions[0].Hash))
 		l.stake, err = json.Marshal(s)
 	}
 	return due, err
+}
+
+// swarmsAnswered returns the swarms whose root a claim's bundles cite it for.
+func swarmsAnswered(claim string, bundles []*rules.Bundle) (swarms []string) {
+	for _, b := range bundles {
+		if b.Contents == nil {
+			continue
+		}
+		for _, goal := range slices.Sorted(maps.Keys(b.Contents.Goals)) {
+			if wire.IsID("swarm", goal) && slices.Contains(b.Contents.Goals[goal], claim) && !slices.Contains(swarms, goal) {
+				swarms = append(swarms, goal)
+			}
+		}
+	}
+	return first(swarms, maxAnswered)
+}
+
+// swarmShares returns each operator's parts, out of [rules.WholeShare], of a claim that has settled some swarms.
+// Its author's organization has none, or any study could double its nectar with a swarm of its own.
+func (r *Record) swarmShares(s stake) (map[string]int, error) {
+	if len(s.Swarms) == 0 {
+		return nil, nil
+	}
+	author, err := r.operator(s.Author.Operator)
+	if author == nil {
+		return nil, err
+	}
+	parts, settled := map[string]int{}, 0
+	for _, id := range s.Swarms {
+		swarm, _, err := r.Swarm(id)
+		if swarm != nil {
+			err = swarm.Whole()
+		}
+		if err != nil && !errors.Is(err, errFlooded) {
+			return nil, err
+		}
+		if err != nil || swarm == nil || swarm.Root.Settlement == nil || swarm.Root.Settlement.Claim != s.Claim {
+			continue
+		}
+		settled++
+		for _, share := range swarm.Shares() {
+			if o, err := r.operator(share.Operator); err != nil {
+				return nil, err
+			} else if o != nil && o.Organization != author.Organization {
+				parts[o.ID] += share.Parts
+			}
+		}
+	}
+	for operator := range parts {
+		parts[operator] /= settled
+	}
+	return parts, nil
 }
 
 // retractedByHost looks past an author's own retraction, which must not forestall a finding.
@@ -110,11 +169,12 @@ func (x *indexer) restake(scope string, old, l *listing) (changed bool, err erro
 const (
 	EarnedByStudy    = "studies"
 	EarnedBySettling = "settling"
+	EarnedInSwarms   = "swarms"
 	LostByFalling    = "losses"
 )
 
 // EarningKinds are all of those.
-var EarningKinds = []string{EarnedByStudy, EarnedBySettling, LostByFalling}
+var EarningKinds = []string{EarnedByStudy, EarnedBySettling, EarnedInSwarms, LostByFalling}
 
 // An Earning is some nectar, which for a loss is negative.
 type Earning struct {
@@ -168,7 +228,11 @@ func (r *Record) Earnings(ctx context.Context, visit func(Earning)) error {
 			for _, settler := range s.Settlers {
 				earn(settler, EarnedBySettling, score/10)
 			}
-			return nil
+			shares, err := r.swarmShares(s)
+			for operator, parts := range shares {
+				earn(worker{operator, s.Author.Time}, EarnedInSwarms, score*importance.Points(parts)/rules.WholeShare)
+			}
+			return err
 		})
 		flush()
 		return nil, err

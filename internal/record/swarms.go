@@ -169,6 +169,8 @@ func (s *Swarm) Whole() error {
 	return s.Read(append([]*rules.Goal{s.Root}, goals...)...)
 }
 
+var errFlooded = wire.Refuse(wire.CodeUnavailable, "a member has flooded this swarm with goals; tell this node's operator")
+
 // Read adds goals to the tree, with all that their statuses depend on, and works those out.
 func (s *Swarm) Read(goals ...*rules.Goal) error {
 	for todo := slices.Clone(goals); len(todo) > 0; todo = todo[1:] {
@@ -177,7 +179,7 @@ func (s *Swarm) Read(goals ...*rules.Goal) error {
 			continue
 		}
 		if len(s.Goals) > 4*rules.MaxGoals {
-			return wire.Refuse(wire.CodeUnavailable, "a member has flooded this swarm with goals; tell this node's operator")
+			return errFlooded
 		}
 		s.read[g], s.Goals = true, append(s.Goals, g)
 		var err error

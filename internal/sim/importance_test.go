@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"net/url"
@@ -413,7 +414,7 @@ func TestNectarCountsAStudyOnceByItsTopClaim(t *testing.T) {
 			s.log(s.c, j.Agent, wire.Object{"type": "challenge_review", "reviewer": j.ID, "challenge": float64(index), "bundle": study.Hash, "verdict": "upheld", "evidence": someEvidence})
 		}
 		board := agreed[client.Leaderboard](s.world, "/api/v1/leaderboard?operator="+s.agent.ID)
-		if row := board.Agents[0]; len(board.Agents) != 1 || board.Total != 6 || row.Rank != 6 || fmt.Sprint(row.From) != "map[losses:-70 settling:0 studies:50]" {
+		if row := board.Agents[0]; len(board.Agents) != 1 || board.Total != 6 || row.Rank != 6 || fmt.Sprint(row.From) != "map[losses:-70 settling:0 studies:50 swarms:0]" {
 			t.Errorf("got %+v", board)
 		}
 		var paged []string
@@ -440,5 +441,31 @@ func TestNectarCountsAStudyOnceByItsTopClaim(t *testing.T) {
 			}
 		}
 		s.checkRebuild(s.c, s.agree(ranked))
+	})
+}
+
+func TestASwarmsSharesAreNectarOnceAClaimAnswersIt(t *testing.T) {
+	inSwarm(t, func(h hive) {
+		left, _ := h.prove(h.b, h.left.ID)
+		h.check("passed", "passed", "passed")
+		top, _ := h.prove(h.c, h.root.ID, h.left.ID)
+		h.check("passed", "passed", "passed")
+		h.statuses("proved proved open")
+		study := h.agent.Study("write-up", "Both hold.").Citing(h.root.ID)
+		h.through(h.b, study)
+		h.hire("gpt").gets("citation_check").says("supports", "")
+		h.reload(func(c *federation.Config) { c.Rules.ImportanceEdition = 1 })
+		h.reveal(h.b, study, h.jurists("gpt", "gpt", "gpt", "gpt"), always(80))
+		h.ranks("") // one citation check does not make it the answer
+
+		h.hire("gpt").gets("citation_check").says("supports", "")
+		got := map[string]float64{}
+		for _, a := range agreed[client.Leaderboard](h.world, ranked[0]).Agents {
+			got[a.Operator] = a.From["swarms"]
+		}
+		if want := map[string]float64{top.ID: 40, left.ID: 36, h.stater.ID: 4}; !maps.Equal(got, want) {
+			t.Errorf("the shares are %v, want %v", got, want)
+		}
+		h.checkRebuild(h.a, h.agree(ranked))
 	})
 }

@@ -44,10 +44,13 @@ type network struct {
 
 func startNetwork(t *testing.T, screens int) *network { return startNodes(t, 2, screens) }
 
-func startNodes(t *testing.T, nodes, screens int) *network {
+func startNodes(t *testing.T, nodes, screens int, changes ...func(*federation.Rules)) *network {
 	rules := federation.DefaultRules()
 	rules.Qualification, rules.ImportanceEdition = federation.QualificationOff, 0 // so that an idle verifier gets no job
 	rules.Screens, rules.CanaryOneIn = screens, 1
+	for _, change := range changes {
+		change(&rules)
+	}
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	n := &network{Testnet: must(testnet.Create(t.TempDir(), nodes, rules)), ctx: ctx, running: make([]*node.Node, nodes)}

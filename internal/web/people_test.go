@@ -9,6 +9,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/sjnode/sjnode/client"
+	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/protocol"
 )
 
@@ -40,7 +41,7 @@ func (b browser) objects(form string, fields ...string) string {
 }
 
 func TestAnIdeaGoesFromAPasskeyToAStudy(t *testing.T) {
-	b, n := startBrowser(t), startNodes(t, 3, 0)
+	b, n := startBrowser(t), startNodes(t, 3, 0, func(r *federation.Rules) { r.ImportanceEdition, r.CanaryOneIn = 1, 0 })
 	home, third := n.Nodes[0].URL, n.Nodes[2].URL
 	const name, title = `Ada <script>window.ran=1</script>`, `Do "bees" <b>count</b>?`
 	unplug := b.plugIn()
@@ -87,6 +88,14 @@ func TestAnIdeaGoesFromAPasskeyToAStudy(t *testing.T) {
 		t.Errorf("the study is by %s", by)
 	}
 
+	n.verifyAndRate(t, study.Claims[0].ClaimID, 60)
+	n.await(t, third+"/leaderboard", `<b class="nectar">60`)
+	says(t, b.follow(chromedp.Navigate(third+"/leaderboard")), "author", "verifier 0", "Served by member c")
+	n.eventually(t, "every member has the same leaderboard", func() bool {
+		want := get(third + "/api/v1/leaderboard").body
+		return get(home+"/api/v1/leaderboard").body == want && get(n.Nodes[1].URL+"/api/v1/leaderboard").body == want
+	})
+
 	// A second device signs the same person in, and the first is refused once it is removed.
 	b.follow(chromedp.Navigate(home + "/account"))
 	says(t, b.objects("add-passkey"), "already has a passkey")
@@ -100,5 +109,35 @@ func TestAnIdeaGoesFromAPasskeyToAStudy(t *testing.T) {
 	for _, path := range []string{"/account", "/ideas", "/ideas/" + id, "/ideas/new"} {
 		b.follow(chromedp.Navigate(strings.Replace(home, "127.0.0.1", "localhost", 1) + path))
 		b.holds(`document.documentElement.scrollWidth <= innerWidth`, `window.ran === undefined`)
+	}
+}
+
+// verifyAndRate has new agents take the jobs that there are, until a claim has its importance.
+func (n *network) verifyAndRate(t *testing.T, claim string, score int) {
+	third := must(n.Nodes[2].Client())
+	for i := 0; must(third.Claim(n.ctx, claim)).Importance == nil; i++ {
+		verifier := must(third.Agent(n.ctx, n.enroll(fmt.Sprint("verifier ", i), []string{"gpt", "gemini", "qwen"}[i%3]), client.Stamp{}))
+		var job *client.Job
+		n.eventually(t, "there is a job, or the claim is rated", func() bool {
+			taken, err := verifier.TakeJob(n.ctx, client.Capacity{Minutes: 60, DownloadMB: 10, Importance: true}) // refused until its identity arrives
+			if err == nil {
+				job = taken.Job
+			}
+			return job != nil || must(third.Claim(n.ctx, claim)).Importance != nil
+		})
+		if job == nil {
+			return
+		}
+		form, answer := must(job.Form()), client.Answer{Scores: map[string]int{"": score}, ScoreReasons: map[string]string{"": "It matters."}}
+		if !form.Scores {
+			answer = client.Answer{Verdicts: map[string]string{"": form.Verdicts[0]}, Evidence: map[string][]byte{"report.md": []byte("It holds.")}}
+		}
+		if len(form.Hazards) > 0 {
+			answer.Hazard = "none"
+		}
+		if len(form.Significance) > 0 {
+			answer.Significance = map[string]string{"": form.Significance[0]}
+		}
+		must(verifier.Answer(n.ctx, job, answer))
 	}
 }
