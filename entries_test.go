@@ -19,8 +19,8 @@ var neverLogged = []string{
 	"account_request", "vouch_consent", "rights_request", "rights_confirmation", "idea_screen", "idea_flag", "team_join", "team_leave",
 }
 
-// standIn matches the packages that only tests use.
-var standIn = regexp.MustCompile(`^internal/(replay|agenttest|lookup/lookuptest)/`)
+// standIn matches the packages that only tests use, and those whose "type" is that of another format.
+var standIn = regexp.MustCompile(`^internal/(replay|agenttest|lookup/lookuptest|llm)/`)
 
 // The ledger refuses such an entry too, but only once something tries to write it.
 func TestAuditKnowsEveryTypeThatTheSourceWrites(t *testing.T) {

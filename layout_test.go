@@ -22,7 +22,7 @@ var rows = [][]string{
 	{"internal/wake", "internal/quickjson", "internal/diskfree", "internal/chance", "internal/mail", "internal/collusion", "internal/plot", "internal/importance"},
 	{"internal/kv", "internal/alarm", "internal/wire", "internal/durable", "internal/conf", "internal/stall", "internal/vectors", "internal/certtest", "internal/version", "examples"},
 	{"internal/audit", "internal/bundle", "internal/priority", "internal/keyfile", "internal/httpjson", "internal/local", "internal/ratelimit", "internal/packs", "internal/floor", "internal/lasthead", "protocol/flags"},
-	{"internal/integrity", "internal/outside", "internal/postings", "internal/edge", "internal/live"},
+	{"internal/integrity", "internal/outside", "internal/postings", "internal/edge", "internal/live", "internal/llm"},
 	{"protocol", "tlog", "blockstore", "gossip", "internal/agenttest", "internal/replay", "internal/sandbox"},
 	{
 		"client", "internal/ledger", "internal/rules", "internal/files", "internal/readapi", "internal/remote",
@@ -98,6 +98,33 @@ func TestPackagesImportOnlyFromLowerRows(t *testing.T) {
 			}
 		}
 	})
+}
+
+// Nothing in a claim's path may wait for a model, so a serving node does not link the means to call one.
+func TestTheNodeCallsNoModel(t *testing.T) {
+	importers := map[string][]string{}
+	eachSource(t, func(file string, _ *ast.File, imports map[string]string) {
+		for _, full := range imports {
+			dir := strings.TrimPrefix(full, module)
+			importers[dir] = append(importers[dir], path.Dir(file))
+			if sdk := strings.Contains(full, "/anthropic-sdk-go") || strings.Contains(full, "/openai-go"); sdk && path.Dir(file) != "internal/llm" {
+				t.Errorf("%s imports %s; use internal/llm, which holds the spending cap", file, full)
+			}
+		}
+	})
+	through := map[string]string{"internal/llm": ""}
+	for queue := []string{"internal/llm"}; len(queue) > 0; queue = queue[1:] {
+		for _, importer := range importers[queue[0]] {
+			if _, seen := through[importer]; !seen {
+				through[importer], queue = queue[0], append(queue, importer)
+			}
+		}
+	}
+	for _, serving := range []string{"node", "internal/core", "internal/api", "internal/web"} {
+		if next, reaches := through[serving]; reaches {
+			t.Errorf("%s reaches internal/llm by importing %s", serving, next)
+		}
+	}
 }
 
 // What is exported can never be removed, so it must not expose what may change.
