@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/sjnode/sjnode/gossip"
 	"github.com/sjnode/sjnode/internal/conf"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -57,8 +59,18 @@ func (u Until) String() string {
 	return fmt.Sprintf("until = { size = %d, root = %s }", u.Size, conf.String(u.Root))
 }
 
+// logIDs is by key. A key is long, and members are looked up by their IDs for every message.
+var logIDs, _ = lru.New[string, string](2 * maxMembers)
+
 // Log returns the ID of the member's log.
-func (m Member) Log() string { return wire.LogID(m.Key) }
+func (m Member) Log() string {
+	id, known := logIDs.Peek(m.Key)
+	if !known {
+		id = wire.LogID(m.Key)
+		logIDs.Add(m.Key, id)
+	}
+	return id
+}
 
 // Cap returns the member's cap on invitations, or [NoCap].
 func (m Member) Cap() int {

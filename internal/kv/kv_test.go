@@ -76,3 +76,20 @@ func TestStoresBehaveLikeAMap(t *testing.T) {
 		}
 	}
 }
+
+func TestAScanOfMemorySeesNoLaterCommit(t *testing.T) {
+	for _, size := range []int{1, shortScan - 1, shortScan, shortScan + 1, 3 * shortScan} {
+		store, rows, gone := NewMemory(), map[string][]byte{"q": {1}}, map[string][]byte{}
+		for i := range uint64(size) {
+			rows["p"+Uint(i)], gone["p"+Uint(i)] = []byte{1}, nil
+		}
+		seen, err := uint64(0), store.Commit(rows)
+		scanErr := store.Scan("p", "", func(key string, _ []byte) bool {
+			seen++
+			return store.Commit(gone) == nil && key == Uint(seen-1)
+		})
+		if err != nil || scanErr != nil || seen != uint64(size) {
+			t.Errorf("saw %d of %d rows: %v, %v", seen, size, err, scanErr)
+		}
+	}
+}

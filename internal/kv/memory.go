@@ -32,15 +32,40 @@ func (m *memory) Get(key string) ([]byte, error) {
 	return m.byKey[key], nil
 }
 
+// shortScan is how many rows are cheaper to copy than the tree's nodes that later commits would.
+const shortScan = 192
+
 func (m *memory) Scan(prefix, from string, visit func(string, []byte) bool) error {
-	m.mu.Lock()
-	snapshot := m.rows.Clone() // copy on write, so visit runs without the lock
-	m.mu.Unlock()
-	snapshot.AscendGreaterOrEqual(row{key: prefix + from}, func(r row) bool {
-		rest, ok := strings.CutPrefix(r.key, prefix)
-		return ok && visit(rest, r.value)
-	})
+	rows, rest := m.snapshot(prefix, from) // so that visit runs without the lock
+	for _, r := range rows {
+		if !visit(r.key[len(prefix):], r.value) {
+			return nil
+		}
+	}
+	if rest != nil {
+		rest.AscendGreaterOrEqual(row{key: rows[len(rows)-1].key + "\x00"}, func(r row) bool {
+			key, ok := strings.CutPrefix(r.key, prefix)
+			return ok && visit(key, r.value)
+		})
+	}
 	return nil
+}
+
+// snapshot returns the first rows of a scan and, if there may be more, the whole tree as it is now.
+func (m *memory) snapshot(prefix, from string) (rows []row, rest *btree.BTreeG[row]) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.rows.AscendGreaterOrEqual(row{key: prefix + from}, func(r row) bool {
+		if !strings.HasPrefix(r.key, prefix) {
+			return false
+		}
+		rows = append(rows, r)
+		return len(rows) < shortScan
+	})
+	if len(rows) == shortScan {
+		rest = m.rows.Clone() // copy on write
+	}
+	return rows, rest
 }
 
 func (m *memory) Commit(writes map[string][]byte) error {

@@ -188,7 +188,7 @@ func (r *Rounds) readOn(offer *Offer, v rules.Verifier, enough int) error {
 		if offer.LimitedBy = append(offer.LimitedBy, limitedBy...); len(kinds) == 0 {
 			continue
 		}
-		if fit, err := r.offerable(round, v); err != nil {
+		if fit, err := r.offerable(round, v, len(offer.rounds) > 0); err != nil {
 			return err
 		} else if fit {
 			offer.rounds = append(offer.rounds, id)
@@ -198,8 +198,9 @@ func (r *Rounds) readOn(offer *Offer, v rules.Verifier, enough int) error {
 	return nil
 }
 
-// offerable applies what only the record knows.
-func (r *Rounds) offerable(round *Round, v rules.Verifier) (bool, error) {
+// offerable applies what only the record knows. For a round that is only counted, it leaves out
+// what is costly and seldom matters: a job comes from an offer's first round.
+func (r *Rounds) offerable(round *Round, v rules.Verifier, counted bool) (bool, error) {
 	if r.Withholds != nil && r.Withholds(round.Bundle, v.Operator) {
 		return false, nil
 	}
@@ -211,7 +212,7 @@ func (r *Rounds) offerable(round *Round, v rules.Verifier) (bool, error) {
 	if err != nil || author != nil && v.In(author.Organization) { // it may have joined since
 		return false, err
 	}
-	if !round.Open() {
+	if !round.Open() || counted {
 		return true, nil
 	}
 	if round.Proof != nil {

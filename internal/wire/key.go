@@ -3,6 +3,7 @@ package wire
 import (
 	"crypto/ed25519"
 	"crypto/rand"
+	"crypto/sha256"
 	"crypto/sha512"
 	"encoding/hex"
 	"fmt"
@@ -28,6 +29,7 @@ type Key struct {
 	ed     ed25519.PrivateKey
 	ml     *mldsa44.PrivateKey
 	public string
+	told   *Verifier
 }
 
 // NewKey expands a secret of [SecretSize] bytes.
@@ -71,7 +73,19 @@ func (k *Key) Sign(message []byte) string {
 	if err := mldsa44.SignTo(k.ml, message, nil, false, sig[ed25519.SignatureSize:]); err != nil {
 		panic(err) // only a long context or a failing random source, and we use neither
 	}
-	return Scheme + hex.EncodeToString(sig)
+	text := Scheme + hex.EncodeToString(sig)
+	if k.told != nil {
+		k.told.good.Add(signatureID(sha256.Sum256(bytesOf(k.public)), message, text), struct{}{})
+	}
+	return text
+}
+
+// Telling returns the same key, whose signatures v then knows to be good without checking. It is
+// for an experiment, in which one process is both the signer and everyone else.
+func (k *Key) Telling(v *Verifier) *Key {
+	telling := *k
+	telling.told = v
+	return &telling
 }
 
 // Signed returns a copy of o with its "sig".

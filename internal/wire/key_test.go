@@ -134,3 +134,15 @@ func TestVerifierRemembersOnlyTheExactSignature(t *testing.T) {
 		t.Error("a variant of a remembered signature verifies")
 	}
 }
+
+func TestATellingKeyVouchesOnlyForWhatItSigned(t *testing.T) {
+	v := NewVerifier()
+	key, _ := NewKey(make([]byte, SecretSize))
+	sig := key.Telling(v).Sign([]byte("a"))
+	if v.good.Len() != 1 || !v.Verify(key.Public(), []byte("a"), sig) || v.keys.Len() != 0 || sig != key.Sign([]byte("a")) {
+		t.Error("the signature was not known, or is not the key's")
+	}
+	if v.Verify(key.Public(), []byte("b"), sig) {
+		t.Error("it passes for another message")
+	}
+}

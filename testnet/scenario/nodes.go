@@ -65,7 +65,7 @@ func (w *world) node(name string) *node {
 func (w *world) addNodes(names ...string) error {
 	members, first := slices.Clone(w.config.Members), len(w.nodes)
 	for _, name := range names {
-		key := agenttest.Key(fmt.Sprint("node ", w.seed, " ", name))
+		key := agenttest.Key(fmt.Sprint("node ", w.seed, " ", name)).Telling(w.verifier)
 		n := &node{
 			name: name, key: key, log: wire.LogID(key.Public()), peer: gossip.PeerID(key.Derive("peer")),
 			state: kv.NewMemory(), record: kv.NewMemory(), disk: new(simnet.Disk), chance: chance.Seeded(fmt.Sprint(w.seed, " ", name)),
