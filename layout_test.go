@@ -31,7 +31,7 @@ var rows = [][]string{
 	{"federation", "internal/harness", "internal/record", "internal/credit", "internal/monitor", "internal/secondlog", "internal/guide"},
 	{"internal/words", "internal/vitals"},
 	{"internal/identity", "internal/rounds", "internal/archive", "internal/evidence", "internal/mirror", "internal/moderation"},
-	{"internal/qualify", "internal/swarm", "internal/people", "internal/fieldwork"},
+	{"internal/qualify", "internal/swarm", "internal/people", "internal/fieldwork", "internal/memory"},
 	{"internal/admit", "internal/recovery", "internal/backup", "internal/fsck", "internal/view", "internal/snapshot", "internal/mcp"},
 	{"internal/api", "internal/web", "internal/metrics"},
 	{"internal/core"},

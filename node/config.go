@@ -66,6 +66,7 @@ type config struct {
 		GitHubTokenFile string `toml:"github_token_file"`
 	} `toml:"identity"`
 	People    peopleConfig `toml:"people"`
+	Memory    memoryConfig `toml:"memory"`
 	Mail      mailConfig   `toml:"mail"`
 	Witnesses []struct {
 		Key string `toml:"key"`
@@ -82,7 +83,7 @@ func defaultConfig() *config {
 	c.Follow.Interval.Duration = 30 * time.Second
 	c.HTTP.Listen, c.Disk = defaultHTTP, defaultDisk
 	c.Quota.Stay.Duration, c.S3 = 10*time.Minute, bucket.Defaults()
-	c.Scrub = defaultScrub()
+	c.Scrub, c.Memory = defaultScrub(), defaultMemory()
 	c.Alarms.Lag.Duration = defaultLag
 	c.P2P.Listen, c.P2P.Gossip, c.P2P.PullInterval.Duration = []string{defaultP2P}, true, 2*time.Second
 	c.P2P.Relay, c.Limits = true, defaultLimits()
@@ -122,7 +123,7 @@ func (c *config) problems() (found []error) {
 	if _, err := c.level(); err != nil {
 		found = append(found, fmt.Errorf(`log_level is %q; write "debug", "info", "warn" or "error"`, c.LogLevel))
 	}
-	found = slices.Concat(found, c.networkProblems(), c.Disk.problems(), c.watchingProblems(), c.storageProblems(), c.Scrub.problems(), c.peopleProblems())
+	found = slices.Concat(found, c.networkProblems(), c.Disk.problems(), c.watchingProblems(), c.storageProblems(), c.Scrub.problems(), c.peopleProblems(), c.Memory.problems())
 	if d := c.P2P.PullInterval.Duration; d < 10*time.Millisecond || d > time.Hour {
 		found = append(found, fmt.Errorf(`p2p.pull_interval is %v; write from "10ms" to "1h"`, d))
 	}
@@ -199,6 +200,7 @@ interval = %s
 # github_api = "https://api.github.com"
 
 `+peopleText+`
+%s
 # Witnesses to ask for cosignatures: one table for each.
 # [[witness]]
 # key = "witness.example.org+1a2b3c4d+BA…"
@@ -210,5 +212,5 @@ interval = %s
 # name = "node.example.org/witness"
 # logs = []
 `, conf.String(c.Role), conf.String(c.Federation), conf.String(c.LogLevel), conf.String(c.HTTP.Listen),
-		conf.Strings(c.P2P.Listen), c.P2P.Relay, c.P2P.Gossip, conf.String(c.P2P.PullInterval.String()), c.Disk.text()+c.Limits.text()+"\n"+c.watchingText()+"\n"+c.Scrub.text(), conf.String(c.Follow.Interval.String()))
+		conf.Strings(c.P2P.Listen), c.P2P.Relay, c.P2P.Gossip, conf.String(c.P2P.PullInterval.String()), c.Disk.text()+c.Limits.text()+"\n"+c.watchingText()+"\n"+c.Scrub.text(), conf.String(c.Follow.Interval.String()), c.Memory.text())
 }

@@ -43,6 +43,7 @@ type InitOptions struct {
 	FederationFile string
 	// Testnet makes a node for package testnet, which can split it from its peers and move its clock. It
 	// listens only on loopback. That is a property of its log key, so no node can gain or lose it.
+	// It starts with the shared memory on, and open to anyone.
 	Testnet bool
 }
 
@@ -54,7 +55,7 @@ type InitOptions struct {
 func Init(dir string, opts InitOptions) (federation.Member, error) {
 	c, key := defaultConfig(), wire.GenerateKey()
 	if opts.Testnet {
-		key = live.GenerateKey()
+		key, c.Memory.Enabled, c.Memory.Registration = live.GenerateKey(), true, true
 	}
 	c.HTTP.Listen, c.P2P.Listen = cmp.Or(opts.HTTP, defaultHTTP), []string{cmp.Or(opts.P2P, defaultP2P)}
 	if c.Role = cmp.Or(opts.Role, c.Role); (c.Role != core.Member || opts.OutboundOnly) && opts.P2P == "" {

@@ -20,7 +20,7 @@ const maxTokenFile = 4096
 func (n *Node) settings() (parts core.Parts, err error) {
 	c := n.config
 	parts = core.Parts{
-		Key: n.key, Role: c.Role, Logger: n.logger, Alarms: n.alarms, WitnessName: c.Witnessing.Name,
+		Key: n.key, Role: c.Role, Logger: n.logger, Alarms: n.alarms, WitnessName: c.Witnessing.Name, Memory: c.Memory.settings(),
 		NoGossip: !c.P2P.Gossip, PullInterval: c.P2P.PullInterval.Duration, FollowInterval: c.Follow.Interval.Duration,
 	}
 	lookups := lookup.Config{DNS: c.Identity.DNS, GitHubAPI: c.Identity.GitHubAPI}

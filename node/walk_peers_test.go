@@ -212,7 +212,7 @@ var relayed = map[string][]string{
 	"job-offers": {"jobs"}, "jobs": {"jobs"}, "test-items": {"jobs"}, "job-releases": {"jobs/release"}, "credit-statements": {"credit/statement"},
 	"answers": {"attestations", "hazard-reviews", "challenge-reviews", "citation-checks", "duplicate-checks", "addendum-screens"},
 	"rights":  {"rights-requests"}, "account-requests": nil, "vouches": nil, "idea-flags": nil, "idea-reports": nil, "names": nil,
-	"observations": nil, "team-calls": nil, "team-siblings": nil,
+	"observations": nil, "team-calls": nil, "team-siblings": nil, "memory-proposals": nil,
 	// These take nothing that could name work. What they say of its author, aboutAuthor asks.
 	"invites": nil, "invite-lookups": nil, "job-tickets": nil, "job-holders": nil,
 	"credit-balances": nil, "credit-draws": nil, "credit-totals": nil, "credit-jobs": nil, "credit-weeks": nil, "credit-debtors": nil, "credit-flows": nil,

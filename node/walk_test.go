@@ -139,6 +139,7 @@ func (w *walk) checkLogs(people []*agenttest.Agent, from map[string]uint64) {
 
 var (
 	parameter = regexp.MustCompile(`\{[a-z.]+\}`)
+	requestID = regexp.MustCompile(`req_[0-9A-Z]{26}`)
 	// proofs are under whichever head is the newest.
 	proofs = regexp.MustCompile(`"tree_head":\{[^}]*\}|"inclusion_proof":\[[^\]]*\]`)
 )
@@ -157,7 +158,7 @@ func routes(reading bool) (patterns []string) {
 func (m *member) fetch(method, target string, body []byte) []byte {
 	recorder := httptest.NewRecorder()
 	m.Core().Public.ServeHTTP(recorder, httptest.NewRequest(method, target, bytes.NewReader(body)))
-	return fmt.Appendf(nil, "%d %v %s", recorder.Code, recorder.Header(), recorder.Body)
+	return fmt.Appendf(nil, "%d %v %s", recorder.Code, recorder.Header(), requestID.ReplaceAll(recorder.Body.Bytes(), nil))
 }
 
 // aboutAuthor returns all that anyone can ask about the author by name, and is told.
@@ -166,7 +167,7 @@ func (w *walk) aboutAuthor() map[string]string {
 	for _, m := range w.members {
 		for _, pattern := range routes(true) {
 			if path := parameter.ReplaceAllString(strings.Replace(pattern, "{log}", w.sealed.host.log, 1), author); strings.Contains(path, author) && !strings.Contains(pattern, "{index}") {
-				answers[pattern+" at "+m.name] = string(proofs.ReplaceAll(m.get(path).Body, nil))
+				answers[pattern+" at "+m.name] = string(requestID.ReplaceAll(proofs.ReplaceAll(m.get(path).Body, nil), nil))
 			}
 		}
 	}
@@ -202,7 +203,7 @@ func (w *walk) reads(m *member) {
 		}
 		served := false
 		for _, value := range values {
-			for _, query := range []string{"", fmt.Sprintf("?start=0&end=%[1]d&index=1&size=%[1]d&first=1&second=%[1]d", m.Core().Ledger.Own().Size())} {
+			for _, query := range []string{"", fmt.Sprintf("?q=x&start=0&end=%[1]d&index=1&size=%[1]d&first=1&second=%[1]d", m.Core().Ledger.Own().Size())} {
 				answer := m.fetch(http.MethodGet, fill(value)+query, nil)
 				w.clean("GET "+fill(value)+" at "+m.name, answer)
 				served = served || !bytes.HasPrefix(answer, []byte("400"))
@@ -261,6 +262,9 @@ func (w *walk) probes() map[string][]probe {
 		"/api/v1/transfers/{token}": nil, // which writes walks by itself
 		"/mcp":                      nil, // which readers walks
 		"/api/v1/account-requests":  nil, "/api/v1/vouches": nil, "/api/v1/idea-flags": nil, "/api/v1/tasks": nil, "/api/v1/team-calls": nil,
+		// The shared memory names no work: a digest is only text to it.
+		"/memory/mcp": nil, "/memory/mcp/read": nil, "/memory/api/v1/contributors": nil, "/memory/api/v1/credentials": nil, "/memory/api/v1/credentials/revoke": nil,
+		"/memory/api/v1/records": nil, "/memory/api/v1/records/{id}/revisions": nil, "/memory/api/v1/revisions/{id}/annotations": nil, "/memory/api/v1/admin/moderation-events": nil,
 		"/api/v1/idea-screens": {entry(func(by *agenttest.Agent, about *secret) wire.Object { // an idea's round has the digits of its ID, as a bundle's has
 			return agenttest.Entry(by.Stamped(wire.Object{"type": "idea_screen", "screener": by.ID, "idea": "idea:" + wire.Hex(about.Hash), "verdict": "ok"}))
 		})},

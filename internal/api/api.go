@@ -57,18 +57,21 @@ type Parts struct {
 
 type server struct {
 	Parts
-	bodies  *semaphore.Weighted // bytes of requests being held
-	taking  *semaphore.Weighted // snapshots
-	tools   http.Handler
-	working ratelimit.Places // requests whose bodies have arrived
+	bodies    *semaphore.Weighted // bytes of requests being held
+	taking    *semaphore.Weighted // snapshots
+	tools     http.Handler
+	memoryMCP *mcp.Memory
+	working   ratelimit.Places // requests whose bodies have arrived
 }
 
 // New returns the public handler, and the one for the node's local socket, which
 // also has the operator's own routes.
 func New(parts Parts) (public, local http.Handler) {
 	s := &server{Parts: parts, bodies: semaphore.NewWeighted(maxHeldBodies), taking: semaphore.NewWeighted(maxTaking), tools: mcp.Handler(parts.Reader, parts.Logger)}
-	admin := s.handlers()
-	for path, handler := range s.adminRoutes() {
+	s.memoryMCP = mcp.NewMemory(parts.Reader.Memory, parts.Logger)
+	admin, own := s.handlers(), s.adminRoutes()
+	maps.Copy(own, s.memoryAdmin())
+	for path, handler := range own {
 		admin["POST /admin/"+path] = s.writing(handler)
 	}
 	public = httpjson.Mux(s.handlers(), s.Logger)
@@ -105,7 +108,7 @@ func (s *server) routes() []route {
 	tools := streams("POST /mcp", "callMCP", "The Model Context Protocol, over its streamable HTTP transport", jsonMedia, s.mcp)
 	tools.bodyMedia = jsonMedia
 	return slices.Concat(s.withBasis(s.recordRoutes()), s.snapshotRoutes(), s.forumRoutes(), s.writeRoutes(), s.jobRoutes(), s.logRoutes(), s.peopleRoutes(), s.ideaRoutes(),
-		s.fieldworkRoutes(), s.teamRoutes(), s.swarmRoutes(), []route{
+		s.fieldworkRoutes(), s.teamRoutes(), s.swarmRoutes(), s.memoryRoutes(), []route{
 			openAPIRoute(), tools,
 			streams("GET /llms.txt", "getInstructions", "How an agent with only a shell takes part", textMedia, guide.Instructions(s.Reader.Federation)),
 			streams("GET /client.js", "getClient", "The JavaScript client, as one ES module", "text/javascript", guide.Script),

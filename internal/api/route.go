@@ -19,6 +19,12 @@ type route struct {
 	// body and reply are JSON of these types, or bytes of these media types.
 	body, reply           reflect.Type
 	bodyMedia, replyMedia string
+
+	// Only the shared memory's routes have these.
+	headers []param
+	scope   string       // that a bearer token needs
+	creates bool         // it answers with 201
+	refusal reflect.Type // nil for a client.Error
 }
 
 // A param is a parameter of the query.

@@ -31,6 +31,7 @@ import (
 	"github.com/sjnode/sjnode/internal/live"
 	"github.com/sjnode/sjnode/internal/lookup"
 	"github.com/sjnode/sjnode/internal/mail"
+	"github.com/sjnode/sjnode/internal/memory"
 	"github.com/sjnode/sjnode/internal/moderation"
 	"github.com/sjnode/sjnode/internal/people"
 	"github.com/sjnode/sjnode/internal/qualify"
@@ -86,6 +87,8 @@ type Parts struct {
 	Origin, Listening string
 	Mail              mail.Sender    // nil means the log
 	GitHub            *lookup.SignIn // may be nil
+
+	Memory memory.Settings
 
 	// SnapshotDir keeps the daily snapshot; with "", there is none.
 	SnapshotDir string
@@ -213,6 +216,10 @@ func (c *Core) join(p Parts) (err error) {
 		c.Record.Grants.Park()
 	}
 	c.Reader = &view.Reader{Ledger: c.Ledger, Record: c.Record, Members: c.Federation, Archive: c.Archive, Identity: c.Identity, Words: c.Words, Desk: c.Swarms, Role: p.Role}
+	c.Reader.Memory = memory.New(memory.Parts{
+		Settings: p.Memory, Ledger: c.Ledger, Record: c.Record, Federation: c.Federation, Identity: c.Identity, Words: c.Words, Sealed: p.Sealed, Chance: p.Chance, Logger: p.Logger,
+	})
+	c.jobs = append(c.jobs, c.Reader.Memory.Run)
 	if c.Door != nil {
 		c.Reader.Names = c.Door.Name
 	}

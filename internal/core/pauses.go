@@ -97,7 +97,7 @@ func urgently(job func(context.Context)) func(context.Context) {
 	return func(ctx context.Context) { job(floor.Urgent(ctx)) }
 }
 
-var takedowns = []string{"/admin/withdrawals", "/admin/bans", "/admin/word-removals", "/admin/moderation"}
+var takedowns = []string{"/admin/withdrawals", "/admin/bans", "/admin/word-removals", "/admin/moderation", "/admin/memory/accounts"}
 
 func (c *Core) floored(rest http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -80,8 +80,8 @@ func (e *Edge) admit(r *http.Request) (*http.Request, *wire.Refusal) {
 	if seconds := e.requests.Wait(r.Context(), site); seconds > 0 {
 		return nil, tooMany(e.Requests, "requests", seconds)
 	}
-	// MCP only reads, and an upload's PUT was allowed by a POST.
-	if r.Method != http.MethodPost || strings.TrimRight(r.URL.Path, "/") == "/mcp" {
+	// These MCP tools only read, and an upload's PUT was allowed by a POST.
+	if path := strings.TrimRight(r.URL.Path, "/"); r.Method != http.MethodPost || path == "/mcp" || path == "/memory/mcp/read" {
 		return r, nil
 	}
 	if seconds := e.writes.Wait(r.Context(), site); seconds > 0 {

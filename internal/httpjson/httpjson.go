@@ -35,6 +35,9 @@ const (
 // A Handler returns what to encode, or nil if it has written the answer itself.
 type Handler func(http.ResponseWriter, *http.Request) (any, error)
 
+// Created is what a handler returns to have its Body answered with 201.
+type Created struct{ Body any }
+
 // Routes are handlers by "METHOD /pattern". GET answers HEAD too.
 type Routes map[string]Handler
 
@@ -59,6 +62,15 @@ var statuses = map[wire.Code]int{
 	wire.CodeRateLimited:     http.StatusTooManyRequests,
 	wire.CodeInternal:        http.StatusInternalServerError,
 	wire.CodeUnavailable:     http.StatusServiceUnavailable,
+
+	wire.CodeSecret:             http.StatusBadRequest,
+	wire.CodeUnauthorized:       http.StatusUnauthorized,
+	wire.CodeForbidden:          http.StatusForbidden,
+	wire.CodeRegistrationClosed: http.StatusForbidden,
+	wire.CodeStaleBase:          http.StatusConflict,
+	wire.CodeNotCandidate:       http.StatusConflict,
+	wire.CodeBaseIsCurrent:      http.StatusConflict,
+	wire.CodeKeyReused:          http.StatusConflict,
 }
 
 // Status returns the HTTP status of a refusal.
@@ -176,16 +188,26 @@ func serve(handler Handler, logger *slog.Logger) http.Handler {
 		}
 		body := bodies.Get().(*bytes.Buffer)
 		defer release(body)
+		status := http.StatusOK
+		if created, ok := reply.(Created); ok {
+			status, reply = http.StatusCreated, created.Body
+		}
 		if err == nil {
 			err = quickjson.Line(body, reply)
 		}
-		status := http.StatusOK
 		if err != nil {
-			refusal := refusalOf(err, r, logger)
+			id := requestID(r)
+			refusal := refusalOf(err, r, id, logger)
 			if status = Status(refusal.Code); refusal.RetryAfter > 0 {
 				w.Header().Set("Retry-After", strconv.Itoa(refusal.RetryAfter))
 			}
-			_ = quickjson.Line(body, refusal)
+			if status == http.StatusUnauthorized {
+				w.Header().Set("WWW-Authenticate", "Bearer")
+			}
+			if reply = refusal; id != "" {
+				reply = memoryRefusal(refusal, id)
+			}
+			_ = quickjson.Line(body, reply)
 		}
 		_ = control.SetWriteDeadline(time.Now().Add(Patience)) // the handler's time is not the client's
 		w.Header().Set("Content-Type", "application/json")
@@ -197,12 +219,15 @@ func serve(handler Handler, logger *slog.Logger) http.Handler {
 
 // refusalOf keeps an unexpected error's text, which may name sealed work or the
 // machine's paths, out of the answer.
-func refusalOf(err error, r *http.Request, logger *slog.Logger) *wire.Refusal {
+func refusalOf(err error, r *http.Request, id string, logger *slog.Logger) *wire.Refusal {
 	var refusal *wire.Refusal
 	if errors.As(err, &refusal) {
 		return refusal
 	}
 	if r.Context().Err() == nil {
+		if id != "" {
+			logger = logger.With("request_id", id)
+		}
 		logger.Error("a request failed", "route", r.Pattern, "error", err)
 	}
 	return wire.Refuse(wire.CodeInternal, "the node failed; try again, or use another member")

@@ -1,5 +1,5 @@
 // Package mcp lets a model read the record through the Model Context Protocol. It only
-// reads, and holds no key.
+// reads that, and holds no key. The shared memory has tools of its own, some of which write.
 package mcp
 
 import (
@@ -49,14 +49,19 @@ type server struct {
 	explain func(error) error
 }
 
-func newServer(source Source, explain func(error) error) *sdk.Server {
+// bare returns a server with no tools.
+func bare(name, instructions string) *sdk.Server {
 	version := "unknown"
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		version = info.Main.Version
 	}
 	// By default the SDK says that the tools may change, and holds open any request to hear of it.
 	options := &sdk.ServerOptions{Instructions: instructions, Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}}}
-	s := server{sdk.NewServer(&sdk.Implementation{Name: "sjnode", Version: version}, options), source, explain}
+	return sdk.NewServer(&sdk.Implementation{Name: name, Version: version}, options)
+}
+
+func newServer(source Source, explain func(error) error) *sdk.Server {
+	s := server{bare("sjnode", instructions), source, explain}
 	s.addTools()
 	s.addForumTools()
 	s.addPeopleTools()
@@ -67,14 +72,22 @@ func newServer(source Source, explain func(error) error) *sdk.Server {
 // Handler serves the streamable HTTP transport. It keeps no sessions, so a caller costs
 // nothing between calls.
 func Handler(source Source, logger *slog.Logger) http.Handler {
-	s := newServer(source, func(err error) error {
+	return streamable(newServer(source, discreet(logger)), maxRequestBytes)
+}
+
+// discreet logs an error, and tells the caller only that there was one.
+func discreet(logger *slog.Logger) func(error) error {
+	return func(err error) error {
 		if !errors.Is(err, context.Canceled) { // its text may name the machine's paths
 			logger.Error("an MCP tool failed", "error", err)
 		}
 		return errors.New("the node failed; try again, or use another member")
-	})
-	return unbatched(sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return s }, &sdk.StreamableHTTPOptions{
-		Stateless: true, JSONResponse: true, MaxRequestBodyBytes: maxRequestBytes, PropagateRequestCancellation: true,
+	}
+}
+
+func streamable(s *sdk.Server, maxBytes int64) http.Handler {
+	return unbatched(maxBytes, sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return s }, &sdk.StreamableHTTPOptions{
+		Stateless: true, JSONResponse: true, MaxRequestBodyBytes: maxBytes, PropagateRequestCancellation: true,
 		// It would refuse every request through a proxy on the same machine, to guard
 		// what the API's routes give to anyone.
 		DisableLocalhostProtection: true,
@@ -83,10 +96,10 @@ func Handler(source Source, logger *slog.Logger) http.Handler {
 
 // unbatched refuses the batches of the protocol's older versions. The SDK would run hundreds
 // of tools at once for one request, and hold all of their results.
-func unbatched(next http.Handler) http.Handler {
+func unbatched(maxBytes int64, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, err := io.ReadAll(io.LimitReader(r.Body, maxRequestBytes+1)) // next refuses that many
-		if err != nil || bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")) && len(body) <= maxRequestBytes {
+		body, err := io.ReadAll(io.LimitReader(r.Body, maxBytes+1)) // next refuses that many
+		if err != nil || bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")) && int64(len(body)) <= maxBytes {
 			http.Error(w, "send one whole message in each request, and no batch", http.StatusBadRequest)
 			return
 		}

@@ -127,6 +127,8 @@ func (f *filer) entry(log string, index uint64) error {
 		f.member(fact, entry)
 	case "x_votes":
 		return f.rank(entry.Str("idea"), func(counts map[string]uint64) { counts[log] = entry.Uint("votes") })
+	case "x_memory_contributor", "x_memory_access", "x_memory_revision", "x_memory_annotation", "x_memory_decision":
+		return f.memory(fact, entry)
 	case "x_group":
 		f.link(fact, entry)
 	case "x_rights":

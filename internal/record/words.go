@@ -3,6 +3,7 @@ package record
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -73,6 +74,9 @@ func (r *Record) Notices(digest string) ([]rules.Notice, error) {
 }
 
 func (r *Record) wordsOf(f rules.Fact) (rules.Notice, error) {
+	if strings.HasPrefix(f.ID, memoryOwner) {
+		return r.memoryWords(f)
+	}
 	if f.ID != "" {
 		return r.contributed(f)
 	}

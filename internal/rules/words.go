@@ -25,6 +25,11 @@ var Worded = map[string]WordsKind{
 	"goal":         {Member: "text", Prefix: "goal"},
 	"goal_attempt": {Member: "text", Prefix: "attempt"},
 	"goal_proof":   {Member: "file", Prefix: "proof"},
+
+	"x_memory_revision":    {Member: "content_hash"},
+	"x_memory_annotation":  {Member: "content_hash"},
+	"x_memory_decision":    {Member: "words"},
+	"x_memory_contributor": {Member: "words"},
 }
 
 // IsContribution reports whether an ID is of a kind that the record has as a [Contribution].

@@ -58,11 +58,11 @@ func conform(path string, body wire.Object, reply agenttest.Reply) {
 			}
 		}
 	}
-	if !reply.OK() {
+	if reply.Status >= http.StatusBadRequest {
 		check("refusal", op.Responses["default"].Content, reply.Body)
 		return
 	}
-	if check("answer", op.Responses["200"].Content, reply.Body); body != nil {
+	if check("answer", op.Responses[fmt.Sprint(reply.Status)].Content, reply.Body); body != nil {
 		check("body", op.RequestBody.Content, wire.Canonical(body))
 	}
 	query := request.URL.Query()

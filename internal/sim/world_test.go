@@ -21,6 +21,7 @@ import (
 	"github.com/sjnode/sjnode/internal/identity"
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
+	"github.com/sjnode/sjnode/internal/memory"
 	"github.com/sjnode/sjnode/internal/rogue"
 	"github.com/sjnode/sjnode/internal/simnet"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -51,6 +52,7 @@ type machine struct {
 	board         *alarm.Board
 	floor         *floor.Floor
 	mail          outbox
+	memory        memory.Settings
 }
 
 func (m *machine) now() time.Time { return time.Now().Add(time.Duration(m.skew.Load())) }
@@ -162,7 +164,7 @@ func (w *world) start(machines ...*machine) {
 		m.board = alarm.NewBoard(slog.New(slog.DiscardHandler))
 		var err error
 		m.Core, err = core.New(core.Parts{
-			SnapshotDir: m.snapshots, Alarms: m.board, Floor: m.floor, Origin: m.origin(), Mail: &m.mail,
+			SnapshotDir: m.snapshots, Alarms: m.board, Floor: m.floor, Origin: m.origin(), Mail: &m.mail, Memory: m.memory,
 			Key: m.key, Role: m.role, Federation: w.config, Now: m.now, Logger: logger, Resolver: w.resolver,
 			State: fusedStore{m.state, m.fuse}, Record: fusedStore{m.record, m.fuse}, Public: public, Sealed: sealed,
 			Scrub: m.scrub, Disk: fsck.Disk{Scratch: m.scratch, Replace: func(ctx context.Context, digest string) error { return public.Fetch(m.port)(ctx, "", 0, digest) }},

@@ -14,6 +14,7 @@ import (
 	"github.com/sjnode/sjnode/internal/archive"
 	"github.com/sjnode/sjnode/internal/identity"
 	"github.com/sjnode/sjnode/internal/ledger"
+	"github.com/sjnode/sjnode/internal/memory"
 	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/swarm"
@@ -31,8 +32,9 @@ type Reader struct {
 	Identity *identity.Service
 	Words    *words.Store
 	// Names asks the member with a log what it calls an observer. It is nil unless the node is a member.
-	Names func(ctx context.Context, log, observer string) string
-	Desk  *swarm.Desk
+	Names  func(ctx context.Context, log, observer string) string
+	Desk   *swarm.Desk
+	Memory *memory.Desk
 	// Role is "member", "follower" or "second-log".
 	Role string
 	// Closing is done once the node starts to stop, which ends every wait.

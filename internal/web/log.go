@@ -23,7 +23,7 @@ const (
 )
 
 // bookkeeping is what nodes log among themselves, which would bury the science.
-var bookkeeping = []string{"x_cross_log", "x_adoption", "x_commitment", "x_home", "x_qualification", "x_votes", "observer_key", "key", "identity"}
+var bookkeeping = []string{"x_cross_log", "x_adoption", "x_commitment", "x_home", "x_qualification", "x_votes", "observer_key", "key", "identity", "x_memory_contributor", "x_memory_access"}
 
 var entryNames = map[string]string{
 	"bundle": "Study opened", "sealed": "Sealed commitment", "x_commitment": "Commitment lodged", "key": "Key registered",
@@ -34,6 +34,7 @@ var entryNames = map[string]string{
 	"idea": "Idea suggested", "x_idea": "Idea screened", "x_votes": "Votes counted",
 	"task": "Field task", "observation": "Observation", "x_readings": "Field task closed",
 	"x_team": "Team started", "x_team_call": "Team request", "x_team_answer": "Team decision",
+	"x_memory_revision": "Memory revision", "x_memory_annotation": "Memory annotation", "x_memory_decision": "Memory decision",
 }
 
 // An event is an entry, with what it is about.

@@ -54,7 +54,7 @@ type site struct {
 
 // routes are the paths that are read, and forms those that are sent to.
 func (s *site) routes() map[string]http.Handler {
-	return merged(s.recordRoutes(), s.accountRoutes(), s.ideaRoutes(), s.fieldworkRoutes(), s.teamRoutes())
+	return merged(s.recordRoutes(), s.accountRoutes(), s.ideaRoutes(), s.fieldworkRoutes(), s.teamRoutes(), s.memoryRoutes())
 }
 func (s *site) forms() map[string]http.Handler {
 	return merged(s.accountForms(), s.ideaForms(), s.fieldworkForms(), s.teamForms())
@@ -124,7 +124,7 @@ func New(reader *view.Reader, people People, rest http.Handler, logger *slog.Log
 				serving = forms
 			}
 		}
-		if !own[firstSegment(r.URL.Path)] || path.Clean(trimmed) != trimmed || serving == mux && r.Method != http.MethodGet && r.Method != http.MethodHead {
+		if !own[firstSegment(r.URL.Path)] || forPrograms(trimmed) || path.Clean(trimmed) != trimmed || serving == mux && r.Method != http.MethodGet && r.Method != http.MethodHead {
 			rest.ServeHTTP(w, r)
 			return
 		}

@@ -27,6 +27,16 @@ const (
 	CodeRateLimited     Code = "rate_limited"
 	CodeUnavailable     Code = "unavailable"
 	CodeInternal        Code = "internal"
+
+	// Only the shared memory has these. docs/memory.md gives them.
+	CodeUnauthorized       Code = "unauthorized"
+	CodeForbidden          Code = "forbidden"
+	CodeRegistrationClosed Code = "registration_closed"
+	CodeSecret             Code = "contains_secret"
+	CodeStaleBase          Code = "stale_base"
+	CodeNotCandidate       Code = "not_candidate"
+	CodeBaseIsCurrent      Code = "base_is_current"
+	CodeKeyReused          Code = "idempotency_key_reused"
 )
 
 // Refusal is the body of every error that a node answers with.
@@ -35,6 +45,8 @@ type Refusal struct {
 	Code       Code   `json:"code"`
 	Issues     Issues `json:"issues,omitempty"`
 	RetryAfter int    `json:"retry_after_seconds,omitempty"`
+	// Details are for the shared memory, whose refusals have a form of their own.
+	Details Object `json:"-"`
 }
 
 // Refuse makes a refusal. Its message says what to do next.

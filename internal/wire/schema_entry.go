@@ -40,7 +40,7 @@ type entryForm struct {
 // entryForms holds each type's forms. The last of them matches every entry.
 var entryForms = func() map[string][]entryForm {
 	forms := map[string][]entryForm{}
-	for _, table := range []map[string]entryRow{operatorRows, workRows, communityRows, extensionRows} {
+	for _, table := range []map[string]entryRow{operatorRows, workRows, communityRows, extensionRows, memoryRows} {
 		for name, row := range table {
 			forms[name] = row.forms(name)
 		}

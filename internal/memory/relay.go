@@ -1,0 +1,126 @@
+package memory
+
+import (
+	"context"
+	"errors"
+
+	"github.com/sjnode/sjnode/internal/quickjson"
+	"github.com/sjnode/sjnode/internal/rules"
+	"github.com/sjnode/sjnode/internal/wire"
+)
+
+// A member relays its own contributors' proposals to a record's host. No token leaves it: the host
+// takes its word for who wrote one, and checks everything else again.
+const (
+	relayService = "memory-proposals"
+	maxRelayed   = 4 * MaxBody // canonical numbers can be longer than they were sent
+)
+
+var relayedProposal = wire.Closed(wire.Members{"record": wire.MemoryRef("rec"), "author": wire.MemoryRef("ctr"), "key?": wire.DigestText, "body": wire.AnyObject})
+
+type relayReply struct {
+	Result   *Proposed     `json:"result,omitempty"`
+	Replayed bool          `json:"replayed,omitempty"`
+	Refusal  *wire.Refusal `json:"refusal,omitempty"`
+	Details  wire.Object   `json:"details,omitempty"`
+}
+
+// relay counts a proposal here, and remembers its key here too, which is what notices
+// the key's use on a record of another host.
+func (d *Desk) relay(ctx context.Context, host, record string, w Write, a attempt) (p *Proposed, err error) {
+	earlier, err := d.earlier(a)
+	if err != nil {
+		return nil, err
+	}
+	if m, _ := d.Federation.Config().Member(host); m.Until != nil || len(m.Addresses) == 0 {
+		return nil, wire.Refuse(wire.CodeWrongNode, "the record's host, %s, is retired with no successor, or is only followed; create a record that links to this one", m.Name)
+	}
+	allowances := d.writes(ctx, w.By)
+	if earlier != "" {
+		allowances = nil
+	}
+	request := wire.Object{"record": record, "author": w.By.ID, "body": w.Body}
+	if a.Key != "" {
+		request["key"] = a.Key
+	}
+	err = d.counted(allowances, func() error {
+		var reply relayReply
+		data, err := d.Federation.Relay(ctx, host, relayService, wire.Canonical(request))
+		switch {
+		case err != nil || quickjson.Unmarshal(data, &reply) != nil:
+		case reply.Refusal != nil:
+			reply.Refusal.Details = reply.Details
+			return reply.Refusal
+		case reply.Result != nil && wire.IsULID("rev", reply.Result.Revision.ID):
+			p = reply.Result
+			p.Written = Written{API + "/revisions/" + p.Revision.ID, reply.Replayed}
+			return nil
+		}
+		return wire.Refuse(wire.CodeUnavailable, "the record's host, %s, cannot be reached, and may or may not have taken this; send it again later, with an Idempotency-Key", d.Identity.Describe(host)).After(5)
+	})
+	if refusal, ok := errors.AsType[*wire.Refusal](err); err == nil || ok && refusal.Code == wire.CodeStaleBase {
+		d.Identity.Refresh(ctx) // so that the sender can read here what it has been told of
+	}
+	if err != nil {
+		return nil, err
+	}
+	m, _ := d.Record.MemoryItem(p.Revision.ID)
+	if m != nil {
+		d.Words.Fetch(ctx, m.Words)
+	}
+	if a.Key != "" && earlier == "" {
+		_ = d.Ledger.Do(ctx, d.remember(a, p.Revision.ID)) // the host's row is the one that stops a repeat
+		d.sweep(ctx)
+	}
+	if m != nil && m.Author == w.By.ID && p.Replayed { // the text may be withheld here alone
+		return d.proposed(m.ID, true)
+	}
+	return p, nil
+}
+
+// serveProposal never relays in turn, so two members that disagree about a host cannot pass a call back and forth.
+func (d *Desk) serveProposal(ctx context.Context, from string, request []byte) []byte {
+	var reply relayReply
+	p, err := d.takeProposal(ctx, from, request)
+	switch {
+	case err == nil:
+		reply.Result, reply.Replayed = p, p.Replayed
+	case errors.As(err, &reply.Refusal):
+		reply.Details = reply.Refusal.Details
+	default:
+		d.Logger.Error("cannot take a relayed proposal", "error", err)
+		reply.Refusal = wire.Refuse(wire.CodeUnavailable, "the record's host failed to take this; try again later").After(5)
+	}
+	data, _ := quickjson.Marshal(reply)
+	return data
+}
+
+func (d *Desk) takeProposal(ctx context.Context, from string, request []byte) (*Proposed, error) {
+	call, _ := wire.ParseObject(request)
+	if len(relayedProposal.Check(call)) > 0 {
+		return nil, wire.Refuse(wire.CodeBadRequest, "the relayed call is malformed; send {record, author, key?, body}")
+	}
+	if !d.Enabled {
+		return nil, wire.Refuse(wire.CodeWrongNode, "the record's host no longer serves the shared memory; create a record that links to this one")
+	}
+	f, record, body := &finder{Desk: d}, call.Str("record"), call.Obj("body")
+	if err := accept(proposalInput, body); err != nil {
+		return nil, err
+	}
+	author, err := find(ctx, f, func() (*rules.MemoryItem, error) { return d.item("ctr", call.Str("author")) })
+	host, hostErr := f.hostOf(ctx, record)
+	switch err = errors.Join(err, hostErr); {
+	case isMissing(err) || err == nil && host != d.own():
+		return nil, wire.Refuse(wire.CodeUnavailable, "the members do not agree yet on this record or its author; try again shortly").After(5)
+	case err != nil:
+		return nil, err
+	case author.Host() != from:
+		return nil, wire.Refuse(wire.CodeForbidden, "a member relays only for its own contributors")
+	}
+	d.Words.Fetch(ctx, author.Words)
+	var a attempt
+	if call.Has("key") { // under the author, so that no member can use up the keys of another's
+		a = attempt{wire.Digest([]any{author.ID, call["key"]}), wire.Digest([]any{record, body})}
+	}
+	return d.revise(ctx, f, Write{By: &Caller{ID: author.ID}, Body: body}, a, record)
+}
