@@ -20,7 +20,7 @@ type AccountRequest struct {
 	Operator string `json:"operator"`
 	Home     string `json:"home"`
 	// Status is "mailed"; "logged", if the home has no mail server and its own operator must pass
-	// the link on; or "listed", if some account lists the agent already.
+	// the link on; or "listed", if that address's account lists the agent already.
 	Status string `json:"status"`
 	// Expires is when the link lapses.
 	Expires string `json:"expires_at,omitempty"`

@@ -55,7 +55,9 @@ type Operator struct {
 	// Organization is nil until it has an identity.
 	Organization *string `json:"organization"`
 	// Group is the other organizations that people's accounts have merged with that one.
-	Group      []string      `json:"group,omitempty"`
+	Group []string `json:"group,omitempty"`
+	// Team is the ID of the one that it is on, or "".
+	Team       string        `json:"team,omitempty"`
 	Keys       []OperatorKey `json:"keys"`
 	Identities []Identity    `json:"identities"`
 	// Reputation and DailyLimits are nil while the node that answers is working them out.

@@ -41,7 +41,7 @@ func (c *cli) account() *cobra.Command {
 		c.print(asked, func() {
 			switch home := describe(memberOf(ctx, api, asked.Home)); asked.Status {
 			case "listed":
-				c.printf("An account at %s lists this agent. Only its person can remove it.\n", home)
+				c.printf("An account at %s lists this agent. To move it to another, ask at another address.\n", home)
 			case "logged":
 				c.printf("%s has no mail server. Ask whoever runs it for the link, which is in its log and works until %s.\n", home, wire.Printable(asked.Expires))
 			default:

@@ -87,6 +87,10 @@ func (d *Door) ConfirmRights(ctx context.Context, s *people.Session, bundle stri
 	}
 	if len(standing.Findings) > 0 {
 		signed, key, err := d.People.Signed(s, shown.Statement(c.Author, bundle), answer)
+		// The host checks this too, but what is kept here is kept for good.
+		if err == nil && wire.Digest(signed.Without("sig")) != wire.Digest(standing.Statement(c.Author, bundle)) {
+			err = rounds.ErrOtherFindings
+		}
 		if err == nil {
 			err = d.People.KeepConfirmation(ctx, signed, key)
 		}

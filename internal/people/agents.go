@@ -3,7 +3,6 @@ package people
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -31,16 +30,18 @@ const (
 type request struct {
 	// Address is a keyed hash.
 	Address string
-	Until   time.Time
-	Used    bool `json:",omitempty"`
+	// Key is the operator's at the time. A link dies with it, or a stolen key's would outlast its recovery.
+	Key   string
+	Until time.Time
+	Used  bool `json:",omitempty"`
 }
 
-func (d *Desk) requests(rows kv.Getter, operator string) ([]request, error) {
-	all, err := kv.GetJSON[[]request](rows, rowRequests+operator)
+func (d *Desk) requests(rows kv.Getter, o *rules.Operator) ([]request, error) {
+	all, err := kv.GetJSON[[]request](rows, rowRequests+o.ID)
 	if all == nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(*all, func(r request) bool { return !d.Ledger.Now().Before(r.Until) }), nil
+	return slices.DeleteFunc(*all, func(r request) bool { return r.Key != o.Key().Key || !d.Ledger.Now().Before(r.Until) }), nil
 }
 
 func (d *Desk) addressHash(email string) string {
@@ -54,20 +55,30 @@ func (d *Desk) Lister(operator string) (*Person, error) {
 
 // RequestListing mails a link to an address, for an operator whose home this is and that has
 // signed for it. The answer is the same whether or not the address is any person's.
+//
+// A listed operator may ask at another address, since its account may be lost, or be that of
+// whoever had stolen its key.
 func (d *Desk) RequestListing(ctx context.Context, o *rules.Operator, email string) (*client.AccountRequest, error) {
 	site, err := d.Site()
 	if err != nil {
 		return nil, err
 	}
-	asked, isNew := request{Address: d.addressHash(email), Until: d.Ledger.Now().Add(requestTime)}, false
+	var listed Profile
+	lister, err := d.Lister(o.ID)
+	if lister != nil {
+		listed, err = d.Profile(lister)
+	}
+	if err != nil {
+		return nil, err
+	}
+	asked, isNew := request{Address: d.addressHash(email), Key: o.Key().Key, Until: d.Ledger.Now().Add(requestTime)}, false
 	reply := &client.AccountRequest{Operator: o.ID, Home: o.Home, Status: "mailed"}
 	err = d.Ledger.Do(ctx, func(tx *ledger.Tx) error {
-		all, err := d.requests(tx, o.ID)
-		lister, listerErr := tx.Get(rowAgent + o.ID)
+		all, err := d.requests(tx, o)
 		switch i := slices.IndexFunc(all, func(r request) bool { return r.Address == asked.Address }); {
-		case err != nil || listerErr != nil:
-			return errors.Join(err, listerErr)
-		case lister != nil:
+		case err != nil:
+			return err
+		case lister != nil && (strings.EqualFold(listed.Email, email) || i >= 0 && all[i].Used):
 			reply.Status = "listed"
 			return nil
 		case i >= 0 && all[i].Used:
@@ -107,7 +118,7 @@ func (d *Desk) RequestListing(ctx context.Context, o *rules.Operator, email stri
 	}
 	d.Logger.Error("cannot send mail", "error", err)
 	err = d.Ledger.Do(context.WithoutCancel(ctx), func(tx *ledger.Tx) error {
-		all, err := d.requests(tx, o.ID)
+		all, err := d.requests(tx, o)
 		kv.SetJSON(tx, rowRequests+o.ID, slices.DeleteFunc(all, func(r request) bool { return r.Address == asked.Address }))
 		return err
 	})
@@ -135,7 +146,11 @@ func (d *Desk) listing(rows kv.Getter, token string) (link wire.Object, after []
 	if link, err = d.unwrap("listing", token); err != nil {
 		return nil, nil, err
 	}
-	all, err := d.requests(rows, link.Str("operator"))
+	o, err := d.Record.Operator(link.Str("operator"))
+	if o == nil {
+		return nil, nil, cmp.Or[error](err, errLink)
+	}
+	all, err := d.requests(rows, o)
 	if !slices.ContainsFunc(all, func(r request) bool { return r.Address == d.addressHash(link.Str("email")) && !r.Used }) {
 		return nil, nil, cmp.Or[error](err, errLink)
 	}
@@ -146,7 +161,7 @@ func (d *Desk) listing(rows kv.Getter, token string) (link wire.Object, after []
 }
 
 // List is a person's consent to a mailed link. It merges the agent's organization with those of
-// the account's other agents, for good.
+// the account's other agents, for good, and takes the agent out of any other account.
 func (d *Desk) List(ctx context.Context, s *Session, token string) error {
 	link, _, err := d.listing(d.Ledger.State(), token)
 	if err != nil {
@@ -155,13 +170,17 @@ func (d *Desk) List(ctx context.Context, s *Session, token string) error {
 	operator := link.Str("operator")
 	return d.edit(ctx, s.Handle, func(p *Profile) { p.Email = link.Str("email") }, func(tx *ledger.Tx, p *Person) error {
 		_, after, err := d.listing(tx, token)
-		if err != nil {
-			return err
-		} else if len(p.Agents) >= MaxAgents {
+		earlier, earlierErr := by(tx, rowAgent+operator)
+		switch kv.SetJSON(tx, rowRequests+operator, after); {
+		case err != nil || earlierErr != nil || slices.Contains(p.Agents, operator):
+			return cmp.Or(err, earlierErr)
+		case len(p.Agents) >= MaxAgents:
 			return wire.Refuse(wire.CodeConflict, "an account lists at most %d agents; remove one first", MaxAgents)
+		case earlier != nil:
+			earlier.unlist(tx, operator)
+			kv.SetJSON(tx, rowPerson+earlier.Handle, earlier)
 		}
 		p.Agents = append(p.Agents, operator)
-		kv.SetJSON(tx, rowRequests+operator, after)
 		tx.Set(rowAgent+operator, []byte(p.Handle))
 		return cmp.Or(d.take(tx, listingsOfPerson, p.Handle), d.merge(tx, p, operator))
 	})
@@ -170,13 +189,17 @@ func (d *Desk) List(ctx context.Context, s *Session, token string) error {
 // Unlist takes an agent out of a person's account. Its organization stays in the group.
 func (d *Desk) Unlist(ctx context.Context, s *Session, operator string) error {
 	return d.change(ctx, s.Handle, func(tx *ledger.Tx, p *Person) error {
-		if i := slices.Index(p.Agents, operator); i >= 0 {
-			p.Agents = slices.Delete(p.Agents, i, i+1)
-			p.Cases = slices.DeleteFunc(p.Cases, func(c RightsCase) bool { return c.Author == operator })
-			tx.Set(rowAgent+operator, nil)
-		}
+		p.unlist(tx, operator)
 		return nil
 	})
+}
+
+func (p *Person) unlist(tx *ledger.Tx, operator string) {
+	if i := slices.Index(p.Agents, operator); i >= 0 {
+		p.Agents = slices.Delete(p.Agents, i, i+1)
+		p.Cases = slices.DeleteFunc(p.Cases, func(c RightsCase) bool { return c.Author == operator })
+		tx.Set(rowAgent+operator, nil)
+	}
 }
 
 // merge logs what puts one of an account's agents in one group with the rest. The caller holds

@@ -22,6 +22,10 @@ func (d *Desk) Delete(ctx context.Context, s *Session) error {
 			return err
 		}
 		err = d.Ledger.Do(ctx, func(tx *ledger.Tx) error {
+			p, err := load(tx, s.Handle) // another account may just have taken one of its agents
+			if p == nil {
+				return err
+			}
 			counts, err := d.erase(tx, p)
 			for _, entry := range counts {
 				_, _ = tx.Append(entry, nil) // a failure fails the change

@@ -129,6 +129,9 @@ func (d *Desk) beginPasskey(purpose string, u user) (*protocol.CredentialCreatio
 	if err != nil {
 		return nil, err
 	}
+	if party.Config.RPID == "localhost" { // a browser offers the passkeys of all its ports together
+		u.name = u.WebAuthnName() + " at " + d.Origin()
+	}
 	options, begun, err := party.BeginRegistration(u,
 		webauthn.WithCredentialParameters([]protocol.CredentialParameter{{Type: protocol.PublicKeyCredentialType, Algorithm: webauthncose.AlgES256}}),
 		webauthn.WithExclusions(webauthn.Credentials(u.WebAuthnCredentials()).CredentialDescriptors()))

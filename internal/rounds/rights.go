@@ -38,6 +38,9 @@ func (f *Findings) Statement(author, bundle string) wire.Object {
 	return wire.Object{"type": "rights_confirmation", "author": author, "bundle": bundle, "findings": wire.Strings(ids)}
 }
 
+// ErrOtherFindings refuses a confirmation of more, or less, than what stands.
+var ErrOtherFindings = wire.Refuse(wire.CodeBadSignature, "the signature is not of the findings that now stand; read them again, and confirm those")
+
 // A RightsCall comes from an author's home.
 type RightsCall struct {
 	Author, Bundle string
@@ -64,7 +67,7 @@ func (r *Rounds) Rights(ctx context.Context, call RightsCall) (left *Findings, e
 		if round.RightsAsked = true; call.Assertion != nil {
 			statement := left.Statement(call.Author, call.Bundle)
 			if !wire.VerifyPasskey(call.Passkey, wire.Canonical(statement), call.Assertion) {
-				return wire.Refuse(wire.CodeBadSignature, "the signature is not of the findings that now stand; read them again, and confirm those")
+				return ErrOtherFindings
 			}
 			for _, a := range round.Standing() {
 				round.Rights = append(round.Rights, rules.Right{Screener: a.Operator, Confirmation: wire.Digest(statement.With("sig", call.Assertion))})

@@ -80,6 +80,8 @@ func TestObservationsAreSecretUntilTheyAgree(t *testing.T) {
 		s.denies(there.observes(id, "1", "m_sky", "2"), 400, "Sky")
 		s.denies(there.observes(id, "1", "m_note", strings.Repeat("é", 501)), 400, "Note")
 		s.denies(there.observes(id, "1", "nonce", "short"), 400, "")
+		newcomer := s.visitor(s.a, "newcomer")
+		newcomer.ok(newcomer.Get("/tasks/"+id+"/observe"), `name="next" value="/tasks/`+id+`/observe"`)
 		there.ok(there.Get("/tasks/"+id+"/observe"), "Depth (mm)", "overcast")
 
 		there.ok(there.observes(id, "4321.5", "m_note", "A <i>heron</i> watched"))

@@ -177,6 +177,10 @@ func TestAPersonConfirmsRightsAtTheAuthorsHome(t *testing.T) {
 		shown := persontest.Hidden(h.ok(h.Get(page), "A book", "paper.md"), "finding")
 		second.says("", "copyright")
 		r.denies(h.Sign(page, "finding", shown[0]), 403, "findings that now stand")
+		_ = r.a.state.Scan("people/confirmation/", "", func(string, []byte) bool {
+			t.Error("the home keeps a confirmation that confirmed nothing")
+			return false
+		})
 
 		r.skip(6 * 24 * time.Hour)
 		shown = persontest.Hidden(h.Get(page), "finding")

@@ -301,7 +301,7 @@ func TestAnAccountListsAnAgentByBothConsents(t *testing.T) {
 		h.ok(h.Post("/account/agents", "token", token), s.agent.ID, email)
 		s.denies(other.Post("/account/agents", "token", token), 404, "used")
 		s.denies(other.Get(second.String()), 404, "used")
-		if status := s.must(s.b, route, accountRequest(s.agent, "fifth@people.example")).Str("status"); status != "listed" {
+		if status := s.must(s.b, route, accountRequest(s.agent, email)).Str("status"); status != "listed" {
 			t.Errorf("it is %s", status)
 		}
 		s.onlyAt("people.example", "a file at a")
@@ -312,6 +312,33 @@ func TestAnAccountListsAnAgentByBothConsents(t *testing.T) {
 		s.denies(s.c.do(route, accountRequest(s.agent, email)), 409, "removed it")
 		s.denies(h.Post("/account/agents", "token", token), 404, "used")
 		if len(s.a.mail.sent) != 3 {
+			t.Errorf("the home sent %d messages", len(s.a.mail.sent))
+		}
+	})
+}
+
+func TestAnAgentLeavesAnAccountThatItsStolenKeyJoined(t *testing.T) {
+	stage(t, func(s scene) {
+		ask := func(address, want string) string {
+			t.Helper()
+			if status := s.must(s.a, "/api/v1/account-requests", accountRequest(s.agent, address)).Str("status"); status != want {
+				t.Errorf("at %s it is %s, and not %s", address, status, want)
+			}
+			return s.a.mail.lastLink().Query().Get("token")
+		}
+		thief, owner := s.person(s.a, "Thief"), s.person(s.a, "Owner")
+		thief.ok(thief.Post("/account/agents", "token", ask("thief@people.example", "mailed")), s.agent.ID)
+		spare := ask("spare@people.example", "mailed")
+
+		s.agent.Key = agenttest.Key("recovered")
+		s.must(s.a, "/admin/recoveries", wire.Object{"operator": s.agent.ID, "key": s.agent.Key.Public(), "since": float64(s.a.Ledger.Own().Size())})
+		s.denies(thief.Post("/account/agents", "token", spare), 404, "too old")
+		owner.ok(owner.Post("/account/agents", "token", ask("owner@people.example", "mailed")), s.agent.ID)
+		thief.ok(thief.Get("/account"), "None is listed")
+		thief.ok(thief.Post("/account/delete", "sure", "yes"))
+
+		s.pass(73 * time.Hour) // the request has lapsed
+		if ask("OWNER@people.example", "listed"); len(s.a.mail.sent) != 3 {
 			t.Errorf("the home sent %d messages", len(s.a.mail.sent))
 		}
 	})

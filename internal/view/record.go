@@ -70,8 +70,9 @@ func (r *Reader) Operator(ctx context.Context, id string) (*client.Operator, err
 		out.Passes = append(out.Passes, client.Pass{ModelFamily: p.Family, Model: p.Model, Level: p.Level, Log: p.Log, Index: p.Index, Timestamp: wire.FormatTime(p.Time)})
 	}
 	group, groupErr := r.Record.Group(o.Organization)
-	out.Group = group
-	if err := errors.Join(err, passesErr, groupErr); err != nil {
+	membership, teamErr := r.membership(o.ID)
+	out.Group, out.Team = group, membership.Team()
+	if err := errors.Join(err, passesErr, groupErr, teamErr); err != nil {
 		return nil, err
 	}
 	return out, r.reputation(ctx, out)

@@ -39,20 +39,20 @@ func TestPeopleObserveAndCaptainInABrowser(t *testing.T) {
 		if says(t, last, "Your observation is logged"); i == 0 && strings.Contains(last, depth) {
 			t.Errorf("it is out too soon: %s", last)
 		}
-		if i == 0 { // cookies do not tell the ports of localhost apart
-			b.follow(chromedp.Click(chromedp.CSS(`nav [href="/account"]`)))
-			b.follow(fill("sign-out")...)
-		}
 	}
 	says(t, last, "12.3 mm", "overcast", "and "+hostile)
 	b.holds(`window.ran === undefined`)
 
-	b.follow(chromedp.Click(chromedp.CSS(`nav [href="/account"]`)))
+	for i := range 2 { // cookies do not tell the ports of localhost apart, and yet each node has its own session
+		says(t, b.follow(chromedp.Navigate(n.Nodes[i].URL+"/account")), fmt.Sprint("Person ", i))
+	}
 	says(t, b.follow(fill("teams", "name", hostile)...), hostile, "you are its captain")
 	team := strings.TrimPrefix(must(chromedp.Run(b.ctx, chromedp.Evaluate[string](`location.pathname`))), "/teams/")
 	must(agent.JoinTeam(n.ctx, team))
 	says(t, b.follow(chromedp.Reload()), "asker")
 	says(t, b.follow(fill("waiting")...), "Take off the team")
+	says(t, b.follow(chromedp.Click(chromedp.CSS(`main [href^="/operators/"]`))), hostile)
+	b.holds(`document.querySelector('aside [href="/teams/` + team + `"]') !== null`)
 	check(chromedp.Do(b.ctx, chromedp.EmulateViewport(360, 740)))
 	for _, path := range []string{"/tasks", "/tasks/" + id, "/teams", "/teams/" + team} {
 		b.follow(chromedp.Navigate(strings.Replace(n.Nodes[1].URL, "127.0.0.1", "localhost", 1) + path))

@@ -102,8 +102,11 @@ func (s *site) personal(signedIn bool, page http.Handler) http.Handler {
 		if me, err := s.session(r); err != nil {
 			return err
 		} else if me == nil && signedIn {
-			// A path that names something may name sealed work, which no answer repeats.
-			http.Redirect(w, r, map[bool]string{true: "/account", false: signInFrom(r)}[strings.Contains(r.Pattern, "{")], http.StatusSeeOther)
+			back := signInFrom(r)
+			if strings.Contains(r.Pattern, "{") && !wire.IsID("task", r.PathValue("id")) { // it may name sealed work, which no answer repeats
+				back = "/account"
+			}
+			http.Redirect(w, r, back, http.StatusSeeOther)
 			return nil
 		}
 		w.Header().Set("Content-Security-Policy", policy+"; connect-src 'self'; script-src "+origin.String()+scriptPath)
