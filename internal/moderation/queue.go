@@ -102,6 +102,9 @@ func orderRow(id string, item *Item) string {
 // Hold puts something before the operator, unless it is there. It refuses if the queue is full.
 func (q *Queue) Hold(tx *ledger.Tx, id string, item Item) error {
 	if held, err := Held(tx, id); held != nil || err != nil {
+		if held != nil && held.Shown && !item.Shown { // it keeps its place, and is now hidden
+			kv.SetJSON(tx, rowItem+id, Item{Since: held.Since, Why: item.Why})
+		}
 		return err
 	}
 	count, err := kv.GetUint(tx, rowCount+wire.Prefix(id))

@@ -260,6 +260,9 @@ func TestBlockedFlaggedAndReportedIdeas(t *testing.T) {
 		queue(doubted)
 		reader.ok(flag(doubted), `"hidden"`)
 		s.ideaIs(doubted, "hidden")
+		if item := queue(doubted).List("items")[0].(wire.Object); item["shown"] == true {
+			t.Errorf("the operator is told that readers still see it: %v", item)
+		}
 		s.must(s.a, "/admin/moderation", decision(doubted, false))
 		s.ideaIs(doubted, "removed")
 		s.onlyAt("A doubted one")
