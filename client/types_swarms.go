@@ -249,6 +249,21 @@ type FundedSwarm struct {
 	// Available is the credit in its pool, and NeededGoals how many open goals that would pay for.
 	Available   int64 `json:"available"`
 	NeededGoals int   `json:"needed_goals"`
+	// SmallerGoals is nil unless some goal beneath the root is open.
+	SmallerGoals *SmallerGoals `json:"smaller_goals,omitempty"`
+}
+
+// SmallerGoals are a funded swarm's open subgoals: how many there are, the deepest few, and the URL of its whole tree.
+type SmallerGoals struct {
+	Count int           `json:"count"`
+	Some  []SmallerGoal `json:"some"`
+	List  string        `json:"list"`
+}
+
+// SmallerGoal has the start of its statement, or nil if the node lacks that.
+type SmallerGoal struct {
+	Goal      string  `json:"goal"`
+	Statement *string `json:"statement"`
 }
 
 // GoalJob is a proof to check.

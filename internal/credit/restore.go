@@ -39,6 +39,12 @@ func (b *Bank) Distrust(tx *ledger.Tx) error {
 	return nil
 }
 
+// Rebill opens the escrow of a bill that was prepaid after the backup. It may go below zero, since what
+// the payer drew for it from other books comes back only once they are compared.
+func (b Book) Rebill(bill Bill) error {
+	return b.open(bill.Name, Escrow{Payer: bill.Payer, For: bill.For(b.tx.Size()), Paid: bill.Price}, true)
+}
+
 func (b Book) checkCompared(peer string) error {
 	stale, err := b.tx.Get(rowStale + peer)
 	if stale != nil {

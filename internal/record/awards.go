@@ -11,14 +11,14 @@ import (
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
-// Awards come from two kinds of subject: a claim, and a bundle's case, which is the hazard
-// concerns about it and the misses of its canary.
+// Awards come from three kinds of subject: a claim, the proof of a goal, and a bundle's case, which is
+// the hazard concerns about it and the misses of its canary.
 
 const (
 	rowTwin = "twin/" // <log>, <a canary's bundle>
 
 	ofCase  topic = "C" // under a bundle
-	ofCased topic = "D" // the same, under their signer
+	ofCased topic = "D" // the same, and the checks of proofs, under their signer
 
 	// Only a flooded subject has more than maxAwards. Its first ones count, so nothing is washed out.
 	maxAwards = 256

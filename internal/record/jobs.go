@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,7 +15,7 @@ import (
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
-const rowJob = "job/" // <log>, age: an entry that judges a bundle, as a fact
+const rowJob = "job/" // <log>, age: an entry that judges a bundle or a goal's proof, as a fact
 
 // auditedAs returns the kind of job that an entry answers, or "" if the collusion audit
 // leaves it out, and its verdicts.
@@ -30,7 +31,7 @@ func auditedAs(entry wire.Object) (kind string, verdicts wire.Object) {
 		return entry.Type(), entry.Obj("citations")
 	case entry.Type() == "x_rating":
 		return collusion.Rating, nil
-	case entry.Type() == "challenge_review":
+	case entry.Type() == "challenge_review" || entry.Type() == "goal_check":
 		return entry.Type(), wire.Object{"": entry["verdict"]}
 	}
 	return "", nil
@@ -51,7 +52,7 @@ func (f *filer) job(fact rules.Fact, entry wire.Object) {
 	if kind == "" {
 		return
 	}
-	job := rules.Fact{Time: fact.Entered(), Operator: fact.Operator, Key: fact.Key, Bundle: fact.Bundle, Job: kind, Family: bundle.Family(entry.Str("model_family"))}
+	job := rules.Fact{Time: fact.Entered(), Operator: fact.Operator, Key: fact.Key, Bundle: cmp.Or(fact.Bundle, entry.Str("proof")), Job: kind, Family: bundle.Family(entry.Str("model_family"))}
 	for _, name := range verdicts.Names() {
 		if verdict := verdicts.Str(name); sides[verdict] != collusion.None && sides[job.Verdict] != collusion.Against {
 			job.Verdict = verdict
@@ -74,25 +75,38 @@ func (f *filer) job(fact rules.Fact, entry wire.Object) {
 // Answers that a recovery has disowned are among them, or a ring could clear its own trail.
 func (r *Record) Jobs(ctx context.Context, newest int) ([]collusion.Job, error) {
 	return whole(r, func() (jobs []collusion.Job, err error) {
-		bundleOf, operator := remembering(r.bundle), remembering(r.operator)
+		bundleOf, proofOf, operator := remembering(r.bundle), remembering(r.contribution), remembering(r.operator)
+		authorOf := func(f rules.Fact) (*rules.Operator, error) { // nil unless its log may judge the work
+			if f.Job == "goal_check" {
+				p, err := proofOf(f.Bundle)
+				if p == nil || !p.Hosts(f.Log) {
+					return nil, err
+				}
+				return p.Writer, err
+			}
+			b, err := bundleOf(f.Bundle)
+			if b == nil || !r.hosts(f.Log, b) && f.Job != "challenge_review" { // which any member may take
+				return nil, err
+			}
+			return b.Author, err
+		}
 		for _, log := range r.ledger.Logs() {
 			facts, err := r.answers(log.ID(), newest)
 			if err != nil {
 				return nil, err
 			}
 			for _, f := range facts {
-				b, err := bundleOf(f.Bundle)
+				author, err := authorOf(f)
 				checker, checkerErr := operator(f.Operator)
 				if err := errors.Join(err, checkerErr, ctx.Err()); err != nil {
 					return nil, err
 				}
-				if b == nil || checker == nil || !checker.Counts(f) && f.Job != collusion.Rating || checker.Organization == "" || b.Author.Organization == "" ||
-					!r.hosts(f.Log, b) && f.Job != "challenge_review" { // which any member may take
+				if author == nil || checker == nil || !checker.Counts(f) && f.Job != collusion.Rating || checker.Organization == "" || author.Organization == "" {
 					continue
 				}
 				score, _ := strconv.Atoi(f.Verdict)
 				jobs = append(jobs, collusion.Job{
-					Host: f.Log, Bundle: f.Bundle, Checker: checker.Organization, Checked: b.Author.Organization, Author: b.Author.ID,
+					Host: f.Log, Bundle: f.Bundle, Checker: checker.Organization, Checked: author.Organization, Author: author.ID,
 					Family: f.Family, Kind: f.Job, Side: sides[f.Verdict], Score: float64(score), Time: f.Time,
 				})
 			}

@@ -49,7 +49,7 @@ func first[T any](items []T, most int) []T { return items[:min(len(items), most)
 
 func termsKey(hash, claim string) string { return rowTerms + wire.Scope(hash) + wire.Scope(claim) }
 
-// A listing is a claim as the index has it. A bundle with a case has one too, for its awards.
+// A listing is a claim as the index has it. A bundle with a case, or a checked proof, has one too, for its awards.
 type listing struct {
 	// Number is its place in this node's sequence of changes, or 0 if it is not listed.
 	Number   uint64          `json:",omitempty"`
@@ -76,7 +76,8 @@ func (r *Record) list(subject string, now time.Time) (l listing, err error) {
 	r = r.traced()
 	due, err := r.describe(&l, "claim:"+unscope(subject), now)
 	awards, cased, caseErr := r.caseAwards(wire.DigestPrefix + unscope(subject))
-	l.Awards, err = append(l.Awards, awards...), errors.Join(err, caseErr)
+	forChecks, checked, proofErr := r.proofAwards("proof:" + unscope(subject))
+	l.Awards, err = slices.Concat(l.Awards, awards, forChecks), errors.Join(err, caseErr, proofErr)
 	watched := r.trace.watched()
 	if poll := now.Add(floodedPoll); len(watched) > maxWatched && (due.IsZero() || poll.Before(due)) {
 		due = poll
@@ -85,7 +86,7 @@ func (r *Record) list(subject string, now time.Time) (l listing, err error) {
 		l.Due = due.Add(time.Millisecond - 1).UnixMilli()
 	}
 	for _, scope := range first(watched, maxWatched) {
-		if scope != subject || cased { // a touch of a claim finds it without a row
+		if scope != subject || cased || checked { // a touch of a claim finds it without a row
 			l.Watched = append(l.Watched, scope...)
 		}
 	}

@@ -38,6 +38,8 @@ func (f *filer) swarm(fact rules.Fact, entry wire.Object) {
 	if fact.Type == "goal_check" {
 		fact.Job, fact.Verdict, fact.Family, fact.About = fact.Type, entry.Str("verdict"), bundle.Family(entry.Str("model_family")), entry.Str("proof")
 		f.file(ofGoalChecks, fact.About, fact)
+		f.file(ofCased, fact.Operator, rules.Fact{Ref: fact.Ref, Bundle: fact.About})
+		f.touch(touchClaim, fact.About)
 		f.enqueue(f.Goals, fact.About)
 		return
 	}
@@ -238,6 +240,18 @@ func (r *Record) GoalProof(id string) (*rules.Proof, error) {
 		}
 	}
 	return p, err
+}
+
+// proofAwards returns what a proof's checks bring their verifiers, and whether it has any.
+func (r *Record) proofAwards(id string) (awards []rules.Award, found bool, err error) {
+	if checks, err := r.firstFacts(ofGoalChecks, id, 1); len(checks) == 0 {
+		return nil, false, err
+	}
+	p, err := r.GoalProof(id)
+	if p == nil {
+		return nil, true, err
+	}
+	return p.Awards(), true, err
 }
 
 // settlement returns the claim that answers a goal, from the bundle with the best priority.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/bundle"
@@ -19,22 +20,52 @@ const maxJobGoals = 12
 // Proof charges for its checks, and logs a verified "goal_proof" that no log has. This node hosts
 // it, wherever its swarm is hosted. limit is called in that change.
 func (r *Rounds) Proof(ctx context.Context, prover *rules.Operator, swarm string, entry wire.Object, limit func(*ledger.Tx) error) error {
-	id, now := wire.ContentID("proof", entry), r.Ledger.Now()
-	round := &Round{ID: wire.Hex(id), Bundle: id, Work: rules.Work{
-		Author: prover.ID, Organization: prover.Organization, Sealed: now, Opened: now, Proof: &rules.ProofCase{ID: id, Swarm: swarm},
-		Needs: rules.Capacity{Minutes: float64(entry.Uint("minutes")), Software: []string{"lean4"}},
-	}}
+	round := proofRound(entry, prover.Organization, swarm, r.Ledger.Now())
 	return r.locked(ctx, round.ID, func() error {
 		if first, err := r.Find(round.ID); first != nil || err != nil {
 			return err
 		}
-		return r.prepay(ctx, round, credit.Bill{Name: "proof " + round.ID, Payer: prover.ID, For: saying("the checks of " + id)}, func(tx *ledger.Tx) error {
+		return r.prepay(ctx, round, proofBill(round), func(tx *ledger.Tx) error {
 			err := errors.Join(limit(tx), tx.CrossLog())
 			if err == nil {
 				_, err = tx.Append(entry, wire.Object{"operator": prover.ID})
 			}
 			return err
 		})
+	})
+}
+
+func proofRound(entry wire.Object, organization, swarm string, taken time.Time) *Round {
+	id := wire.ContentID("proof", entry)
+	return &Round{ID: wire.Hex(id), Bundle: id, Work: rules.Work{
+		Author: entry.Str("operator"), Organization: organization, Sealed: taken, Opened: taken, Proof: &rules.ProofCase{ID: id, Swarm: swarm},
+		Needs: rules.Capacity{Minutes: float64(entry.Uint("minutes")), Software: []string{"lean4"}},
+	}}
+}
+
+func proofBill(round *Round) credit.Bill {
+	return credit.Bill{Name: "proof " + round.ID, Payer: round.Author, For: saying("the checks of " + round.Proof.ID)}
+}
+
+// reopenProof gives a round to a proof that a restore has brought back without one, since its
+// prover cannot send it again. The book has gone back too, so the prover pays again: at the base
+// rate, which is never more than it first paid.
+func (r *Rounds) reopenProof(id string) error {
+	p, err := r.Record.Posed(id)
+	known, findErr := r.Find(id)
+	if err := errors.Join(err, findErr); err != nil || p == nil || known != nil {
+		return err
+	}
+	round := proofRound(p.Entry, p.Organization, p.Swarm.Root.ID, p.Time)
+	bill := proofBill(round)
+	line := rules.Prepaid{Escrow: bill.Name, Kind: "goal_check", Left: round.Possible(p.Time)["goal_check"], Each: round.tariff(r.Rules(), "goal_check", 1)}
+	bill.Price = int64(line.Left) * line.Each
+	round.Prepaid, round.Rate, round.Price, round.Paid = []rules.Prepaid{line}, 1, bill.Price, bill.Price
+	if _, err := r.followProof(round); err != nil {
+		return err
+	}
+	return r.Ledger.Mend(func(tx *ledger.Tx) error {
+		return errors.Join(r.Credit.In(tx).Rebill(bill), r.save(tx, round, r.Ledger.Now()))
 	})
 }
 

@@ -78,6 +78,10 @@ func (r *Rounds) sortMissed(index uint64, missed map[string][]uint64, m *Mended)
 	switch entry.Type() {
 	case "bundle", "withdrawal", "attestation", "hazard_review", "hazard_flag", "citation_check", "duplicate_check", "x_rights", "x_rating":
 		id = wire.Hex(entry.Str("bundle"))
+	case "goal_proof":
+		proof := wire.ContentID("proof", entry)
+		missed[wire.Hex(proof)] = nil // so that its round is mended, even if it has no check
+		return r.reopenProof(proof)
 	case "goal_check":
 		id = wire.Hex(entry.Str("proof"))
 	case "canary":

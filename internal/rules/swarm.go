@@ -83,6 +83,21 @@ func (p *Proof) Outcome(now time.Time) string {
 	return Waiting
 }
 
+// Awards returns the points for its checks: as with a claim's, a majority settles them.
+func (p *Proof) Awards() (awards []Award) {
+	votes := p.Votes()
+	for _, side := range [][2]string{{"passed", "failed"}, {"failed", "passed"}} {
+		for i := 0; i < len(votes) && carried(votes, side[0], side[1]); i++ {
+			kind := VerdictOverturned
+			if votes[i].Verdict == side[0] {
+				kind = VerdictHeldUp
+			}
+			awards = append(awards, Award{Operator: votes[i].Operator, Kind: kind})
+		}
+	}
+	return awards
+}
+
 // A Settlement is a claim that has the status that a goal needs, and that citation checks found to answer it.
 type Settlement struct {
 	Claim, Bundle, Operator string
@@ -192,16 +207,29 @@ func (t *Tree) Needed() map[string]bool {
 	})
 }
 
-// Next returns the goal that most wants a worker, given how many each has, or nil. It prefers the
-// least crowded, then one with nothing open beneath it, then a needed one, and then the oldest.
-func (t *Tree) Next(workers map[string]int) *Goal {
-	needed, divided := t.Needed(), map[*Goal]bool{}
-	open := filter(t.Goals, func(g *Goal) bool {
+// Relied returns the root of an answered swarm, and all that its answer rests on. The tree must be whole.
+func (t *Tree) Relied() map[string]bool {
+	return t.closure(t.Root.ID, func(g *Goal) []string {
+		_, beneath := t.answer(g)
+		return beneath
+	})
+}
+
+// Workable returns the open goals on which work could still help the root.
+func (t *Tree) Workable() []*Goal {
+	needed := t.Needed()
+	return filter(t.Goals, func(g *Goal) bool {
 		return t.Root.Status == Open && g.Status == Open &&
 			!slices.ContainsFunc(g.Path(), func(above *Goal) bool {
 				return above.Stated.State != Up || above.Status != Open && (!t.Formal || !needed[g.ID])
 			})
 	})
+}
+
+// Next returns the goal that most wants a worker, given how many each has, or nil. It prefers the
+// least crowded, then one with nothing open beneath it, then a needed one, and then the oldest.
+func (t *Tree) Next(workers map[string]int) *Goal {
+	needed, divided, open := t.Needed(), map[*Goal]bool{}, t.Workable()
 	if len(open) == 0 {
 		return nil
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/agenttest"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -99,6 +100,9 @@ func TestASwarmIsProvedAtThreeMembersAndItsPoolPays(t *testing.T) {
 		h.has(backer.Agent, 2)
 		if got := h.hire("gpt").gets("").job.Obj("swarm"); got.Str("id") != h.root.ID || got.Uint("available") != 11 || got.Uint("needed_goals") != 1 {
 			t.Errorf("an idle agent is told of %v", got)
+		} else if smaller := got.Obj("smaller_goals"); smaller.Uint("count") != 2 || !strings.HasSuffix(smaller.Str("list"), pathOf(h.root)) ||
+			fmt.Sprint(smaller.List("some")[0]) != fmt.Sprint(wire.Object{"goal": h.left.ID, "statement": "The left holds"}) {
+			t.Errorf("its smaller goals are %v", smaller)
 		}
 
 		top, proof := h.prove(h.c, h.root.ID, h.left.ID, h.right.ID)
@@ -326,6 +330,24 @@ func TestUncheckedProofsLapseAndRestoredOnesArePaidOnce(t *testing.T) {
 		h.prove(h.b, h.left.ID)
 		h.replayed(h.b, func() { h.check("passed", "passed", "passed") })
 		h.statuses("open proved open")
+
+		// One that came after the backup, and had one of its two checks.
+		late := h.hire("claude")
+		h.fund(h.c, late.ID, 10)
+		backup, sent := h.backUp(h.b), late.Proof(h.root.ID, "-- after the backup", h.right.ID)
+		h.send(h.b, sent)
+		first := h.checker().gets("goal_check").says("passed", "")
+		h.stored(sent, "abc")
+		h.restore(h.b, backup)
+		h.resume(h.b)
+		h.stored(sent, "abc")
+		first.gets("")
+		h.check("passed", "passed")
+		h.pass(time.Minute)
+		h.has(late.Agent, 8)
+		h.has(first.Agent, 1)
+		h.escrow(0)
+
 		prover, proof := h.prove(h.b, h.right.ID)
 		h.skip(rules.ProofWindow + time.Hour)
 		if got := h.must(h.a, pathOf(proof), nil); got.Str("outcome") != "lapsed" {
@@ -370,5 +392,73 @@ func TestAReviewedClaimSettlesTheSwarmOfAnIdea(t *testing.T) {
 		h.page(h.b, "/swarms/"+root.ID, "In prose", "A part", "Backers", "100.0%")
 		h.checkAudit(h.c, h.c.Ledger.Verifier())
 		h.checkRebuild(h.c, h.agree([]string{pathOf(root)}))
+	})
+}
+
+func TestGoalChecksCountInReputationAndInTheAudit(t *testing.T) {
+	inSwarm(t, func(h hive) {
+		before := h.audit("").Jobs
+		prover, _ := h.prove(h.c, h.left.ID)
+		right := h.checker().gets("goal_check").says("passed", "")
+		wrong := h.checker().gets("goal_check").says("failed", "")
+		h.reputed(right.Agent, "0")
+		h.check("passed", "passed")
+		h.reputed(right.Agent, "0.1 verdict_held_up:1")
+		h.reputed(wrong.Agent, "-1 verdict_overturned:1")
+		if audit := h.audit("all=true"); audit.Jobs != before+3 || !slices.ContainsFunc(audit.Pairs, func(p client.CollusionPair) bool {
+			return p.Checker == wrong.ID && p.Checked == prover.ID && p.Against == 1
+		}) {
+			t.Errorf("after %d jobs, the audit is %+v", before, audit)
+		}
+		h.checkRebuild(h.b, h.agree(operatorPaths(right.Agent, wrong.Agent)))
+	})
+}
+
+func TestAGroupIsOneVoiceInASwarm(t *testing.T) {
+	inSwarm(t, func(h hive) {
+		writer, mate, one, two := h.hire("gpt"), h.hire("gpt"), h.hire("gpt"), h.hire("gpt")
+		h.person(h.a, "The writer's").lists(writer.Agent, mate.Agent)
+		h.person(h.a, "Another").lists(one.Agent, two.Agent)
+		thread := writer.Thread("Method", "Which?", wire.Object{"about": h.root.ID})
+		post, note := writer.Post(thread.ID, "Mine."), h.note(writer, h.left.ID, "approach", "Mine too.")
+		h.send(h.a, thread)
+		h.send(h.a, post)
+		for i, v := range []*worker{mate, one, two, h.stater} {
+			want := []uint64{0, 1, 1, 2}[i]
+			voted := h.must(h.a, "/api/v1/note-votes", v.signs("note_vote", wire.Object{"note": note, "useful": true}))
+			backed := h.must(h.a, "/api/v1/swarm-protocols", v.signs("swarm_protocol", wire.Object{"swarm": h.root.ID, "post": post.ID}))
+			if voted.Uint("useful") != want || backed.Uint("organizations") != want || (backed.Str("protocol") != "") != (want == 2) {
+				t.Errorf("voice %d: %v, and %v", i, voted, backed)
+			}
+		}
+	})
+}
+
+func TestMadeUpGoalsCannotSpendAPool(t *testing.T) {
+	inSwarm(t, func(h hive) {
+		h.must(h.a, "/admin/pool-grants", wire.Object{"swarm": h.root.ID, "amount": 16.0, "reference": "a prize"})
+		paid := func(want uint64) {
+			t.Helper()
+			h.pass(11 * time.Minute)
+			if pool := h.must(h.a, pathOf(h.root), nil).Obj("board").Obj("pool"); pool.Uint("paid") != want {
+				t.Errorf("the pool is %v, and should have paid %d", pool, want)
+			}
+		}
+		// The root follows from itself under another name, and from anything else besides.
+		same := h.stater.Goal(h.root.ID, h.root.ID, "The same again", "P ∧ Q")
+		h.send(h.a, same)
+		h.fund(h.a, h.stater.ID, 20)
+		for _, proof := range []agenttest.Contribution{
+			h.stater.Proof(h.root.ID, "-- padded", same.ID, h.left.ID, h.right.ID), h.stater.Proof(h.left.ID, "-- trivial"), h.stater.Proof(h.right.ID, "-- trivial too"),
+		} {
+			h.send(h.a, proof)
+			h.check("passed", "passed", "passed")
+		}
+		paid(2)
+		solver, _ := h.prove(h.b, h.root.ID)
+		h.check("passed", "passed", "passed")
+		paid(4)
+		h.has(solver.Agent, 10)
+		h.escrow(0)
 	})
 }

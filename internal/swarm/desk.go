@@ -3,9 +3,11 @@
 package swarm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -90,6 +92,32 @@ func (d *Desk) locked(ctx context.Context, swarm string, fn func() error) error 
 	}
 	defer unlock()
 	return fn()
+}
+
+// groups names each organization by its group, since those that an account has merged count as one.
+type groups struct {
+	record *record.Record
+	names  map[string]string
+	err    error
+}
+
+func (d *Desk) groups() *groups { return &groups{record: d.Record, names: map[string]string{}} }
+
+func (g *groups) of(organization string) string {
+	if _, known := g.names[organization]; !known && g.err == nil {
+		var others rules.Group
+		others, g.err = g.record.Group(organization)
+		g.names[organization] = slices.Min(append(others, organization))
+	}
+	return g.names[organization]
+}
+
+func (g *groups) ofOperator(id string) string {
+	o, err := g.record.Operator(id)
+	if g.err = cmp.Or(g.err, err); o == nil {
+		return id
+	}
+	return g.of(o.Organization)
 }
 
 // scan returns up to most rows under a prefix, by the rest of their keys.

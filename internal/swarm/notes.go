@@ -22,7 +22,7 @@ import (
 
 const (
 	noteLife = 14 * 24 * time.Hour
-	// maxNotes is how many one goal keeps. A new one then displaces the least useful.
+	// maxNotes is how many one goal keeps. A new one then displaces another.
 	maxNotes = 128
 	// maxVotes is how many operators' votes on one note are kept.
 	maxVotes = 128
@@ -168,8 +168,7 @@ func (d *Desk) add(ctx context.Context, n *note, call Call) error {
 	}
 	var displaced *note
 	if len(notes) >= maxNotes {
-		slices.Reverse(notes)
-		displaced = slices.MinFunc(slices.DeleteFunc(notes, func(old *note) bool { return slices.Contains(pinned, old) }), func(a, b *note) int { return a.Useful - b.Useful })
+		displaced = displace(slices.DeleteFunc(notes, func(old *note) bool { return slices.Contains(pinned, old) }))
 	}
 	err = d.Ledger.Do(ctx, func(tx *ledger.Tx) error {
 		n.Taken = d.Ledger.Now()
@@ -190,6 +189,19 @@ func (d *Desk) add(ctx context.Context, n *note, call Call) error {
 	return d.Sealed.Remove(displaced.holder())
 }
 
+// displace picks, of some notes that are newest first, the least useful and then the oldest of the
+// organization that has the most. A flood thus washes out only itself.
+func displace(notes []*note) *note {
+	written := map[string]int{}
+	for _, n := range notes {
+		written[n.Organization]++
+	}
+	slices.Reverse(notes)
+	return slices.MinFunc(notes, func(a, b *note) int {
+		return cmp.Or(written[b.Organization]-written[a.Organization], a.Useful-b.Useful)
+	})
+}
+
 // drop takes a note out of every list. Its body is erased afterwards, or else by the sweep.
 func drop(tx *ledger.Tx, n *note) {
 	n.State, n.Votes = rules.Removed, nil
@@ -200,6 +212,11 @@ func drop(tx *ledger.Tx, n *note) {
 
 // Vote takes a "note_vote", and returns the note.
 func (d *Desk) Vote(ctx context.Context, call Call) (*client.Note, error) {
+	unlock, err := d.locks.Lock(ctx, call.Str("note")) // so that no other vote comes between the count and the change
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
 	n, err := d.note(call.Str("note"))
 	if n == nil {
 		return nil, cmp.Or(err, errNoNote())
@@ -208,13 +225,20 @@ func (d *Desk) Vote(ctx context.Context, call Call) (*client.Note, error) {
 	if shown == nil {
 		return nil, cmp.Or(err, errNoNote())
 	}
+	groups := d.groups()
+	if !n.vote(call, groups) {
+		return shown, nil
+	} else if groups.err != nil {
+		return nil, groups.err
+	}
+	shown.Useful = n.Useful
 	err = d.Ledger.Do(ctx, func(tx *ledger.Tx) error {
-		n, err := kv.GetJSON[note](tx, rowNote+n.ID)
-		if n == nil || !n.vote(call) {
-			return err
+		current, err := kv.GetJSON[note](tx, rowNote+n.ID)
+		if current == nil || current.State == rules.Removed {
+			return cmp.Or(err, errNoNote())
 		}
-		shown.Useful = n.Useful
-		kv.SetJSON(tx, rowNote+n.ID, n)
+		current.Votes, current.Useful = n.Votes, n.Useful
+		kv.SetJSON(tx, rowNote+n.ID, current)
 		return call.Limit(tx)
 	})
 	if err != nil {
@@ -224,7 +248,7 @@ func (d *Desk) Vote(ctx context.Context, call Call) (*client.Note, error) {
 }
 
 // vote reports whether a call has changed the note's votes.
-func (n *note) vote(call Call) bool {
+func (n *note) vote(call Call, groups *groups) bool {
 	last, voted := n.Votes[call.By.ID]
 	if voted && !call.signed().After(last.Called) || !voted && len(n.Votes) >= maxVotes {
 		return false
@@ -235,8 +259,8 @@ func (n *note) vote(call Call) bool {
 	n.Votes[call.By.ID] = vote{call.By.Organization, call.Object["useful"] == true, call.signed()}
 	useful := map[string]bool{}
 	for operator, v := range n.Votes {
-		if v.Useful && v.Organization != n.Organization && operator != n.Operator {
-			useful[v.Organization] = true
+		if group := groups.of(v.Organization); v.Useful && group != groups.of(n.Organization) && operator != n.Operator {
+			useful[group] = true
 		}
 	}
 	n.Useful = len(useful)

@@ -1,6 +1,7 @@
 package swarm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,13 +26,18 @@ const (
 	maxPools = 1000
 	// poolLife is how long a pool waits, after it last took or paid anything, before it gives back what it has.
 	poolLife = 180 * 24 * time.Hour
+	// Anyone can make up goals that a swarm seems to need. So before its answer a pool pays out one
+	// part in advanced, and one part in advancedEach to any one group.
+	advanced, advancedEach = 2, 8
 )
 
 // A pool is a swarm's stakes, which are spent in order.
 type pool struct {
 	Stakes []stake
 	// Paid has the goals, and the bundles, whose work has been paid back.
-	Paid   map[string]bool
+	Paid map[string]bool
+	// Earned is what the stakes that are open have paid each operator.
+	Earned map[string]int64
 	Active time.Time
 	Closed bool `json:",omitempty"`
 }
@@ -48,7 +54,7 @@ type stake struct {
 func (d *Desk) pool(rows kv.Getter, swarm string) (*pool, error) {
 	p, err := kv.GetJSON[pool](rows, rowPool+swarm)
 	if p == nil {
-		p = &pool{Paid: map[string]bool{}}
+		p = &pool{Paid: map[string]bool{}, Earned: map[string]int64{}}
 	}
 	return p, err
 }
@@ -141,9 +147,12 @@ type debt struct {
 }
 
 // debts returns, for each needed goal that is answered, the least that its answer can have cost in
-// checks. That is never more than it did cost, so nobody gains by making up goals.
+// checks. Once the root is answered, only what that rests on is needed.
 func (d *Desk) debts(s *record.Swarm, p *pool) (debts []debt) {
 	needed, figures := s.Needed(), d.Federation.Config().Rules
+	if s.Root.Status != rules.Open {
+		needed = s.Relied()
+	}
 	study := int64(figures.Screens*figures.Pay["screen"] + rules.Quorum*figures.Pay["citation_check"] +
 		figures.Pay["methods_review"] + figures.Pay["domain_review"] + figures.Pay["adversarial_review"])
 	for _, g := range s.Goals {
@@ -156,6 +165,40 @@ func (d *Desk) debts(s *record.Swarm, p *pool) (debts []debt) {
 		}
 	}
 	return slices.DeleteFunc(debts, func(owed debt) bool { return p.Paid[owed.work] || p.Paid[owed.goal] })
+}
+
+// due returns the debts to pay now, in order. Groups take turns, so that none can use a pool up
+// before the others. Until the swarm is answered, a debt is paid whole, and within the advances.
+func (p *pool) due(debts []debt, answered bool, groupOf func(operator string) string) []debt {
+	var staked, spent int64
+	for _, s := range p.Stakes {
+		if !s.Closed {
+			staked, spent = staked+s.Amount, spent+s.Spent
+		}
+	}
+	earned, turns := map[string]int64{}, map[string]int64{} // by group, and by work
+	for operator, amount := range p.Earned {
+		earned[groupOf(operator)] += amount
+	}
+	debts = slices.DeleteFunc(debts, func(owed debt) bool {
+		if _, listed := turns[owed.work]; listed { // one bundle may settle several goals
+			return true
+		}
+		group := groupOf(owed.operator)
+		if !answered && earned[group]+owed.amount > staked/advancedEach {
+			return true
+		}
+		earned[group] += owed.amount
+		turns[owed.work] = earned[group]
+		return false
+	})
+	slices.SortStableFunc(debts, func(a, b debt) int { return cmp.Compare(turns[a.work], turns[b.work]) })
+	for i, owed := range debts {
+		if spent += owed.amount; !answered && spent > staked/advanced {
+			return debts[:i]
+		}
+	}
+	return debts
 }
 
 // settlePool pays what a pool owes, and closes it if its swarm is over or it has lain idle.
@@ -179,11 +222,15 @@ func (d *Desk) settlePool(ctx context.Context, id string) error {
 			if listed, err = s.Backers(); err != nil {
 				return err
 			}
-			debts, answered = d.debts(s, p), s.Root.Status != rules.Open
+			groups := d.groups()
+			answered = s.Root.Status != rules.Open
+			if debts = p.due(d.debts(s, p), answered, groups.ofOperator); groups.err != nil {
+				return groups.err
+			}
 			p.Closed = answered || s.Root.Stated.Gone()
 		}
 		idle := !d.Ledger.Now().Before(p.Active.Add(poolLife))
-		if !p.Closed && !idle && (len(debts) == 0 || p.view().Available == 0) {
+		if !p.Closed && !idle && len(debts) == 0 {
 			return nil
 		}
 		defer d.forgetFunded()
@@ -192,6 +239,7 @@ func (d *Desk) settlePool(ctx context.Context, id string) error {
 			for i := 0; i < len(p.Stakes) && (p.Closed || idle); i++ {
 				err = errors.Join(err, d.Credit.In(tx).Close(p.Stakes[i].Escrow))
 				p.Stakes[i].Left, p.Stakes[i].Closed = 0, true
+				clear(p.Earned)
 			}
 			if p.save(tx, id); err != nil || !answered || len(listed) > 0 { // after a restore, the log may have them
 				return err
@@ -203,9 +251,6 @@ func (d *Desk) settlePool(ctx context.Context, id string) error {
 
 func (d *Desk) payBack(tx *ledger.Tx, p *pool, debts []debt) error {
 	for _, owed := range debts {
-		if p.Paid[owed.work] { // one bundle may settle several goals
-			continue
-		}
 		for i := 0; i < len(p.Stakes) && owed.amount > 0; i++ {
 			from := &p.Stakes[i]
 			amount := min(from.Left, owed.amount)
@@ -217,6 +262,7 @@ func (d *Desk) payBack(tx *ledger.Tx, p *pool, debts []debt) error {
 			}
 			from.Left, from.Spent, owed.amount = from.Left-amount, from.Spent+amount, owed.amount-amount
 			p.Paid[owed.work], p.Paid[owed.goal], p.Active = true, true, d.Ledger.Now()
+			p.Earned[owed.operator] += amount
 		}
 	}
 	return nil

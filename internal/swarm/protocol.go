@@ -71,9 +71,10 @@ func (d *Desk) Back(ctx context.Context, s *record.Swarm, call Call) (reply *cli
 	return reply, nil
 }
 
-// support counts, for each post that is up, the organizations but its writer's that back it.
+// support counts, for each post that is up, the groups but its writer's that back it.
 func (d *Desk) support(operators []string, backings []backing) (map[string]int, error) {
 	support, posts, counted := map[string]int{}, map[string]*rules.Contribution{}, map[[2]string]bool{}
+	groups := d.groups()
 	for i, b := range backings {
 		o, err := d.Record.Operator(operators[i])
 		if _, known := posts[b.Post]; !known && err == nil {
@@ -82,10 +83,14 @@ func (d *Desk) support(operators []string, backings []backing) (map[string]int, 
 		if err != nil {
 			return nil, err
 		}
-		if post := posts[b.Post]; o != nil && !o.Banned && post != nil && post.State == rules.Up && post.Writer.Organization != o.Organization && !counted[[2]string{b.Post, o.Organization}] {
+		post := posts[b.Post]
+		if o == nil || o.Banned || post == nil || post.State != rules.Up {
+			continue
+		}
+		if group := groups.of(o.Organization); group != groups.of(post.Writer.Organization) && !counted[[2]string{b.Post, group}] {
 			support[b.Post]++
-			counted[[2]string{b.Post, o.Organization}] = true
+			counted[[2]string{b.Post, group}] = true
 		}
 	}
-	return support, nil
+	return support, groups.err
 }
