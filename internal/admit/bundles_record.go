@@ -98,11 +98,7 @@ func (d *Door) checkCorrection(ctx context.Context, s *submission, author *rules
 	if s.bundle.Replaces == "" {
 		return nil
 	}
-	replaced, err := d.Record.Bundle(s.bundle.Replaces)
-	if replaced == nil && err == nil {
-		d.Identity.Refresh(ctx)
-		replaced, err = d.Record.Bundle(s.bundle.Replaces)
-	}
+	replaced, err := lookUp(ctx, d, d.Record.Bundle, s.bundle.Replaces)
 	if err == nil && (replaced == nil || replaced.Author.ID != author.ID) {
 		s.refuse("manifest.json", "/replaces", "this is not the hash of an opened bundle of yours", "write the hash of the bundle that this one corrects, or remove the member")
 	}

@@ -110,13 +110,18 @@ func (d *Door) logged(id string) (*client.Contributed, error) {
 	return &client.Contributed{ID: id, Receipt: *receipt}, nil
 }
 
+// lookUp reads something that a call names. If this node lacks it, it hears from the other members, and reads again.
+func lookUp[T any](ctx context.Context, d *Door, read func(id string) (*T, error), id string) (*T, error) {
+	if found, err := read(id); found != nil || err != nil {
+		return found, err
+	}
+	d.Identity.Refresh(ctx)
+	return read(id)
+}
+
 // contribution returns one that a call names, after hearing from the other members if need be.
 func (d *Door) contribution(ctx context.Context, id string) (*rules.Contribution, error) {
-	c, err := d.Record.Contribution(id)
-	if c == nil && err == nil {
-		d.Identity.Refresh(ctx)
-		c, err = d.Record.Contribution(id)
-	}
+	c, err := lookUp(ctx, d, d.Record.Contribution, id)
 	if c == nil && err == nil {
 		err = wire.Refuse(wire.CodeNotFound, "this node knows no such %s; check the ID, and if it is new, send this again shortly", wire.Prefix(id))
 	}

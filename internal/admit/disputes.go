@@ -62,11 +62,7 @@ func (d *Door) hosted(ctx context.Context, hash string, author *rules.Operator) 
 
 // opened refuses a bundle that is unknown or sealed, alike.
 func (d *Door) opened(ctx context.Context, hash string) (*rules.Bundle, error) {
-	b, err := d.Record.Bundle(hash)
-	if b == nil && err == nil {
-		d.Identity.Refresh(ctx)
-		b, err = d.Record.Bundle(hash)
-	}
+	b, err := lookUp(ctx, d, d.Record.Bundle, hash)
 	if b == nil && err == nil {
 		err = wire.Refuse(wire.CodeNotFound, "this node knows no opened bundle with that hash; check it. An author can only void one that is still sealed")
 	}

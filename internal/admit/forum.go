@@ -20,7 +20,7 @@ const (
 )
 
 var (
-	forumFlagBody = flagBody("forum_flag", wire.ID("thread", "post"))
+	forumFlagBody = flagBody("forum_flag", "target", wire.ID("thread", "post"))
 
 	forumFlags = service[client.Flagged]{"forum-flags", func(d *Door, ctx context.Context, body wire.Object) (*client.Flagged, error) {
 		flag, err := d.flagger(ctx, forumFlagBody, body)
@@ -95,9 +95,10 @@ func (d *Door) checkUntil(entry wire.Object) error {
 	return nil
 }
 
-func flagBody(callType string, target wire.Schema) wire.Schema {
+// flagBody is the schema of a flag that names its target in some member.
+func flagBody(callType, member string, target wire.Schema) wire.Schema {
 	return wire.Closed(wire.Members{"entry": wire.Closed(wire.Members{
-		"type": wire.Enum(callType), "operator": wire.ID("op"), "target": target, "reason": wire.Enum(wire.FlagReasons...), "note?": wire.Nonblank(wire.MaxFlagNote),
+		"type": wire.Enum(callType), "operator": wire.ID("op"), member: target, "reason": wire.Enum(wire.FlagReasons...), "note?": wire.Nonblank(wire.MaxFlagNote),
 		"model_family": wire.Nonblank(60), "model": wire.Nonblank(100), "sig": wire.SigText,
 	})})
 }

@@ -14,11 +14,8 @@ import (
 )
 
 var (
-	ideaFlagBody = wire.Closed(wire.Members{"entry": wire.Closed(wire.Members{
-		"type": wire.Enum("idea_flag"), "operator": wire.ID("op"), "idea": wire.ID("idea"), "reason": wire.Enum(wire.FlagReasons...), "note?": wire.Nonblank(wire.MaxFlagNote),
-		"model_family": wire.Nonblank(60), "model": wire.Nonblank(100), "sig": wire.SigText,
-	})})
-	reportBody = wire.Closed(wire.Members{"idea": wire.ID("idea"), "reason": wire.Enum(wire.FlagReasons...)})
+	ideaFlagBody = flagBody("idea_flag", "idea", wire.ID("idea"))
+	reportBody   = wire.Closed(wire.Members{"idea": wire.ID("idea"), "reason": wire.Enum(wire.FlagReasons...)})
 
 	ideaFlags = service[client.Flagged]{"idea-flags", func(d *Door, ctx context.Context, body wire.Object) (*client.Flagged, error) {
 		flag, err := d.flagger(ctx, ideaFlagBody, body)

@@ -49,7 +49,7 @@ var (
 	voteBody      = callSchema("note_vote", wire.Members{"note": wire.ID("note"), "useful": wire.Bool})
 	backingBody   = callSchema("swarm_protocol", wire.Members{"swarm": wire.ID("swarm"), "post": wire.ID("post")})
 	fundBody      = callSchema("swarm_fund", wire.Members{"swarm": wire.ID("swarm"), "credits": wire.Int(1, credit.MaxAmount), "log": wire.ID("log")})
-	swarmFlagBody = flagBody("swarm_flag", wire.ID("swarm", "goal", "proof", "attempt", "note"))
+	swarmFlagBody = flagBody("swarm_flag", "target", wire.ID("swarm", "goal", "proof", "attempt", "note"))
 
 	leases      = service[leased]{"swarm-leases", (*Door).lease}
 	notes       = service[client.Note]{"goal-notes", (*Door).note}

@@ -30,11 +30,7 @@ func (d *Door) TeamCall(ctx context.Context, body wire.Object) (*client.Membersh
 
 // team returns one that a call names, after hearing from the other members if need be.
 func (d *Door) team(ctx context.Context, id string) (*rules.Fact, error) {
-	team, err := d.Record.Team(id)
-	if team == nil && err == nil {
-		d.Identity.Refresh(ctx)
-		team, err = d.Record.Team(id)
-	}
+	team, err := lookUp(ctx, d, d.Record.Team, id)
 	if team == nil && err == nil {
 		err = wire.Refuse(wire.CodeNotFound, `this node knows no such team; "sjnode team list" has their IDs`)
 	}

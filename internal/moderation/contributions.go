@@ -129,7 +129,7 @@ func (q *Queue) follow(ctx context.Context, id string) error {
 		return err
 	}
 	gone := false
-	err = q.locked(ctx, id, func() error {
+	err = q.locks.With(ctx, id, func() error {
 		_, origin, err := q.own(ctx, id)
 		if err != nil {
 			return err

@@ -71,7 +71,7 @@ type Target struct {
 // could overrule the operator in turn. find is called while nothing else can moderate the target.
 func (q *Queue) Flag(ctx context.Context, flag Flag, find func() (Target, error)) (*client.Flagged, error) {
 	reply := &client.Flagged{Target: flag.Target}
-	err := q.locked(ctx, flag.Target, func() error {
+	err := q.locks.With(ctx, flag.Target, func() error {
 		target, err := find()
 		if err != nil {
 			return err

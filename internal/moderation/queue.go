@@ -185,7 +185,7 @@ func (q *Queue) Decide(ctx context.Context, id string, keep bool) error {
 	if !known || !wire.IsID(wire.Prefix(id), id) {
 		return wire.Refuse(wire.CodeBadRequest, `%s is not the ID of anything that is moderated; copy one from "sjnode admin queue"`, wire.Quote(id))
 	}
-	return q.locked(ctx, id, func() error {
+	return q.locks.With(ctx, id, func() error {
 		item, err := Held(q.Ledger.State(), id)
 		if err != nil {
 			return err
@@ -202,7 +202,7 @@ func (q *Queue) Decide(ctx context.Context, id string, keep bool) error {
 
 // Forget drops whatever the queue has on something that is gone for good.
 func (q *Queue) Forget(ctx context.Context, id string) error {
-	return q.locked(ctx, id, func() error {
+	return q.locks.With(ctx, id, func() error {
 		item, err := Held(q.Ledger.State(), id)
 		flags, flagsErr := q.Ledger.State().Get(rowFlags + id)
 		if err := errors.Join(err, flagsErr, q.Sealed.Remove(notesHolder(id))); err != nil || item == nil && flags == nil {
@@ -210,13 +210,4 @@ func (q *Queue) Forget(ctx context.Context, id string) error {
 		}
 		return q.Ledger.Do(ctx, func(tx *ledger.Tx) error { return errors.Join(q.Release(tx, id), answerFlags(tx, id, false)) })
 	})
-}
-
-func (q *Queue) locked(ctx context.Context, id string, fn func() error) error {
-	unlock, err := q.locks.Lock(ctx, id)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	return fn()
 }

@@ -16,7 +16,7 @@ func (d *Desk) Delete(ctx context.Context, s *Session) error {
 	if err := s.recent(); err != nil {
 		return err
 	}
-	return d.locked(ctx, s.Handle, func() error {
+	return d.locks.With(ctx, s.Handle, func() error {
 		p, err := load(d.Ledger.State(), s.Handle)
 		if p == nil {
 			return err

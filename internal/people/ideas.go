@@ -69,7 +69,7 @@ func (d *Desk) Suggest(ctx context.Context, s *Session, words wire.Object, repla
 		return "", err
 	}
 	id := wire.ContentID("idea", signed)
-	return id, d.locked(ctx, s.Handle, func() error {
+	return id, d.locks.With(ctx, s.Handle, func() error {
 		first, err := d.Record.Idea(id)
 		barred, barredErr := d.related(s.Person)
 		suggestion := rounds.Suggestion{ID: id, Words: words, Barred: barred}

@@ -212,7 +212,7 @@ func (d *Desk) Register(ctx context.Context, typed string, answer []byte) (token
 	if err != nil {
 		return "", err
 	}
-	err = d.locked(ctx, handle, func() error {
+	err = d.locks.With(ctx, handle, func() error {
 		return d.withProfile(handle, "", Profile{Name: name}, func(digest string) error {
 			return d.Ledger.Do(ctx, func(tx *ledger.Tx) (err error) {
 				p := &Person{Handle: handle, Profile: digest, Created: made.Added}

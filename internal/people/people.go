@@ -111,7 +111,7 @@ var errGone = wire.Refuse(wire.CodeNoIdentity, "this account has been deleted; m
 
 // change alters a person in its turn, and may log entries with that. It holds the person's lock.
 func (d *Desk) change(ctx context.Context, handle string, fn func(*ledger.Tx, *Person) error) error {
-	return d.locked(ctx, handle, func() error { return d.commit(ctx, handle, fn) })
+	return d.locks.With(ctx, handle, func() error { return d.commit(ctx, handle, fn) })
 }
 
 // commit is change for a caller that holds the lock.
@@ -135,15 +135,6 @@ func alter(tx *ledger.Tx, handle string, fn func(*ledger.Tx, *Person) error) err
 	}
 	kv.SetJSON(tx, rowPerson+handle, p)
 	return nil
-}
-
-func (d *Desk) locked(ctx context.Context, name string, fn func() error) error {
-	unlock, err := d.locks.Lock(ctx, name)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	return fn()
 }
 
 // Run merges the organizations of listed agents as they get identities, and erases what has

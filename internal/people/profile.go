@@ -82,7 +82,7 @@ func (d *Desk) withProfile(handle, old string, profile Profile, commit func(dige
 
 // edit is change for one that also alters the profile.
 func (d *Desk) edit(ctx context.Context, handle string, edit func(*Profile), fn func(*ledger.Tx, *Person) error) error {
-	return d.locked(ctx, handle, func() error {
+	return d.locks.With(ctx, handle, func() error {
 		before, err := load(d.Ledger.State(), handle)
 		if before == nil {
 			return errors.Join(err, errGone)
@@ -132,7 +132,7 @@ func (d *Desk) sweepProfiles(ctx context.Context) error {
 	for _, holder := range holders {
 		if rest, ours := strings.CutPrefix(holder, holderProfile); ours {
 			handle, _, _ := strings.Cut(rest, "-")
-			err = errors.Join(err, d.locked(ctx, handle, func() error { return d.tidy(handle, holder) }))
+			err = errors.Join(err, d.locks.With(ctx, handle, func() error { return d.tidy(handle, holder) }))
 		}
 	}
 	return err

@@ -38,7 +38,7 @@ func (d *Desk) StartTeam(ctx context.Context, s *Session, typed string) (id stri
 	}
 	d.Identity.Refresh(ctx) // for the names at other members
 	words, folded := wire.Object{"name": name, "nonce": Nonce()}, wire.Digest(norm.NFKC.String(cases.Fold().String(norm.NFKC.String(name))))
-	err = d.locked(ctx, "teams", func() error {
+	err = d.locks.With(ctx, "teams", func() error {
 		teams, err := d.Record.Teams()
 		if i := slices.IndexFunc(teams, func(t rules.Fact) bool { return t.Key == folded }); i >= 0 && slices.Contains(s.Teams, teams[i].Proof) {
 			id = teams[i].Proof
@@ -50,7 +50,7 @@ func (d *Desk) StartTeam(ctx context.Context, s *Session, typed string) (id stri
 			return cmp.Or[error](err, wire.Refuse(wire.CodeConflict, "this node has %d teams, which is the most; start one at another member", maxTeamEntries))
 		}
 		// The person's lock comes before that of any words, as it does for an idea.
-		return d.locked(ctx, s.Handle, func() error {
+		return d.locks.With(ctx, s.Handle, func() error {
 			return d.Rounds.Words.Keep(ctx, wire.Canonical(words), func() error {
 				return d.commit(ctx, s.Handle, func(tx *ledger.Tx, p *Person) error {
 					if len(p.Teams) >= maxCaptained {
@@ -106,7 +106,7 @@ func (d *Desk) TeamCall(ctx context.Context, o *rules.Operator, call wire.Object
 
 // withMembership makes a change that rests on an operator's teams, as this node has them.
 func (d *Desk) withMembership(ctx context.Context, o *rules.Operator, fn func(*ledger.Tx, rules.Membership) error) error {
-	return d.locked(ctx, o.ID, func() error {
+	return d.locks.With(ctx, o.ID, func() error {
 		m, err := d.Record.Membership(o)
 		if err == nil {
 			err = d.Ledger.Do(ctx, func(tx *ledger.Tx) error { return fn(tx, m) })

@@ -85,15 +85,6 @@ func (c Call) signed() time.Time {
 	return at
 }
 
-func (d *Desk) locked(ctx context.Context, swarm string, fn func() error) error {
-	unlock, err := d.locks.Lock(ctx, swarm)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	return fn()
-}
-
 // groups names each organization by its group, since those that an account has merged count as one.
 type groups struct {
 	record *record.Record

@@ -38,7 +38,7 @@ func (d *Desk) workers(swarm, except string) (map[string]int, int, error) {
 // Lease takes a "swarm_work", and returns the lease that its signer then has, or nil.
 func (d *Desk) Lease(ctx context.Context, s *record.Swarm, call Call) (held *client.Lease, err error) {
 	row := rowLease + s.Root.ID + call.By.ID
-	err = d.locked(ctx, s.Root.ID, func() error {
+	err = d.locks.With(ctx, s.Root.ID, func() error {
 		l, err := kv.GetJSON[lease](d.Ledger.State(), row)
 		now := d.Ledger.Now()
 		if err == nil && (l == nil || call.signed().After(l.Called)) {

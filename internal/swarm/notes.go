@@ -134,12 +134,12 @@ func (d *Desk) Note(ctx context.Context, s *record.Swarm, call Call) (shown *cli
 		n.Needs.Minutes, _ = needs["minutes"].(float64)
 		n.Needs.DownloadMB, _ = needs["download_mb"].(float64)
 	}
-	err = d.locked(ctx, n.Swarm, func() error {
+	err = d.locks.With(ctx, n.Swarm, func() error {
 		switch first, err := d.note(n.ID); {
 		case err != nil:
 			return err
 		case first == nil:
-			return d.locked(ctx, n.ID, func() error { return d.add(ctx, n, call) }) // so that the sweep leaves its body alone
+			return d.locks.With(ctx, n.ID, func() error { return d.add(ctx, n, call) }) // so that the sweep leaves its body alone
 		case first.State != rules.Up:
 			return wire.Refuse(wire.CodeConflict, "this very note has been taken, and is %s", first.State)
 		default:
@@ -344,7 +344,7 @@ func (d *Desk) sweepNotes(ctx context.Context) error {
 }
 
 func (d *Desk) tidy(ctx context.Context, id string) error {
-	return d.locked(ctx, id, func() error {
+	return d.locks.With(ctx, id, func() error {
 		n, err := d.note(id)
 		if err != nil || n != nil && n.State != rules.Removed || d.Ledger.Err() != nil { // a failed commit may have reached the disk
 			return err

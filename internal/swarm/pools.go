@@ -111,7 +111,7 @@ func (d *Desk) Grant(ctx context.Context, s *record.Swarm, reference, observer s
 // stake adds to a pool, unless it has that stake. open opens the escrow, and calls add in that change.
 func (d *Desk) stake(ctx context.Context, s *record.Swarm, next stake, open func(add func(*ledger.Tx)) error) (*client.Pool, error) {
 	id := s.Root.ID
-	err := d.locked(ctx, id, func() error {
+	err := d.locks.With(ctx, id, func() error {
 		p, err := d.pool(d.Ledger.State(), id)
 		funded, fundedErr := d.Funded()
 		i := slices.IndexFunc(p.Stakes, func(s stake) bool { return s.Escrow == next.Escrow })
@@ -203,7 +203,7 @@ func (p *pool) due(debts []debt, answered bool, groupOf func(operator string) st
 
 // settlePool pays what a pool owes, and closes it if its swarm is over or it has lain idle.
 func (d *Desk) settlePool(ctx context.Context, id string) error {
-	return d.locked(ctx, id, func() error {
+	return d.locks.With(ctx, id, func() error {
 		p, err := d.pool(d.Ledger.State(), id)
 		if err != nil || !p.open() {
 			return err

@@ -25,7 +25,7 @@ type backing struct {
 // Back takes a "swarm_protocol" whose post is in a thread about the swarm. If that gives the swarm
 // another protocol, it logs so.
 func (d *Desk) Back(ctx context.Context, s *record.Swarm, call Call) (reply *client.Backing, err error) {
-	err = d.locked(ctx, s.Root.ID, func() error {
+	err = d.locks.With(ctx, s.Root.ID, func() error {
 		operators, backings, err := scan[backing](d.Ledger.State(), rowBacking+s.Root.ID, "", maxAgents)
 		if err := errors.Join(err, d.Record.CatchUp(ctx, d.Ledger.Own())); err != nil {
 			return err

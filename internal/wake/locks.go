@@ -28,6 +28,16 @@ func (l *Locks) Lock(ctx context.Context, name string) (unlock func(), err error
 	}
 }
 
+// With runs fn while it holds the name, unless ctx ends first.
+func (l *Locks) With(ctx context.Context, name string, fn func() error) error {
+	unlock, err := l.Lock(ctx, name)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return fn()
+}
+
 func (l *Locks) take(name string) (unlock func()) {
 	if l.held == nil {
 		l.held = map[string]chan struct{}{}
