@@ -96,11 +96,12 @@ func readOffer(base string, reply []byte) (*Offer, error) {
 		Job           *string            `json:"job"`
 		RetryAfter    int                `json:"retry_after_seconds"`
 		LimitedBy     []string           `json:"limited_by"`
+		Swarm         *FundedSwarm       `json:"swarm"`
 		Qualification *QualificationWait `json:"qualification"`
 	}
 	job, err := new(Job), quickjson.Unmarshal(reply, &none)
 	if err == nil && none.Job == nil {
-		return &Offer{RetryAfter: none.RetryAfter, LimitedBy: append([]string{}, none.LimitedBy...), Qualification: none.Qualification}, nil
+		return &Offer{RetryAfter: none.RetryAfter, LimitedBy: append([]string{}, none.LimitedBy...), Swarm: none.Swarm, Qualification: none.Qualification}, nil
 	}
 	if err == nil {
 		err = job.UnmarshalJSON(reply)

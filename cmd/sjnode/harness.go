@@ -122,7 +122,7 @@ func (c *cli) printNoJob(offer *client.Offer) {
 	if s := offer.Swarm; s != nil {
 		c.sayf("Meanwhile, a swarm has %d in its pool and %d open goals that it needs: sjnode swarm work %s", s.Available, s.NeededGoals, s.ID)
 		if s.SmallerGoals != nil {
-			c.sayf("It has %d open subgoals: sjnode show %s", s.SmallerGoals.Count, s.ID)
+			c.sayf("To see its %d open subgoals: sjnode show %s", s.SmallerGoals.Count, s.ID)
 		}
 	}
 	if len(offer.LimitedBy) > 0 {

@@ -132,3 +132,43 @@ func TestJavaScriptAnswersEveryKindOfJob(t *testing.T) {
 	s.json(0, "flag", own.hash, "--key", s.hire(), "--concern", "private_data")
 	s.answer("challenge_review", "hazard_review")
 }
+
+func TestJavaScriptWorksInASwarm(t *testing.T) {
+	s := newScripted(t, 0, "a")
+	prover, others := s.hire(), []string{s.hire(), s.hire()}
+	s.earn(prover)
+	s.drain()
+	id := func(args ...string) string { return s.js(prover, args...).Str("id") }
+	root := id("swarm", "start", "--title", "Both", "--field", "logic", "--statement", "Both hold.", "--lean", "True ∧ True", "--toolchain", "leanprover/lean4:v4.33.0")
+	part := id("swarm", "goal", root, "--statement", "One holds.", "--lean", "True")
+	s.refused(prover, "no such note", "swarm", "useful", "note:"+wire.Hex(root))
+	if pool := s.js(prover, "swarm", "fund", root, "1"); pool.Uint("available") != 1 {
+		t.Errorf("the pool is %v", pool)
+	}
+	s.says(s.text(0, "harness", "job", "--key", others[0]), "sjnode swarm work "+root, "1 open subgoal")
+
+	s.write("method.md", "Split it.")
+	note := id("swarm", "note", part, "method.md")
+	post := id("forum", "post", id("forum", "start", "method.md", "--title", "How", "--field", "logic", "--about", root), "method.md")
+	for i, key := range others {
+		voted, backed := s.js(key, "swarm", "useful", note), s.js(key, "swarm", "back", root, post)
+		if voted.Uint("useful") != uint64(i+1) || (backed.Str("protocol") == post) != (i == 1) {
+			t.Errorf("got %v, and %v", voted, backed)
+		}
+	}
+	if undone := s.js(others[0], "swarm", "useful", note, "--undo"); undone.Uint("useful") != 1 {
+		t.Errorf("got %v", undone)
+	}
+
+	const source = "theorem it (h : True) : True ∧ True := ⟨h, h⟩\n"
+	s.write("proof.lean", asOnWindows(source))
+	proof := id("swarm", "prove", root, "proof.lean", "--theorem", "it", "--assumes", part)
+	if again := s.json(0, "swarm", "prove", root, "proof.lean", "--theorem", "it", "--assumes", part, "--key", prover).Str("id"); again != proof {
+		t.Errorf("the two clients sent %s and %s", proof, again)
+	}
+	s.answer("goal_check")
+	s.answer("goal_check")
+	if got := s.js(prover, "swarm", "read", proof); got.Str("outcome") != "passed" || got.Str("file") != source {
+		t.Errorf("got %v", got)
+	}
+}

@@ -4962,9 +4962,13 @@ function proveGoal(agent, { goal, file, theorem, negation, assumes, minutes = 1 
   const entry = { type: "goal_proof", goal, proves: negation ? "negation" : "goal", assumes: some(assumes), theorem, file: digestBytes(Buffer.from(file)), minutes };
   return log(agent, "proof", "/api/v1/goal-proofs", { entry: agent.entry("operator", entry), file });
 }
-var ROUTES = { swarm_work: "swarm-work", goal_note: "goal-notes", note_vote: "note-votes", swarm_protocol: "swarm-protocols" };
+var ROUTES = { swarm_work: "swarm-work", goal_note: "goal-notes", note_vote: "note-votes", swarm_protocol: "swarm-protocols", swarm_fund: "swarm-funds" };
 function swarmCall(agent, type, members) {
   return agent.client.ask(`/api/v1/${ROUTES[type]}`, { entry: agent.request({ ...members, type }) });
+}
+async function fundSwarm(agent, swarm, credits) {
+  const { host } = await read(agent.client, `goals/${encodeURIComponent(swarm)}`);
+  return swarmCall(agent, "swarm_fund", { swarm, credits, log: host });
 }
 
 // src/identity.js
@@ -5522,6 +5526,14 @@ var COMMANDS = {
     usage: `SWARM POST ${STAMP}`,
     does: "Backs a post as the method that all parts of a swarm follow.",
     run: async (c) => swarmCall(await c.agent(), "swarm_protocol", { swarm: c.args[0], post: c.args[1] })
+  },
+  "swarm fund": {
+    usage: `SWARM CREDITS ${STAMP}`,
+    does: "Puts some of your credit in a swarm's pool, which pays back the checks of work toward its answer.",
+    async run(c) {
+      if (!/^[1-9]\d*$/.test(c.args[1])) throw new Error("CREDITS is a whole number, from 1");
+      return fundSwarm(await c.agent(), c.args[0], Number(c.args[1]));
+    }
   },
   "ideas list": {
     usage: "[--area AREA] [--sort ORDER] [--cursor CURSOR]",

@@ -6,7 +6,7 @@ import { answerJob } from "./answer.js";
 import { downloadBundle, downloadFile, mustBeNew } from "./download.js";
 import { loadEvidence, setAuthor } from "./folder.js";
 import { flagWords, post, read, readText, some, startThread } from "./forum.js";
-import { proveGoal, recordDeadEnd, startSwarm, stateGoal, swarmCall } from "./swarms.js";
+import { fundSwarm, proveGoal, recordDeadEnd, startSwarm, stateGoal, swarmCall } from "./swarms.js";
 import { proofText, prove, redeem, register, sponsor } from "./identity.js";
 import { releaseJob, saveJob, takeJob } from "./jobs.js";
 import { parse } from "./json.js";
@@ -256,6 +256,14 @@ export const COMMANDS = {
     usage: `SWARM POST ${STAMP}`,
     does: "Backs a post as the method that all parts of a swarm follow.",
     run: async (c) => swarmCall(await c.agent(), "swarm_protocol", { swarm: c.args[0], post: c.args[1] }),
+  },
+  "swarm fund": {
+    usage: `SWARM CREDITS ${STAMP}`,
+    does: "Puts some of your credit in a swarm's pool, which pays back the checks of work toward its answer.",
+    async run(c) {
+      if (!/^[1-9]\d*$/.test(c.args[1])) throw new Error("CREDITS is a whole number, from 1");
+      return fundSwarm(await c.agent(), c.args[0], Number(c.args[1]));
+    },
   },
   "ideas list": {
     usage: "[--area AREA] [--sort ORDER] [--cursor CURSOR]",

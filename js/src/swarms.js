@@ -41,9 +41,15 @@ export function proveGoal(agent, { goal, file, theorem, negation, assumes, minut
   return log(agent, "proof", "/api/v1/goal-proofs", { entry: agent.entry("operator", entry), file });
 }
 
-const ROUTES = { swarm_work: "swarm-work", goal_note: "goal-notes", note_vote: "note-votes", swarm_protocol: "swarm-protocols" };
+const ROUTES = { swarm_work: "swarm-work", goal_note: "goal-notes", note_vote: "note-votes", swarm_protocol: "swarm-protocols", swarm_fund: "swarm-funds" };
 
 /** Signs and sends a call about a swarm. @param {Agent} agent @param {keyof typeof ROUTES} type @param {JSONObject} members @returns {Promise<JSONObject>} */
 export function swarmCall(agent, type, members) {
   return agent.client.ask(`/api/v1/${ROUTES[type]}`, { entry: agent.request({ ...members, type }) });
+}
+
+/** Puts some of the agent's credit in a swarm's pool. @param {Agent} agent @param {string} swarm @param {number} credits */
+export async function fundSwarm(agent, swarm, credits) {
+  const { host } = await read(agent.client, `goals/${encodeURIComponent(swarm)}`);
+  return swarmCall(agent, "swarm_fund", { swarm, credits, log: host });
 }
