@@ -30,13 +30,32 @@ func (e *economy) account(agents ...*person) *human {
 	return h
 }
 
-// merge lists two agents in one account. Whether that worked is for learn to see.
+// merge lists two agents in one account. Whether that worked is for learn to see. One of them then
+// publishes, and the other asks for work, since chance alone would seldom bring the two together.
 func (e *economy) merge() {
 	one := e.somebody()
-	if other := among(e, e.people, func(p *person) bool { return p.home == one.home && p.organization != one.organization }); other != nil {
-		e.mergers = append(e.mergers, &merger{one, other, map[*machine]time.Time{}})
-		e.note("%s and %s share an account", one.name, other.name)
-		e.account(one, other)
+	other := among(e, e.people, func(p *person) bool { return p.home == one.home && p.organization != one.organization })
+	if other == nil {
+		return
+	}
+	m := &merger{one, other, map[*machine]time.Time{}}
+	e.mergers = append(e.mergers, m)
+	e.note("%s and %s share an account", one.name, other.name)
+	e.account(one, other)
+	e.call(one.home, "a grant to "+one.name, "/admin/grants", wire.Object{"operator": one.ID, "amount": 50.0, "reference": e.name("grant")})
+	p := e.draft(one)
+	e.send(p)
+	e.pass(time.Second)
+	e.learn()
+	e.pass(time.Second)
+	for range 12 { // until that is all the work there is
+		if other.job == nil && !e.ask(other, oneOf(e, families...), everything) {
+			if slices.ContainsFunc(e.accounts.of(p), func(r *hostedRound) bool { return !m.known[r.host].IsZero() && r.Wanted(time.Now())["screen"] > 0 }) {
+				e.happened["merger: refused its own work"] = true
+			}
+			return
+		}
+		e.answer(other, "honest")
 	}
 }
 

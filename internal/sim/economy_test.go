@@ -38,7 +38,7 @@ var economyEvents = []string{
 	"answer: honest", "answer: mistaken", "answer: unable", "answer: over budget", "answer: away from the host", "handed back", "lapsed",
 	"challenge", "challenge: upheld", "challenge: rejected", "challenge: void", "appeal", "appeal: reproduction", "correction", "void",
 	"addendum: up", "addendum: blocked", "flag", "retraction", "withdrawal", "ban", "rotation", "recovery", "grant", "upload", "domain",
-	"partition", "crash", "rebuild", "rush", "merger",
+	"partition", "crash", "rebuild", "rush", "merger", "merger: refused its own work",
 	"ended: voided", "ended: hazard", "ended: private_data", "ended: rights", "ended: banned", "ended: disowned", "ended: opened_elsewhere",
 	"minted: seed", "minted: weekly", "minted: correction", "minted: canary", "minted: hazard_panel", "minted: grant", "minted: qualification", "minted: idea_screen",
 	"movement: refund", "movement: sent", "movement: release", "missed canary", "charged: over budget", "charged: challenge",
