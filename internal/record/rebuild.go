@@ -18,7 +18,7 @@ import (
 )
 
 // format changes whenever filing does; a record of another format is rebuilt.
-const format = 16
+const format = 17
 
 const (
 	maxDeletes = 10_000 // in one transaction
