@@ -374,7 +374,10 @@ func (e *economy) drain() {
 					if p.job.refusals > 2 {
 						e.t.Errorf("%s is given %s again and again, and cannot answer it", p.name, p.job.Str("job"))
 					}
-					e.answer(p, "honest")
+					j := p.job
+					if e.answer(p, "honest"); !j.taken { // a job that is unfair may be given, and taken back, without end
+						e.checkConflicts()
+					}
 					e.checkBooks()
 					idle = false
 				}
