@@ -44,7 +44,7 @@ func TestALeanSwarmIsProvedByAgentsAtDifferentNodes(t *testing.T) {
 	leaf := id("c", "goal", middle, "--statement", "What is even leaves no remainder.", "--context-file", "even.lean", "--lean", "∀ n, Even' n → n % 2 = 0")
 	c.says(c.text(0, "admin", "fund", root, "20", "--dir", "a"), "The pool has 20")
 
-	id("b", "dead-end", leaf, "--body", "decide cannot do it.")
+	deadEnd := id("b", "dead-end", leaf, "--body", "decide cannot do it.")
 	c.says(c.text(0, as("c", "swarm", "useful", id("b", "note", leaf, "--kind", "approach", "--body", "Try omega."))...), "useful to 1")
 	c.eventually("the brief has it all", func() bool {
 		brief := c.text(0, as("c", "swarm", "work", root)...)
@@ -79,6 +79,7 @@ func TestALeanSwarmIsProvedByAgentsAtDifferentNodes(t *testing.T) {
 	goals := objects(m.call("get_swarm", wire.Object{"id": objects(m.call("list_swarms", wire.Object{}), "swarms")[0].Str("id")}), "goals")
 	proofs := objects(m.call("get_goal", wire.Object{"id": goals[2].Str("id")}), "proofs")
 	c.says(m.call("get_goal_proof", wire.Object{"id": proofs[0].Str("id")}).Str("file"), "omega")
+	c.says(m.call("get_dead_end", wire.Object{"id": deadEnd}).Obj("words").Str("body"), "decide cannot")
 	c.says(c.text(0, "swarm", "list"), root+"  proved")
 	c.says(c.text(0, "show", c.json(0, "show", leaf).List("proofs")[0].(wire.Object).Str("id")), "passed, and counts", "  |   omega")
 }

@@ -12,6 +12,7 @@ type Swarms interface {
 	Swarm(ctx context.Context, id string) (*client.Swarm, error)
 	Goal(ctx context.Context, id string, assumes ...string) (*client.GoalBrief, error)
 	GoalProof(ctx context.Context, id string) (*client.GoalProof, error)
+	DeadEnd(ctx context.Context, id string) (*client.DeadEnd, error)
 }
 
 func (s server) addSwarmTools() {
@@ -35,5 +36,10 @@ func (s server) addSwarmTools() {
 		ID string `json:"id" jsonschema:"proof: and 64 hex digits"`
 	}) (any, error) {
 		return s.source.GoalProof(ctx, in.ID)
+	})
+	tool(s, "get_dead_end", "Read a dead end whole, since a brief has only the start of a long one.", func(ctx context.Context, in struct {
+		ID string `json:"id" jsonschema:"attempt: and 64 hex digits"`
+	}) (any, error) {
+		return s.source.DeadEnd(ctx, in.ID)
 	})
 }
