@@ -109,6 +109,13 @@ def isLibrary : Name → Bool
   | _ => false
 where plain (s : String) := !s.isEmpty && s.toList.all fun c => c != '/' && c != '.'
 
+def parent : Name := `SJGoal.parent
+
+/-- What is to be proved. A goal's notation could make its source say something else. -/
+def target (premises : Nat) (negation : Bool) : Expr :=
+  (List.range premises).foldr (fun i rest => mkForall `h .default (mkConst (nameOf #["SJGoal", s!"premise{i + 1}"])) rest)
+    (if negation then mkApp (mkConst ``Not) (mkConst parent) else mkConst parent)
+
 def judge (name : String) (question : Json) : IO Json := do
   let theorems ← IO.ofExcept (question.getObjValAs? (Array (Array String)) "theorems")
   let type := nameOf (← IO.ofExcept (question.getObjValAs? (Array String) "type"))
@@ -118,7 +125,7 @@ def judge (name : String) (question : Json) : IO Json := do
   for m in ← IO.ofExcept (question.getObjValAs? (Array String) "own") do
     let premise := nameOf #["SJGoal", m.replace "SJOwn" "premise"]
     let (own, stated) := (declared #[← readModule ("goal/" ++ m)], declared goal)
-    if !own.contains premise || !((same own.find? stated.find? (mkConst premise) (mkConst premise)).run []).1 then
+    if !own.contains parent || !((same own.find? stated.find? (mkConst parent) (mkConst premise)).run []).1 then
       return answer "shifted" (toJson (toString premise))
   -- With Init there whatever the module says, it cannot declare its own `propext`.
   let mut libraries := #[`Init]
@@ -131,8 +138,9 @@ def judge (name : String) (question : Json) : IO Json := do
   -- A goal's author is no more trusted than its prover. With the goal there first,
   -- the proof cannot declare another.
   for part in goal do env ← replayModule part env
-  if !type.isAnonymous && !env.constants.contains type then
-    throw (IO.userError s!"the goal's modules do not define {type}")
+  let wanted := target (← IO.ofExcept (question.getObjValAs? Nat "premises")) (← IO.ofExcept (question.getObjValAs? Bool "negation"))
+  if !type.isAnonymous && (env.constants.find? type).bind (·.value?) != some wanted then
+    throw (IO.userError s!"the goal's modules do not define {type} as {wanted}")
   match ← (replayModule data env).toBaseIO with
   | .error e => return answer "rejected" (toJson (toString e))
   | .ok checked => return answer "theorems" (toJson (theorems.map fun t => judgeTheorem data checked type (nameOf t)))

@@ -91,10 +91,7 @@ func (g Goal) modules() (names, own []string, sources map[string]string) {
 	if g.Negation {
 		not = "¬ "
 	}
-	if len(g.Assumes) == 0 {
-		add(statementModule, g.Imports, g.Contexts, "stmt", not+enclosed(g.Statement))
-		return names, nil, sources
-	}
+	// A goal is the same source wherever it is proved, refuted or stated on its own, so it cannot tell which it is.
 	add("SJParent", g.Imports, g.Contexts, "parent", enclosed(g.Statement))
 	premises := ""
 	for i, premise := range g.Assumes {
@@ -105,7 +102,7 @@ func (g Goal) modules() (names, own []string, sources map[string]string) {
 	stating := len(names)
 	for i, premise := range g.Assumes {
 		if premise.Own != nil {
-			add(fmt.Sprintf("SJOwn%d", i+1), g.Imports, premise.Own, fmt.Sprintf("premise%d", i+1), enclosed(premise.Statement))
+			add(fmt.Sprintf("SJOwn%d", i+1), g.Imports, premise.Own, "parent", enclosed(premise.Statement))
 		}
 	}
 	return names[:stating:stating], names[stating:], sources
@@ -124,6 +121,7 @@ func CheckGoal(ctx context.Context, req GoalRequest) (*GoalReport, error) {
 	result.Theorem = Theorem{File: proofModule + ".lean", Name: "SJGoal.check", Checker: Lean}
 	c.proof = &module{name: proofModule, checker: Lean, results: []*Result{result}}
 	c.prover.goal, c.prover.own, c.report.Sources = req.Goal.modules()
+	c.prover.premises, c.prover.negation = len(req.Goal.Assumes), req.Goal.Negation
 	c.report.Sources[result.File] = fmt.Sprintf("import %s\n%s\n\ntheorem _root_.SJGoal.check : _root_.SJGoal.stmt := %s\n", statementModule, req.Proof, req.Theorem)
 
 	if !c.prover.validName(req.Theorem) {

@@ -47,7 +47,13 @@ func TestGoals(t *testing.T) {
 		{goal("double 2 = 5", false), "theorem it : double 2 = 4 := rfl", want{"another theorem", "it", Failed, "does not compile"}},
 		{goal("double 2 = 5", false), restates, want{"a check of its own", "it", Failed, "other than the goal"}},
 		{goal("double 2 = 5", false), swaps, want{"a goal of its own", "it", Failed, "kernel rejects"}},
-		{Goal{Contexts: []string{"#exit"}, Statement: "False"}, "def SJGoal.stmt := True\ntheorem it : True := trivial", want{"a goal cut short", "it", Unknown, "do not define"}},
+		{Goal{Contexts: []string{"#exit"}, Statement: "False"}, "def SJGoal.stmt := True\ntheorem it : True := trivial", want{"a goal cut short", "it", Unknown, "cannot be stated"}},
+		{goal("True) ∨ (True", true), "theorem it : ¬ (True) ∨ (True) := .inr trivial", want{"a statement that slips its negation", "it", Failed, "does not compile"}},
+		{
+			Goal{Contexts: []string{`notation "SJGoal.parent" => True`}, Statement: "False"}, "theorem it : True := trivial",
+			want{"a notation that swaps the goal", "it", Unknown, "do not define"},
+		},
+		{assuming("", "(decl_name% == `SJGoal.premise1) = false"), fromPremise, want{"a premise that knows when it is assumed", "it", Failed, "says something else"}},
 		{
 			Goal{Imports: []string{"Lean.Elab.Command"}, Contexts: []string{unchecked}, Statement: "False"}, "",
 			want{"an unchecked context", "wrong", Unknown, "while replaying"},

@@ -26,6 +26,8 @@ type lean struct {
 	toolchain, mathlib string   // as written, and not yet checked; empty if not pinned
 	goal               []string // in a goal check, the modules in goalFolder that state it, in order
 	own                []string // and those that state its premises on their own
+	premises           int
+	negation           bool
 }
 
 // leanFor reads a bundle's pins.
@@ -125,6 +127,9 @@ type leanQuestion struct {
 	Goal     []string   `json:"goal"`
 	Own      []string   `json:"own"`
 	Type     []string   `json:"type"` // the constant that each theorem's type must be, if any
+	// Premises and Negation say what that constant must be.
+	Premises int  `json:"premises"`
+	Negation bool `json:"negation"`
 }
 
 // A leanAnswer is what Judge.lean writes.
@@ -138,7 +143,7 @@ type leanAnswer struct {
 }
 
 func (l lean) ask(dir string, modules []*module) (script string, err error) {
-	question := leanQuestion{Goal: []string{}, Own: append([]string{}, l.own...), Type: []string{}}
+	question := leanQuestion{Goal: []string{}, Own: append([]string{}, l.own...), Type: []string{}, Premises: l.premises, Negation: l.negation}
 	if l.goal != nil {
 		question.Goal, question.Type = l.goal, []string{"SJGoal", "stmt"}
 	}

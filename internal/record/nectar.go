@@ -104,13 +104,17 @@ func swarmsAnswered(claim string, bundles []*rules.Bundle) (swarms []string) {
 }
 
 // swarmShares returns each operator's parts, out of [rules.WholeShare], of a claim that has settled some swarms.
-// Its author's organization has none, or any study could double its nectar with a swarm of its own.
+// Its author's group has none, or any study could double its nectar with a swarm of its own.
 func (r *Record) swarmShares(s stake) (map[string]int, error) {
 	if len(s.Swarms) == 0 {
 		return nil, nil
 	}
 	author, err := r.operator(s.Author.Operator)
 	if author == nil {
+		return nil, err
+	}
+	group, err := r.Group(author.Organization)
+	if err != nil {
 		return nil, err
 	}
 	parts, settled := map[string]int{}, 0
@@ -129,7 +133,7 @@ func (r *Record) swarmShares(s stake) (map[string]int, error) {
 		for _, share := range swarm.Shares() {
 			if o, err := r.operator(share.Operator); err != nil {
 				return nil, err
-			} else if o != nil && o.Organization != author.Organization {
+			} else if o != nil && !group.Joins(author.Organization, o.Organization) {
 				parts[o.ID] += share.Parts
 			}
 		}
