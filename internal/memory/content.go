@@ -83,37 +83,14 @@ func fits(e rules.MemoryEntry, words wire.Object) bool {
 	return len(contributorWords.Check(words)) == 0
 }
 
-// Why a text is withheld, besides quarantine.
-const (
-	removed     = "removed"     // by the operator of the member that logged it
-	unavailable = "unavailable" // it has not arrived, is malformed, or this node's operator has removed it
-)
+// unavailable is why a text is withheld if it has not arrived, is malformed, or has been removed at this node alone.
+const unavailable = "unavailable"
 
 // text returns an item's words, or else why they are withheld. All output passes through it:
 // nothing else reads them.
 func (d *Desk) text(m *rules.MemoryItem) (words wire.Object, withheld string, err error) {
-	switch {
-	case m.Review == rules.MemoryQuarantined && m.Target == "":
-		return nil, rules.MemoryQuarantined, nil
-	case m.Erased && m.Target == "":
-		return nil, removed, nil
-	}
-	// What is said about a quarantined text may quote it. Only the reason for the quarantine has had that taken out.
-	for _, about := range []string{m.Target, m.Under} {
-		if wire.IsULID("rec", about) || about == "" || about == m.Target && m.Review == rules.MemoryQuarantined {
-			continue
-		}
-		switch subject, err := d.Record.MemoryItem(about); {
-		case subject == nil:
-			return nil, unavailable, err
-		case subject.Review == rules.MemoryQuarantined:
-			return nil, rules.MemoryQuarantined, nil
-		case subject.Erased:
-			return nil, removed, nil
-		}
-	}
-	if m.Erased {
-		return nil, removed, nil
+	if m.Withheld != "" {
+		return nil, m.Withheld, nil
 	}
 	if words, err = d.Words.Visible(m.Notice()); words == nil || !fits(m.MemoryEntry, words) {
 		return nil, unavailable, err

@@ -18,10 +18,12 @@ import (
 // start. It only suggests: whatever it finds is looked up before it is shown.
 const (
 	maxDocumentTerms = 4096
-	// Beyond half of maxTerms, which take 8 bytes each, bodies are left out; beyond all, revisions are.
-	maxTerms = 32 << 20
-	// maxAwaited bounds the revisions whose text has not arrived, and maxRetried those that one search looks for.
-	maxAwaited, maxRetried = 65_536, 64
+	// Once the index has maxTerms, of 8 bytes each, a log with more than its share adds no revision, and
+	// from half of that no body. So a member that floods it crowds out only itself.
+	maxTerms = 16 << 20
+	// maxAwaited bounds each log's revisions whose text has not arrived. A search looks for maxRetried
+	// of them, and goes on while it finds any.
+	maxAwaited, maxRetried = 65_536, 16
 	indexBatch             = 256
 	stemmedBytes           = 4096 // which is as much as rules.IndexedWords reads
 )
@@ -43,8 +45,9 @@ func termOf(stem string) term { return term(maphash.String(termSeed, stem)) &^ f
 
 // A document is a revision that is a candidate, or is current.
 type document struct {
-	terms     []term // sorted
-	candidate bool
+	terms       []term // sorted
+	log, record string
+	candidate   bool
 }
 
 // weight returns that of the fields that have a term.
@@ -60,10 +63,27 @@ func (d document) weight(t term) (sum float64) {
 // An index is guarded by the desk's lock of that name.
 type index struct {
 	epoch     uint64
-	read      map[string]uint64 // by log
+	parts     map[string]*part // by log
 	documents map[string]document
-	awaited   map[string]bool
 	terms     int
+}
+
+// A part is what the index has of one log.
+type part struct {
+	read    uint64
+	terms   int
+	awaited map[string]bool
+}
+
+func (x *index) part(log string) *part {
+	if x.parts[log] == nil {
+		x.parts[log] = &part{awaited: map[string]bool{}}
+	}
+	return x.parts[log]
+}
+
+func (x *index) full(log string, most int) bool {
+	return x.terms >= most && x.part(log).terms >= most/len(x.parts)
 }
 
 func termsOf(content wire.Object, withBody bool) []term {
@@ -106,80 +126,103 @@ func (d *Desk) indexed(ctx context.Context, use func(*index)) error {
 	}
 	defer unlock()
 	x := &d.index
-	if epoch := d.Record.Epoch(); x.read == nil || x.epoch != epoch {
-		*x = index{epoch: epoch, read: map[string]uint64{}, documents: map[string]document{}, awaited: map[string]bool{}}
+	if epoch := d.Record.Epoch(); x.parts == nil || x.epoch != epoch {
+		*x = index{epoch: epoch, parts: map[string]*part{}, documents: map[string]document{}}
 	}
-	var retried []string
-	for id := range x.awaited { // in no fixed order, so that none is starved
-		if retried = append(retried, id); len(retried) == maxRetried {
-			break
-		}
+	logs := d.Ledger.Logs()
+	for _, log := range logs {
+		x.part(log.ID())
 	}
-	if err := d.examine(x, retried...); err != nil {
-		return err
-	}
-	for _, log := range d.Ledger.Logs() {
-		for more := true; more; {
-			ids, next, err := d.Record.MemoryChanges(log.ID(), x.read[log.ID()], indexBatch)
-			if err == nil {
-				err = d.examine(x, ids...)
-			}
-			if err != nil {
-				return err
-			}
-			if x.read[log.ID()], more = next, len(ids) == indexBatch; more && ctx.Err() != nil {
-				return ctx.Err()
-			}
+	for _, log := range logs {
+		if err := d.follow(ctx, x, log.ID()); err != nil {
+			return err
 		}
 	}
 	use(x)
 	return nil
 }
 
-// examine has the index agree with the record on some revisions, and on those that they displace.
-func (d *Desk) examine(x *index, ids ...string) error {
-	for _, id := range ids {
-		m, err := d.Record.MemoryItem(id)
-		if err != nil {
-			return err
-		}
-		known, indexed := x.documents[id]
-		x.drop(id)
-		if m == nil {
-			x.await(id)
-			continue
-		}
-		if slices.ContainsFunc(m.Decisions, func(d *rules.MemoryItem) bool { return d.Review == rules.MemoryReviewed }) {
-			x.drop(m.Follows)
-		}
-		rec, err := d.Record.MemoryRecord(m.Under)
-		if err != nil {
-			return err
-		}
-		if known.candidate = m.Review == rules.MemoryCandidate; m.Erased || rec == nil || !known.candidate && rec.Current() != id || x.terms >= maxTerms {
-			continue
-		}
-		if !indexed {
-			content, _, _ := d.text(m) // one damaged file must not stop every search
-			if content == nil {
-				x.await(id)
-				continue
+func (d *Desk) follow(ctx context.Context, x *index, log string) error {
+	p := x.part(log)
+	for before := len(p.awaited) + 1; len(p.awaited) < before && ctx.Err() == nil; {
+		before = len(p.awaited)
+		var retried []string
+		for id := range p.awaited { // in no fixed order, so that none is starved
+			if retried = append(retried, id); len(retried) == maxRetried {
+				break
 			}
-			known.terms = termsOf(content, x.terms < maxTerms/2)
 		}
-		x.documents[id], x.terms = known, x.terms+len(known.terms)
+		if err := d.examine(x, p, retried); err != nil {
+			return err
+		}
+	}
+	for ctx.Err() == nil {
+		ids, next, err := d.Record.MemoryChanges(log, p.read, indexBatch)
+		if err == nil {
+			err = d.examine(x, p, ids)
+		}
+		if err != nil {
+			return err
+		}
+		if p.read = next; len(ids) < indexBatch {
+			return nil
+		}
+	}
+	return ctx.Err()
+}
+
+// examine has the index agree with the record on some revisions that a log has named, and on those that they displace.
+func (d *Desk) examine(x *index, p *part, ids []string) error {
+	for _, id := range ids {
+		settled, err := d.settle(x, id)
+		if err != nil {
+			return err
+		}
+		if delete(p.awaited, id); !settled && len(p.awaited) < maxAwaited {
+			p.awaited[id] = true
+		}
 	}
 	return nil
 }
 
-func (x *index) drop(id string) {
-	x.terms -= len(x.documents[id].terms)
-	delete(x.documents, id)
-	delete(x.awaited, id)
+// settle reports false if the revision, or its text, has yet to arrive.
+func (d *Desk) settle(x *index, id string) (bool, error) {
+	m, err := d.Record.MemoryItem(id)
+	if m == nil {
+		return false, err
+	}
+	rec, err := d.Record.MemoryRecord(m.Under)
+	if rec == nil || err != nil {
+		return false, err
+	}
+	if x.documents[m.Follows].record == m.Under && !x.documents[m.Follows].candidate && rec.Current() != m.Follows {
+		x.drop(m.Follows)
+	}
+	doc, indexed := x.documents[id]
+	x.drop(id)
+	if doc.candidate = m.Review == rules.MemoryCandidate; m.Withheld != "" || !doc.candidate && rec.Current() != id || !indexed && x.full(m.Log, maxTerms) {
+		return true, nil
+	}
+	if !indexed {
+		content, _, _ := d.text(m) // one damaged file must not stop every search
+		if content == nil {
+			return false, nil
+		}
+		doc.terms, doc.log, doc.record = termsOf(content, !x.full(m.Log, maxTerms/2)), m.Log, m.Under
+	}
+	x.documents[id] = doc
+	x.count(doc, 1)
+	return true, nil
 }
 
-func (x *index) await(id string) {
-	if len(x.awaited) < maxAwaited {
-		x.awaited[id] = true
+func (x *index) drop(id string) {
+	if doc, indexed := x.documents[id]; indexed {
+		x.count(doc, -1)
+		delete(x.documents, id)
 	}
+}
+
+func (x *index) count(doc document, sign int) {
+	x.terms += sign * len(doc.terms)
+	x.part(doc.log).terms += sign * len(doc.terms)
 }

@@ -68,7 +68,7 @@ func (d *Desk) Provenance(ctx context.Context, id string) (*Provenance, error) {
 		if m != nil {
 			spent, err = spent+len(m.Decisions), r.addItem(p, m)
 		}
-		if err == nil && m != nil && m.Under == id && !m.Erased && len(pending) <= maxProvenance {
+		if err == nil && m != nil && m.Under == id && m.Withheld == "" && len(pending) <= maxProvenance {
 			var annotations []string
 			annotations, err = d.Record.MemoryIDs(record.MemoryUnder(m.ID, false), nil, "", maxProvenance+1)
 			pending = append(pending, annotations...)

@@ -173,7 +173,7 @@ func (d *Desk) Revision(_ context.Context, id string) (*RevisionView, error) {
 // annotatable returns a revision, unless it has been taken down.
 func (d *Desk) annotatable(id string) (*rules.MemoryItem, error) {
 	m, err := d.item("rev", id)
-	if err == nil && m.Erased {
+	if err == nil && m.Withheld != "" {
 		return nil, wire.Refuse(wire.CodeNotFound, "that revision is withheld, and its annotations with it")
 	}
 	return m, err

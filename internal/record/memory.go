@@ -17,8 +17,7 @@ const (
 	rowMemory       = "mem/"  // ID: a rules.MemoryEntry. A record has that of its first revision.
 	rowMemoryAccess = "mema/" // <log>, ID: a credential or a contributor that the log has barred, or let back
 
-	// memoryOwner starts the name under which an item's words, and those of the decisions on it, are reviewed.
-	memoryOwner = "memory:"
+	memoryOwner = "memory:" // see ownerOf
 	// maxMintedAhead keeps a member from holding the top of a list with IDs from the future.
 	maxMintedAhead = time.Minute
 	// maxIdle is how many publications in a row that took no effect are looked past.
@@ -50,12 +49,18 @@ func (f *filer) memory(fact rules.Fact, entry wire.Object) error {
 		kv.SetJSON(f.writes, rowMemory+e.Under, e)
 	}
 	f.listMemory(e)
-	fact.ID, fact.About = memoryOwner+wire.Hash([]byte(cmp.Or(e.Target, e.ID))), e.ID
-	if f.worded(fact, entry); strings.HasPrefix(e.Action, "quarantine") {
+	fact.ID, fact.About = ownerOf(cmp.Or(e.Target, e.ID)), e.ID
+	if f.worded(fact, entry); wire.IsULID("rev", e.Under) {
+		f.file(ofWorded, ownerOf(e.Under), rules.Fact{Ref: fact.Ref, Digest: e.Words})
+	}
+	if strings.HasPrefix(e.Action, "quarantine") {
 		f.enqueue(f.Words, fact.ID)
 	}
 	return nil
 }
+
+// ownerOf returns the name under which an item's words are reviewed, with all that would go with them.
+func ownerOf(id string) string { return memoryOwner + wire.Hash([]byte(id)) }
 
 // memoryWords works out the state of the words of an entry that [filer.memory] has filed.
 func (r *Record) memoryWords(f rules.Fact) (rules.Notice, error) {
@@ -108,9 +113,13 @@ func (r *Record) memoryItem(id string) (*rules.MemoryItem, error) {
 	if m.Logs = r.policy.Load().lineage(e.Log); err != nil || e.Under == "" {
 		return m, err
 	}
-	owner := e.Author
-	if e.Type == "x_memory_revision" {
-		owner = e.Under
+	owner := e.Under
+	if e.Type == "x_memory_annotation" {
+		revision, err := r.memoryItem(e.Under)
+		if revision == nil {
+			return nil, err
+		}
+		owner, m.Withheld = e.Author, cmp.Or(revision.Withheld, m.Withheld) // it may quote that
 	}
 	if logs, err := r.memoryLogs(owner); !slices.Contains(logs, e.Log) {
 		return nil, err
@@ -140,7 +149,11 @@ func (r *Record) memoryItem(id string) (*rules.MemoryItem, error) {
 // ruled notes whether the operator of an entry's log has removed its words.
 func (r *Record) ruled(e *rules.MemoryEntry) (*rules.MemoryItem, error) {
 	rulings, err := r.facts(ofRulings, panelOf(e.Ref))
-	return &rules.MemoryItem{MemoryEntry: *e, Erased: rules.WordsState(e.Type, rulings) != rules.Up}, err
+	m := &rules.MemoryItem{MemoryEntry: *e}
+	if rules.WordsState(e.Type, rulings) != rules.Up {
+		m.Withheld = rules.Removed
+	}
+	return m, err
 }
 
 // MemoryRecord returns a record of the shared memory, or nil.

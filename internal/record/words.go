@@ -37,6 +37,9 @@ func (f *filer) ruling(fact rules.Fact, entry wire.Object) error {
 		fact.Verdict = entry.Str("state")
 		f.file(ofRulings, panelOf(about), fact)
 		f.enqueue(f.Words, leaf.Obj("entry").Str(kind.Member))
+		if strings.HasPrefix(leaf.Obj("entry").Type(), "x_memory_") {
+			f.enqueue(f.Words, ownerOf(leaf.Obj("entry").Str("id")))
+		}
 		if kind.Prefix != "" {
 			id := wire.ContentID(kind.Prefix, leaf.Obj("entry"))
 			f.moderated(id)

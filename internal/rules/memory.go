@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -38,8 +39,8 @@ type MemoryItem struct {
 	Review string
 	// Decisions are those on it that took effect, oldest first.
 	Decisions []*MemoryItem
-	// Erased is set once its words must go from every member.
-	Erased bool
+	// Withheld is [MemoryQuarantined] or [Removed] once its words must go from every member.
+	Withheld string
 }
 
 // Host returns the log that decides on it now.
@@ -48,7 +49,7 @@ func (m *MemoryItem) Host() string { return m.Logs[len(m.Logs)-1] }
 // Notice returns it as an entry that names words.
 func (m *MemoryItem) Notice() Notice {
 	n := Notice{Fact: Fact{Ref: m.Ref, Type: m.Type, Time: m.Time, Digest: m.Words}, Words: m.Words, State: Up}
-	if m.Erased {
+	if m.Withheld != "" {
 		n.State = Removed
 	}
 	return n
@@ -80,19 +81,21 @@ func MemoryStep(id, state, action string) string {
 	return next
 }
 
-// Replay applies the decisions of the item's logs, in order. Quarantine is final, and takes the
-// reasons of earlier decisions with it, since they may quote the text.
+// Replay applies the decisions of the item's logs, in order. Quarantine is final.
+//
+// A text that is withheld takes the reasons of its decisions with it, since they may quote it. Only
+// the reason for a quarantine stays, having had its quotations taken out.
 func (m *MemoryItem) Replay(decisions []*MemoryItem) {
 	m.Review = MemoryCandidate
 	for _, d := range decisions {
 		if d.Review = MemoryStep(m.ID, m.Review, d.Action); d.Review != "" && d.Under == m.Under && slices.Contains(m.Logs, d.Log) {
-			d.Logs, m.Review, m.Decisions = m.Logs, d.Review, append(m.Decisions, d)
+			d.Logs, d.Withheld, m.Review, m.Decisions = m.Logs, cmp.Or(m.Withheld, d.Withheld), d.Review, append(m.Decisions, d)
 		}
 	}
 	if m.Review == MemoryQuarantined {
-		m.Erased = true
+		m.Withheld = MemoryQuarantined
 		for _, d := range m.Decisions[:len(m.Decisions)-1] {
-			d.Erased = true
+			d.Withheld = MemoryQuarantined
 		}
 	}
 }

@@ -117,6 +117,11 @@ func (c *contributor) creates(body wire.Object) (record, revision string) {
 	return reply.Obj("record").Str("id"), reply.Obj("created_revision").Str("id")
 }
 
+func (c *contributor) proposes(record string, body wire.Object) string {
+	c.t.Helper()
+	return c.sends("/records/"+record+"/revisions", body).Obj("revision").Str("id")
+}
+
 func (c *contributor) annotates(revision string, body wire.Object) string {
 	c.t.Helper()
 	return c.sends("/revisions/"+revision+"/annotations", body).Obj("annotation").Str("id")
