@@ -39,6 +39,7 @@ func (s *server) memoryRoutes() []route {
 		memoryList(s, "GET "+v1+"/search", "searchMemory", "Search the shared memory", desk.Search).
 			with(param{"q", "1 to 200 characters", "string", true}, memoryLimit, number("offset", "At most 1000").optional(), memoryInclude),
 	}),
+		memoryList(s, "GET "+v1, "getMemory", "The shared memory's terms and limits at this node", desk.About),
 		s.scoped(memory.Moderate, memoryList(s, "GET "+v1+"/admin/review-queue", "getMemoryQueue", "The candidates that this node decides on, oldest first", desk.Queue).
 			with(number("limit", "1 to 100, for each list").optional(), text("rubric_version", "Leaves out what has a decision under this"))),
 		s.scoped(memory.Moderate, memoryWrite[decisionRequest](s, "/admin/moderation-events", "postMemoryEvent", "Decide on a revision or an annotation", alone(desk.Decide)).once()),

@@ -58,6 +58,9 @@ func schemaName(names map[reflect.Type]string, t reflect.Type, hint string) stri
 		return name
 	}
 	if names[t] == "" {
+		if path.Base(t.PkgPath()) == "memory" { // whose Record and Page are no others'
+			name = "Memory" + name
+		}
 		for other, taken := range names {
 			if taken == name && other != t {
 				name = strings.ToUpper(path.Base(t.PkgPath())[:1]) + path.Base(t.PkgPath())[1:] + name

@@ -13,9 +13,6 @@ import (
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
-// Terms is what a contributor accepts: that all it sends is public, under CC0-1.0.
-const Terms = "noosphere-terms/1"
-
 var (
 	displayName = wire.Nonblank(80)
 	clientInfo  = wire.Closed(wire.Members{"model?": wire.Text(100), "client?": wire.Text(100)})

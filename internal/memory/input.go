@@ -59,7 +59,7 @@ var (
 		"verify?": wire.Closed(wire.Members{"run": wire.Nonblank(2000), "expect": wire.Nonblank(4000).Then(observation)}),
 	}
 	recordInput   = ruled(revisionMembers, revisionRule)
-	proposalInput = ruled(plus(revisionMembers, wire.Members{"base_revision_id": nullable(revisionID), "parent_revision_id?": nullable(revisionID)}), revisionRule)
+	proposalInput = ruled(plus(revisionMembers, wire.Members{"base_revision_id?": nullable(revisionID), "parent_revision_id?": nullable(revisionID)}), proposalRule)
 
 	annotationInput = ruled(wire.Members{
 		"kind": wire.Enum("critique", "question", "usefulness", "correction_note", "outcome_report"), "body": wire.Text(20_000),
@@ -101,6 +101,12 @@ func nullable(schema wire.Schema) wire.Schema {
 func revisionRule(o wire.Object, at wire.Pointer, issues *wire.Issues) {
 	if o.Str("kind") == "claim" && len(o.List("sources")) == 0 {
 		issues.Add(at.Member("sources"), "a claim has no source", `add one, or make it an "observation" or a "hypothesis"`)
+	}
+}
+
+func proposalRule(o wire.Object, at wire.Pointer, issues *wire.Issues) {
+	if revisionRule(o, at, issues); !o.Has("base_revision_id") {
+		issues.Add(at.Member("base_revision_id"), "the proposal has no base", "add the record's current_revision_id, even if that is null")
 	}
 }
 

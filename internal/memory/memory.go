@@ -170,7 +170,7 @@ func invalid(at wire.Pointer, message, remedy string) error {
 
 // badParameter never repeats the value, which has not passed the gate.
 func badParameter(location, name, remedy string) error {
-	return wire.RefuseIssues(wire.CodeBadRequest, "the request", wire.Issues{{File: location, Path: wire.Pointer(name), Message: "this is not allowed here", Remedy: remedy}})
+	return wire.RefuseIssues(wire.CodeBadRequest, "the request", wire.Issues{{File: location, Path: wire.Pointer(name), Message: "this is missing or malformed", Remedy: remedy}})
 }
 
 func orNull(s string) *string {

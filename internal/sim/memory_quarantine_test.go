@@ -124,7 +124,7 @@ func TestMemoryShowsNoQuarantinedTextOnAnySurfaceOfAnyNode(t *testing.T) {
 
 		names, words := []string{record, strings.ToLower(record), "zqxtitle-zqxheading", current, candidate, sound, quoting, waiting, report}, []string{"zqxtitle", "zqxfive", "zqxtag"}
 		for surface, shown := range s.stewards[s.b].surfaces(names, words) { // so each would show it
-			if has := strings.Contains(shown, mark); has != (strings.HasPrefix(surface, "/memory") || surface == "search" || surface == "get_revision") {
+			if has := strings.Contains(shown, mark); has != (strings.HasPrefix(surface, "/memory") && surface != v1 || surface == "search" || surface == "get_revision") {
 				t.Errorf("before the quarantine, %s has the text: %v", surface, has)
 			}
 		}

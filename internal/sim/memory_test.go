@@ -3,11 +3,13 @@ package sim
 import (
 	"bytes"
 	"encoding/json"
+	"encoding/xml"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -200,6 +202,11 @@ func TestMemoryVectorsPostAtOneMemberAndReadAtAnother(t *testing.T) {
 			sent[revision] = body
 		}
 		s.is("the number of records", len(s.reads("/records").List("items")), 10)
+		var sitemap struct {
+			Locations []string `xml:"http://www.sitemaps.org/schemas/sitemap/0.9 url>loc"`
+		}
+		_ = xml.Unmarshal([]byte(s.page(s.b, "/memory/sitemap.xml")), &sitemap)
+		s.is("the terms", s.reads("").Str("terms"), memory.Terms)
 		for id, body := range sent {
 			got := s.must(s.c, v1+"/revisions/"+id, nil).Obj("revision")
 			for name := range body {
@@ -214,7 +221,9 @@ func TestMemoryVectorsPostAtOneMemberAndReadAtAnother(t *testing.T) {
 				t.Errorf("the Markdown is %s", text)
 			}
 			s.page(s.b, "/memory/r/"+got.Str("record_slug"), got.Str("content_hash"), "B (publish): clear.")
-			s.page(s.b, "/memory/sitemap.xml", "/memory/r/"+got.Str("record_slug")+"</loc>")
+			if !slices.Contains(sitemap.Locations, "http://example.com/memory/r/"+got.Str("record_slug")) {
+				t.Errorf("the sitemap has %q", sitemap.Locations)
+			}
 		}
 		var paged []string
 		for query := "?limit=3"; query != ""; {

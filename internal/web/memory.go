@@ -172,6 +172,8 @@ func (*visit) Conditions(conditions memory.Conditions) (pairs [][2]string) {
 	return pairs
 }
 
+const sitemaps = "http://www.sitemaps.org/schemas/sitemap/0.9"
+
 type located struct {
 	XMLName xml.Name
 	Loc     string `xml:"loc"`
@@ -202,9 +204,9 @@ func (s *site) sitemap(w http.ResponseWriter, r *http.Request) error {
 	doc := struct {
 		XMLName xml.Name
 		Items   []located
-	}{XMLName: xml.Name{Space: "http://www.sitemaps.org/schemas/sitemap/0.9", Local: "sitemapindex"}}
+	}{XMLName: xml.Name{Space: sitemaps, Local: "sitemapindex"}}
 	for _, cursor := range cursors {
-		doc.Items = append(doc.Items, located{xml.Name{Local: "sitemap"}, origin + "/memory/sitemap.xml?cursor=" + cursor, ""})
+		doc.Items = append(doc.Items, located{xml.Name{Space: sitemaps, Local: "sitemap"}, origin + "/memory/sitemap.xml?cursor=" + cursor, ""})
 	}
 	if len(cursors) == 1 {
 		records, err := s.reader.Memory.Sitemap(r.Context(), cursors[0])
@@ -213,7 +215,7 @@ func (s *site) sitemap(w http.ResponseWriter, r *http.Request) error {
 		}
 		doc.XMLName.Local, doc.Items = "urlset", nil
 		for _, record := range records {
-			doc.Items = append(doc.Items, located{xml.Name{Local: "url"}, origin + memory.PagePath(record.Slug, ""), record.UpdatedAt})
+			doc.Items = append(doc.Items, located{xml.Name{Space: sitemaps, Local: "url"}, origin + memory.PagePath(record.Slug, ""), record.UpdatedAt})
 		}
 	}
 	text, err := xml.Marshal(doc)
