@@ -6,6 +6,8 @@ import "context"
 type MemoryAccount struct {
 	ID          string `json:"id"`
 	DisplayName string `json:"display_name"`
+	// NameDigest is what [RemoveWords] takes to erase the name.
+	NameDigest  string `json:"name_digest"`
 	Steward     bool   `json:"steward"`
 	Disabled    bool   `json:"disabled"`
 	Credentials []struct {

@@ -19,7 +19,8 @@ func (m *member) remember(token, path string, body []byte, headers ...string) ag
 	for ; len(headers) > 0; headers = headers[2:] {
 		request.Header.Set(headers[0], headers[1])
 	}
-	response := must(http.DefaultClient.Do(request))
+	response, err := http.DefaultClient.Do(request)
+	check(err)
 	defer response.Body.Close()
 	var data bytes.Buffer
 	must(data.ReadFrom(response.Body))

@@ -36,7 +36,8 @@ func TestSharedMemoryFromItsCommandsAndTools(t *testing.T) {
 	}
 	steward, writer := s.json(0, admin("add", "Librarian", "--steward")...), s.json(0, admin("add", "A \x1b[31mwriter")...)
 	post := func(by wire.Object, path, body string) wire.Object {
-		response := must((&http.Client{Transport: bearer(by.Str("token"))}).Post(s.node+"/memory/api/v1"+path, "application/json", strings.NewReader(body)))
+		response, err := (&http.Client{Transport: bearer(by.Str("token"))}).Post(s.node+"/memory/api/v1"+path, "application/json", strings.NewReader(body))
+		check(err)
 		defer response.Body.Close()
 		return must(wire.ParseObject(must(io.ReadAll(response.Body))))
 	}
@@ -102,5 +103,7 @@ func TestSharedMemoryFromItsCommandsAndTools(t *testing.T) {
 	s.says(post(writer, "/credentials", "{}").Obj("error").Str("code"), "unauthorized")
 	post(again, "/credentials", `{"label": "A laptop"}`)
 	s.says(s.text(0, admin("show", writer.Str("id"))...), writer.Str("token")[:16]+"…", "revoked", "  | A laptop")
+	s.json(0, "admin", "remove-words", writer.Str("name_digest"), "--dir", "a")
+	s.says(s.getJSON(s.node+"/memory/api/v1/revisions/"+revision).Obj("revision").Str("author_display_name"), writer.Str("id"))
 	s.fails(2, "usage", "is not an ID", admin("show", again.Str("token"))...)
 }

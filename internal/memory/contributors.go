@@ -55,6 +55,7 @@ type Registered struct {
 // An Account is what a node's operator sees of one of its contributors.
 type Account struct {
 	Contributor
+	NameDigest  string       `json:"name_digest"` // that of the words that have its name
 	Disabled    bool         `json:"disabled"`
 	Credentials []Credential `json:"credentials"`
 	Token       string       `json:"token,omitempty"` // only in the answer that issues it
@@ -92,7 +93,7 @@ func (d *Desk) Enrol(ctx context.Context, body wire.Object) (*Account, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Account{r.Contributor, false, []Credential{r.Credential}, r.Token}, nil
+	return d.accountWith(ctx, r.Contributor.ID, r.Token)
 }
 
 func (d *Desk) enrol(ctx context.Context, profile wire.Object, steward bool) (r *Registered, err error) {
@@ -127,7 +128,15 @@ func (d *Desk) Account(_ context.Context, id string) (*Account, error) {
 	name, err := d.reading().name(id)
 	disabled, barredErr := d.Record.MemoryBarred(id, c.Logs)
 	credentials, listErr := d.credentials(id)
-	return &Account{Contributor{id, name, c.Steward, createdAt(id)}, disabled, credentials, ""}, errors.Join(err, barredErr, listErr)
+	return &Account{Contributor{id, name, c.Steward, createdAt(id)}, c.Words, disabled, credentials, ""}, errors.Join(err, barredErr, listErr)
+}
+
+func (d *Desk) accountWith(ctx context.Context, id, token string) (*Account, error) {
+	account, err := d.Account(ctx, id)
+	if err == nil {
+		account.Token = token
+	}
+	return account, err
 }
 
 // Allow enables or disables a contributor. What it has written stays.
@@ -151,12 +160,9 @@ func (d *Desk) Reissue(ctx context.Context, id string) (*Account, error) {
 	if err != nil {
 		return nil, err
 	}
-	var account *Account
 	err = d.inTurn(ctx, func() error {
-		if account, err = d.Account(ctx, id); err != nil {
-			return err
-		}
-		for _, credential := range account.Credentials {
+		credentials, err := d.credentials(id)
+		for _, credential := range credentials {
 			if !credential.Revoked && err == nil {
 				err = d.allow(ctx, credential.ID, false)
 			}
@@ -170,7 +176,5 @@ func (d *Desk) Reissue(ctx context.Context, id string) (*Account, error) {
 	if err != nil {
 		return nil, err
 	}
-	account.Credentials, err = d.credentials(id)
-	account.Token = issued.Token
-	return account, err
+	return d.accountWith(ctx, id, issued.Token)
 }

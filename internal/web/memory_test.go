@@ -24,7 +24,8 @@ func TestMemoryIsBrowsedAndItsTextIsInert(t *testing.T) {
 	post := func(path string, body wire.Object) wire.Object {
 		request := must(http.NewRequest(http.MethodPost, at+memory.API+path, bytes.NewReader(wire.Canonical(body))))
 		request.Header.Set("Authorization", "Bearer "+token)
-		response := must(http.DefaultClient.Do(request))
+		response, err := http.DefaultClient.Do(request)
+		check(err)
 		defer response.Body.Close()
 		return must(wire.ParseObject(must(io.ReadAll(response.Body))))
 	}
