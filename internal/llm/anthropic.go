@@ -24,7 +24,7 @@ func anthropicSender(model Model, key string, client *http.Client) sender {
 	}
 	service := anthropic.NewMessageService(options...)
 	return func(ctx context.Context, r Request, maxOutput int) (Reply, error) {
-		params := anthropic.MessageNewParams{Model: anthropic.Model(model.Name), MaxTokens: int64(maxOutput)}
+		params := anthropic.MessageNewParams{Model: model.Name, MaxTokens: int64(maxOutput)}
 		if r.System != "" {
 			params.System = []anthropic.TextBlockParam{{Text: r.System}}
 		}
@@ -73,7 +73,7 @@ func fromAnthropic(m *anthropic.Message) (Reply, error) {
 	if m == nil || m.StopReason == "" {
 		return Reply{}, errNoMessage
 	}
-	reply := Reply{Model: string(m.Model), Stop: CutOff, Usage: Usage{
+	reply := Reply{Model: m.Model, Stop: CutOff, Usage: Usage{
 		Input:  int(m.Usage.InputTokens + m.Usage.CacheReadInputTokens + m.Usage.CacheCreationInputTokens),
 		Output: int(m.Usage.OutputTokens),
 	}}
