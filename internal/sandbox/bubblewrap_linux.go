@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -95,12 +96,29 @@ var etcShown = []string{
 	"R", "python3*", "matplotlibrc", "java-*", "julia", "ocamlfind.conf", "ocamlfind.conf.d", "texmf",
 }
 
+// etcForNetwork is what finding hosts and checking their certificates takes.
+var etcForNetwork = []string{"resolv.conf", "ssl/certs", "pki/tls/certs", "pki/ca-trust", "ca-certificates"}
+
+func gpus() (devices []string) {
+	for _, pattern := range []string{"/dev/nvidia*", "/dev/kfd", "/dev/dri/renderD*"} {
+		names, _ := filepath.Glob(pattern)
+		devices = append(devices, names...)
+	}
+	return devices
+}
+
 func (b *bubblewrap) arguments(j *job, tools *tools, uid int) []string {
 	args := []string{
-		"--unshare-net", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try", "--hostname", "sandbox",
+		"--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try", "--hostname", "sandbox",
 		"--die-with-parent", "--new-session", "--cap-drop", "ALL", "--info-fd", fdInfo,
 	}
 	add := func(more ...string) { args = append(args, more...) }
+	shown := etcShown
+	if j.Network {
+		shown = slices.Concat(etcShown, etcForNetwork)
+	} else {
+		add("--unshare-net")
+	}
 	var become []string
 	if uid == os.Geteuid() {
 		add("--unshare-user")
@@ -114,6 +132,12 @@ func (b *bubblewrap) arguments(j *job, tools *tools, uid int) []string {
 	}
 
 	add("--proc", "/proc", "--dev", "/dev")
+	if j.GPU {
+		for _, device := range gpus() {
+			add("--dev-bind", device, device)
+		}
+		add("--ro-bind", "/sys", "/sys") // where the drivers' libraries look for them
+	}
 	add("--perms", "1777", "--size", strconv.Itoa(shmSize), "--tmpfs", "/dev/shm", "--remount-ro", "/dev")
 	add("--perms", "1777", "--size", strconv.FormatInt(j.Limits.Disk, 10), "--tmpfs", "/tmp")
 	add("--bind", j.Workspace, "/work")
@@ -140,7 +164,7 @@ func (b *bubblewrap) arguments(j *job, tools *tools, uid int) []string {
 			add("--tmpfs", dir, "--remount-ro", dir)
 		}
 	}
-	for _, pattern := range etcShown {
+	for _, pattern := range shown {
 		names, _ := filepath.Glob("/etc/" + pattern)
 		for _, name := range names {
 			if exists(name) {
@@ -181,6 +205,9 @@ func stranger() int {
 }
 
 func (b *bubblewrap) run(ctx context.Context, j *job) (int, error) {
+	if j.GPU && len(gpus()) == 0 {
+		return 0, errors.New("this machine has no GPU under /dev")
+	}
 	uid, gid := os.Geteuid(), os.Getegid()
 	if uid == 0 {
 		uid = stranger()

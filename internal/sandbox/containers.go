@@ -97,6 +97,12 @@ func (c *containers) arguments(j *job, container, pidFile string) ([]string, err
 		"--ulimit=core=0:0", fmt.Sprintf("--ulimit=fsize=%d:%[1]d", l.Disk),
 	}
 	add := func(more ...string) { args = append(args, more...) }
+	if j.Network { // the engine's default
+		args = slices.DeleteFunc(args, func(arg string) bool { return arg == "--network=none" })
+	}
+	if j.GPU {
+		add(map[string]string{Docker: "--gpus=all", Podman: "--device=nvidia.com/gpu=all"}[c.name])
+	}
 	if !j.asImageUser {
 		add("--env=HOME=" + cmp.Or(j.Image.Home, "/tmp"))
 		if c.rootless {

@@ -40,6 +40,8 @@ type Run struct {
 	Command   string
 	Limits    Limits
 	Log       io.Writer // takes both output streams; its errors are ignored
+	// Network and GPU lend the run the host's. They are for a lab, and never for a bundle's code.
+	Network, GPU bool
 
 	asImageUser bool   // and not as the invoking user
 	watched     func() // called once the watchdog can see inside
@@ -119,6 +121,9 @@ func (e *Engine) Run(ctx context.Context, r Run) (*Outcome, error) {
 	timer.Stop()
 	outcome := &Outcome{Exit: exit, Seconds: time.Since(start).Seconds(), Limits: r.Limits, Holds: maps.Clone(e.holds)}
 	finish()
+	if r.Network && outcome.Holds != nil {
+		outcome.Holds["network"] = false
+	}
 
 	var limit exceeded
 	switch {
