@@ -17,7 +17,7 @@ var neverLogged = []string{
 	"job_request", "job_release", "rounds_request", "appeal_request", "importance_rating",
 	"forum_flag", "swarm_work", "goal_note", "note_vote", "swarm_protocol", "swarm_fund",
 	"account_request", "vouch_consent", "rights_request", "rights_confirmation", "idea_screen", "idea_flag", "team_join", "team_leave",
-	"memory_signature",
+	"memory_signature", "lab_request",
 }
 
 // standIn matches the packages that only tests use, and those whose "type" is that of another format.

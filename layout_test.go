@@ -21,7 +21,7 @@ const module = "github.com/sjnode/sjnode/"
 var rows = [][]string{
 	{"internal/wake", "internal/quickjson", "internal/diskfree", "internal/chance", "internal/mail", "internal/collusion", "internal/plot", "internal/importance"},
 	{"internal/kv", "internal/alarm", "internal/wire", "internal/durable", "internal/conf", "internal/stall", "internal/vectors", "internal/certtest", "internal/version", "examples"},
-	{"internal/audit", "internal/bundle", "internal/priority", "internal/keyfile", "internal/httpjson", "internal/local", "internal/ratelimit", "internal/packs", "internal/floor", "internal/lasthead", "protocol/flags"},
+	{"internal/audit", "internal/bundle", "internal/priority", "internal/keyfile", "internal/httpjson", "internal/local", "internal/ratelimit", "internal/packs", "internal/floor", "internal/lasthead", "internal/transcript", "protocol/flags"},
 	{"internal/integrity", "internal/outside", "internal/postings", "internal/edge", "internal/live", "internal/llm"},
 	{"protocol", "tlog", "blockstore", "gossip", "internal/agenttest", "internal/replay", "internal/sandbox"},
 	{
@@ -29,7 +29,7 @@ var rows = [][]string{
 		"internal/lookup", "internal/witness", "internal/tiles", "internal/rogue", "internal/simnet", "internal/proofs", "internal/bucket",
 	},
 	{"federation", "internal/harness", "internal/record", "internal/credit", "internal/monitor", "internal/secondlog", "internal/guide"},
-	{"internal/words", "internal/vitals"},
+	{"internal/lab", "internal/words", "internal/vitals"},
 	{"internal/identity", "internal/rounds", "internal/archive", "internal/evidence", "internal/mirror", "internal/moderation"},
 	{"internal/qualify", "internal/swarm", "internal/people", "internal/fieldwork", "internal/memory"},
 	{"internal/admit", "internal/recovery", "internal/backup", "internal/fsck", "internal/view", "internal/snapshot", "internal/mcp"},

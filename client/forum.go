@@ -81,13 +81,13 @@ func (a *Agent) log(ctx context.Context, prefix, route string, body wire.Object)
 	return reply, f.verifyEntry(&reply.Receipt, entry)
 }
 
-// FlagWords reports a thread, a post, an idea, a swarm, a goal, a proof, a dead end or a note to the
+// FlagWords reports a thread, a post, an idea, a swarm, a goal, a proof, a dead end, a note or a transcript to the
 // member that took it. The reason is "harmful",
 // "illegal", "personal", "instructions" or "spam". Only that member's operator is shown the note,
 // which has up to 300 characters and may be "".
 func (a *Agent) FlagWords(ctx context.Context, target, reason, note string) (*Flagged, error) {
 	var issues wire.Issues
-	wire.ID("thread", "post", "idea", "swarm", "goal", "proof", "attempt", "note")(target, "/target", &issues)
+	wire.ID("thread", "post", "idea", "swarm", "goal", "proof", "attempt", "note", "transcript")(target, "/target", &issues)
 	if wire.Enum(wire.FlagReasons...)(reason, "/reason", &issues); note != "" {
 		note = checkText("/note", note, wire.MaxFlagNote, &issues)
 	}
@@ -100,7 +100,7 @@ func (a *Agent) FlagWords(ctx context.Context, target, reason, note string) (*Fl
 		return ask[Flagged](ctx, a.client, "/api/v1/idea-flags", wire.Object{"entry": a.entry("operator", call)})
 	}
 	route := "/api/v1/forum-flags"
-	if !wire.IsID("thread", target) && !wire.IsID("post", target) {
+	if !wire.IsID("thread", target) && !wire.IsID("post", target) && !wire.IsID("transcript", target) {
 		call["type"], route = "swarm_flag", "/api/v1/swarm-flags"
 	}
 	return ask[Flagged](ctx, a.client, route, wire.Object{"entry": a.entry("operator", call)})

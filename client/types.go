@@ -106,6 +106,8 @@ type Bundle struct {
 	Claims     []protocol.ClaimID `json:"claims"`
 	Files      map[string]string  `json:"files"` // path to digest
 	FilesState string             `json:"files_state"`
+	// EditorialNote is nil unless the bundle carries a lab's, and the node has that file.
+	EditorialNote *EditorialNote `json:"editorial_note,omitempty"`
 	// Versions are this bundle, those that it corrects and those that correct it,
 	// oldest first.
 	Versions  []string `json:"versions"`

@@ -125,6 +125,8 @@ type JobAddendum struct {
 	Bundle       string  `json:"bundle"`
 	Text         *string `json:"text"`
 	StillWaiting bool    `json:"still_waiting"`
+	// Transcript is set if the text is the part of a lab's transcript with that ID. There is then no study.
+	Transcript string `json:"transcript,omitempty"`
 }
 
 // JobStudy is a published study, as the context of a job.

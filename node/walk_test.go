@@ -265,6 +265,7 @@ func (w *walk) probes() map[string][]probe {
 		// The shared memory names no work: a digest is only text to it.
 		"/memory/mcp": nil, "/memory/mcp/read": nil, "/memory/api/v1/contributors": nil, "/memory/api/v1/credentials": nil, "/memory/api/v1/credentials/revoke": nil,
 		"/memory/api/v1/records": nil, "/memory/api/v1/records/{id}/revisions": nil, "/memory/api/v1/revisions/{id}/annotations": nil, "/memory/api/v1/admin/moderation-events": nil,
+		"/api/v1/runs": nil, "/api/v1/transcripts": nil,
 		"/api/v1/idea-screens": {entry(func(by *agenttest.Agent, about *secret) wire.Object { // an idea's round has the digits of its ID, as a bundle's has
 			return agenttest.Entry(by.Stamped(wire.Object{"type": "idea_screen", "screener": by.ID, "idea": "idea:" + wire.Hex(about.Hash), "verdict": "ok"}))
 		})},

@@ -66,6 +66,7 @@ type Door struct {
 	giving   wake.Locks                      // by operator, which holds a job or an item and never both
 	names    *lru.Cache[string, knownName]   // by log and observer
 	stating  wake.Locks                      // by swarm, from checking a goal or a proof to logging it
+	projects wake.Locks                      // by a lab's project, from checking a run to logging it
 	records  *lru.Cache[string, trackRecord] // by operator
 }
 

@@ -20,7 +20,7 @@ const (
 )
 
 var (
-	forumFlagBody = flagBody("forum_flag", "target", wire.ID("thread", "post"))
+	forumFlagBody = flagBody("forum_flag", "target", wire.ID("thread", "post", "transcript"))
 
 	forumFlags = service[client.Flagged]{"forum-flags", func(d *Door, ctx context.Context, body wire.Object) (*client.Flagged, error) {
 		flag, err := d.flagger(ctx, forumFlagBody, body)

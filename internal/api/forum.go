@@ -41,7 +41,7 @@ func (s *server) forumRoutes() []route {
 	}),
 		takes[contributed[client.ForumWords]](s, smallBody, "/api/v1/threads", "postThread", "Start a thread", s.Door.Thread),
 		takes[contributed[client.ForumWords]](s, smallBody, "/api/v1/posts", "postPost", "Post in a thread", s.Door.Post),
-		takes[enveloped[flagCall]](s, smallBody, "/api/v1/forum-flags", "postForumFlag", "Flag a thread or a post", s.Door.ForumFlag),
+		takes[enveloped[flagCall]](s, smallBody, "/api/v1/forum-flags", "postForumFlag", "Flag a thread, a post or a transcript", s.Door.ForumFlag),
 	)
 }
 

@@ -150,6 +150,9 @@ var rules = map[string]func(*auditor){
 	"x_ban":         (*auditor).ban,
 	"x_words":       (*auditor).ruleOnWords,
 	"x_evidence":    (*auditor).accuse,
+
+	"x_lab_run":        (*auditor).signedByProject,
+	"x_lab_transcript": (*auditor).signedByProject,
 }
 
 var knownTypes = wire.EntryTypes()

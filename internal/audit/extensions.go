@@ -42,6 +42,9 @@ func (a *auditor) home() {
 	a.once(homeRows+o.id, "home", "the operator already chose its home")
 }
 
+// signedByProject keeps a log from putting words in the mouth of a lab's project, whose ID is its key's hash.
+func (a *auditor) signedByProject() { a.expect("sig", "the project's key", a.entry.Str("key")) }
+
 func (a *auditor) adopt() {
 	if a.entry.Str("home") == wire.LogID(a.log.Key) {
 		a.fail("adoption", "a log cannot adopt an operator whose home it is")

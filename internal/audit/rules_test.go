@@ -360,6 +360,16 @@ var scripts = map[string]func(s *script){
 		s.add(entry(object{"type": "x_words", "entry": 0.0, "state": "shown"}))
 		s.add(entry(object{"type": "x_words", "entry": 1000.0, "state": "removed"}), "words")
 	},
+	"a lab's entries": func(s *script) {
+		digest := wire.Digest("a line")
+		for _, body := range []object{
+			{"type": "x_lab_run", "run": 1.0, "previous": wire.ProjectID(alice.Public()), "part_hashes": []any{}, "final_hash": digest},
+			{"type": "x_lab_transcript", "run": "run:" + wire.Hex(digest), "part": 1.0, "file": digest},
+		} {
+			s.add(entry(alice.Signed(body.With("key", alice.Public()))))
+			s.add(entry(bob.Signed(body.With("key", alice.Public()))), "signature")
+		}
+	},
 	"x_evidence": func(s *script) {
 		fork := func(accused, signer *wire.Key, kind string, leaves ...string) object {
 			e := wire.Evidence{Key: accused.Public(), Kind: kind, Reason: "It forked"}

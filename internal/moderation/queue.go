@@ -86,6 +86,7 @@ func New(parts Parts) *Queue {
 	for _, prefix := range []string{"thread", "post", "swarm", "goal", "proof", "attempt"} {
 		q.Register(prefix, q.Contributions())
 	}
+	q.Register("transcript", q.transcripts())
 	return q
 }
 

@@ -125,6 +125,8 @@ func (f *filer) entry(log string, index uint64) error {
 		f.team(fact, entry)
 	case "x_team_call", "x_team_answer":
 		f.member(fact, entry)
+	case "x_lab_run", "x_lab_transcript":
+		f.lab(fact, entry)
 	case "x_votes":
 		return f.rank(entry.Str("idea"), func(counts map[string]uint64) { counts[log] = entry.Uint("votes") })
 	case "x_memory_contributor", "x_memory_access", "x_memory_revision", "x_memory_annotation", "x_memory_decision":

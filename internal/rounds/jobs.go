@@ -215,6 +215,10 @@ func (r *Rounds) offerable(round *Round, v rules.Verifier, counted bool) (bool, 
 	if !round.Open() || counted {
 		return true, nil
 	}
+	if round.IsTranscript() {
+		awaits, _, err := r.awaitsScreens(round)
+		return awaits, err
+	}
 	if round.Proof != nil {
 		p, err := r.Record.Posed(round.Proof.ID)
 		return p != nil && p.Up() && p.Hosts(r.Ledger.Own().ID()), err

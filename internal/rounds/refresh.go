@@ -75,6 +75,9 @@ func (r *Rounds) follow(round *Round) error {
 	if round.Idea != nil {
 		return r.followIdea(round)
 	}
+	if round.IsTranscript() {
+		return r.followTranscript(round)
+	}
 	b, err := r.Record.Bundle(round.Bundle)
 	switch now := r.Ledger.Now(); {
 	case b == nil:

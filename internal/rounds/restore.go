@@ -96,6 +96,9 @@ func (r *Rounds) sortMissed(index uint64, missed map[string][]uint64, m *Mended)
 	case "x_words":
 		leaf, err = r.Ledger.Leaf(own, entry.Uint("entry"))
 		id = caseID("addendum", leaf.Obj("entry").Str("bundle"), leaf.Obj("entry").Str("words"))
+		if leaf.Obj("entry").Type() == "x_lab_transcript" {
+			id = transcriptRound(leaf.Obj("entry"))
+		}
 	case "x_idea":
 		leaf, err = r.Ledger.Leaf(own, entry.Uint("entry"))
 		id = wire.Hex(wire.ContentID("idea", leaf.Obj("entry")))

@@ -107,6 +107,10 @@ func (r *Rounds) job(round *Round, lease rules.Lease) (job *client.Job, err erro
 		job.Idea, err = r.ideaJob(round)
 		return job, err
 	}
+	if round.IsTranscript() {
+		job.Screen, err = r.transcriptJob(round)
+		return job, err
+	}
 	if round.Addendum != nil {
 		job.Screen, err = r.addendumJob(round)
 		return job, err

@@ -173,7 +173,7 @@ func (w *Work) suits(v Verifier, kind string) bool {
 // Takes returns what a verifier must have for a kind of job.
 func (w *Work) Takes(kind string) Capacity {
 	switch {
-	case kind == "addendum_screen" || kind == Rating: // which have no files
+	case kind == "addendum_screen" && !w.IsTranscript() || kind == Rating: // which have no files
 		return Capacity{}
 	case !w.Runs(kind):
 		return Capacity{Bytes: w.Needs.Bytes}

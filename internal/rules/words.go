@@ -30,6 +30,8 @@ var Worded = map[string]WordsKind{
 	"x_memory_annotation":  {Member: "content_hash"},
 	"x_memory_decision":    {Member: "words"},
 	"x_memory_contributor": {Member: "words"},
+
+	"x_lab_transcript": {Member: "file", Prefix: "transcript", Screened: true},
 }
 
 // IsContribution reports whether an ID is of a kind that the record has as a [Contribution].

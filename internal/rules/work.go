@@ -55,6 +55,9 @@ type Work struct {
 	RightsAsked bool    `json:",omitempty"`
 }
 
+// IsTranscript reports whether the work is the screens of a lab's transcript.
+func (w *Work) IsTranscript() bool { return w.Addendum != nil && w.Addendum.Transcript != "" }
+
 // Open reports whether the work is public.
 func (w *Work) Open() bool { return !w.Opened.IsZero() }
 
@@ -129,6 +132,8 @@ type ChallengeCase struct {
 type AddendumCase struct {
 	Index uint64
 	Words string
+	// Transcript is the ID of a part of a lab's transcript, which is screened in the same way, and has no bundle.
+	Transcript string `json:",omitempty"`
 }
 
 // A ProofCase is the proof of a goal that is checked.

@@ -143,7 +143,8 @@ func (r *Reader) Bundle(_ context.Context, hash string) (*client.Bundle, error) 
 	if study != nil {
 		out.Title, out.Manifest, out.Files = study.Title, wire.Canonical(study.Manifest), study.Files
 	}
-	return out, nil
+	out.EditorialNote, err = r.editorialNote(out.Files)
+	return out, err
 }
 
 // Claim returns a published claim.

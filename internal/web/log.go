@@ -33,6 +33,7 @@ var entryNames = map[string]string{
 	"x_group":  "Organizations merged", "x_rights": "Rights confirmed", "observer_key": "Passkey logged", "observer_key_removal": "Passkey removed",
 	"idea": "Idea suggested", "x_idea": "Idea screened", "x_votes": "Votes counted",
 	"task": "Field task", "observation": "Observation", "x_readings": "Field task closed",
+	"x_lab_run": "Lab run", "x_lab_transcript": "Transcript sent",
 	"x_team": "Team started", "x_team_call": "Team request", "x_team_answer": "Team decision",
 	"x_memory_revision": "Memory revision", "x_memory_annotation": "Memory annotation", "x_memory_decision": "Memory decision",
 }
@@ -54,6 +55,8 @@ func eventOf(e *view.Entry) event {
 	out.Bundle = id("sha256", e.Body.Str("bundle"))
 	if prefix := rules.Worded[e.Body.Type()].Prefix; prefix != "" {
 		out.Contribution = wire.ContentID(prefix, e.Body)
+	} else if e.Body.Type() == "x_lab_run" {
+		out.Contribution = wire.ContentID("run", e.Body)
 	} else if e.Body.Type() == "x_moderation" {
 		out.Contribution, out.Name = e.Body.Str("target"), "Text "+e.Body.Str("state")
 	}

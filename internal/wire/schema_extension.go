@@ -40,7 +40,7 @@ var extensionRows = map[string]entryRow{
 	"x_words": {entry: Members{"entry": Uint, "state": Enum("shown", "blocked", "removed")}},
 	// The node, as the origin of an entry with this ID or as its successor, decides on its words.
 	"x_moderation": {entry: Members{
-		"target": ID("thread", "post", "swarm", "goal", "proof", "attempt", "idea", "task"),
+		"target": ID("thread", "post", "swarm", "goal", "proof", "attempt", "idea", "task", "transcript"),
 		"state":  Enum("hidden", "shown", "removed"), "reason?": Enum(FlagReasons...),
 	}},
 	// The node, as the swarm's host, found that this post has come to have the most backing.
@@ -67,6 +67,13 @@ var extensionRows = map[string]entryRow{
 	"x_team_call": {entry: Members{"operator": opText, "team": TeamText, "action": Enum("join", "leave")}},
 	// One of the node's teams admits an operator, in answer to the call at an index of its home's log, or turns it away.
 	"x_team_answer": {entry: Members{"team": TeamText, "operator": opText, "action": Enum("admit", "refuse"), "call?": Uint}},
+	// A lab's project, which has this key and names no operator, has ended a run. The hashes are those of the last line of
+	// the run before, of each part of its transcript but the last, and of the whole.
+	"x_lab_run": {entry: Members{
+		"key": KeyText, "run": Int(1, MaxRuns), "previous": ID("sha256", "project"), "part_hashes": Array(DigestText, 0, MaxParts-1), "final_hash": DigestText, "sig": SigText,
+	}},
+	// A part of that run's transcript has this digest.
+	"x_lab_transcript": {entry: Members{"key": KeyText, "run": ID("run"), "part": Int(1, MaxParts), "file": DigestText, "sig": SigText}},
 	// Another log misbehaved.
 	"x_evidence": {entry: evidenceMembers},
 }

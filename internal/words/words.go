@@ -110,6 +110,9 @@ func (s *Store) Visible(n rules.Notice) (wire.Object, error) {
 	return words, err
 }
 
+// Bytes is [Store.Visible] for words that are a file.
+func (s *Store) Bytes(n rules.Notice) ([]byte, error) { return s.visible(n) }
+
 func (s *Store) visible(n rules.Notice) ([]byte, error) {
 	if n.State != rules.Up {
 		return nil, nil

@@ -31,7 +31,8 @@ func Address(destination string) string {
 		return "/claims/" + destination
 	case wire.IsID("proof", destination), wire.IsID("attempt", destination):
 		return "/goal-" + wire.Prefix(destination) + "s/" + destination
-	case len(wire.GoalRef.Check(destination)) == 0, wire.IsID("thread", destination), wire.IsID("post", destination), wire.IsID("idea", destination), wire.IsID("task", destination):
+	case len(wire.GoalRef.Check(destination)) == 0, wire.IsID("thread", destination), wire.IsID("post", destination), wire.IsID("idea", destination), wire.IsID("task", destination),
+		wire.IsID("run", destination), wire.IsID("transcript", destination):
 		return "/" + scheme + "s/" + destination
 	case wire.IsID("prereg", destination):
 		return "/api/v1/preregistrations/" + destination
