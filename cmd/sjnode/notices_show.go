@@ -174,6 +174,7 @@ func (c *cli) showBundle(b *client.Bundle) {
 		c.sayf("\nRetracted by its %s at %s, for the reason: %s", r.By, r.Timestamp, r.Reason)
 		c.showWords(r.Notice)
 	}
+	c.showEditorialNote(b.EditorialNote)
 	c.heading("Claims", len(b.Claims))
 	for _, claim := range b.Claims {
 		c.sayf("  %-8s %s", claim.LocalID, claim.ClaimID)

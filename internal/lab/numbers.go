@@ -1,0 +1,220 @@
+package lab
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sjnode/sjnode/client"
+	"github.com/sjnode/sjnode/internal/bundle"
+	"github.com/sjnode/sjnode/internal/bundle/paper"
+	"github.com/sjnode/sjnode/internal/transcript"
+	"github.com/sjnode/sjnode/internal/wire"
+)
+
+const (
+	maxFigures = 2000
+	// Commands are full of numbers up to this, so having been typed says nothing of one.
+	smallCount = 10
+)
+
+// Signs are left out on both sides, since a hyphen is also a dash.
+var (
+	numeral = regexp.MustCompile(`(?:[0-9]{1,3}(?:,[0-9]{3})+(?:\.[0-9]+)?\b|[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?`)
+	// notFigures are the parts of a paper whose digits state nothing: placeholders, addresses, IDs, labels, list markers, dates and versions.
+	notFigures = regexp.MustCompile(`(?im)\{\{[^{}]*\}\}|\]\([^)\s]*\)|\b(?:https?|doi|arxiv|pmid|claim|prereg|post|thread):\S+|\[\^[^\]]*\]|\\tag\{[0-9]+\}|` +
+		`\b(?:figure|fig\.|table|section|equation|eq\.|appendix|step|run)s? [0-9]+\b|^[ \t#>]*[0-9]+[.)] |\b[0-9]{4}-[0-9]{2}-[0-9]{2}\b|\b[0-9]+(?:\.[0-9]+){2,}|(?:^|[^0-9.])\pL-[0-9][0-9.]*`)
+	year = regexp.MustCompile(`^(19|20)[0-9]{2}$`)
+)
+
+// A number is a value as it was written. Anything within slack of it rounds to it.
+type number struct {
+	text         string
+	value, slack float64
+	percent      bool
+}
+
+func parseNumber(text string) (n number, ok bool) {
+	digits := strings.ReplaceAll(text, ",", "")
+	value, err := strconv.ParseFloat(digits, 64)
+	mantissa, power, _ := strings.Cut(strings.ToLower(digits), "e")
+	_, decimals, _ := strings.Cut(mantissa, ".")
+	exponent, _ := strconv.Atoi(power)
+	return number{text: text, value: value, slack: 0.5 * math.Pow10(exponent-len(decimals))}, err == nil
+}
+
+// numbersIn yields those that are not the end of a name, with their offsets.
+func numbersIn(text string) iter.Seq2[int, number] {
+	return func(yield func(int, number) bool) {
+		for _, at := range numeral.FindAllStringIndex(text, -1) {
+			n, ok := parseNumber(text[at[0]:at[1]])
+			rest := strings.TrimLeft(prefix(text[at[1]:], 12), " \\")
+			n.percent = strings.HasPrefix(rest, "%") || strings.HasPrefix(rest, "percent") || strings.HasPrefix(rest, "per cent")
+			if ok && !alphanumericAt(text, at[0]-1) && !yield(at[0], n) {
+				return
+			}
+		}
+	}
+}
+
+// A sighting is the first place in a transcript that has a value.
+type sighting struct {
+	value  float64
+	order  int // of its line, over all runs
+	line   *transcript.Line
+	offset int
+}
+
+// An index is sightings by value.
+type index []sighting
+
+func indexOf(lines []transcript.Line, kinds ...string) index {
+	first := map[float64]sighting{}
+	for order := range lines {
+		if !slices.Contains(kinds, lines[order].Kind) {
+			continue
+		}
+		for offset, n := range numbersIn(lines[order].Text) {
+			values := []float64{n.value}
+			if strings.Contains(n.text, ",") { // it may be several cells of a table
+				for cell := range strings.SplitSeq(n.text, ",") {
+					part, _ := parseNumber(cell)
+					values = append(values, part.value)
+				}
+			}
+			for _, value := range values {
+				if _, seen := first[value]; !seen {
+					first[value] = sighting{value, order, &lines[order], offset}
+				}
+			}
+		}
+	}
+	return slices.SortedFunc(maps.Values(first), func(a, b sighting) int { return cmp.Compare(a.value, b.value) })
+}
+
+// earliest returns the first sighting of anything that rounds to a number, or nil.
+func (x index) earliest(n number) (found *sighting) {
+	scales := []float64{1}
+	if n.percent {
+		scales = append(scales, 0.01)
+	}
+	for _, scale := range scales {
+		slack := n.slack * (1 + 1e-9) // so that a half rounds either way
+		low, high := (n.value-slack)*scale, (n.value+slack)*scale
+		i, _ := slices.BinarySearchFunc(x, low, func(s sighting, low float64) int { return cmp.Compare(s.value, low) })
+		for ; i < len(x) && x[i].value <= high; i++ {
+			if found == nil || x[i].order < found.order {
+				found = &x[i]
+			}
+		}
+	}
+	return found
+}
+
+func (s *sighting) place() string { return fmt.Sprintf("run %d, line %d", s.line.Run, s.line.N) }
+
+// around returns a little of a text on both sides of an offset, on one line.
+func around(text string, offset int) string {
+	start := max(strings.LastIndexByte(text[:offset], '\n')+1, offset-40)
+	rest, _, _ := strings.Cut(prefix(text[offset:], 50), "\n")
+	return wire.Collapse(strings.ToValidUTF8(text[start:offset], "") + rest)
+}
+
+// A figure is a number that a paper states.
+type figure struct {
+	number
+	where string
+	// given is set in Methods and Provenance, whose numbers are chosen and not found.
+	given bool
+}
+
+// figuresOf returns those of a paper's text, of its claims, and of the results that either shows.
+func figuresOf(f *frozen) (figures []figure) {
+	p := paper.Parse([]byte(f.text("paper.md")))
+	scan := func(text string, where func(offset int) (string, bool)) {
+		masked := notFigures.ReplaceAllStringFunc(text, func(s string) string { return strings.Repeat(" ", len(s)) })
+		for offset, n := range numbersIn(masked) {
+			if place, given := where(offset); !year.MatchString(n.text) {
+				figures = append(figures, figure{n, fmt.Sprintf("%s (“%s”)", place, around(text, offset)), given})
+			}
+		}
+	}
+	var chosen [][2]int
+	for _, s := range p.Sections {
+		if start := strings.Index(p.Text, s.Body); s.Is("Methods") || s.Is("Provenance") {
+			chosen = append(chosen, [2]int{start, start + len(s.Body)})
+		}
+	}
+	scan(p.Text, func(offset int) (string, bool) {
+		return fmt.Sprint("line ", 1+strings.Count(p.Text[:offset], "\n"), " of paper.md"),
+			slices.ContainsFunc(chosen, func(span [2]int) bool { return span[0] <= offset && offset < span[1] })
+	})
+	results, documents := wire.Object{}, map[string]any{}
+	for _, claim := range f.bundle.Claims {
+		scan(claim.Value.Str("statement"), func(int) (string, bool) { return "claim " + claim.LocalID, false })
+		maps.Copy(results, claim.Results)
+	}
+	for _, name := range p.Placeholders() {
+		path := bundle.ResultsFile(name)
+		if _, read := documents[path]; !read {
+			documents[path], _ = wire.Parse([]byte(f.text(path)))
+		}
+		if value, why := bundle.Resolve(documents[path], name); why == "" && strings.Contains(name, ".") {
+			results[name] = value
+		}
+	}
+	for _, name := range results.Names() {
+		for _, n := range numbersIn(string(wire.Canonical(results[name]))) {
+			figures = append(figures, figure{n, "the declared result " + name, false})
+		}
+	}
+	return figures
+}
+
+// traceNumbers holds each of a paper's numbers against what its commands printed. A number that the
+// author wrote before anything printed it may only have been echoed, so it does not count as traced.
+// traces say where the others come from, since a match can be chance.
+func traceNumbers(f *frozen, h history) (findings []client.AuditItem, traces []string) {
+	lines := slices.Collect(h.each)
+	printed, written := indexOf(lines, transcript.Output), indexOf(lines, transcript.Command, transcript.Call)
+	var code []transcript.Line
+	for _, path := range f.paths() {
+		if strings.HasPrefix(path, "code/") || strings.HasPrefix(path, "env/") {
+			code = append(code, transcript.Line{Kind: transcript.Command, Text: f.text(path)})
+		}
+	}
+	coded := indexOf(code, transcript.Command)
+	type key struct {
+		number
+		given bool
+	}
+	seen := map[key]bool{}
+	for _, n := range figuresOf(f) {
+		if seen[key{n.number, n.given}] {
+			continue
+		}
+		if seen[key{n.number, n.given}] = true; len(seen) > maxFigures {
+			return append(findings, byLab(0, "moderate", "Only the first %d different numbers were traced in code.", maxFigures)), traces
+		}
+		out, in := printed.earliest(n.number), written.earliest(n.number)
+		small := n.value <= smallCount && n.slack == 0.5 && !n.percent
+		switch {
+		case n.given && (small || out != nil || coded.earliest(n.number) != nil):
+		case n.given:
+			findings = append(findings, byLab(1, "moderate", "%s, in %s, is in neither the code nor any command's output.", n.text, n.where))
+		case out == nil:
+			findings = append(findings, byLab(1, "major", "%s, in %s, is in no command's output.", n.text, n.where))
+		case in != nil && in.order < out.order && !small:
+			findings = append(findings, byLab(1, "moderate", "%s, in %s, was written by the author (%s) before any command printed it (%s).", n.text, n.where, in.place(), out.place()))
+		default:
+			traces = append(traces, fmt.Sprintf("%s, in %s, was first printed at %s: “%s”", n.text, n.where, out.place(), around(out.line.Text, out.offset)))
+		}
+	}
+	return findings, traces
+}
