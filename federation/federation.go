@@ -253,6 +253,7 @@ func crossLogPause(members int) time.Duration {
 }
 
 func (f *Federation) crossLog(ctx context.Context) {
+	var warned time.Time
 	for ctx.Err() == nil {
 		gained, began := f.gained.Next(), time.Now()
 		logged, err := f.ledger.CrossLog(ctx)
@@ -266,7 +267,10 @@ func (f *Federation) crossLog(ctx context.Context) {
 				wake.Sleep(ctx, 4*crossLogInterval, nil)
 				continue
 			}
-			f.logger.Warn("cannot cross-log", "error", err)
+			if time.Since(warned) > time.Hour { // a fast clock can keep it from signing for days
+				f.logger.Warn("cannot cross-log", "error", err)
+				warned = time.Now()
+			}
 			wake.Sleep(ctx, 20*crossLogInterval, nil)
 		case logged:
 			wake.Sleep(ctx, crossLogPause(len(f.Config().Members))-time.Since(began), nil)

@@ -256,6 +256,26 @@ func TestSteeringIsFoundUnderItsHost(t *testing.T) {
 	}
 }
 
+func TestAHostThatServesLittleButItsRingIsFoundAmongTheOthers(t *testing.T) {
+	turn := 0
+	jobs := world{orgs: 18, bundles: 2000, steer: func(_ string, checked int) (int, bool) {
+		turn++
+		return (checked + 1 + turn%2) % 3, checked < 3
+	}}.jobs(1)
+	for i, j := range jobs {
+		if j.Checked < org(3) {
+			jobs[i].Host = "the ring's"
+		}
+	}
+	want := []string{"org00 too_often org01", "org00 too_often org02", "org01 too_often org00", "org01 too_often org02", "org02 too_often org00", "org02 too_often org01"}
+	if got := flagged(jobs); !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+	if got := flagged(slices.DeleteFunc(jobs, func(j Job) bool { return j.Host != "the ring's" })); got != nil {
+		t.Errorf("its own audit can tell, so this tests nothing: %q", got)
+	}
+}
+
 func TestOrderAndRepeatsChangeNothing(t *testing.T) {
 	jobs := world{orgs: 18, bundles: 300}.jobs(1)
 	want := Run(jobs)

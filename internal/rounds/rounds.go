@@ -194,12 +194,7 @@ func (r *Rounds) peek(id string) (*Round, error) {
 
 // locked runs fn while nothing else can change a round, or the files under some digits.
 func (r *Rounds) locked(ctx context.Context, id string, fn func() error) error {
-	unlock, err := r.locks.Lock(ctx, id)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	return fn()
+	return r.locks.With(ctx, id, fn)
 }
 
 // tidy does what is left after a change to a round whose lock the caller holds. The change
