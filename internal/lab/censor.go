@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -30,6 +31,10 @@ type censor struct {
 func (p *Project) censor() *censor {
 	// Any operator's ID, since a host refuses a bundle that names a colleague, and no node lists those.
 	anywhere := []string{`op:[0-9a-f]{64}`, regexp.QuoteMeta(p.home())}
+	// A sandbox's PATH can lead into it. One like /root names nobody.
+	if user, _ := os.UserHomeDir(); strings.Count(filepath.ToSlash(filepath.Clean(user)), "/") > 1 {
+		anywhere = append(anywhere, regexp.QuoteMeta(filepath.Clean(user))+`\b`)
+	}
 	for _, variable := range []string{p.Settings.Author.KeyEnv, p.Settings.Reviewer.KeyEnv} {
 		if key := strings.TrimSpace(os.Getenv(variable)); len(key) >= minSecret {
 			anywhere = append(anywhere, regexp.QuoteMeta(key))

@@ -170,6 +170,7 @@ func TestPackingLosesNothingAndQuotesEverything(t *testing.T) {
 
 // Whatever a host would refuse a bundle for must be gone from the line as it is stored.
 func TestTheCensorLeavesNothingThatAHostRefuses(t *testing.T) {
+	t.Setenv("HOME", "/home/kim")
 	digits := strings.Repeat("ab", 32)
 	p := &Project{Dir: "/srv/lab", Settings: new(Settings), state: state{Identifiers: []string{"op:" + digits, "example.org", "octo-lab"}}}
 	words := []string{digits, strings.ToUpper(digits), "EXAMPLE.org", "octo-lab", "example", "org", " ", "\n", `\n`, "_", ".", "-", "é", "x", "/", `"`, "\xff"}
@@ -185,7 +186,7 @@ func TestTheCensorLeavesNothingThatAHostRefuses(t *testing.T) {
 			t.Fatalf("%q became %q: %v", text, clean, err)
 		}
 	}
-	if text, count := censor.apply("counterexample.org, mail.example.org, /srv/lab/home/x"); text != "counterexample.org, mail.[withheld], [withheld]/x" || count != 2 {
+	if text, count := censor.apply("counterexample.org, mail.example.org, /srv/lab/home/x:/home/kim/bin"); text != "counterexample.org, mail.[withheld], [withheld]/x:[withheld]/bin" || count != 3 {
 		t.Error(text, count)
 	}
 }

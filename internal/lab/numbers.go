@@ -119,11 +119,19 @@ func (x index) earliest(n number) (found *sighting) {
 
 func (s *sighting) place() string { return fmt.Sprintf("run %d, line %d", s.line.Run, s.line.N) }
 
-// around returns a little of a text on both sides of an offset, on one line.
+// around returns the words on both sides of an offset, as far as its line has them.
 func around(text string, offset int) string {
-	start := max(strings.LastIndexByte(text[:offset], '\n')+1, offset-40)
-	rest, _, _ := strings.Cut(prefix(text[offset:], 50), "\n")
-	return wire.Collapse(strings.ToValidUTF8(text[start:offset], "") + rest)
+	const reach = 40
+	head, tail := text[strings.LastIndexByte(text[:offset], '\n')+1:offset], text[offset:]
+	if tail, _, _ = strings.Cut(tail, "\n"); len(tail) > reach {
+		tail = prefix(tail, reach)
+		tail = tail[:cmp.Or(strings.LastIndexByte(tail, ' ')+1, len(tail))] + "…"
+	}
+	if len(head) > reach {
+		head = strings.ToValidUTF8(head[len(head)-reach:], "")
+		head = "…" + head[max(0, strings.IndexByte(head, ' ')):]
+	}
+	return wire.Collapse(head + tail)
 }
 
 // A figure is a number that a paper states.

@@ -157,6 +157,7 @@ func TestAnEditedTranscriptFailsVerification(t *testing.T) {
 	}{
 		{"", false, rechain},
 		{"run-0001.jsonl, line 6: it does not hold the hash", false, func(dir string) { edit(dir, one, "attempt failed", "attempt worked") }},
+		{"changed to CRLF", false, func(dir string) { edit(dir, one, "\n", "\r\n") }},
 		{"run 1 ends in the hash", true, func(dir string) { edit(dir, one, "attempt failed", "attempt worked"); rechain(dir) }},
 		{"run 2 ends in the hash", false, func(dir string) { edit(dir, two, `"text":"Sent."`, `"text":"Lost."`) }},
 		{"does not stop at the run's last line", false, func(dir string) {

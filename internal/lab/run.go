@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sjnode/sjnode/client"
+	"github.com/sjnode/sjnode/internal/conf"
 	"github.com/sjnode/sjnode/internal/llm"
 	"github.com/sjnode/sjnode/internal/transcript"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -156,7 +157,7 @@ func (r *run) terms() string {
 		cores = fmt.Sprint(box.Cores)
 	}
 	return fmt.Sprintf("This run has %d commands, %s and $%.2f. A command has %s, %s of memory, and %s more disk.\nNetwork: %s. Package installs: %s. GPU: %s. Cores: %s.",
-		b.Commands, b.Time.Duration, b.RunUSD, box.CommandTime.Duration, box.Memory, box.Disk, has(box.Network), has(box.PackageIndex != ""), has(box.GPU), cores)
+		b.Commands, conf.FormatSpan(b.Time.Duration), b.RunUSD, conf.FormatSpan(box.CommandTime.Duration), box.Memory, box.Disk, has(box.Network), has(box.PackageIndex != ""), has(box.GPU), cores)
 }
 
 // opening is all that the model is handed of earlier runs. news is what the lab has just done.

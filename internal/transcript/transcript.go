@@ -107,6 +107,8 @@ func Read(data []byte, run int, prev string) (lines []Line, last string, err err
 		case err != nil:
 		case !bytes.HasSuffix(text, []byte("\n")):
 			err = errors.New("it is cut short")
+		case bytes.HasSuffix(text, []byte("\r\n")):
+			err = errors.New("its line ending has been changed to CRLF, as Git and editors can do")
 		case line.Prev != prev:
 			err = errors.New("it does not hold the hash of what comes before it, so one of the two has been changed")
 		case line.Run != run || len(lines) > 0 && line.N != lines[len(lines)-1].N+1:
