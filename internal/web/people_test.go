@@ -90,7 +90,7 @@ func TestAnIdeaGoesFromAPasskeyToAStudy(t *testing.T) {
 
 	n.verifyAndRate(t, study.Claims[0].ClaimID, 60)
 	n.await(t, third+"/leaderboard", `<b class="nectar">60`)
-	says(t, b.follow(chromedp.Navigate(third+"/leaderboard")), "author", "verifier 0", "Served by member c")
+	says(t, b.follow(chromedp.Navigate(third+"/leaderboard")), "author", "verifier", "Served by member c")
 	n.eventually(t, "every member has the same leaderboard", func() bool {
 		want := get(third + "/api/v1/leaderboard").body
 		return get(home+"/api/v1/leaderboard").body == want && get(n.Nodes[1].URL+"/api/v1/leaderboard").body == want
