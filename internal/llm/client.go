@@ -129,7 +129,8 @@ func (c *Client) attempt(ctx context.Context, r Request) (Reply, *Error) {
 	if !modelName.MatchString(reply.Model) {
 		reply.Model = c.model.Name
 	}
-	if u := reply.Usage; u.Input <= 0 || u.Output < 0 || u.Input > maxContext || u.Output > maxContext {
+	wrote := reply.Text != "" && reply.Stop != Refused || len(reply.Calls)+len(reply.Thoughts) > 0
+	if u := reply.Usage; u.Input <= 0 || u.Output < 0 || u.Output == 0 && wrote || u.Input > maxContext || u.Output > maxContext {
 		reply.Usage = Usage{}
 	}
 	if reply.Stop == Done && len(reply.Calls) > 0 {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/http/httptest"
+	"net/url"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -268,4 +270,26 @@ func TestAModelsTable(t *testing.T) {
 			t.Errorf("%s: %s", line, text)
 		}
 	}
+}
+
+func TestAnUnencryptedKeyGoesThroughNoProxy(t *testing.T) {
+	proxy := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the proxy got a request") }))
+	defer proxy.Close()
+	defer func(usual http.RoundTripper) { http.DefaultTransport = usual }(http.DefaultTransport)
+	http.DefaultTransport = &http.Transport{Proxy: http.ProxyURL(must(url.Parse(proxy.URL)))}
+	server := llmtest.New(t, func(llmtest.Request) llmtest.Reply { return llmtest.Say("42") })
+	client, _ := connect(t, server.Model(llm.Compatible, "m-1"))
+	if reply, err := client.Complete(t.Context(), question); err != nil || reply.Text != "42" {
+		t.Errorf("got %+v, %v", reply, err)
+	}
+}
+
+func TestAReplyThatCountsOnlyItsInputCostsTheMost(t *testing.T) {
+	eachAPI(t, func(t *testing.T, server *llmtest.Server, model llm.Model) {
+		client, _ := connect(t, model)
+		server.Queue(llmtest.Reply{Text: "A long answer", Usage: llm.Usage{Input: 10}})
+		if reply := must(client.Complete(t.Context(), question)); reply.Cost != client.WorstCost(question) {
+			t.Errorf("it cost %v", reply.Cost)
+		}
+	})
 }

@@ -53,6 +53,9 @@ type guard struct{ key string }
 
 func httpClient(key string) *http.Client { return &http.Client{Transport: guard{key}} }
 
+// direct uses no proxy from the environment, which could read a key that is not encrypted.
+var direct = &http.Transport{IdleConnTimeout: time.Minute}
+
 var errTooLarge = fmt.Errorf("the reply is larger than %d bytes", MaxReply)
 
 type statusError struct {
@@ -64,7 +67,11 @@ type statusError struct {
 func (e *statusError) Error() string { return "HTTP " + strconv.Itoa(e.status) }
 
 func (g guard) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := http.DefaultTransport.RoundTrip(request)
+	transport := http.DefaultTransport
+	if g.key != "" && request.URL.Scheme == "http" {
+		transport = direct
+	}
+	response, err := transport.RoundTrip(request)
 	if err != nil {
 		return nil, err
 	}
