@@ -3,6 +3,7 @@
 package main_test
 
 import (
+	"encoding/json"
 	"io"
 	"net/http"
 	"strings"
@@ -48,6 +49,10 @@ func TestSharedMemoryFromItsCommandsAndTools(t *testing.T) {
 		t.Cleanup(func() { check(m.Close()) })
 		for _, tool := range must(m.ListTools(t.Context(), nil)).Tools {
 			tools += tool.Name + " "
+			// Only a base may be null.
+			if schema := string(must(json.Marshal(tool.InputSchema))); strings.Count(schema, `"null"`) != strings.Count(schema, `"base_revision_id":`) {
+				t.Errorf("%s takes %s", tool.Name, schema)
+			}
 		}
 		return m, tools
 	}

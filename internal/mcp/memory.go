@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -80,6 +81,7 @@ func memoryTool[In any](m *Memory, s *sdk.Server, t *sdk.Tool, run func(context.
 		delete(members, name+"?")
 		members[name] = wire.Any
 	}
+	withoutNulls(schema)
 	t.InputSchema = schema
 	s.AddTool(t, func(ctx context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 		var value any
@@ -96,6 +98,17 @@ func memoryTool[In any](m *Memory, s *sdk.Server, t *sdk.Tool, run func(context.
 		}
 		return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: untrustedLine + string(text)}}}, nil
 	})
+}
+
+// withoutNulls stops a schema from offering null for what may be left out. It has that for each of
+// Go's pointers and slices, and the desk would refuse it.
+func withoutNulls(schema *jsonschema.Schema) {
+	for name, member := range schema.Properties {
+		if len(member.Types) == 2 && member.Types[0] == "null" && !slices.Contains(schema.Required, name) {
+			member.Type, member.Types = member.Types[1], nil
+		}
+		withoutNulls(member)
+	}
 }
 
 func readArguments(data []byte, schema wire.Schema) (wire.Object, error) {
