@@ -63,7 +63,7 @@ func (v *visit) memory() (any, error) {
 			return nil, err
 		}
 		if p.Items, p.Match = results.Items, results.Match; results.NextOffset != nil {
-			p.Next = withQuery("/memory", url.Values{"q": {p.Query}, "include": {query.Get("include")}, "offset": {strconv.Itoa(*results.NextOffset)}})
+			p.Next = withQuery("/memory", url.Values{"q": {p.Query}, "include": query["include"], "limit": query["limit"], "offset": {strconv.Itoa(*results.NextOffset)}})
 		}
 		return p, nil
 	}
