@@ -121,6 +121,7 @@ type Core struct {
 
 	upstream  string
 	floor     *floor.Floor
+	unfloored files.Sealed // for a part that minds the floor itself
 	recovery  recovery.Desk
 	reloading sync.Mutex
 	jobs      []func(context.Context)
@@ -177,7 +178,7 @@ func (c *Core) join(p Parts) (err error) {
 		URL: func(log string) string { return c.member(log).URL }, Retired: func(log string) bool { return c.member(log).Until != nil }, Quota: p.Quota, Crowded: p.Crowded, Floor: p.Floor, Alarms: p.Alarms,
 	})
 	c.Identity = identity.New(c.Ledger, c.Record, c.Federation, p.Resolver, p.Logger)
-	c.Words = words.New(words.Parts{Ledger: c.Ledger, Record: c.Record, Federation: c.Federation, Sealed: p.Sealed, Member: p.Role == Member, Logger: p.Logger})
+	c.Words = words.New(words.Parts{Ledger: c.Ledger, Record: c.Record, Federation: c.Federation, Sealed: c.unfloored, Floor: p.Floor, Member: p.Role == Member, Logger: p.Logger})
 	c.Moderation = moderation.New(moderation.Parts{
 		Ledger: c.Ledger, Record: c.Record, Words: c.Words, Sealed: p.Sealed, Describe: c.Identity.Describe, Member: p.Role == Member, Logger: p.Logger,
 	})

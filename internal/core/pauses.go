@@ -23,7 +23,7 @@ import (
 
 // pausable returns parts that refuse what a paused node must not do.
 func (c *Core) pausable(p Parts) Parts {
-	c.floor = p.Floor
+	c.floor, c.unfloored = p.Floor, p.Sealed
 	fetch := p.Fetch
 	p.Fetch = func(ctx context.Context, likely string, maxSize int64, digests ...string) error {
 		return c.floor.While(ctx, func(ctx context.Context) error { return fetch(ctx, likely, maxSize, digests...) })

@@ -72,5 +72,5 @@ func (s *Store) Mend(ctx context.Context, digest string) error {
 	if err := s.Sealed.Remove(holder(digest)); err != nil || overdue {
 		return err
 	}
-	return s.Sealed.Put(holder(digest), data, copyMark)
+	return s.store(ctx, digest, data, copyMark)
 }

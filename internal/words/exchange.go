@@ -78,5 +78,5 @@ func (s *Store) put(ctx context.Context, digest string, data []byte) error {
 	if lacks, err := s.lacks(digest, notices); !lacks {
 		return cmp.Or(err, undecided(notices))
 	}
-	return s.Sealed.Put(holder(digest), data, copyMark)
+	return s.store(ctx, digest, data, copyMark)
 }

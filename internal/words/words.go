@@ -15,6 +15,7 @@ import (
 	"github.com/sjnode/sjnode/blockstore"
 	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/files"
+	"github.com/sjnode/sjnode/internal/floor"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/rules"
@@ -44,6 +45,8 @@ type Parts struct {
 	Record     *record.Record
 	Federation *federation.Federation
 	Sealed     files.Sealed
+	// Floor may be nil. Below it, only [floor.Urgent] work stores words.
+	Floor *floor.Floor
 	// Member is false for a node that peers would not give words to.
 	Member bool
 	Logger *slog.Logger
@@ -87,13 +90,20 @@ func (s *Store) Keep(ctx context.Context, data []byte, commit func() error) erro
 	if err := s.Record.Words.Add(digest); err != nil {
 		return err
 	}
-	if err := s.Sealed.Put(holder(digest), data); err != nil {
+	if err := s.store(ctx, digest, data); err != nil {
 		return err
 	}
 	if err := commit(); err != nil {
 		return err
 	}
 	return s.Record.CatchUp(ctx, s.Ledger.Own())
+}
+
+func (s *Store) store(ctx context.Context, digest string, contents ...[]byte) error {
+	if err := s.Floor.Admit(ctx); err != nil {
+		return err
+	}
+	return s.Sealed.Put(holder(digest), contents...)
 }
 
 // Read returns this node's copy of some words, visible or not, or
