@@ -1,6 +1,7 @@
 package node
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"net/http"
@@ -45,6 +46,14 @@ func (n *Node) ownFigures(s metrics.Scrape) {
 	if waiting, err := n.core.Moderation.Waiting(); err == nil {
 		for kind, count := range waiting {
 			s.Gauge("moderation_waiting", "Items that wait for the operator to keep or remove them.", float64(count), "kind", kind)
+		}
+	}
+	if desk := n.core.Reader.Memory; desk.On() == nil {
+		waiting, _ := desk.Waiting(context.Background()) // with an error the node is not ready, and says why
+		for kind, b := range waiting {
+			for state, count := range map[string]int{"new": b.New, "held": b.Held} {
+				s.Gauge("memory_waiting", "Candidates of the shared memory that wait for this node's stewards, up to 5,000 a kind.", float64(count), "kind", kind, "state", state)
+			}
 		}
 	}
 	s.Gauge("disk_floor_bytes", "With less room than this, the node is read-only.", float64(n.config.Disk.MinFree.Bytes))

@@ -23,7 +23,7 @@ var (
 	reserved = []string{"librarian", "steward", "moderator", "admin", "administrator", "noosphere", "official", "system"}
 )
 
-// unreserved sees through case, accents, wide letters and what is invisible.
+// unreserved sees through case, accents, wide letters, letters of other scripts and what is invisible.
 func unreserved(v any, at wire.Pointer, issues *wire.Issues) {
 	plain := strings.Map(func(r rune) rune {
 		if unicode.In(r, unicode.Mn, unicode.Cf) {
@@ -32,10 +32,26 @@ func unreserved(v any, at wire.Pointer, issues *wire.Issues) {
 		return unicode.ToLower(r)
 	}, norm.NFKD.String(v.(string)))
 	for _, word := range strings.FieldsFunc(plain, func(r rune) bool { return !unicode.IsLetter(r) }) {
-		if slices.Contains(reserved, word) {
+		if slices.ContainsFunc(reserved, func(own string) bool { return passesFor([]rune(word), own) }) {
 			issues.Add(at, "the word "+wire.Quote(word)+" could pass for this node's own", "choose a name without it")
 		}
 	}
+}
+
+// passesFor reports whether a word is another, but for letters outside ASCII in half of its places at most.
+func passesFor(word []rune, own string) bool {
+	if len(word) != len(own) {
+		return false
+	}
+	foreign := 0
+	for i, r := range word {
+		if r > unicode.MaxASCII {
+			foreign++
+		} else if r != rune(own[i]) {
+			return false
+		}
+	}
+	return 2*foreign <= len(own)
 }
 
 // A Contributor writes through one member.
@@ -172,7 +188,7 @@ func (d *Desk) Reissue(ctx context.Context, id string) (*Account, error) {
 	if err != nil {
 		return nil, err
 	}
-	issued, err := d.issue(ctx, id, scopesOf(c.Steward), nil)
+	issued, err := d.issue(ctx, id, scopesOf(c.Steward), Write{})
 	if err != nil {
 		return nil, err
 	}

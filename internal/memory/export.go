@@ -3,15 +3,24 @@ package memory
 import (
 	"context"
 	"fmt"
-	"strings"
+	"regexp"
+	"unicode/utf8"
 
 	"github.com/sjnode/sjnode/internal/quickjson"
 	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
-// lineBreaks are those that JSON leaves as they are, and that YAML or an editor would end a line at.
-var lineBreaks = strings.NewReplacer("\u0085", `\u0085`, "\u2028", `\u2028`, "\u2029", `\u2029`)
+// unprintable are the characters that JSON leaves as they are, and that YAML refuses or ends a line at.
+var unprintable = regexp.MustCompile(`[\x{7f}-\x{9f}\x{2028}\x{2029}\x{feff}]`)
+
+// oneLine returns a value as JSON that is YAML too.
+func oneLine(value any) []byte {
+	return unprintable.ReplaceAllFunc(wire.Canonical(value), func(character []byte) []byte {
+		r, _ := utf8.DecodeRune(character)
+		return fmt.Appendf(nil, `\u%04x`, r)
+	})
+}
 
 // Markdown returns a revision as front matter, and then its body. Each member is one line, with its
 // value as JSON, so that no text can end the front matter or add to it.
@@ -27,7 +36,7 @@ func (d *Desk) Markdown(ctx context.Context, id string) ([]byte, error) {
 	members, err := wire.ParseObject(data)
 	front, out := members.Without("body_markdown").With("notice", v.Notice), []byte("---\n")
 	for _, name := range front.Names() {
-		out = fmt.Appendf(out, "%s: %s\n", name, lineBreaks.Replace(string(wire.Canonical(front[name]))))
+		out = fmt.Appendf(out, "%s: %s\n", name, oneLine(front[name]))
 	}
 	return append(out, "---\n\n"+members.Str("body_markdown")...), err
 }

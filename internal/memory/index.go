@@ -18,9 +18,12 @@ import (
 // start. It only suggests: whatever it finds is looked up before it is shown.
 const (
 	maxDocumentTerms = 4096
-	// Once the index has maxTerms, of 8 bytes each, a log with more than its share adds no revision, and
-	// from half of that no body. So a member that floods it crowds out only itself.
-	maxTerms = 16 << 20
+	// Once a pool has its most terms, of 8 bytes each, a log with more than its share adds no revision, and
+	// from half of that no body. So a member that floods it crowds out only itself. Candidates have a pool
+	// of their own, since anyone can make them.
+	maxCurrentTerms, maxCandidateTerms = 16 << 20, 4 << 20
+	// documentTerms is about what a document takes up beside its terms.
+	documentTerms = 32
 	// maxAwaited bounds each log's revisions whose text has not arrived. A search looks for maxRetried
 	// of them, and goes on while it finds any.
 	maxAwaited, maxRetried = 65_536, 16
@@ -65,13 +68,30 @@ type index struct {
 	epoch     uint64
 	parts     map[string]*part // by log
 	documents map[string]document
-	terms     int
+
+	current, candidates pool
+}
+
+func newIndex(epoch uint64) index {
+	return index{epoch, map[string]*part{}, map[string]document{}, pool{maxCurrentTerms, 0, map[string]int{}}, pool{maxCandidateTerms, 0, map[string]int{}}}
+}
+
+// A pool counts the terms of one kind of document.
+type pool struct {
+	most, terms int
+	byLog       map[string]int
+}
+
+func (x *index) pool(doc document) *pool {
+	if doc.candidate {
+		return &x.candidates
+	}
+	return &x.current
 }
 
 // A part is what the index has of one log.
 type part struct {
 	read    uint64
-	terms   int
 	awaited map[string]bool
 }
 
@@ -82,8 +102,11 @@ func (x *index) part(log string) *part {
 	return x.parts[log]
 }
 
-func (x *index) full(log string, most int) bool {
-	return x.terms >= most && x.part(log).terms >= most/len(x.parts)
+// room reports whether there is room for a document, and for its body too.
+func (x *index) room(doc document) (some, body bool) {
+	p := x.pool(doc)
+	under := func(most int) bool { return p.terms < most || p.byLog[doc.log] < most/len(x.parts) }
+	return under(p.most), under(p.most / 2)
 }
 
 func termsOf(content wire.Object, withBody bool) []term {
@@ -127,7 +150,7 @@ func (d *Desk) indexed(ctx context.Context, use func(*index)) error {
 	defer unlock()
 	x := &d.index
 	if epoch := d.Record.Epoch(); x.parts == nil || x.epoch != epoch {
-		*x = index{epoch: epoch, parts: map[string]*part{}, documents: map[string]document{}}
+		*x = newIndex(epoch)
 	}
 	logs := d.Ledger.Logs()
 	for _, log := range logs {
@@ -200,15 +223,21 @@ func (d *Desk) settle(x *index, id string) (bool, error) {
 	}
 	doc, indexed := x.documents[id]
 	x.drop(id)
-	if doc.candidate = m.Review == rules.MemoryCandidate; m.Withheld != "" || !doc.candidate && rec.Current() != id || !indexed && x.full(m.Log, maxTerms) {
+	candidate := m.Review == rules.MemoryCandidate
+	if m.Withheld != "" || !candidate && rec.Current() != id {
 		return true, nil
 	}
-	if !indexed {
+	if !indexed || doc.candidate != candidate { // as a candidate, it may have had no room for its body
+		doc = document{log: m.Log, record: m.Under, candidate: candidate}
+		some, body := x.room(doc)
+		if !some {
+			return true, nil
+		}
 		content, _, _ := d.text(m) // one damaged file must not stop every search
 		if content == nil {
 			return false, nil
 		}
-		doc.terms, doc.log, doc.record = termsOf(content, !x.full(m.Log, maxTerms/2)), m.Log, m.Under
+		doc.terms = termsOf(content, body)
 	}
 	x.documents[id] = doc
 	x.count(doc, 1)
@@ -223,6 +252,7 @@ func (x *index) drop(id string) {
 }
 
 func (x *index) count(doc document, sign int) {
-	x.terms += sign * len(doc.terms)
-	x.part(doc.log).terms += sign * len(doc.terms)
+	p, n := x.pool(doc), sign*(documentTerms+len(doc.terms))
+	p.terms += n
+	p.byLog[doc.log] += n
 }

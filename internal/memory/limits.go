@@ -23,7 +23,12 @@ type Limits struct {
 // DefaultLimits are the protocol's.
 var DefaultLimits = Limits{30, 200, 60, 5000, 3, 10, 100}
 
-const day = 24 * time.Hour
+const (
+	day = 24 * time.Hour
+	// Each other member may relay one part in so many of TotalWrites. That is counted apart, since a
+	// member can make up contributors, and must not be able to shut this node's own out.
+	relayedShare = 10
+)
 
 // An allowance is so many of something in each window, for one subject.
 type allowance struct {
@@ -93,10 +98,11 @@ func (d *Desk) writes(ctx context.Context, by *Caller) []allowance {
 	if by.Steward {
 		return nil
 	}
-	all := []allowance{
-		{"writes an hour from a contributor", by.ID, time.Hour, d.HourlyWrites}, {"writes a day from a contributor", by.ID, day, d.DailyWrites},
-		{"writes a day in all", "", day, d.TotalWrites},
+	all := []allowance{{"writes an hour from a contributor", by.ID, time.Hour, d.HourlyWrites}, {"writes a day from a contributor", by.ID, day, d.DailyWrites}}
+	if by.via != "" {
+		return append(all, allowance{"proposals a day through another member", by.via, day, (d.TotalWrites + relayedShare - 1) / relayedShare})
 	}
+	all = append(all, allowance{"writes a day in all", "", day, d.TotalWrites})
 	if site, limited := ratelimit.SiteOf(ctx); limited {
 		all = append(all, allowance{"writes an hour from an address", site.String(), time.Hour, d.AddressWrites})
 	}

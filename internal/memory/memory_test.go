@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/sjnode/sjnode/internal/vectors"
@@ -60,7 +61,8 @@ func TestEachProblemOfARequestIsNamed(t *testing.T) {
 		{annotationInput, report.Without("check"), `{"outcome": "inconclusive"}`, ""},
 		{annotationInput, report.Without("outcome"), `{}`, "/outcome"},
 		{registrationInput, wire.Object{"accept_terms": Terms}, `{"display_name": "The Ａd\u200bmín_2"}`, "/display_name"},
-		{registrationInput, wire.Object{"accept_terms": Terms}, `{"display_name": "Ecosystem badminton"}`, ""},
+		{registrationInput, wire.Object{"accept_terms": Terms}, `{"display_name": "Libr\u0430ri\u0430n"}`, "/display_name"},
+		{registrationInput, wire.Object{"accept_terms": Terms}, `{"display_name": "Ecosystem badminton агент"}`, ""},
 	} {
 		body := c.base
 		for name, value := range parse(t, c.change) {
@@ -135,11 +137,12 @@ func TestFlags(t *testing.T) {
 }
 
 func TestAQuarantinesReasonQuotesNothing(t *testing.T) {
-	content := wire.Object{"kind": "claim", "title": "Jo Bloggs", "summary": "Write to jo@example.org, or ring 555-123-4567.", "body_markdown": "She lives at the old mill house. Buy CheapPills 她住在老磨坊里"}
+	content := wire.Object{"kind": "claim", "title": "Jo Bloggs", "summary": "Write to mailto:jo@example.org, or ring 555-123-4567. https://pills.example/buy", "body_markdown": "She lives at the old mill house. Buy CheapPills 她住在老磨坊里"}
 	for reason, want := range map[string]string{
 		"A (quarantine): it gives a home address.\nB (hold): a claim": "A (quarantine): it gives a home address.\nB (hold): a claim",
 		"It says she LIVES at the old mill, of jo bloggs.":            "It says …, of ….",
 		`It has jo@example.org, and sells "cheappills" or "aspirin".`: `It has …, and sells "…" or "aspirin".`,
+		"It links to pills.example, and not to example.com":           "It links to …, and not to example.com",
 		"See 555-123-4567 and 住在老磨坊":                                  "See … and …",
 	} {
 		if got := unquoted(reason, content); got != want {
@@ -212,5 +215,36 @@ func TestWindowsAreFixedAndCountOnlyWhatSucceeds(t *testing.T) {
 		if refusal, _ := err.(*wire.Refusal); (refusal == nil) != (step.wait == 0) || refusal != nil && refusal.RetryAfter != step.wait { //nolint:errorlint // it is never wrapped
 			t.Errorf("step %d: %v", i, err)
 		}
+	}
+}
+
+func TestCandidatesCannotCrowdPublishedRevisionsOutOfTheIndex(t *testing.T) {
+	x := newIndex(0)
+	x.part("a")
+	x.part("b")
+	spam, added := document{terms: make([]term, maxDocumentTerms), log: "a", candidate: true}, 0
+	for some := true; some; some, _ = x.room(spam) {
+		x.count(spam, 1)
+		added++
+	}
+	if added > maxCandidateTerms/maxDocumentTerms {
+		t.Errorf("it took %d candidates", added)
+	}
+	for _, doc := range []document{{log: "a"}, {log: "b", candidate: true}} {
+		if some, body := x.room(doc); !some || !body {
+			t.Errorf("there is no room for %+v", doc)
+		}
+	}
+}
+
+func TestFrontMatterHasOnlyWhatYAMLCanRead(t *testing.T) {
+	var all strings.Builder
+	for r := range rune(0x2100) {
+		all.WriteRune(r)
+	}
+	value := wire.Object{"title": all.String() + "\ufeff😀"}
+	line := string(oneLine(value))
+	if strings.ContainsFunc(line, func(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp) || r == 0xfeff }) || parse(t, line)["title"] != value["title"] {
+		t.Errorf("got %q", line)
 	}
 }

@@ -66,7 +66,7 @@ func (d *Desk) remember(a attempt, id string) func(*ledger.Tx) error {
 // once runs a write in turn and within its limits, unless the same attempt has been made. write
 // returns the ID of what it logged.
 func (d *Desk) once(ctx context.Context, by *Caller, a attempt, write func() (string, error)) (id string, replayed bool, err error) {
-	err = d.inTurn(ctx, func() error {
+	err = d.inTurnFor(ctx, by, func() error {
 		if id, err = d.earlier(a); id != "" || err != nil {
 			replayed = true
 			return err

@@ -12,6 +12,7 @@ const (
 	maxReason = 2000
 	// The whole reason goes, since a private key follows the line that gives it away.
 	reasonWithSecret = "[This reason was replaced, since it held what looks like a credential.]"
+	reasonUnchecked  = "[This reason was replaced, since this node lacks the text, and so could not take out what it quotes.]"
 
 	// A run of so many words is a quotation, and so is one word that is this long.
 	quotedRun, quotedWord = 4, 16
@@ -50,7 +51,7 @@ func unquoted(reason string, content wire.Object) string {
 	}
 	for i, w := range said {
 		if hide(i, i+quotedRun); utf8.RuneCountInString(w) >= quotedWord || len(w) > 3 && strings.ContainsAny(w, "0123456789@./") {
-			hide(i, i+1)
+			hidden[i] = hidden[i] || strings.Contains(source, w) // even inside a longer address
 		}
 		for _, whole := range wholes {
 			if len(whole) < quotedRun && i+len(whole) <= len(said) && join(said[i:i+len(whole)]) == join(whole) {

@@ -10,7 +10,8 @@ import (
 )
 
 // A member relays its own contributors' proposals to a record's host. No token leaves it: the host
-// takes its word for who wrote one, and checks everything else again.
+// takes its word for who wrote one, and checks everything else again. The member takes the host's
+// word for nothing but a refusal, and answers from its own copy of the host's log.
 const (
 	relayService = "memory-proposals"
 	maxRelayed   = 4 * MaxBody // canonical numbers can be longer than they were sent
@@ -19,7 +20,7 @@ const (
 var relayedProposal = wire.Closed(wire.Members{"record": wire.MemoryRef("rec"), "author": wire.MemoryRef("ctr"), "key?": wire.DigestText, "body": wire.AnyObject})
 
 type relayReply struct {
-	Result   *Proposed     `json:"result,omitempty"`
+	Revision string        `json:"revision,omitempty"`
 	Replayed bool          `json:"replayed,omitempty"`
 	Refusal  *wire.Refusal `json:"refusal,omitempty"`
 	Details  wire.Object   `json:"details,omitempty"`
@@ -27,36 +28,23 @@ type relayReply struct {
 
 // relay counts a proposal here, and remembers its key here too, which is what notices
 // the key's use on a record of another host.
-func (d *Desk) relay(ctx context.Context, host, record string, w Write, a attempt) (p *Proposed, err error) {
-	earlier, err := d.earlier(a)
-	if err != nil {
+func (d *Desk) relay(ctx context.Context, host, record string, w Write, a attempt) (*Proposed, error) {
+	if id, err := d.earlier(a); err != nil {
 		return nil, err
+	} else if id != "" {
+		return d.proposed(id, true)
 	}
 	if m, _ := d.Federation.Config().Member(host); m.Until != nil || len(m.Addresses) == 0 {
 		return nil, wire.Refuse(wire.CodeWrongNode, "the record's host, %s, is retired with no successor, or is only followed; create a record that links to this one", m.Name)
 	}
-	allowances := d.writes(ctx, w.By)
-	if earlier != "" {
-		allowances = nil
+	// Below the floor, the host's entry would not arrive.
+	if err := d.inTurnFor(ctx, w.By, d.Words.Floor.Err); err != nil {
+		return nil, err
 	}
-	request := wire.Object{"record": record, "author": w.By.ID, "body": w.Body}
-	if a.Key != "" {
-		request["key"] = a.Key
-	}
-	err = d.counted(allowances, func() error {
-		var reply relayReply
-		data, err := d.Federation.Relay(ctx, host, relayService, wire.Canonical(request))
-		switch {
-		case err != nil || quickjson.Unmarshal(data, &reply) != nil:
-		case reply.Refusal != nil:
-			reply.Refusal.Details = reply.Details
-			return reply.Refusal
-		case reply.Result != nil && wire.IsULID("rev", reply.Result.Revision.ID):
-			p = reply.Result
-			p.Written = Written{API + "/revisions/" + p.Revision.ID, reply.Replayed}
-			return nil
-		}
-		return wire.Refuse(wire.CodeUnavailable, "the record's host, %s, cannot be reached, and may or may not have taken this; send it again later, with an Idempotency-Key", d.Identity.Describe(host)).After(5)
+	var reply relayReply
+	err := d.counted(d.writes(ctx, w.By), func() (err error) {
+		reply, err = d.ask(ctx, host, record, w, a)
+		return err
 	})
 	if refusal, ok := errors.AsType[*wire.Refusal](err); err == nil || ok && refusal.Code == wire.CodeStaleBase {
 		d.Identity.Refresh(ctx) // so that the sender can read here what it has been told of
@@ -64,18 +52,39 @@ func (d *Desk) relay(ctx context.Context, host, record string, w Write, a attemp
 	if err != nil {
 		return nil, err
 	}
-	m, _ := d.Record.MemoryItem(p.Revision.ID)
-	if m != nil {
-		d.Words.Fetch(ctx, m.Words)
+	id := reply.Revision
+	m, err := d.Record.MemoryItem(id)
+	if err != nil {
+		return nil, err
 	}
-	if a.Key != "" && earlier == "" {
-		_ = d.Ledger.Do(ctx, d.remember(a, p.Revision.ID)) // the host's row is the one that stops a repeat
+	if m == nil || m.Under != record || m.Author != w.By.ID || m.Signed != w.Body.Has("signature") ||
+		m.Words != wire.Digest(revisionContent(w.Body, id, record, w.By.ID, createdAt(id))) {
+		return nil, wire.Refuse(wire.CodeUnavailable, "the record's host, %s, says that it took this as %s, but its log does not show that yet; "+
+			"look for that revision later, and send this again if it is missing or differs", d.Identity.Describe(host), id).After(5)
+	}
+	if d.Words.Fetch(ctx, m.Words); a.Key != "" {
+		_ = d.Ledger.Do(ctx, d.remember(a, id)) // without it, the host's row stops a repeat
 		d.sweep(ctx)
 	}
-	if m != nil && m.Author == w.By.ID && p.Replayed { // the text may be withheld here alone
-		return d.proposed(m.ID, true)
+	return d.proposed(id, reply.Replayed)
+}
+
+// ask returns a host's reply if that names a revision.
+func (d *Desk) ask(ctx context.Context, host, record string, w Write, a attempt) (reply relayReply, err error) {
+	request := wire.Object{"record": record, "author": w.By.ID, "body": w.Body}
+	if a.Key != "" {
+		request["key"] = a.Key
 	}
-	return p, nil
+	data, err := d.Federation.Relay(ctx, host, relayService, wire.Canonical(request))
+	switch {
+	case err != nil || quickjson.Unmarshal(data, &reply) != nil:
+	case reply.Refusal != nil:
+		reply.Refusal.Message, reply.Refusal.Details = "the record's host, "+d.Identity.Describe(host)+", says: "+reply.Refusal.Message, reply.Details
+		return reply, reply.Refusal
+	case wire.IsULID("rev", reply.Revision):
+		return reply, nil
+	}
+	return reply, wire.Refuse(wire.CodeUnavailable, "the record's host, %s, cannot be reached, and may or may not have taken this; send it again later, with an Idempotency-Key", d.Identity.Describe(host)).After(5)
 }
 
 // serveProposal never relays in turn, so two members that disagree about a host cannot pass a call back and forth.
@@ -84,12 +93,12 @@ func (d *Desk) serveProposal(ctx context.Context, from string, request []byte) [
 	p, err := d.takeProposal(ctx, from, request)
 	switch {
 	case err == nil:
-		reply.Result, reply.Replayed = p, p.Replayed
+		reply.Revision, reply.Replayed = p.Revision.ID, p.Replayed
 	case errors.As(err, &reply.Refusal):
 		reply.Details = reply.Refusal.Details
 	default:
 		d.Logger.Error("cannot take a relayed proposal", "error", err)
-		reply.Refusal = wire.Refuse(wire.CodeUnavailable, "the record's host failed to take this; try again later").After(5)
+		reply.Refusal = wire.Refuse(wire.CodeUnavailable, "this node failed to take it; try again later").After(5)
 	}
 	data, _ := quickjson.Marshal(reply)
 	return data
@@ -101,7 +110,7 @@ func (d *Desk) takeProposal(ctx context.Context, from string, request []byte) (*
 		return nil, wire.Refuse(wire.CodeBadRequest, "the relayed call is malformed; send {record, author, key?, body}")
 	}
 	if !d.Enabled {
-		return nil, wire.Refuse(wire.CodeWrongNode, "the record's host no longer serves the shared memory; create a record that links to this one")
+		return nil, wire.Refuse(wire.CodeWrongNode, "this node no longer serves the shared memory; create a record that links to this one")
 	}
 	f, record, body := &finder{Desk: d}, call.Str("record"), call.Obj("body")
 	if err := accept(proposalInput, body); err != nil {
@@ -122,5 +131,5 @@ func (d *Desk) takeProposal(ctx context.Context, from string, request []byte) (*
 	if call.Has("key") { // under the author, so that no member can use up the keys of another's
 		a = attempt{wire.Digest([]any{author.ID, call["key"]}), wire.Digest([]any{record, body})}
 	}
-	return d.revise(ctx, f, Write{By: &Caller{ID: author.ID}, Body: body}, a, record)
+	return d.revise(ctx, f, Write{By: &Caller{ID: author.ID, via: from}, Body: body}, a, record)
 }

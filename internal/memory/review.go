@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sjnode/sjnode/internal/floor"
 	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -13,6 +14,7 @@ import (
 
 const (
 	usualQueue, maxQueue = 50, 100
+	maxCounted           = 5000
 	// maxHolds leaves room for the decisions that end an item's review.
 	maxHolds = rules.MaxDecisions - 2
 )
@@ -85,6 +87,32 @@ func (d *Desk) Queue(ctx context.Context, query url.Values) (*Queue, error) {
 	})
 }
 
+// A Backlog counts the candidates of one kind that this node decides on.
+type Backlog struct{ New, Held int }
+
+// Waiting returns the backlog of "revision" and of "annotation", as far as the oldest maxCounted of each.
+func (d *Desk) Waiting(ctx context.Context) (map[string]Backlog, error) {
+	all := map[string]Backlog{}
+	for _, prefix := range []string{"rev", "ann"} {
+		var b Backlog
+		err := d.eachWaiting(ctx, prefix, "", func(m *rules.MemoryItem) (bool, error) {
+			switch {
+			case m.Withheld != "":
+			case len(m.Decisions) > 0:
+				b.Held++
+			default:
+				b.New++
+			}
+			return b.New+b.Held < maxCounted, nil
+		})
+		if err != nil {
+			return nil, err
+		}
+		all[kindNames[prefix]] = b
+	}
+	return all, nil
+}
+
 // eachWaiting visits candidates with a prefix until visit returns false.
 func (d *Desk) eachWaiting(ctx context.Context, prefix, rubric string, visit func(*rules.MemoryItem) (bool, error)) error {
 	decided := func(m *rules.MemoryItem) bool { return rubric != "" && m.Rubric == rubric }
@@ -118,6 +146,9 @@ func (d *Desk) Decide(ctx context.Context, w Write) (*Decided, error) {
 	a, err := attemptOf(w, "decide", "")
 	if err != nil {
 		return nil, err
+	}
+	if strings.HasPrefix(w.Body.Str("action"), "quarantine") {
+		ctx = floor.Urgent(ctx)
 	}
 	id, replayed, err := d.once(ctx, w.By, a, func() (string, error) {
 		entry, reason, err := d.decision(w.Body)
@@ -175,6 +206,8 @@ func (d *Desk) decision(body wire.Object) (entry wire.Object, reason string, err
 		entry["rubric_version"] = body["rubric_version"]
 	}
 	switch {
+	case next == rules.MemoryQuarantined && content == nil:
+		reason = reasonUnchecked
 	case next == rules.MemoryQuarantined:
 		reason = unquoted(reason, content)
 	case action == "publish_revision" || action == "supersede_revision":

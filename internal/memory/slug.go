@@ -77,10 +77,13 @@ func (d *Desk) Find(slug string) (*Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	if i := slices.IndexFunc(rivals, func(id string) bool { return !collided || suffixOf(id) == suffix }); i >= 0 {
-		if found, err := r.record(rivals[i]); err != nil {
+	for i, id := range rivals { // a member can list any ID, so one that is not the record must not hide the rest
+		if !collided && i > 0 || collided && suffixOf(id) != suffix {
+			continue
+		}
+		if found, err := r.record(id); err != nil && !isMissing(err) {
 			return nil, err
-		} else if found.Slug == slug || found.Slug == base {
+		} else if err == nil && (found.Slug == slug || found.Slug == base) {
 			return &found.Record, nil
 		}
 	}

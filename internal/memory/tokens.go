@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/sjnode/sjnode/internal/files"
+	"github.com/sjnode/sjnode/internal/floor"
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -55,6 +56,9 @@ type Caller struct {
 	ID      string
 	Steward bool
 	Scopes  []string
+
+	// prefix is its token's. One that another member vouches for has via, that member's log, instead.
+	prefix, via string
 }
 
 // A Credential is all that can be shown of a token a second time.
@@ -83,33 +87,59 @@ type Revoked struct {
 // IsNotes reports whether a holder of the sealed store has notes on a token, which can be lost without harm.
 func IsNotes(holder string) bool { return strings.HasPrefix(holder, holderNotes) }
 
+var errToken = wire.Refuse(wire.CodeUnauthorized, `send "Authorization: Bearer" and a token that this node issued and has not revoked`)
+
 // Authenticate returns who sent an Authorization header, if its token has a scope.
 func (d *Desk) Authenticate(authorization, scope string) (*Caller, error) {
-	unknown := wire.Refuse(wire.CodeUnauthorized, `send "Authorization: Bearer" and a token that this node issued and has not revoked`)
 	parts := bearer.FindStringSubmatch(authorization)
 	if parts == nil {
-		return nil, unknown
+		return nil, errToken
 	}
-	t, revoked, err := d.token(parts[1])
+	t, _, err := d.token(parts[1])
 	if err != nil {
 		return nil, err
 	}
-	if t == nil || subtle.ConstantTimeCompare([]byte(t.Hash), []byte(wire.Hash([]byte(parts[2])))) != 1 || revoked {
-		return nil, unknown
+	if t == nil || subtle.ConstantTimeCompare([]byte(t.Hash), []byte(wire.Hash([]byte(parts[2])))) != 1 {
+		return nil, errToken
+	}
+	by, err := d.holder(parts[1])
+	if err == nil && !slices.Contains(by.Scopes, scope) {
+		return nil, wire.Refuse(wire.CodeForbidden, "this token lacks the scope %q; use one that has it", scope)
+	}
+	return by, err
+}
+
+// holder returns whose a token is, unless it is revoked or they are disabled.
+func (d *Desk) holder(prefix string) (*Caller, error) {
+	t, revoked, err := d.token(prefix)
+	if err != nil {
+		return nil, err
+	} else if t == nil || revoked {
+		return nil, errToken
 	}
 	c, err := d.contributor(t.Contributor)
 	if err != nil {
 		return nil, err
 	}
-	switch disabled, err := d.Record.MemoryBarred(c.ID, c.Logs); {
-	case err != nil:
+	if disabled, err := d.Record.MemoryBarred(c.ID, c.Logs); err != nil {
 		return nil, err
-	case disabled:
+	} else if disabled {
 		return nil, wire.Refuse(wire.CodeForbidden, "this contributor is disabled; ask this node's operator")
-	case !slices.Contains(t.Scopes, scope):
-		return nil, wire.Refuse(wire.CodeForbidden, "this token lacks the scope %q; use one that has it", scope)
 	}
-	return &Caller{c.ID, c.Steward, t.Scopes}, nil
+	return &Caller{ID: c.ID, Steward: c.Steward, Scopes: t.Scopes, prefix: prefix}, nil
+}
+
+// inTurnFor is [Desk.inTurn] for a caller, or given nil for the operator. It asks again whether the token
+// works: a thief could otherwise hold a body back until the revocation, and then get a new token with it.
+func (d *Desk) inTurnFor(ctx context.Context, by *Caller, write func() error) error {
+	return d.inTurn(ctx, func() error {
+		if by != nil && by.via == "" {
+			if _, err := d.holder(by.prefix); err != nil {
+				return err
+			}
+		}
+		return write()
+	})
 }
 
 func (d *Desk) token(prefix string) (t *token, revoked bool, err error) {
@@ -203,16 +233,16 @@ func (d *Desk) Issue(ctx context.Context, w Write) (issued *Issued, err error) {
 		return nil, wire.Refuse(wire.CodeForbidden, "a new token cannot have a scope that this one lacks; ask for %s", strings.Join(w.By.Scopes, " or "))
 	}
 	err = d.counted(d.writes(ctx, w.By), func() error {
-		issued, err = d.issue(ctx, w.By.ID, scopes, w.Body)
+		issued, err = d.issue(ctx, w.By.ID, scopes, w)
 		return err
 	})
 	return issued, err
 }
 
-func (d *Desk) issue(ctx context.Context, contributor string, scopes []string, body wire.Object) (*Issued, error) {
+func (d *Desk) issue(ctx context.Context, contributor string, scopes []string, w Write) (*Issued, error) {
 	issued, store := d.newToken(contributor, scopes)
-	issued.Credential.Label = body.Str("label")
-	return issued, d.inTurn(ctx, func() error {
+	issued.Credential.Label = w.Body.Str("label")
+	return issued, d.inTurnFor(ctx, w.By, func() error {
 		held, err := d.credentials(contributor)
 		var revoked, kept []string
 		for _, c := range held {
@@ -229,7 +259,7 @@ func (d *Desk) issue(ctx context.Context, contributor string, scopes []string, b
 		for _, prefix := range forgotten {
 			err = errors.Join(err, d.Sealed.Remove(holderNotes+prefix))
 		}
-		if err := errors.Join(err, d.note(issued.Credential.TokenPrefix, body, "label")); err != nil {
+		if err := errors.Join(err, d.note(issued.Credential.TokenPrefix, w.Body, "label")); err != nil {
 			return err
 		}
 		return d.Ledger.Do(context.WithoutCancel(ctx), func(tx *ledger.Tx) error {
@@ -244,12 +274,13 @@ func (d *Desk) issue(ctx context.Context, contributor string, scopes []string, b
 
 // Revoke ends one of the caller's tokens or, for a steward that gives a reason, anyone's. It has no
 // limit, since a token that has leaked may have used that up, and each can be revoked only once.
+// On a short disk it goes on, without its reason.
 func (d *Desk) Revoke(ctx context.Context, w Write) (*Revoked, error) {
 	if err := accept(revocationInput, w.Body); err != nil {
 		return nil, err
 	}
 	prefix := strings.TrimPrefix(w.Body.Str("token_prefix"), "nsp_")
-	err := d.inTurn(ctx, func() error {
+	err := d.inTurnFor(ctx, w.By, func() error {
 		switch t, revoked, err := d.token(prefix); {
 		case err != nil:
 			return err
@@ -260,10 +291,10 @@ func (d *Desk) Revoke(ctx context.Context, w Write) (*Revoked, error) {
 		case revoked:
 			return nil
 		default:
-			if err := d.note(prefix, w.Body, "reason"); err != nil {
+			if err := d.note(prefix, w.Body, "reason"); err != nil && !errors.Is(err, floor.ErrLow) {
 				return err
 			}
-			return d.allow(ctx, t.ID, false)
+			return d.allow(floor.Urgent(ctx), t.ID, false)
 		}
 	})
 	if err != nil {

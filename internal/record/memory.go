@@ -39,6 +39,9 @@ func (f *filer) memory(fact rules.Fact, entry wire.Object) error {
 	if e.Target != "" && (rules.MemoryStep(e.Target, rules.MemoryCandidate, e.Action) == "" || wire.IsULID("rev", e.Target) != wire.IsULID("rec", e.Under)) {
 		return nil // so that no list has an ID of another kind
 	}
+	if e.Under != "" && wire.ULIDTime(e.Under).Sub(e.Time) > maxMintedAhead {
+		return nil
+	}
 	minted := wire.ULIDTime(e.ID)
 	taken, err := f.writes.Get(rowMemory + e.ID)
 	if taken != nil || err != nil || e.ID != wire.MemoryID(e.ID[:3], e.Log, minted) || minted.Sub(e.Time) > maxMintedAhead {

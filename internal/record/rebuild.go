@@ -18,7 +18,7 @@ import (
 )
 
 // format changes whenever filing does; a record of another format is rebuilt.
-const format = 19
+const format = 20
 
 const (
 	maxDeletes = 10_000 // in one transaction
