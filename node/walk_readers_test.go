@@ -32,6 +32,7 @@ func (w *walk) readers(m *member) {
 			"search_claims": "query", "get_claim": "id", "get_study": "id", "get_receipts": "id", "get_file": "digest", "get_report": "evidence",
 			"get_idea": "id", "get_task": "id", "get_team": "id", "list_threads": "about", "get_thread": "id", "get_post": "id",
 			"list_swarms": "field", "get_swarm": "id", "get_goal": "id", "get_goal_proof": "id", "get_dead_end": "id",
+			"list_runs": "project", "get_run": "id", "get_transcript": "id",
 		} {
 			answer := w.alike(tool+" at "+m.name, func(about *secret) []byte { return m.tool(tool, wire.Object{argument: about.ids[i]}) })
 			if !bytes.Contains(answer, []byte(`"content"`)) {

@@ -8,7 +8,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/sjnode/sjnode/internal/bundle"
-	"github.com/sjnode/sjnode/internal/integrity"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
@@ -85,19 +84,26 @@ func (s server) part(ctx context.Context, digest string, offset int) (*part, err
 	if err != nil {
 		return nil, err
 	}
-	p, end := &part{Digest: digest, Route: "/api/v1/files/" + digest}, len(data)
-	for end > maxPart || len(integrity.Reveal(string(data[:end]))) > maxPart {
+	p := &part{Digest: digest, Route: "/api/v1/files/" + digest}
+	p.Text, p.Next = fit(data, offset)
+	return p, nil
+}
+
+// fit returns as much as one result holds of the bytes from an offset, if they are text, and where the rest starts.
+func fit(data []byte, offset int) (text *string, next *int) {
+	end := len(data)
+	for end > maxPart || len(reveal(string(data[:end]))) > maxPart {
 		end = min(maxPart, end*3/4)
 		for i := 1; i < utf8.UTFMax && !utf8.RuneStart(data[end]); i++ {
 			end--
 		}
 	}
 	if utf8.Valid(data[:end]) && !bytes.Contains(data[:end], []byte{0}) {
-		if p.Text = new(string(data[:end])); end < len(data) {
-			p.Next = new(offset + end)
+		if text = new(string(data[:end])); end < len(data) {
+			next = new(offset + end)
 		}
 	}
-	return p, nil
+	return text, next
 }
 
 var errEnough = errors.New("enough has been read")

@@ -23,6 +23,7 @@ const maxRequestBytes = 64 << 10
 // A Source is a node's own record, or a client of some nodes.
 type Source interface {
 	Forum
+	Labs
 	People
 	Swarms
 	Search(ctx context.Context, q client.Query) (*client.Results, error)
@@ -64,6 +65,7 @@ func newServer(source Source, explain func(error) error) *sdk.Server {
 	s := server{bare("sjnode", instructions), source, explain}
 	s.addTools()
 	s.addForumTools()
+	s.addLabTools()
 	s.addPeopleTools()
 	s.addSwarmTools()
 	return s.Server

@@ -69,7 +69,7 @@ func (s size) keep(value any, cut *bool) any {
 	}
 	switch value := value.(type) {
 	case string:
-		text := integrity.Reveal(value)
+		text := reveal(value)
 		*cut = *cut || len(text) > s.text
 		return clip(text, s.text)
 	case []any:
@@ -86,6 +86,15 @@ func (s size) keep(value any, cut *bool) any {
 		return members
 	}
 	return value
+}
+
+// reveal writes out invisible characters. A line break hides nothing, and is kept.
+func reveal(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = integrity.Reveal(line)
+	}
+	return strings.Join(lines, "\n")
 }
 
 // clip cuts a text to so many bytes, between characters.
