@@ -90,7 +90,7 @@ func (c *containers) arguments(j *job, container, pidFile string) ([]string, err
 	}
 	l := j.Limits
 	args := []string{
-		"run", "--name=" + container, "--pull=never", "--log-driver=none", "--no-healthcheck", "--init",
+		"run", "--name=" + container, "--label=" + workspaceLabel(j.Workspace), "--pull=never", "--log-driver=none", "--no-healthcheck", "--init",
 		"--network=none", "--cap-drop=ALL", "--security-opt=no-new-privileges", "--read-only",
 		volume, "--workdir=/work", fmt.Sprintf("--tmpfs=/tmp:rw,exec,nosuid,nodev,mode=1777,size=%d", l.Disk),
 		"--env=XDG_CACHE_HOME=/tmp/.cache",

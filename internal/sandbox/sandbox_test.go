@@ -96,7 +96,8 @@ func TestDockersArguments(t *testing.T) {
 	j := &job{Run: Run{Image: &Image{Name: "x", ID: "sha256:ab"}, Workspace: "/jobs/a,b", Command: "--privileged", Limits: limits}, cpus: []int{2, 3}}
 	args, err := c.arguments(j, "box", "")
 	args = slices.DeleteFunc(args, func(arg string) bool { return strings.HasSuffix(strings.ToLower(arg), "_proxy=") })
-	want := strings.Fields(`run --name=box --pull=never --log-driver=none --no-healthcheck --init
+	want := strings.Fields(`run --name=box --label=sjnode.workspace=44099152e93d221e41d0b30a270ed625a2207e7d99c0db8854bed47d10acd505
+		--pull=never --log-driver=none --no-healthcheck --init
 		--network=none --cap-drop=ALL --security-opt=no-new-privileges --read-only
 		--volume=/jobs/a,b:/work --workdir=/work --tmpfs=/tmp:rw,exec,nosuid,nodev,mode=1777,size=1000
 		--env=XDG_CACHE_HOME=/tmp/.cache --ulimit=core=0:0 --ulimit=fsize=1000:1000 --env=HOME=/tmp --user=1000:100
