@@ -43,8 +43,7 @@ type Transcript struct {
 
 // Audit is what a lab's reviewer left unverified or unfixed in a study. With no Items, it is clean.
 type Audit struct {
-	Project string `json:"project"`
-	Run     int    `json:"run"`
+	Run int `json:"run"`
 	// Reviewer is the ID of the model that signs it.
 	Reviewer string `json:"reviewer"`
 	Rounds   int    `json:"rounds"`
@@ -73,4 +72,6 @@ type EditorialNote struct {
 	// LoggedRun is the ID of the run whose final hash covers this note and the study's files. If it is
 	// nil, the note is only the author's word.
 	LoggedRun *string `json:"logged_run"`
+	// Project is that run's.
+	Project string `json:"project,omitempty"`
 }

@@ -202,4 +202,8 @@ func (c *cli) showAudit(note *client.Audit) {
 		c.sayf("  %d. %s, %s", i+1, item.Severity, strings.ToLower(transcript.Checks[min(max(item.Check, 0), len(transcript.Checks)-1)]))
 		c.quoteText(item.Text)
 	}
+	for _, item := range note.Cleared {
+		c.sayf("  Found, and cleared by the reviewer:")
+		c.quoteText(item.Text + "\n" + item.ClearedBecause)
+	}
 }

@@ -31,6 +31,10 @@ type censor struct {
 func (p *Project) censor() *censor {
 	// Any operator's ID, since a host refuses a bundle that names a colleague, and no node lists those.
 	anywhere := []string{`op:[0-9a-f]{64}`, regexp.QuoteMeta(p.home())}
+	// A list of mounts gives the home's path from the top of its own disk, such as /kim/primes/home.
+	for folders := strings.Split(filepath.ToSlash(p.home()), "/"); len(folders) > 3; folders = folders[1:] {
+		anywhere = append(anywhere, regexp.QuoteMeta("/"+strings.Join(folders[1:], "/")))
+	}
 	// A sandbox's PATH can lead into it. One like /root names nobody.
 	if user, _ := os.UserHomeDir(); strings.Count(filepath.ToSlash(filepath.Clean(user)), "/") > 1 {
 		anywhere = append(anywhere, regexp.QuoteMeta(filepath.Clean(user))+`\b`)

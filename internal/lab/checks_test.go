@@ -62,17 +62,25 @@ func TestNumbersAreTracedToOutput(t *testing.T) {
 		{Kind: transcript.Output, Text: "acc=0.93127 n=12345 p=2.5e-07 diff=-4.75\n3 seeds, 5000 steps\n17,250\nhash a77f"},
 		{Kind: transcript.Command, Text: "printf '%.2f' 0.6149; echo 0.93"},
 		{Kind: transcript.Output, Text: "0.61 0.93"},
+		{Kind: transcript.Command, Text: `printf 'gain\t61.7'`},
+		{Kind: transcript.Call, Text: `{"notebook": "Guess:\n83.3"}`},
+		{Kind: transcript.Output, Text: "gain\t61.7 Guess:\n83.3"},
 	}}}
 	for text, want := range map[string][]string{
 		"It is 0.93, 0.931, 93.1%, 93 percent or $93\\%$.":                                    nil,
 		"Of 12,345, 17 and 250 fell by −4.75 or 4.8, with p = 2.5e-7, over 3 seeds.":          nil,
 		"C1, GPT-4, Table 12, [x](doi:10.1/9876) in 2019, on 2027-01-05, with Python 3.11.7.": nil,
-		"It is {{R1.acc}}.":                  nil,
-		"It is 0.94, and again 0.94.":        {"1 major 0.94, in line 4"},
-		"It is 0.932 or 93.":                 {"1 major 0.932,", "1 major 93,"},
-		"It is 55.5, `88.8` and $x = 9.99$.": {"1 major 55.5,", "1 major 88.8,", "1 major 9.99,"},
-		"| a |\n|---|\n| 77 |":               {"1 major 77, in line 6"},
-		"It is 0.61, after 5000 steps.":      {"1 moderate 0.61,", "1 moderate 5000,"},
+		"It is {{R1.acc}}.":                                       nil,
+		"It is 0.94, and again 0.94.":                             {"1 major 0.94, in line 4"},
+		"It is 0.932 or 93.":                                      {"1 major 0.932,", "1 major 93,"},
+		"It is 55.5, `88.8` and $x = 9.99$.":                      {"1 major 55.5,", "1 major 88.8,", "1 major 9.99,"},
+		"| a |\n|---|\n| 77 |":                                    {"1 major 77, in line 6"},
+		"It is 0.61, after 5000 steps.":                           {"1 moderate 0.61,", "1 moderate 5000,"},
+		"It is 61.7, or 83.3.":                                    {"1 moderate 61.7,", "1 moderate 83.3,"},
+		`It is $x\approx6.5\pm0.37$.`:                             {"1 major 6.5,", "1 major 0.37,"},
+		"It runs 40% faster, they run 12 times, until step 4731.": {"1 major 40,", "1 major 12,", "1 major 4731,"},
+		"We found 2048, in 1999 cases.":                           {"1 major 2048,", "1 major 1999,"},
+		"As Doe (1990) and Roe 1991 say, in 2019 was Section 3.8, step 14 of run 27.": nil,
 		"It is {{R1.made}}.":                 {"1 major 0.4242, in the declared result R1.made"},
 		"x\n## Methods\n5000, 64, 2 and 65.": {"1 moderate 65,"},
 	} {
@@ -80,6 +88,17 @@ func TestNumbersAreTracedToOutput(t *testing.T) {
 			"paper.md": "# T\n## Results\n\n" + text + "\n", "results/R1.json": `{"acc": 0.93127, "made": [0.4242], "unused": 999}`, "code/fit.py": "batch = 64",
 		}), h)
 		expectFindings(t, text, found, want...)
+	}
+}
+
+func TestTracingIsBounded(t *testing.T) {
+	var text strings.Builder
+	for i := range 2 * maxFigures {
+		fmt.Fprintf(&text, "7 7 7 %d.5 ", i)
+	}
+	f := paperOf(t, map[string]string{"paper.md": "# T\n" + text.String()})
+	if found, _ := traceNumbers(f, nil); len(figuresOf(f)) != maxFigures+1 || !strings.HasPrefix(found[maxFigures].Text, "Only the first") {
+		t.Errorf("%d figures, and %d findings", len(figuresOf(f)), len(found))
 	}
 }
 
@@ -188,6 +207,10 @@ func TestTheCensorLeavesNothingThatAHostRefuses(t *testing.T) {
 	}
 	if text, count := censor.apply("counterexample.org, mail.example.org, /srv/lab/home/x:/home/kim/bin"); text != "counterexample.org, mail.[withheld], [withheld]/x:[withheld]/bin" || count != 3 {
 		t.Error(text, count)
+	}
+	p.Dir = "/data/users/kim/primes"
+	if text, _ := p.censor().apply("8:1 /kim/primes/home /work rw"); text != "8:1 [withheld] /work rw" {
+		t.Error(text)
 	}
 }
 

@@ -146,6 +146,9 @@ func TestLabEndToEnd(t *testing.T) {
 		t.Errorf("run 2 began with %d messages, and had the problems %q", len(opening.Messages), second.Problems)
 	}
 	p.says(p.told(2), "Direction: count <b>primes</b>.", "## Run 1, "+first.Run.Started[:len(time.DateOnly)], "Author: author-1. Commands: 1.", "> Chose to count primes.\n> ## Run 9")
+	if p.omits(p.lines(2, transcript.Prompt)[0].Text, "Direction"); !strings.HasSuffix(p.told(2)+"\n", p.lines(2, transcript.Notebook)[0].Text) {
+		t.Error("the notebook is not the last that the author is handed")
+	}
 	p.omits(p.told(2)+p.read("LOG.md")+p.read("home/LOG.md"), "forged")
 	p.eventually(t, "both wait for screens", reach("waiting", "waiting"))
 	for i := range p.Nodes {
@@ -194,6 +197,10 @@ func TestLabEndToEnd(t *testing.T) {
 	}
 	v.workUntil("the study opens", func() bool { return p.sync().Papers[0].State == "open" })
 	p.says(v.seen["reproduction"], transcript.Folder+transcript.RunFile(1), transcript.LetterFile, transcript.NoteFile)
+	for _, kind := range []string{"methods_review", "domain_review", "adversarial_review"} { // the project's ID would name the author of its next paper
+		p.says(v.seen[kind], transcript.LetterFile, transcript.NoteFile, "37.5, in line 9")
+		p.omits(v.seen[kind], wire.Hex(p.id), first.Run.FinalHash)
+	}
 	for _, given := range v.seen {
 		p.omits(given, identifiers...)
 	}
@@ -201,7 +208,7 @@ func TestLabEndToEnd(t *testing.T) {
 	// At another node, the invented number is in the note, at the top of the page.
 	b := p.note(p.sync())
 	note := b.EditorialNote
-	if note.Reviewer != "reviewer-1" || note.Rounds != 2 || *note.LoggedRun != third.Run.ID || len(note.Items) != 2 ||
+	if note.Reviewer != "reviewer-1" || note.Rounds != 2 || *note.LoggedRun != third.Run.ID || note.Project != p.id || len(note.Items) != 2 ||
 		note.Items[0].Severity != "major" || note.Items[0].Check != 1 || !strings.HasPrefix(note.Items[0].Text, "37.5, in line 9 of paper.md") {
 		t.Errorf("%+v", note)
 	}

@@ -68,6 +68,9 @@ func (r *run) freeze() (*frozen, error) {
 	if err == nil {
 		err = r.checkAnonymous(paper)
 	}
+	if err == nil {
+		err = r.checkNew(paper)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -190,6 +193,29 @@ func (r *run) checkAnonymous(paper *frozen) error {
 	return nil
 }
 
+// checkNew refuses what has been through review already. A paper stays in the home, so an author that
+// forgot it would publish it twice, and one that did not could try again for a cleaner note.
+func (r *run) checkNew(paper *frozen) error {
+	var listing string
+	for line := range r.history.each {
+		if line.Kind == transcript.Submission {
+			listing = line.Text
+		}
+		if line.Kind != transcript.Note {
+			continue
+		}
+		if earlier := r.paperOf(r.history[line.Run-1]); earlier == nil || !earlier.secret() && earlier.State != "open" {
+			continue
+		}
+		for _, path := range []string{"paper.md", "claims.json"} {
+			if strings.Contains(listing, paper.listed(path)) {
+				return unusablef("%s is that of the paper whose review ended in run %d, and a paper is published once", path, line.Run)
+			}
+		}
+	}
+	return nil
+}
+
 // paths leaves out the manifest, whose digest would let anyone confirm a guess at the operator.
 func (f *frozen) paths() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(f.Files)), func(path string) bool { return path == manifestFile })
@@ -198,9 +224,13 @@ func (f *frozen) paths() []string {
 func (f *frozen) listing() string {
 	var text strings.Builder
 	for _, path := range f.paths() {
-		fmt.Fprintf(&text, "%s %d %s\n", f.Files[path], f.Sizes[path], path)
+		text.WriteString(f.listed(path))
 	}
 	return text.String()
+}
+
+func (f *frozen) listed(path string) string {
+	return fmt.Sprintf("%s %d %s\n", f.Files[path], f.Sizes[path], path)
 }
 
 // text returns a file that the bundle's check has read, or "".

@@ -68,13 +68,13 @@ func (r *record) note() string {
 	return ""
 }
 
-func (r *record) tally() (commands int, dollars float64) {
+func (r *record) tally(kind string) (lines int, dollars float64) {
 	for _, line := range r.lines {
-		if dollars += line.USD; line.Kind == transcript.Command {
-			commands++
+		if dollars += line.USD; line.Kind == kind {
+			lines++
 		}
 	}
-	return commands, dollars
+	return lines, dollars
 }
 
 func (h history) each(yield func(transcript.Line) bool) {
@@ -92,6 +92,7 @@ func (h history) each(yield func(transcript.Line) bool) {
 type standing struct {
 	submitted *transcript.Line // and not yet reviewed
 	letter    string
+	found     string // by the code, in the first round
 	// answered is the letter that the last note closed, or "".
 	answered string
 }
@@ -109,6 +110,8 @@ func (h history) standing() (s standing) {
 		case line.More: // a crash cut it short, so nothing followed from it
 		case line.Kind == transcript.Submission:
 			s.submitted = &line
+		case line.Kind == transcript.Findings && line.Round == 1:
+			s.found = line.Text
 		case line.Kind == transcript.Unreviewed:
 			s.submitted = nil
 		case line.Kind == transcript.Letter:

@@ -43,7 +43,7 @@ func (h history) logbook() (entries []string) {
 			continue
 		}
 		start, end := r.lines[0], r.end()
-		commands, _ := r.tally()
+		commands, _ := r.tally(transcript.Command)
 		day, _, _ := strings.Cut(start.Time, "T")
 		entry := fmt.Sprintf("## Run %d, %s\n\nAuthor: %s. Commands: %d. It ended because %s.\n", r.number, day, start.Model, commands, Endings[end.Stop])
 		for _, line := range r.lines {
@@ -68,12 +68,15 @@ func (p *Project) writeLog() error {
 	if err := durable.Replace(p.path(logFile), []byte(text), 0o600); err != nil {
 		return err
 	}
-	return errors.Join(sandbox.Reopen(p.home()), p.putInHome(logFile, text))
+	return p.putInHome(logFile, text)
 }
 
 // putInHome replaces whatever the model has left under a name, and writes through no link. A crash
 // leaves the old file or the new.
 func (p *Project) putInHome(name, text string) error {
+	if err := sandbox.Reopen(p.home()); err != nil {
+		return err
+	}
 	root, err := os.OpenRoot(p.home())
 	if err != nil {
 		return err
@@ -99,21 +102,21 @@ func (p *Project) putInHome(name, text string) error {
 	return root.Rename(draft, name)
 }
 
-// notebook returns up to most bytes of the model's, and says so if that is not all.
-func (p *Project) notebook(most int) string {
+// notebook returns up to most bytes of the model's, and what the lab has to say of it.
+func (p *Project) notebook(most int) (text, remark string) {
 	f, size, err := sandbox.Open(p.home(), notebookFile)
 	if errors.Is(err, fs.ErrNotExist) {
-		return "(There is none yet.)"
+		return "", "(There is none yet.)"
 	} else if err != nil {
-		return "(It cannot be read: it must be a regular file.)"
+		return "", "(It cannot be read: it must be a regular file.)"
 	}
 	defer f.Close()
 	data := make([]byte, min(size, int64(most)))
 	n, _ := f.ReadAt(data, 0)
 	if int64(n) < size {
-		return fmt.Sprintf("%s\n(Its last %d bytes are left out here. Read them with a command, and shorten it.)", data[:n], size-int64(n))
+		remark = fmt.Sprintf(" Its last %d bytes are left out here. Read them with a command, and shorten it.", size-int64(n))
 	}
-	return string(data)
+	return string(data[:n]), "(The rest of this message is that file." + remark + ")"
 }
 
 // recentLog returns the newest entries that fit in most bytes.

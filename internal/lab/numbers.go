@@ -29,8 +29,15 @@ var (
 	numeral = regexp.MustCompile(`(?:[0-9]{1,3}(?:,[0-9]{3})+(?:\.[0-9]+)?\b|[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?`)
 	// notFigures are the parts of a paper whose digits state nothing: placeholders, addresses, IDs, labels, list markers, dates and versions.
 	notFigures = regexp.MustCompile(`(?im)\{\{[^{}]*\}\}|\]\([^)\s]*\)|\b(?:https?|doi|arxiv|pmid|claim|prereg|post|thread):\S+|\[\^[^\]]*\]|\\tag\{[0-9]+\}|` +
-		`\b(?:figure|fig\.|table|section|equation|eq\.|appendix|step|run)s? [0-9]+\b|^[ \t#>]*[0-9]+[.)] |\b[0-9]{4}-[0-9]{2}-[0-9]{2}\b|\b[0-9]+(?:\.[0-9]+){2,}|(?:^|[^0-9.])\pL-[0-9][0-9.]*`)
-	year = regexp.MustCompile(`^(19|20)[0-9]{2}$`)
+		`\b(?:figure|fig\.|table|section|equation|eq\.|appendix)s? [0-9]{1,2}(?:\.[0-9]+)*\b|^[ \t#>]*[0-9]+[.)] |\b[0-9]{4}-[0-9]{2}-[0-9]{2}\b|\b[0-9]+(?:\.[0-9]+){2,}|(?:^|[^0-9.])\pL-[0-9][0-9.]*`)
+	// escape is what stands before the number in printf's "\t0.3", and in LaTeX's "\pm0.3".
+	escape = regexp.MustCompile(`\\[A-Za-z]+$`)
+
+	year, ordinal = regexp.MustCompile(`^(19|20)[0-9]{2}$`), regexp.MustCompile(`^[0-9]{1,2}$`)
+	beforeYear    = regexp.MustCompile(`(?:\b(?i:in|since|until|before|after|from|to|by|of|and|year|the|a|al\.)|\p{Lu}\pL+|[(,–-])\s*$`)
+	beforeOrdinal = regexp.MustCompile(`(?i)\b(?:step|run) $`)
+	// counted is a unit or a plural, which makes an amount of what could be a year or a label.
+	counted = regexp.MustCompile(`^\s?(?:[%×]|x\b|per ?cent|m?s\b|(?:[a-z]{2,}[b-hj-rt-z]|[a-z]{3,}[aiu])s\b)`)
 )
 
 // A number is a value as it was written. Anything within slack of it rounds to it.
@@ -56,11 +63,23 @@ func numbersIn(text string) iter.Seq2[int, number] {
 			n, ok := parseNumber(text[at[0]:at[1]])
 			rest := strings.TrimLeft(prefix(text[at[1]:], 12), " \\")
 			n.percent = strings.HasPrefix(rest, "%") || strings.HasPrefix(rest, "percent") || strings.HasPrefix(rest, "per cent")
-			if ok && !alphanumericAt(text, at[0]-1) && !yield(at[0], n) {
+			inName := alphanumericAt(text, at[0]-1) && !escape.MatchString(before(text, at[0]))
+			if ok && !inName && !yield(at[0], n) {
 				return
 			}
 		}
 	}
+}
+
+// before returns enough of what precedes an offset to hold a word.
+func before(text string, offset int) string { return text[max(0, offset-24):offset] }
+
+// isLabel reports whether a number is a year, or that of a step or a run. When in doubt it is not,
+// since the reviewer can clear a finding, and never hears of a number that was passed over.
+func isLabel(text string, offset int, n number) bool {
+	after := prefix(text[offset+len(n.text):], 40)
+	return (year.MatchString(n.text) && beforeYear.MatchString(before(text, offset)) || ordinal.MatchString(n.text) && beforeOrdinal.MatchString(before(text, offset))) &&
+		!n.percent && !counted.MatchString(after)
 }
 
 // A sighting is the first place in a transcript that has a value.
@@ -142,14 +161,20 @@ type figure struct {
 	given bool
 }
 
-// figuresOf returns those of a paper's text, of its claims, and of the results that either shows.
+// figuresOf returns the different ones in a paper's text, its claims, and the results that either shows. It stops at one more than are traced.
 func figuresOf(f *frozen) (figures []figure) {
-	p := paper.Parse([]byte(f.text("paper.md")))
-	scan := func(text string, where func(offset int) (string, bool)) {
+	p, seen := paper.Parse([]byte(f.text("paper.md"))), map[figure]bool{}
+	add := func(n number, given bool, where func() string) {
+		if key := (figure{number: n, given: given}); !seen[key] && len(figures) <= maxFigures {
+			seen[key], figures = true, append(figures, figure{n, where(), given})
+		}
+	}
+	scan := func(text string, chosen [][2]int, place func(offset int) string) {
 		masked := notFigures.ReplaceAllStringFunc(text, func(s string) string { return strings.Repeat(" ", len(s)) })
 		for offset, n := range numbersIn(masked) {
-			if place, given := where(offset); !year.MatchString(n.text) {
-				figures = append(figures, figure{n, fmt.Sprintf("%s (“%s”)", place, around(text, offset)), given})
+			if !isLabel(text, offset, n) {
+				add(n, slices.ContainsFunc(chosen, func(span [2]int) bool { return span[0] <= offset && offset < span[1] }),
+					func() string { return fmt.Sprintf("%s (“%s”)", place(offset), around(text, offset)) })
 			}
 		}
 	}
@@ -159,13 +184,12 @@ func figuresOf(f *frozen) (figures []figure) {
 			chosen = append(chosen, [2]int{start, start + len(s.Body)})
 		}
 	}
-	scan(p.Text, func(offset int) (string, bool) {
-		return fmt.Sprint("line ", 1+strings.Count(p.Text[:offset], "\n"), " of paper.md"),
-			slices.ContainsFunc(chosen, func(span [2]int) bool { return span[0] <= offset && offset < span[1] })
+	scan(p.Text, chosen, func(offset int) string {
+		return fmt.Sprint("line ", 1+strings.Count(p.Text[:offset], "\n"), " of paper.md")
 	})
 	results, documents := wire.Object{}, map[string]any{}
 	for _, claim := range f.bundle.Claims {
-		scan(claim.Value.Str("statement"), func(int) (string, bool) { return "claim " + claim.LocalID, false })
+		scan(claim.Value.Str("statement"), nil, func(int) string { return "claim " + claim.LocalID })
 		maps.Copy(results, claim.Results)
 	}
 	for _, name := range p.Placeholders() {
@@ -179,7 +203,7 @@ func figuresOf(f *frozen) (figures []figure) {
 	}
 	for _, name := range results.Names() {
 		for _, n := range numbersIn(string(wire.Canonical(results[name]))) {
-			figures = append(figures, figure{n, "the declared result " + name, false})
+			add(n, false, func() string { return "the declared result " + name })
 		}
 	}
 	return figures
@@ -198,16 +222,8 @@ func traceNumbers(f *frozen, h history) (findings []client.AuditItem, traces []s
 		}
 	}
 	coded := indexOf(code, transcript.Command)
-	type key struct {
-		number
-		given bool
-	}
-	seen := map[key]bool{}
-	for _, n := range figuresOf(f) {
-		if seen[key{n.number, n.given}] {
-			continue
-		}
-		if seen[key{n.number, n.given}] = true; len(seen) > maxFigures {
+	for i, n := range figuresOf(f) {
+		if i == maxFigures {
 			return append(findings, byLab(0, "moderate", "Only the first %d different numbers were traced in code.", maxFigures)), traces
 		}
 		out, in := printed.earliest(n.number), written.earliest(n.number)

@@ -104,7 +104,7 @@ func (r *recorder) close(end transcript.Line) error {
 	if note := r.note(); note != "" {
 		end.Digest = wire.DigestBytes([]byte(note))
 	}
-	end.Kind = transcript.End
+	end.Kind, end.Project = transcript.End, r.lines[0].Project
 	if r.write(end); r.err != nil {
 		return errors.Join(fmt.Errorf("cannot write the transcript; the next run will end this one: %w", r.err), r.file.Close())
 	}

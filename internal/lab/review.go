@@ -6,6 +6,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -47,7 +48,10 @@ type audit struct {
 // review holds the round for the paper that is waiting, records its letter or its note, and says what came of it.
 func (r *run) review(ctx context.Context) string {
 	started, s := time.Now(), r.history.standing()
-	defer func() { r.deadline = r.deadline.Add(time.Since(started)) }()
+	defer func() {
+		took := time.Since(started)
+		r.deadline, r.reviewed[s.round()-1] = r.deadline.Add(took), r.reviewed[s.round()-1]+took
+	}()
 	paper, err := r.thaw(s.submitted.Digest)
 	if err != nil {
 		r.rec.write(transcript.Line{Kind: transcript.Unreviewed, Round: s.round(), Text: "the frozen files were lost"})
@@ -64,7 +68,7 @@ func (r *run) review(ctx context.Context) string {
 	if s.letter != "" {
 		a.head += "\nThis is the second round, and the paper will be published. List whatever of this first letter is still not fixed, and anything new.\n" + quoted("| ", s.letter)
 	}
-	bounded, cancel := context.WithTimeout(ctx, r.Settings.Budget.ReviewTime.Duration)
+	bounded, cancel := context.WithTimeout(ctx, r.Settings.Budget.ReviewTime.Duration-r.reviewed[a.round-1])
 	defer cancel()
 	err = a.conduct(bounded)
 	if ctx.Err() != nil { // the next run takes it up
@@ -80,6 +84,7 @@ func (r *run) review(ctx context.Context) string {
 			r.rec.write(transcript.Line{Kind: transcript.Unreviewed, Round: 1, Text: publicly(err)})
 	case err != nil:
 		a.add(byLab(0, "major", "The reviewer did not finish the second round, because %s. Nobody has checked this version's methods and conclusions, or that the first round's letter was answered.", publicly(err)))
+		a.add(s.unanswered()...)
 	case a.round == 1 && slices.ContainsFunc(a.items, func(i client.AuditItem) bool { return i.Check > 0 && i.ClearedBecause == "" }):
 		return r.rec.write(transcript.Line{Kind: transcript.Letter, Round: 1, Model: a.signer, Text: a.letter()}) +
 			"\nYou may do more work, and submit again. That round ends in publication."
@@ -286,13 +291,25 @@ func numbered(items []client.AuditItem) (text string) {
 	return text
 }
 
+var numberedItem = regexp.MustCompile(`(?m)^[0-9]+\. \((\w+)\) ([^:]+): (.+)$`)
+
+// unanswered returns the open letter's items, but for those that the code finds again if they still hold.
+func (s standing) unanswered() (items []client.AuditItem) {
+	for _, item := range numberedItem.FindAllStringSubmatch(s.letter, -1) {
+		if check := slices.Index(transcript.Checks, item[2]); check > 0 && !strings.Contains(s.found, item[3]) {
+			items = append(items, client.AuditItem{Check: check, Severity: item[1], By: "reviewer", Text: "From the first round, and not known to be fixed: " + item[3]})
+		}
+	}
+	return items
+}
+
 func (a *audit) letter() string {
 	standing, _ := a.sorted()
 	return "To the author, after the first round of review:\n\n" + numbered(standing) + "\nSigned: " + a.signer + "\n"
 }
 
 func (a *audit) note() client.Audit {
-	note := client.Audit{Project: a.ID, Run: a.rec.number, Reviewer: clip(a.tidy(a.signer), 100), Rounds: a.round, Audited: a.paper.digest}
+	note := client.Audit{Run: a.rec.number, Reviewer: clip(a.tidy(a.signer), 100), Rounds: a.round, Audited: a.paper.digest}
 	note.Items, note.Cleared = a.sorted()
 	return note
 }

@@ -45,6 +45,18 @@ func TestReview(t *testing.T) {
 				p.Errorf("%+v", note)
 			}
 			p.says(p.page(0, "/studies/"+b.Hash), "<b>Clean audit.</b>", "1 finding that the reviewer cleared", "It is 168 of 1000.")
+
+			p.run(lab.Finished, submit, writeUp("Reworded."), submit, finish(""))
+			p.says(p.told(3), "paper.md is that of the paper whose review ended in run 1")
+			p.says(p.told(1), "claims.json is that of the paper")
+		},
+		"a reviewer that never answers cannot prolong a run": func(p *project) {
+			p.scriptReviewer(func(llmtest.Request) llmtest.Reply { return llmtest.Reply{Hang: true} })
+			p.set("budget", `review_time = "300ms"`)
+			p.run(lab.Stalled, experiment, writeUp(""), submit, submit, submit, submit, submit, submit, submit, submit, submit)
+			if p.says(p.told(1), "a run may submit 4 times"); len(p.reviewer.Requests()) > 1 || len(p.lines(1, transcript.Unreviewed)) != 4 {
+				p.Errorf("the reviewer was asked %d times", len(p.reviewer.Requests()))
+			}
 		},
 		"files that are no paper use up no round": func(p *project) {
 			p.set("", `withhold = ["Example Institute"]`)
@@ -69,7 +81,9 @@ func TestReview(t *testing.T) {
 			p.reviewer.Queue(llmtest.Fail(400))
 			b := p.note(p.run(lab.Finished, submit, finish("")))
 			p.says(p.told(2), "your next submission is the second round", "not a sieve")
-			p.says(fmt.Sprint(b.EditorialNote.Items), "major 0 lab The reviewer did not finish the second round, because the provider answered with HTTP status 400", "major 1 lab 12.25")
+			p.says(fmt.Sprint(b.EditorialNote.Items), "major 0 lab The reviewer did not finish the second round, because the provider answered with HTTP status 400", "major 1 lab 12.25",
+				"moderate 3 reviewer From the first round, and not known to be fixed: The script is not a sieve.")
+			p.omits(fmt.Sprint(b.EditorialNote.Items), "fixed: 12.25")
 			if b.Files[transcript.LetterFile] == "" || !must(lab.Verify(p.ctx, must(lab.Published(p.ctx, p.at(0), b.Hash)), p.at(0), p.Federation.Keys())).OK {
 				p.Error("the study lacks its letter, or does not verify")
 			}
@@ -163,10 +177,11 @@ func TestAnEditedTranscriptFailsVerification(t *testing.T) {
 		{"does not stop at the run's last line", false, func(dir string) {
 			edit(dir, two, string(must(os.ReadFile(filepath.Join(dir, transcript.EndFile)))), "")
 		}},
-		{"has no " + one, false, func(dir string) { check(os.Remove(filepath.Join(dir, one))) }},
+		{"has no " + one, true, func(dir string) { check(os.Remove(filepath.Join(dir, one))) }},
 		{"note.json is not as", true, func(dir string) { edit(dir, transcript.NoteFile, "major", "minor") }},
 		{"letter.md is not as", false, func(dir string) { check(os.Remove(filepath.Join(dir, transcript.LetterFile))) }},
 		{"extra.md is not as", false, func(dir string) { check(os.WriteFile(filepath.Join(dir, transcript.Folder, "extra.md"), nil, 0o644)) }},
+		{"names another author", false, func(dir string) { edit(dir, "manifest.json", "author-1", "author-2") }},
 		{"not those that were frozen", true, func(dir string) { edit(dir, "paper.md", "is small", "is vast") }},
 	} {
 		dir := filepath.Join(t.TempDir(), "study")
@@ -184,6 +199,11 @@ func TestAnEditedTranscriptFailsVerification(t *testing.T) {
 	if v := must(lab.Verify(p.ctx, must(lab.Folder(original)), p.at(0), []string{protocol.GenerateKey().Public()})); v.OK {
 		t.Error("it verifies under another federation's keys")
 	}
+
+	check(os.RemoveAll(filepath.Join(original, transcript.Folder)))
+	edit(original, "manifest.json", `"written_by"`, `"replaces":"`+b.Hash+`","written_by"`)
+	corrected := must(p.at(0).Publish(p.ctx, p.operator.Key, original, client.PublishOptions{})).Bundle
+	p.says(p.await(t, 0, "/studies/"+corrected, "Counting small primes"), `href="/studies/`+b.Hash+`#editorial-note"`)
 }
 
 func TestAMemberHoldsAProjectToOneStory(t *testing.T) {
@@ -233,9 +253,22 @@ func TestATranscriptFollowsItsPapersRound(t *testing.T) {
 		if report.Run.Transcript != "held" || len(report.Problems) > 0 {
 			t.Fatalf("%+v", report)
 		}
+
+		// A second study carries the first one's transcript, so it waits for that round, and never follows a hazard.
+		another := sh("cd paper; echo >> paper.md; echo >> claims.json")
+		p.reviewer.Queue(noFaults)
+		if report = p.run(lab.Finished, another, submit, finish("")); report.Papers[1].State != "unsent" || len(report.Problems) > 0 {
+			t.Fatalf("%+v", report)
+		}
 		end(p, report.Papers[0].Bundle)
-		if report = p.sync(); report.Papers[0].State != "withdrawn" || report.Runs[0].Transcript != want {
+		second := map[string]string{"unsent": "sealed", "withheld": "refused"}[want]
+		if report = p.sync(); report.Papers[0].State != "withdrawn" || report.Runs[0].Transcript != want || report.Papers[1].State != second {
 			t.Errorf("%+v", report)
+		}
+		if want == "withheld" {
+			p.run(lab.Finished, another, submit, finish(""))
+			p.says(p.told(1), "can publish no more")
+			p.omits(p.told(3), "can publish no more") // a refusal's words are for the operator
 		}
 	}
 }

@@ -55,7 +55,8 @@ type run struct {
 	rec       *recorder
 	shell     *shell
 	author    model
-	reviewers [2]model // by round, since each has a cap of its own
+	reviewers [2]model         // by round, since each has a cap of its own
+	reviewed  [2]time.Duration // likewise
 
 	request  llm.Request
 	tokens   int // no fewer than the request has
@@ -132,15 +133,20 @@ func (r *run) prepare(ctx context.Context) (err error) {
 		}
 	}
 	// A node that is down stops no run, but for the first: that must know what to withhold.
-	if _, err := r.identify(ctx, r.operator); err != nil && (r.state.Family == "" || refusedForGood(err)) {
+	if agent, err := r.identify(ctx, r.operator); err != nil && (r.state.Family == "" || refusedForGood(err)) {
 		return err
+	} else if err == nil {
+		if err := r.logRuns(ctx, agent); refusedAs(err, wire.CodeConflict) { // as after a restore from an old backup
+			return fmt.Errorf("no run was started, since it could never be logged: %w", err)
+		}
 	}
 	if name, _ := r.censor().apply(s.Author.Name); len(r.history) > 0 && r.history[0].lines[0].Model != name {
 		return fmt.Errorf("this project's author is %s, and a project keeps its author; put that back in %s, or start another project", wire.Quote(r.history[0].lines[0].Model), settingsFile)
 	}
 	r.request = llm.Request{System: authorInstructions, Tools: r.tools()}
 	opening := r.request
-	opening.Messages = []llm.Message{{Text: r.opening("")}}
+	prompt, notebook := r.opening("")
+	opening.Messages = []llm.Message{{Text: prompt + notebook}}
 	if err := r.author.budget.Allows(r.author.WorstCost(opening)); err != nil {
 		return fmt.Errorf("no run was started: %w", err)
 	}
@@ -156,19 +162,19 @@ func (r *run) terms() string {
 	if box.Cores > 0 {
 		cores = fmt.Sprint(box.Cores)
 	}
-	return fmt.Sprintf("This run has %d commands, %s and $%.2f. A command has %s, %s of memory, and %s more disk.\nNetwork: %s. Package installs: %s. GPU: %s. Cores: %s.",
+	return fmt.Sprintf("This run has %d commands, %s and $%.2f. A command has %s, and %s of memory. /work may hold %s.\nNetwork: %s. Package installs: %s. GPU: %s. Cores: %s.",
 		b.Commands, conf.FormatSpan(b.Time.Duration), b.RunUSD, conf.FormatSpan(box.CommandTime.Duration), box.Memory, box.Disk, has(box.Network), has(box.PackageIndex != ""), has(box.GPU), cores)
 }
 
-// opening is all that the model is handed of earlier runs. news is what the lab has just done.
-func (r *run) opening(news string) string {
+// opening is all that the model is handed of earlier runs. news is what the lab has just done. The
+// notebook comes last, and apart, so that nothing in it can pass for the lab's words.
+func (r *run) opening(news string) (prompt, notebook string) {
 	room, number := r.author.Room(llm.Request{System: r.request.System, Tools: r.request.Tools}), len(r.history)+1
 	if r.rec != nil {
 		number = r.rec.number
 	}
 	parts := []string{
 		fmt.Sprintf("This is run %d, on %s. %s", number, time.Now().UTC().Format(time.DateOnly), r.terms()),
-		"# NOTEBOOK.md\n\n" + r.notebook(min(maxNotebook, room/4)),
 		"# LOG.md\n\n" + r.history.recentLog(min(maxLog, room/8)),
 	}
 	if papers := r.paperNews(); papers != "" {
@@ -180,7 +186,8 @@ func (r *run) opening(news string) string {
 	if news != "" {
 		parts = append(parts, "# From the reviewer\n\n"+clip(news, room/4))
 	}
-	return strings.Join(parts, "\n\n")
+	notebook, remark := r.notebook(min(maxNotebook, room/4))
+	return strings.Join(append(parts, "# NOTEBOOK.md", remark, ""), "\n\n"), notebook
 }
 
 func (r *run) converse(ctx context.Context) {
@@ -190,7 +197,11 @@ func (r *run) converse(ctx context.Context) {
 		news = r.review(ctx)
 	}
 	r.tokens = r.request.MaxInput()
-	r.add(llm.Message{Text: r.rec.write(transcript.Line{Kind: transcript.Prompt, Text: r.opening(news)})})
+	prompt, notebook := r.opening(news)
+	if prompt = r.rec.write(transcript.Line{Kind: transcript.Prompt, Text: prompt}); notebook != "" {
+		prompt += r.rec.write(transcript.Line{Kind: transcript.Notebook, Text: notebook})
+	}
+	r.add(llm.Message{Text: prompt})
 	for turns, idle := r.commands+spareTurns, 0; r.ended == ""; turns-- {
 		switch {
 		case r.rec.err != nil:

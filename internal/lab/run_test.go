@@ -40,9 +40,9 @@ func eachProject(t *testing.T, tests map[string]func(*project)) {
 }
 
 // goesOn checks that the next run finds the workspace, and is told how the last one ended.
-func (p *project) goesOn(ended string) {
+func (p *project) goesOn(ended string, first ...string) {
 	p.Helper()
-	report := p.run(lab.Finished, sh("cat kept"), finish(""))
+	report := p.run(lab.Finished, sh("%s cat kept", strings.Join(first, " ")), finish(""))
 	p.says(p.told(2), "It ended because "+lab.Endings[ended])
 	p.says(p.told(1), "the work so far")
 	for _, run := range report.Runs {
@@ -128,21 +128,19 @@ func TestBadInputLeavesTheProjectWhole(t *testing.T) {
 			}
 			p.goesOn(lab.Interrupted)
 		},
-		"a crash": func(p *project) {
-			p.author.Queue(keep, sh("touch started; sleep 600"))
-			process := exec.CommandContext(p.ctx, must(os.Executable()))
-			process.Env, process.Stderr = append(os.Environ(), crashing+"="+strings.Join([]string{p.dir, p.Nodes[0].URL, p.operator.KeyFile}, "\n")), os.Stderr
-			check(process.Start())
-			p.eventually(p.T, "the command runs", p.started)
-			if _, err := p.try(p.ctx); !strings.Contains(fmt.Sprint(err), "another sjnode") || must(lab.Inspect(p.dir)).Report().Runs[0].Ended != "" {
-				p.Errorf("a second run at once: %v", err)
-			}
-			_, _ = process.Process.Kill(), process.Wait()
-			before := p.transcript(1)
-			check(os.WriteFile(p.path("transcript/"+transcript.RunFile(1)), []byte(before+`{"run":1,"n`), 0o600))
-			p.goesOn(lab.Crashed)
-			if p.says(before, "touch started"); !strings.HasPrefix(p.transcript(1), before) || p.lines(1, transcript.End)[0].Cut != 11 {
-				p.Error(p.transcript(1))
+		"a crash": crashes,
+		"a crash that leaves a container": func(p *project) {
+			_, image := sandboxtest.Engine(p.T, sandbox.Podman)
+			p.set("sandbox", `engine = "podman"`, `image = "`+image+`"`)
+			crashes(p)
+		},
+		"a backup that lacks a logged run": func(p *project) {
+			p.run(lab.Finished, finish(""))
+			check(errors.Join(os.RemoveAll(p.path("transcript")), os.Remove(p.path("state.json"))))
+			p.says(must(p.try(p.ctx, finish(""))).Problems[0], "already logged")
+			_, err := p.try(p.ctx)
+			if p.says(fmt.Sprint(err), "no run was started", "restore its transcript"); len(p.author.Requests()) != 2 {
+				p.Error("it went on spending")
 			}
 		},
 		"no node": func(p *project) {
@@ -176,6 +174,24 @@ func TestBadInputLeavesTheProjectWhole(t *testing.T) {
 			p.goesOn(lab.Finished)
 		},
 	})
+}
+
+func crashes(p *project) {
+	p.author.Queue(keep, sh("touch started; while sleep 0.05; do touch alive; done"))
+	process := exec.CommandContext(p.ctx, must(os.Executable()))
+	process.Env, process.Stderr = append(os.Environ(), crashing+"="+strings.Join([]string{p.dir, p.Nodes[0].URL, p.operator.KeyFile}, "\n")), os.Stderr
+	check(process.Start())
+	p.eventually(p.T, "the command runs", p.started)
+	if _, err := p.try(p.ctx); !strings.Contains(fmt.Sprint(err), "another sjnode") || must(lab.Inspect(p.dir)).Report().Runs[0].Ended != "" {
+		p.Errorf("a second run at once: %v", err)
+	}
+	_, _ = process.Process.Kill(), process.Wait()
+	before := p.transcript(1)
+	check(os.WriteFile(p.path("transcript/"+transcript.RunFile(1)), []byte(before+`{"run":1,"n`), 0o600))
+	p.goesOn(lab.Crashed, "rm -f alive; sleep 0.3; test -e alive ||")
+	if p.says(before, "touch started"); !strings.HasPrefix(p.transcript(1), before) || p.lines(1, transcript.End)[0].Cut != 11 {
+		p.Error(p.transcript(1))
+	}
 }
 
 const crashing = "SJNODE_TEST_LAB"
@@ -221,6 +237,15 @@ func TestARunIsBounded(t *testing.T) {
 					p.Error(err)
 				}
 			}
+		},
+		"by the home's size": func(p *project) {
+			p.set("sandbox", `disk = "8MiB"`)
+			fill := func(name string) llmtest.Reply {
+				return sh("for i in 1 2 3 4 5 6 7 8 9 10; do head -c 500000 /dev/zero > %s$i; done", name)
+			}
+			p.run(lab.Finished, fill("a"), fill("b"), sh("rm -f a* b*"), fill("c"), finish(""))
+			p.says(p.told(3), "stopped at the limit on disk")
+			p.omits(p.told(4)+p.told(2)+p.told(1), "stopped")
 		},
 		"by context": func(p *project) {
 			p.set("author", "context_tokens = 30000")

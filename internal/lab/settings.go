@@ -110,6 +110,6 @@ func (s *Settings) check() error {
 		"sandbox.package_index", `must be "", or a URL with no password or query, such as "https://pypi.org/simple"`)
 	need(box.Cores >= 0, "sandbox.cores", "must be 0 or more")
 	need(box.Memory.Bytes >= 64<<20, "sandbox.memory", `must be "64MiB" or more`)
-	need(box.Disk.Bytes >= 1<<20, "sandbox.disk", `must be "1MiB" or more`)
+	need(box.Disk.Bytes >= minDisk, "sandbox.disk", `must be "1MiB" or more`)
 	return errors.Join(problems...)
 }

@@ -25,6 +25,8 @@ const (
 	keepOutput  = 8 << 10
 	packagesDir = ".packages" // in the home
 	maxPackages = 100
+	// minDisk is what a command may add to a home that is full, so that it can still clear it.
+	minDisk = 1 << 20
 )
 
 // A shell runs the model's commands, each in a fresh sandbox over the same home.
@@ -39,6 +41,10 @@ type shell struct {
 func (p *Project) openShell(ctx context.Context, operatorKey string, keep int) (s *shell, err error) {
 	s = &shell{Project: p, keep: keep}
 	if s.engine, err = sandbox.Find(ctx, p.Settings.Sandbox.Engine); err != nil {
+		return nil, err
+	}
+	// A container outlives a lab that is killed, and would go on changing the home with nothing recorded.
+	if err := errors.Join(s.engine.Clear(ctx, p.home()), s.engine.Clear(ctx, p.path(scratchDir))); err != nil {
 		return nil, err
 	}
 	empty, err := p.scratch()
@@ -126,11 +132,16 @@ func seconds(since time.Time) float64 { return math.Round(time.Since(since).Seco
 
 func (s *shell) run(ctx context.Context, command string, limit time.Duration) (transcript.Line, error) {
 	const environment = `export PYTHONPATH=/work/` + packagesDir + ` PATH="$PATH:/work/` + packagesDir + `/bin"; `
-	line, err := s.watch(ctx, s.job(s.home(), environment+command, limit))
-	if err == nil && line.Stop == "disk" { // perhaps for a folder that could not be measured, which would stop every later command
-		err = sandbox.Reopen(s.home())
+	used, err := sandbox.Usage(s.home())
+	if err != nil && sandbox.Reopen(s.home()) == nil { // a folder that cannot be measured would stop every later command
+		used, err = sandbox.Usage(s.home())
 	}
-	return line, err
+	if err != nil {
+		return transcript.Line{Kind: transcript.Output, Stop: LabError}, err
+	}
+	job := s.job(s.home(), environment+command, limit)
+	job.Limits.Disk = max(job.Limits.Disk-used, minDisk)
+	return s.watch(ctx, job)
 }
 
 // requirement is a name with an optional version, and can be no flag, path or address.

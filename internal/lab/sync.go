@@ -22,7 +22,7 @@ import (
 // A Paper is one whose review is over.
 type Paper struct {
 	Run int `json:"run"`
-	// State is "unsent", "sealed", "open", "withdrawn", or "refused" by a host.
+	// State is "unsent", "sealed", "open", "withdrawn", or "refused" by a host or the lab.
 	State  string `json:"state"`
 	Bundle string `json:"bundle,omitempty"`
 	Reason string `json:"reason,omitempty"`
@@ -32,7 +32,19 @@ type Paper struct {
 func (p *Paper) secret() bool { return p.State == "unsent" || p.State == "sealed" }
 
 // hazardous reports whether it was withdrawn for what it holds, which its run's transcript holds too.
-func (p *Paper) hazardous() bool { return p.State == "withdrawn" && p.Reason != "voided" }
+func (p *Paper) hazardous() bool {
+	return p.State == "withdrawn" && p.Reason != "voided" && p.Reason != "disowned"
+}
+
+// barred says why a run can have no paper, or is nil.
+func (p *Project) barred(number int) error {
+	for _, r := range p.history[:number-1] {
+		if paper := p.paperOf(r); paper != nil && paper.hazardous() {
+			return fmt.Errorf("the paper of run %d was withdrawn for what it held, and any later study would carry that run's transcript, so this project can publish no more", r.number)
+		}
+	}
+	return nil
+}
 
 // A Report is where a project stands.
 type Report struct {
@@ -69,7 +81,7 @@ func (p *Project) Report() *Report {
 			continue
 		}
 		run := RunReport{Number: r.number, Started: r.lines[0].Time, ID: p.state.Runs[r.number], Transcript: "unsent"}
-		if run.Commands, run.USD = r.tally(); r.ended() {
+		if run.Commands, run.USD = r.tally(transcript.Command); r.ended() {
 			run.Ended, run.FinalHash = r.end().Stop, r.last
 		}
 		paper := p.paperOf(r)
@@ -102,7 +114,10 @@ func (p *Project) paperOf(r *record) *Paper {
 // paperNews tells the model what became of its papers, newest first.
 func (p *Project) paperNews() (text string) {
 	for _, paper := range slices.Backward(p.Report().Papers) {
-		text += strings.TrimSpace(fmt.Sprintf("The paper of run %d is %s. %s", paper.Run, paper.State, clip(paper.Reason, 500))) + "\n"
+		if paper.State == "refused" { // a host's words can name the operator's colleagues, and this is made public
+			paper.Reason = ""
+		}
+		text += strings.TrimSpace(fmt.Sprintf("The paper of run %d is %s. %s", paper.Run, paper.State, clip(paper.Reason, 100))) + "\n"
 	}
 	return text
 }
@@ -122,6 +137,9 @@ func (p *Project) Sync(ctx context.Context, o Operator) *Report {
 			if paper := p.paperOf(r); paper != nil && paper.secret() {
 				if err := errors.Join(p.advance(ctx, o, agent, paper), p.save()); err != nil {
 					problems = append(problems, fmt.Errorf("the paper of run %d: %w", r.number, err))
+				}
+				if paper.secret() { // a later study carries this one's transcript, and could open first, with its author's name
+					break
 				}
 			}
 		}
@@ -174,6 +192,10 @@ func (p *Project) advance(ctx context.Context, o Operator, agent *client.Agent, 
 		if !refusedAs(err, wire.CodeNotFound) { // otherwise its host has lost it, or has been retired
 			return err
 		}
+	}
+	if err := p.barred(paper.Run); err != nil {
+		paper.State, paper.Reason = "refused", err.Error()
+		return err
 	}
 	dir, err := p.assemble(paper.Run, o.Key)
 	if err != nil {

@@ -17,6 +17,8 @@ import (
 const (
 	maxCalls   = 16 // that are carried out, of one reply
 	maxSummary = 2000
+	// maxSubmissions is how many papers a run freezes: one for each round, and two that could not be reviewed.
+	maxSubmissions = 4
 )
 
 // typed describes a tool's argument in JSON Schema.
@@ -193,6 +195,12 @@ func (r *run) finish(call llm.Call) (string, error) {
 func (r *run) submit(ctx context.Context) (string, error) {
 	if r.rec.note() != "" {
 		return "", errors.New("this run already has a paper on its way to be published")
+	}
+	if frozen, _ := r.rec.tally(transcript.Submission); frozen >= maxSubmissions {
+		return "", fmt.Errorf("a run may submit %d times; submit in a later run", maxSubmissions)
+	}
+	if err := r.barred(r.rec.number); err != nil {
+		return "", err
 	}
 	paper, err := r.freeze()
 	if errors.As(err, new(unusable)) {

@@ -120,14 +120,21 @@ func (v *Verification) check(ctx context.Context, study *Study, api *client.Clie
 	if parsed, _ := wire.ParseObject(data); parsed == nil || len(transcript.NoteSchema.Check(parsed)) > 0 || json.Unmarshal(wire.Canonical(parsed), &note) != nil {
 		return unusablef("%s is not a lab's note", transcript.NoteFile)
 	}
-	v.Project = note.Project
-	logged, err := loggedRuns(ctx, api, note.Project)
+	if data, err = study.need(transcript.EndFile); err != nil {
+		return err
+	}
+	end, err := transcript.Decode(data)
+	if err != nil || !wire.IsID("project", end.Project) {
+		return unusablef("%s is not the end of a lab's run", transcript.EndFile)
+	}
+	v.Project = end.Project
+	logged, err := loggedRuns(ctx, api, v.Project)
 	if err != nil {
 		return err
 	}
 	var h history
 	expected := map[string]string{}
-	for number, previous := 1, note.Project; number <= note.Run; number++ {
+	for number, previous := 1, v.Project; number <= note.Run; number++ {
 		path := transcript.Folder + transcript.RunFile(number)
 		if data, err = study.need(path); err != nil {
 			return err
@@ -155,7 +162,24 @@ func (v *Verification) check(ctx context.Context, study *Study, api *client.Clie
 	if transcript.Audited(study.files) != note.Audited {
 		return unusablef("the study's files are not those that were frozen for the reviewer")
 	}
+	if err := study.checkAuthor(h[0].lines[0].Model); err != nil {
+		return err
+	}
 	v.Note = &note
+	return nil
+}
+
+// checkAuthor holds the manifest, which no frozen digest covers, to the model that the lab stamped.
+func (s *Study) checkAuthor(model string) error {
+	data, err := s.need(manifestFile)
+	if err != nil {
+		return err
+	}
+	manifest, _ := wire.ParseObject(data)
+	named := manifest.Strs("models")
+	if manifest.Str("written_by") != "agent" || len(named) != 1 || named[0] != model && !strings.Contains(model, withheld) {
+		return unusablef("the manifest names another author than the transcript's, which is %s", wire.Quote(model))
+	}
 	return nil
 }
 

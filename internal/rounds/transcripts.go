@@ -3,10 +3,13 @@ package rounds
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 
 	"github.com/sjnode/sjnode/blockstore"
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/credit"
+	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -14,6 +17,8 @@ import (
 
 // maxTranscripts is how many parts of transcripts a host takes from one organization in a day.
 const maxTranscripts = 100
+
+const rowSent = "rounds/sent/" // an operator, and 8 bytes of the index of a transcript that it sent: its digest
 
 var transcriptRules = []string{
 	"This is no addendum, and there is no study. It is a transcript in JSON Lines: what a model and its commands wrote in one run of a lab.",
@@ -33,7 +38,7 @@ func transcriptRound(entry wire.Object) string {
 }
 
 // Transcript logs a verified "x_lab_transcript", and charges its sender for the two screens that an
-// addendum has. Only this round, which no reader sees, knows who that is. Where bundles need no
+// addendum has. Only this node's own rows know who that is. Where bundles need no
 // screen, it is shown at once. The same part again changes nothing.
 func (r *Rounds) Transcript(ctx context.Context, sender *rules.Operator, entry wire.Object, text []byte) error {
 	id, now := transcriptRound(entry), r.Ledger.Now()
@@ -57,6 +62,7 @@ func (r *Rounds) Transcript(ctx context.Context, sender *rules.Operator, entry w
 				err := errors.Join(limit.take(tx, now), tx.CrossLog()) // its run may be on another log
 				if err == nil {
 					round.Addendum.Index, err = tx.Append(entry, nil)
+					tx.Set(rowSent+wire.Hex(sender.ID)+kv.Uint(round.Addendum.Index), []byte(entry.Str("file")))
 				}
 				if err == nil && round.Closed {
 					err = r.decideAddendum(tx, round, rules.Up)
@@ -65,6 +71,44 @@ func (r *Rounds) Transcript(ctx context.Context, sender *rules.Operator, entry w
 			})
 		})
 	})
+}
+
+// removeTranscripts takes down those that a banned operator sent here. No other node knows whose they are.
+func (r *Rounds) removeTranscripts(ctx context.Context, operator string) error {
+	o, err := r.Record.Operator(operator)
+	if o == nil || !o.Banned {
+		return err
+	}
+	prefix, sent := rowSent+wire.Hex(operator), map[uint64]string{}
+	err = r.Ledger.State().Scan(prefix, "", func(index string, digest []byte) bool {
+		sent[kv.ParseUint(index)] = string(digest)
+		return true
+	})
+	if err != nil || len(sent) == 0 {
+		return err
+	}
+	if err := r.Record.CatchUp(ctx, r.Ledger.Own()); err != nil {
+		return err
+	}
+	for _, index := range slices.Sorted(maps.Keys(sent)) {
+		notices, err := r.Record.Notices(sent[index])
+		if err != nil {
+			return err
+		}
+		// By its entry, and not by its digest: the text may be a copy of another project's.
+		gone := slices.ContainsFunc(notices, func(n rules.Notice) bool { return n.Ref == r.own(index) && n.Gone() })
+		err = r.Ledger.Do(ctx, func(tx *ledger.Tx) error {
+			if tx.Set(prefix+kv.Uint(index), nil); gone {
+				return nil
+			}
+			_, err := tx.Append(wire.Object{"type": "x_words", "entry": float64(index), "state": rules.Removed}, nil)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // awaitsScreens reports whether a round's transcript is still this node's to screen. known is false

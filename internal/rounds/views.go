@@ -12,6 +12,7 @@ import (
 	"github.com/sjnode/sjnode/internal/files"
 	"github.com/sjnode/sjnode/internal/integrity"
 	"github.com/sjnode/sjnode/internal/rules"
+	"github.com/sjnode/sjnode/internal/transcript"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
@@ -68,9 +69,13 @@ func (r *Rounds) measure(round *Round, paths bundle.Files, room int64) (sizes ma
 }
 
 // shown returns the paths that the holder of a kind of job sees: all but the manifest
-// and the signature, which would name the author.
+// and the signature, which would name the author. So can a lab's transcript: it must be
+// screened, but a blind review does without it.
 func (r *Rounds) shown(round *Round, kind string) (bundle.Files, error) {
 	paths, err := r.paths(round)
+	if rules.IsReview(kind) && !round.Open() {
+		maps.DeleteFunc(paths, func(path, _ string) bool { return transcript.NamesProject(path) })
+	}
 	if delete(paths, "manifest.json"); err != nil || kind != "canary" {
 		return paths, err
 	}

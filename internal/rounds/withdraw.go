@@ -135,7 +135,7 @@ func (r *Rounds) sealedWork(operator string, index uint64) (rules.Fact, error) {
 func (r *Rounds) Enforce(ctx context.Context) {
 	r.Record.Sanctions.Work(ctx, 1, func(ctx context.Context, operator string) record.Outcome {
 		r.Sweep() // for its sealed work
-		var failed error
+		failed := r.removeTranscripts(ctx, operator)
 		err := r.Record.EachOpening(operator, func(opening rules.Fact) error {
 			failed = errors.Join(failed, r.Record.Erasures.Add(opening.Bundle), r.enforce(ctx, opening))
 			return ctx.Err()

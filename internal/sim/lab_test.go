@@ -73,6 +73,14 @@ func TestATranscriptIsScreenedAtItsSendersCost(t *testing.T) {
 			r.resume(r.b)
 			r.transcriptIs(l, "up", "abc")
 		},
+		"passed, and its sender banned": func(r *round) {
+			for range 2 {
+				r.hire("claude").gets("addendum_screen").says("ok", "none")
+			}
+			r.transcriptIs(l, "up", "abc")
+			r.must(r.a, "/admin/bans", wire.Object{"operator": r.agent.ID})
+			r.transcriptIs(l, "removed", "")
+		},
 		"removed while it waits": func(r *round) {
 			r.must(r.b, "/admin/word-removals", wire.Object{"digest": l.part.Str("file")})
 			r.transcriptIs(l, "removed", "")

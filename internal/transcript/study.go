@@ -23,6 +23,12 @@ func RunFile(run int) string { return fmt.Sprintf("run-%04d.jsonl", run) }
 // LetterFile is the path of the reviewer's letter, if there was one.
 const LetterFile = Folder + "letter.md"
 
+// NamesProject reports whether a study's file has its project's ID. Once a project has one open study,
+// that ID names its author.
+func NamesProject(path string) bool {
+	return path == EndFile || strings.HasPrefix(path, Folder+"run-") && strings.HasSuffix(path, ".jsonl")
+}
+
 // Audited returns the digest of the files of a bundle that the reviewer was given: all but the
 // lab's own, and those that name the author.
 func Audited(files map[string]string) string {
@@ -54,8 +60,8 @@ var items = wire.Array(wire.Closed(wire.Members{
 	"text": wire.Nonblank(MaxItemText), "cleared_because?": wire.Nonblank(MaxItemText),
 }), 0, MaxItems)
 
-// NoteSchema is that of [NoteFile].
+// NoteSchema is that of [NoteFile]. It does not name the project.
 var NoteSchema = wire.Closed(wire.Members{
-	"project": wire.ID("project"), "run": wire.Int(1, wire.MaxRuns), "reviewer": wire.Nonblank(100), "rounds": wire.Int(1, 2),
+	"run": wire.Int(1, wire.MaxRuns), "reviewer": wire.Nonblank(100), "rounds": wire.Int(1, 2),
 	"audited": wire.DigestText, "items": items, "cleared": items,
 })

@@ -19,6 +19,7 @@ const (
 	Start        = "start"        // the lab's stamp, and the run's settings
 	Instructions = "instructions" // a system prompt
 	Prompt       = "prompt"       // the lab, to the author
+	Notebook     = "notebook"     // the author's own file, as it was handed over
 	Message      = "message"      // the author's text, with what the reply cost
 	Thought      = "thought"
 	Command      = "command"
@@ -47,8 +48,8 @@ type Line struct {
 	Time string `json:"time"`
 	Kind string `json:"kind"`
 
-	Project string `json:"project,omitzero"`
-	Nonce   string `json:"nonce,omitzero"` // so that a transcript that was removed cannot be guessed from its digest
+	Project string `json:"project,omitzero"` // in a run's first line and its last
+	Nonce   string `json:"nonce,omitzero"`   // so that a transcript that was removed cannot be guessed from its digest
 	Model   string `json:"model,omitzero"`
 	Tool    string `json:"tool,omitzero"`
 	Round   int    `json:"round,omitzero"`

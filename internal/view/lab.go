@@ -94,16 +94,31 @@ func (r *Reader) editorialNote(files map[string]string) (*client.EditorialNote, 
 		return nil, nil
 	}
 	last, _, err := r.Head(files[transcript.EndFile], wire.MaxTranscriptPart)
-	if end, bad := transcript.Decode(last); bad != nil || end.Kind != transcript.End || end.Digest != files[transcript.NoteFile] || note.Audited != transcript.Audited(files) {
+	end, bad := transcript.Decode(last)
+	if bad != nil || end.Kind != transcript.End || end.Digest != files[transcript.NoteFile] || note.Audited != transcript.Audited(files) {
 		return note, unlessUnavailable(err)
 	}
-	runs, err := r.Record.NumberedRun(note.Project, uint64(note.Run))
-	for _, run := range runs {
-		if run.Entry.Str("final_hash") == transcript.Hash(last) {
-			note.LoggedRun = &run.ID
+	for run := 1; run <= note.Run; run++ {
+		if files[transcript.Folder+transcript.RunFile(run)] == "" {
+			return note, nil
 		}
 	}
+	// A project that logged a run twice could choose between two audits.
+	runs, err := r.Record.NumberedRun(end.Project, uint64(note.Run))
+	if len(runs) == 1 && runs[0].Entry.Str("final_hash") == transcript.Hash(last) {
+		note.LoggedRun, note.Project = &runs[0].ID, end.Project
+	}
 	return note, err
+}
+
+// CarriesNote reports whether a bundle that can be read here has the file of an editorial note.
+func (r *Reader) CarriesNote(hash string) (bool, error) {
+	b, err := r.Record.Bundle(hash)
+	if b == nil {
+		return false, err
+	}
+	_, study, err := r.study(b)
+	return study != nil && study.Files[transcript.NoteFile] != "", unlessUnavailable(err)
 }
 
 // unlessUnavailable passes over a file that this node keeps elsewhere, and cannot get.

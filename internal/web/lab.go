@@ -68,3 +68,15 @@ func (v *visit) Check(step int) string { return transcript.Checks[step] }
 
 // CarriesNote reports whether a study has the file of an editorial note, readable here or not.
 func (p *studyPage) CarriesNote() bool { return p.Bundle.Files[transcript.NoteFile] != "" }
+
+// NotedVersion returns the first version of a corrected study, if that has an editorial note, so that no
+// correction can shed one. A lab's study is always a first version.
+func (v *visit) NotedVersion(b *client.Bundle) (string, error) {
+	if len(b.Versions) == 0 || b.Versions[0] == b.Hash {
+		return "", nil
+	}
+	if noted, err := v.reader.CarriesNote(b.Versions[0]); !noted {
+		return "", err
+	}
+	return b.Versions[0], nil
+}
