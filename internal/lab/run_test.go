@@ -130,8 +130,9 @@ func TestBadInputLeavesTheProjectWhole(t *testing.T) {
 		},
 		"a crash": crashes,
 		"a crash that leaves a container": func(p *project) {
-			_, image := sandboxtest.Engine(p.T, sandbox.Podman)
+			engine, image := sandboxtest.Engine(p.T, sandbox.Podman)
 			p.set("sandbox", `engine = "podman"`, `image = "`+image+`"`)
+			defer func() { check(engine.Clear(context.Background(), p.path("home"))) }()
 			crashes(p)
 		},
 		"a backup that lacks a logged run": func(p *project) {

@@ -18,10 +18,13 @@ type labRun struct {
 	run, part wire.Object
 }
 
-func labRunOf(says string) labRun {
+func labRunOf(says string) labRun { return labRunEnding(transcript.Line{Text: says}) }
+
+func labRunEnding(end transcript.Line) labRun {
 	key := agenttest.Key("project")
 	project := wire.ProjectID(key.Public())
-	line, _ := transcript.Line{Run: 1, N: 1, Prev: project, Kind: transcript.End, Text: says}.Encode()
+	end.Run, end.N, end.Prev, end.Project, end.Kind = 1, 1, project, project, transcript.End
+	line, _ := end.Encode()
 	run := key.Signed(wire.Object{"type": "x_lab_run", "key": key.Public(), "run": 1.0, "previous": project, "part_hashes": []any{}, "final_hash": transcript.Hash(line)})
 	return labRun{string(line), run, key.Signed(wire.Object{"type": "x_lab_transcript", "key": key.Public(), "run": wire.ContentID("run", run), "part": 1.0, "file": wire.DigestBytes(line)})}
 }
@@ -138,5 +141,22 @@ func TestAMemberAndAProjectCannotRetellARun(t *testing.T) {
 				s.t.Errorf("%s shows a text that lacks the logged hash", m.name)
 			}
 		}
+	})
+}
+
+func TestARunThatIsLoggedTwiceConfirmsNoNote(t *testing.T) {
+	stage(t, func(s scene) {
+		study := s.agent.Study("a lab's data", "A lab's claim")
+		note := wire.Canonical(wire.Object{"run": 1.0, "reviewer": "r", "rounds": 1.0, "audited": transcript.Audited(study.Files), "items": []any{}, "cleared": []any{}})
+		l := labRunEnding(transcript.Line{Digest: wire.DigestBytes(note)})
+		study = study.With(transcript.NoteFile, string(note)).With(transcript.EndFile, l.text).With(transcript.Folder+transcript.RunFile(1), l.text)
+		s.must(s.a, "/api/v1/runs", s.labCall(s.a, l.run))
+		s.must(s.a, "/api/v1/bundles", study.Body(saltA))
+		s.until(func() string { return s.lacking(study) })
+		s.page(s.c, "/studies/"+study.Hash, "Clean audit.")
+
+		s.writes(s.b, labRunOf("The audit found faults.").run)
+		s.agree(l.paths()[:1])
+		s.page(s.c, "/studies/"+study.Hash, "Unconfirmed editorial note.")
 	})
 }
