@@ -2,13 +2,9 @@ package node
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
-	"os/exec"
-	"path/filepath"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -41,13 +37,7 @@ func (c *config) watchingProblems() (found []error) {
 	if d := c.Alarms.Lag.Duration; d < time.Second || d > 7*24*time.Hour {
 		found = append(found, fmt.Errorf(`alarms.lag is %v; write from "1s" to "168h"`, d))
 	}
-	if strings.Contains(c.Alarms.WebhookFile, "://") { // a secret, which the error of opening it would log
-		found = append(found, errors.New("alarms.webhook_file is a URL; put that in a file, and write the file's name"))
-	}
-	if len(c.Alarms.Command) > 0 && c.Alarms.Command[0] == "" {
-		found = append(found, errors.New(`alarms.command names no program; write one with its arguments, such as ["/usr/local/bin/page", "--urgent"]`))
-	}
-	return found
+	return append(found, alarm.CheckSettings(c.Alarms.WebhookFile, c.Alarms.Command)...)
 }
 
 func (c *config) watchingText() string {
@@ -67,32 +57,11 @@ lag = %s
 }
 
 // receivers returns whom the settings have told of alarms.
-func (n *Node) receivers() (all []alarm.Receiver, err error) {
-	c := n.config
-	if file := c.Alarms.WebhookFile; file != "" {
-		text, err := conf.ReadText(c.path(n.dir, file), maxWebhookFile)
-		if err != nil {
-			return nil, fmt.Errorf("alarms.webhook_file, which names a file that holds the URL: %w", err)
-		}
-		hook := alarm.Webhook{URL: wire.Trim(string(text))}
-		if err := hook.Check(); err != nil {
-			return nil, fmt.Errorf("alarms.webhook_file: %s: %w", file, err)
-		}
-		all = append(all, hook)
-	}
-	if args := c.Alarms.Command; len(args) > 0 {
-		program := args[0]
-		if filepath.Base(program) != program {
-			if program, err = filepath.Abs(c.path(n.dir, program)); err != nil {
-				return nil, err
-			}
-		}
-		if program, err = exec.LookPath(program); err != nil {
-			return nil, fmt.Errorf("alarms.command: %w; write the program, and then each argument, as an item of its own", err)
-		}
-		all = append(all, alarm.Command{Args: append([]string{program}, args[1:]...), Dir: n.dir})
-	}
-	return all, nil
+func (n *Node) receivers() ([]alarm.Receiver, error) {
+	return alarm.Receivers(n.dir, n.config.Alarms.WebhookFile, n.config.Alarms.Command, func(path string) (string, error) {
+		text, err := conf.ReadText(path, maxWebhookFile)
+		return wire.Trim(string(text)), err
+	})
 }
 
 // openAlarms comes before the stores, which can raise one as they open.
