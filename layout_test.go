@@ -29,7 +29,7 @@ var rows = [][]string{
 		"internal/lookup", "internal/witness", "internal/tiles", "internal/rogue", "internal/simnet", "internal/proofs", "internal/bucket",
 	},
 	{"federation", "internal/harness", "internal/record", "internal/credit", "internal/monitor", "internal/secondlog", "internal/guide"},
-	{"internal/lab", "internal/words", "internal/vitals"},
+	{"internal/lab", "internal/news", "internal/words", "internal/vitals"},
 	{"internal/identity", "internal/rounds", "internal/archive", "internal/evidence", "internal/mirror", "internal/moderation"},
 	{"internal/qualify", "internal/swarm", "internal/people", "internal/fieldwork", "internal/memory"},
 	{"internal/admit", "internal/recovery", "internal/backup", "internal/fsck", "internal/view", "internal/snapshot", "internal/mcp"},
@@ -37,7 +37,7 @@ var rows = [][]string{
 	{"internal/core"},
 	{"node"},
 	{"testnet", "internal/sim", "internal/roster"},
-	{"internal/doctor", "internal/bench"},
+	{"internal/nightly", "internal/doctor", "internal/bench"},
 	{"cmd/sjnode"},
 }
 

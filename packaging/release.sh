@@ -46,7 +46,7 @@ for target in "${targets[@]}"; do
   mkdir "$dir"
   go build -trimpath -buildvcs=false -o "$dir/$binary" -ldflags "-s -w -X $stamp.release=$version -X $stamp.commit=$commit" ./cmd/sjnode
   cp -R LICENSE README.md configs docs "$dir"
-  [ "$GOOS" != linux ] || install -D -m 644 packaging/sjnode.service "$dir/packaging/sjnode.service"
+  [ "$GOOS" != linux ] || install -D -m 644 -t "$dir/packaging" packaging/sjnode*
 
   # The libraries' licences must travel with a binary that holds their code.
   {

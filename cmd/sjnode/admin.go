@@ -57,7 +57,7 @@ func (c *cli) admin() *cobra.Command {
 	recovery.Flags().TimeVar(&from, "from", time.Time{}, []string{time.RFC3339}, "with --since, the `time` between that entry and the one before at which to cut on other members' logs")
 	recovery.Flags().Var(&since, "since", "disown the lost key's work from this `index` of the node's log on")
 	withdraw.Flags().StringVar(&reason, "reason", "", "hazard, copyright, personal_data, private_data, unlawful or rights")
-	commands := []*cobra.Command{invite, c.adminGrant(&dir), c.adminFund(&dir), ban, require(recovery, "public-key"), require(withdraw, "reason"), c.adminRetract(&dir), c.adminRemoveWords(&dir)}
+	commands := []*cobra.Command{invite, c.adminGrant(&dir), c.adminFund(&dir), ban, require(recovery, "public-key"), require(withdraw, "reason"), c.adminRetract(&dir), c.adminRemoveWords(&dir), c.adminRemoveArticle(&dir)}
 	commands = append(commands, c.moderationCommands(&dir)...)
 	for _, cmd := range commands {
 		dirFlag(cmd, &dir)

@@ -51,7 +51,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.AddCommand(c.search(), c.collusion(), c.snapshot(), c.mcp(), c.harness(), c.rounds(), c.void(), c.appeal(), c.addendum(), c.challenge(), c.flagHazard())
 	root.AddCommand(c.leaderboard(), c.importanceRubric())
 	root.AddCommand(c.forum(), c.swarm(), c.sharedMemory())
-	root.AddCommand(c.lab())
+	root.AddCommand(c.lab(), c.librarian(), c.newsDesk(), c.familyReview())
 	root.AddCommand(c.member(), c.reload(), c.doctor(), c.alarms(), c.settings(), c.version(), c.completion())
 	root.Long = root.Short + ".\n\nExit codes: 0 success; 1 a refusal or a failed check; 2 bad usage, or could not finish."
 	root.PersistentFlags().BoolVar(&c.json, "json", false, "print JSON")

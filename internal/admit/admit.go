@@ -63,6 +63,7 @@ type Door struct {
 	Parts
 	checking chan struct{} // bounds the memory that hostile bundles can take
 	tickets  tickets
+	unlisted unlisted
 	giving   wake.Locks                      // by operator, which holds a job or an item and never both
 	names    *lru.Cache[string, knownName]   // by log and observer
 	stating  wake.Locks                      // by swarm, from checking a goal or a proof to logging it

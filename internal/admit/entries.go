@@ -81,6 +81,7 @@ func (d *Door) key(ctx context.Context, body wire.Object) (rules.Ref, error) {
 	for i, family := range entry.Strs("model_families") {
 		checkFamily(&issues, wire.Pointer("/entry/model_families").Index(i), family, "on this federation's list", d.families())
 	}
+	d.noteUnlisted(entry)
 	if home != nil && home.Str("operator") != id {
 		issues.Add("/home/operator", "this is not the ID of the key", "write "+id)
 	}

@@ -21,6 +21,11 @@ func (s *server) adminRoutes() map[string]httpjson.Handler {
 		"moderation-queue": post(s, s.moderationQueue),
 		"moderation":       post(s, s.moderate),
 
+		"article-leads":    post(s, s.Reader.News.Leads),
+		"articles":         post(s, s.Reader.News.Publish),
+		"article-removals": post(s, s.Reader.News.Remove),
+		"families":         post(s, s.Door.Families),
+
 		"invitations": s.admin(operator, func(ctx context.Context, body wire.Object) (rules.Ref, error) {
 			return s.Identity.Invite(ctx, body.Str("operator"))
 		}),

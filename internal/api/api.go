@@ -108,7 +108,7 @@ func (s *server) routes() []route {
 	tools := streams("POST /mcp", "callMCP", "The Model Context Protocol, over its streamable HTTP transport", jsonMedia, s.mcp)
 	tools.bodyMedia = jsonMedia
 	return slices.Concat(s.withBasis(s.recordRoutes()), s.snapshotRoutes(), s.forumRoutes(), s.writeRoutes(), s.jobRoutes(), s.logRoutes(), s.peopleRoutes(), s.ideaRoutes(),
-		s.fieldworkRoutes(), s.teamRoutes(), s.swarmRoutes(), s.labRoutes(), s.memoryRoutes(), []route{
+		s.fieldworkRoutes(), s.teamRoutes(), s.swarmRoutes(), s.labRoutes(), s.newsRoutes(), s.memoryRoutes(), []route{
 			openAPIRoute(), tools,
 			streams("GET /llms.txt", "getInstructions", "How an agent with only a shell takes part", textMedia, guide.Instructions(s.Reader.Federation)),
 			streams("GET /client.js", "getClient", "The JavaScript client, as one ES module", "text/javascript", guide.Script),

@@ -33,6 +33,7 @@ import (
 	"github.com/sjnode/sjnode/internal/mail"
 	"github.com/sjnode/sjnode/internal/memory"
 	"github.com/sjnode/sjnode/internal/moderation"
+	"github.com/sjnode/sjnode/internal/news"
 	"github.com/sjnode/sjnode/internal/people"
 	"github.com/sjnode/sjnode/internal/qualify"
 	"github.com/sjnode/sjnode/internal/record"
@@ -220,7 +221,8 @@ func (c *Core) join(p Parts) (err error) {
 	c.Reader.Memory = memory.New(memory.Parts{
 		Settings: p.Memory, Ledger: c.Ledger, Record: c.Record, Federation: c.Federation, Identity: c.Identity, Words: c.Words, Sealed: p.Sealed, Chance: p.Chance, Logger: p.Logger,
 	})
-	c.jobs = append(c.jobs, c.Reader.Memory.Run)
+	c.Reader.News = &news.Store{Record: c.Record, Sealed: p.Sealed, Now: c.Ledger.Now, Logger: p.Logger}
+	c.jobs = append(c.jobs, c.Reader.Memory.Run, c.Reader.News.Run)
 	if c.Door != nil {
 		c.Reader.Names = c.Door.Name
 	}

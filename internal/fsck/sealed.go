@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sjnode/sjnode/internal/memory"
+	"github.com/sjnode/sjnode/internal/news"
 	"github.com/sjnode/sjnode/internal/people"
 	"github.com/sjnode/sjnode/internal/rounds"
 	"github.com/sjnode/sjnode/internal/words"
@@ -74,7 +75,7 @@ func (r *run) mendHolder(holder string, overdue bool, damaged []string) {
 	case !overdue && len(damaged) == 0:
 	case digest != "":
 		r.mend(detail, otherwise, func() error { return r.Words.Mend(r.ctx, digest) })
-	case overdue, people.IsProfile(holder), memory.IsNotes(holder): // a person can write a profile again, and a token needs no label
+	case overdue, people.IsProfile(holder), memory.IsNotes(holder), news.IsArticle(holder): // a profile or an article can be written again, and a token needs no label
 		r.mend(detail, otherwise, func() error { return r.Sealed.Remove(holder) })
 	default:
 		r.fault(Fault{Detail: detail, Fix: onlyCopy})

@@ -74,7 +74,7 @@ func (m Model) Check(table string) error {
 	if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Hostname() == "" || base.User != nil || base.RawQuery != "" || base.Fragment != "" {
 		need(false, "base_url", `must be the API's address with no password or query, such as "https://api.anthropic.com", "https://api.openai.com/v1" or "http://127.0.0.1:8080/v1"`)
 	} else {
-		need(m.KeyEnv == "" || base.Scheme == "https" || nearby(base.Hostname()), "base_url", "would send the key unencrypted; use https, or a loopback or private IP address")
+		need(m.KeyEnv == "" || base.Scheme == "https" || Nearby(base.Hostname()), "base_url", "would send the key unencrypted; use https, or a loopback or private IP address")
 	}
 	const price = "must be the US dollars that a million tokens cost, from 0 to 10000; write 0 for a model that is free"
 	need(m.InputPrice != nil && *m.InputPrice >= 0 && *m.InputPrice <= maxPrice, "input_price", price)
@@ -87,7 +87,8 @@ func (m Model) Check(table string) error {
 	return errors.Join(problems...)
 }
 
-func nearby(host string) bool {
+// Nearby reports whether a secret may go to a host unencrypted.
+func Nearby(host string) bool {
 	address, err := netip.ParseAddr(host)
 	return host == "localhost" || err == nil && (address.IsLoopback() || address.IsPrivate())
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/sjnode/sjnode/internal/identity"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/memory"
+	"github.com/sjnode/sjnode/internal/news"
 	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/swarm"
@@ -35,6 +36,7 @@ type Reader struct {
 	Names  func(ctx context.Context, log, observer string) string
 	Desk   *swarm.Desk
 	Memory *memory.Desk
+	News   *news.Store
 	// Role is "member", "follower" or "second-log".
 	Role string
 	// Closing is done once the node starts to stop, which ends every wait.

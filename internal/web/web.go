@@ -54,7 +54,7 @@ type site struct {
 
 // routes are the paths that are read, and forms those that are sent to.
 func (s *site) routes() map[string]http.Handler {
-	return merged(s.recordRoutes(), s.accountRoutes(), s.ideaRoutes(), s.fieldworkRoutes(), s.teamRoutes(), s.labRoutes(), s.memoryRoutes())
+	return merged(s.recordRoutes(), s.accountRoutes(), s.ideaRoutes(), s.fieldworkRoutes(), s.teamRoutes(), s.labRoutes(), s.newsRoutes(), s.memoryRoutes())
 }
 func (s *site) forms() map[string]http.Handler {
 	return merged(s.accountForms(), s.ideaForms(), s.fieldworkForms(), s.teamForms())
