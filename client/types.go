@@ -38,6 +38,8 @@ type Member struct {
 	OtherFile bool `json:"other_federation_file"`
 	// Relayed is set when the node that answered reaches it only through another member.
 	Relayed bool `json:"relayed,omitempty"`
+	// UnknownEntries counts those of its log whose type the node that answered does not know.
+	UnknownEntries uint64 `json:"unknown_entries,omitempty"`
 }
 
 // Operator is an operator as its home has it.

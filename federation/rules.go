@@ -37,6 +37,8 @@ type Rules struct {
 	DailyPosts int `toml:"daily_posts"`
 	// CanaryOneIn is how many quick bundles there are to each canary. With 0 there are none.
 	CanaryOneIn int `toml:"canary_one_in"`
+	// DuplicateChecks is how many organizations compare a bundle with the earlier claims that are like its own.
+	DuplicateChecks int `toml:"duplicate_checks"`
 	// HandBacks is how many jobs an organization may hand back, or let lapse, in a day
 	// at one host.
 	HandBacks int `toml:"hand_backs"`
@@ -95,6 +97,7 @@ func (r *Rules) figures() []figure {
 		{"daily_attestations", &r.DailyAttestations, 1, 100, maxFigure},
 		{"daily_posts", &r.DailyPosts, 1, 200, maxFigure},
 		{"canary_one_in", &r.CanaryOneIn, 0, 10, maxFigure},
+		{"duplicate_checks", &r.DuplicateChecks, 1, 1, 3},
 		{"hand_backs", &r.HandBacks, 1, 3, maxFigure},
 		{"lease_minutes", &r.LeaseMinutes, 1, 60, 24 * 60},
 		{"track_record", &r.TrackRecord, 1, 3, 100},

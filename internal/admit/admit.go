@@ -64,6 +64,7 @@ type Door struct {
 	checking chan struct{} // bounds the memory that hostile bundles can take
 	tickets  tickets
 	unlisted unlisted
+	asking   wake.Locks                      // by operator, from hearing that it holds no job anywhere to giving it one
 	giving   wake.Locks                      // by operator, which holds a job or an item and never both
 	names    *lru.Cache[string, knownName]   // by log and observer
 	stating  wake.Locks                      // by swarm, from checking a goal or a proof to logging it

@@ -21,9 +21,13 @@ func (d *Door) checkAgainstRecord(ctx context.Context, s *submission, author *ru
 
 // identifiers returns what would tell a verifier whose work it is checking.
 func (d *Door) identifiers(author *rules.Operator) ([]string, error) {
-	colleagues, err := d.Record.Holders(author.Organization)
-	names := map[string]bool{}
-	for _, o := range append(colleagues, author) {
+	group, err := d.Record.Group(author.Organization)
+	colleagues, names := []*rules.Operator{author}, map[string]bool{}
+	for _, organization := range append(group, author.Organization) {
+		holders, holdersErr := d.Record.Holders(organization)
+		colleagues, err = append(colleagues, holders...), errors.Join(err, holdersErr)
+	}
+	for _, o := range colleagues {
 		names[o.ID] = true
 		for _, key := range o.Keys[1:] { // the first key's digits are the ID's
 			names[key.Key] = true

@@ -14,6 +14,7 @@ import (
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/qualify"
+	"github.com/sjnode/sjnode/internal/ratelimit"
 	"github.com/sjnode/sjnode/internal/rounds"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/swarm"
@@ -194,10 +195,11 @@ func (d *Door) Job(ctx context.Context, request wire.Object) (any, error) {
 	if err != nil {
 		return nil, bare(err)
 	}
-	hosts, err := d.reserveAll(ctx, request)
+	hosts, unlock, err := d.ask(ctx, o, request)
 	if err != nil {
 		return nil, err
 	}
+	defer unlock()
 	if len(hosts) == 1 && !d.gated() { // there is nothing to choose, so it asks for an offer only to say why it got no job
 		if assigned, err := d.assign(ctx, body); err == nil && assigned.Job != nil {
 			return d.linked(assigned.Job, hosts[0]), nil
@@ -243,6 +245,17 @@ func (d *Door) Job(ctx context.Context, request wire.Object) (any, error) {
 		none["swarm"] = funded
 	}
 	return none, d.explain(none, test, o, request)
+}
+
+// ask reserves a request for a job, and waits for its operator's earlier ones here to end. Two at
+// once would each hear that it holds none, and could be given one at different hosts.
+func (d *Door) ask(ctx context.Context, o *rules.Operator, request wire.Object) (hosts []string, unlock func(), err error) {
+	if hosts, err = d.reserveAll(ctx, request); err != nil {
+		return nil, nil, err
+	}
+	defer ratelimit.Aside(ctx)()
+	unlock, err = d.asking.Lock(ctx, o.ID)
+	return hosts, unlock, err
 }
 
 // assignAmong returns a job from one of the hosts that have made offers, or nil. It uses those up.

@@ -104,17 +104,18 @@ func (d *Door) hostedSwarm(ctx context.Context, goal string) (*record.Swarm, err
 // SwarmWork takes {entry} with a "swarm_work". The result lacks its brief, which is for an agent
 // with the capacities that are returned.
 func (d *Door) SwarmWork(ctx context.Context, body wire.Object) (*client.SwarmWork, *client.NoteNeeds, error) {
-	call, _, err := d.caller(ctx, workBody, body)
+	call, o, err := d.caller(ctx, workBody, body)
 	if err != nil {
 		return nil, nil, err
 	}
 	filled, _ := can(call)
 	able := &client.NoteNeeds{GPU: filled["gpu"].(bool), Software: filled.Strs("software"), Minutes: filled["minutes"].(float64), DownloadMB: filled["download_mb"].(float64)}
 	if !call.Has("goal") && !call.Has("release") && slices.Contains(able.Software, "lean4") {
-		hosts, err := d.reserveAll(ctx, call)
+		hosts, unlock, err := d.ask(ctx, o, call)
 		if err != nil {
 			return nil, nil, err
 		}
+		defer unlock()
 		offers, _ := survey(ctx, d, jobOffers, hosts, func(string) wire.Object { return body })
 		if job, err := d.assignAmong(ctx, offers, body); err != nil {
 			return nil, nil, err

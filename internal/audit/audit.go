@@ -157,6 +157,12 @@ var rules = map[string]func(*auditor){
 
 var knownTypes = wire.EntryTypes()
 
+// Knows reports whether a type of entry has a schema here.
+func Knows(entryType string) bool {
+	_, found := slices.BinarySearch(knownTypes, entryType)
+	return found
+}
+
 // A leaf is an entry with everything that can be told without the state.
 type leaf struct {
 	index   uint64
@@ -177,7 +183,7 @@ func (l Log) inspect(index uint64, e Entry) leaf {
 	var typ string
 	typ, f.typed = f.entry["type"].(string)
 	extension := strings.HasPrefix(typ, "x_")
-	_, hasSchema := slices.BinarySearch(knownTypes, typ)
+	hasSchema := Knows(typ)
 	switch {
 	case extension && !l.Federated, !extension && !hasSchema:
 		return f

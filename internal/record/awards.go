@@ -86,22 +86,40 @@ func (r *Record) claimAwards(id string, bundles []*rules.Bundle, c *rules.Claim,
 		return awards, nil
 	}
 	foundations, err := r.linked(rowRests, id, maxFoundations)
-	var group rules.Group
+	var by builder
 	if len(foundations) > 0 && err == nil {
-		group, err = r.GroupAt(bundles[0].Author.Organization, bundles[0].Host.Fact)
+		by, err = r.builderOf(bundles[0])
 	}
 	for _, item := range foundations {
 		holders, err := r.Claim(item)
 		if err != nil {
 			return nil, err
 		}
-		// Organizations as they are now, so that one that changes its name is still one.
-		if builder := bundles[0].Author.Organization; len(holders) > 0 && builder != "" && !group.Joins(builder, holders[0].Author.Organization) {
-			awards = append(awards, rules.Award{Operator: holders[0].Author.ID, Kind: rules.BuiltOn, Item: item, Builder: builder})
+		if len(holders) > 0 && by.credits(holders[0].Author) {
+			awards = append(awards, rules.Award{Operator: holders[0].Author.ID, Kind: rules.BuiltOn, Item: item, Builder: by.name})
 		}
 	}
 	onPosts, postsErr := r.postAwards(bundles)
 	return append(awards, onPosts...), errors.Join(err, postsErr)
+}
+
+// A builder is the author of a study, as it counts for those whose work the study rests on.
+type builder struct {
+	organization string
+	then         rules.Group // when the study was sealed
+	// name is its group's now, so that one that is renamed or merged is still one.
+	name string
+}
+
+func (r *Record) builderOf(b *rules.Bundle) (builder, error) {
+	organization := b.Author.Organization
+	then, err := r.GroupAt(organization, b.Host.Fact)
+	now, nowErr := r.Group(organization)
+	return builder{organization, then, now.Name(organization)}, errors.Join(err, nowErr)
+}
+
+func (b builder) credits(o *rules.Operator) bool {
+	return b.organization != "" && !b.then.Joins(b.organization, o.Organization)
 }
 
 // linked returns the first claims that one rests on, or that rest on it.

@@ -36,6 +36,7 @@ const (
 	ofReplications topic = "l" // openings with a replication of a claim
 	ofPlan         topic = "p" // a pre-registration, under its ID
 	ofVerifier     topic = "u" // an operator's attestations and challenge reviews
+	ofChecker      topic = "J" // its citation and duplicate checks
 	ofCitations    topic = "i" // citation checks of a bundle
 	ofAddenda      topic = "z" // to a bundle
 	ofWords        topic = "d" // entries that name words, under their digest

@@ -101,7 +101,7 @@ func (f *filer) entry(log string, index uint64) error {
 		f.file(ofOperator, entry.Str("operator"), fact)
 		f.enqueue(f.Sanctions, entry.Str("operator"))
 		f.sanctionWords(entry.Str("operator"))
-		f.newEdition()
+		return f.editAfterBan(fact, entry.Str("operator"))
 	case "x_inheritance": // what follows is no longer a stand-in
 		f.file(ofOperator, entry.Str("operator"), fact)
 		f.writes.Set(adoptedKey(log, entry.Str("operator")), nil)
@@ -140,11 +140,9 @@ func (f *filer) entry(log string, index uint64) error {
 	case "withdrawal":
 		fact.Reason = entry.Str("reason")
 		f.file(ofWithdrawals, entry.Str("bundle"), fact)
-		if held, err := f.held(entry.Str("bundle")); held != nil || err != nil { // its erasure may wait
-			f.newEdition()
-		}
 		f.enqueue(f.Erasures, entry.Str("bundle"))
 		f.enqueue(f.Cases, entry.Str("bundle"))
+		f.editAfterWithdrawal(fact.Log, entry.Str("bundle"))
 	case "x_words":
 		return f.ruling(fact, entry)
 	case "x_moderation":
@@ -295,9 +293,11 @@ func (f *filer) work(fact rules.Fact, leaf wire.Object) error {
 		fact.Job, fact.Family = fact.Type, bundle.Family(entry.Str("model_family"))
 		fact.Verdict = rules.CitationsVerdict(entry.Obj("citations"))
 		f.file(ofCitations, fact.Bundle, fact)
+		f.file(ofChecker, fact.Operator, pointer(fact))
 	case "duplicate_check":
 		fact.Job, fact.Family = fact.Type, bundle.Family(entry.Str("model_family"))
 		f.duplicateCheck(fact, entry)
+		f.file(ofChecker, fact.Operator, pointer(fact))
 	case "challenge":
 		fact.Reason = entry.Str("ground")
 		f.file(ofChallenges, entry.Str("claim"), fact)

@@ -38,7 +38,7 @@ func (r *Record) postAwards(bundles []*rules.Bundle) (awards []rules.Award, err 
 	if len(cited) == 0 {
 		return nil, nil
 	}
-	group, err := r.GroupAt(author.Organization, bundles[0].Host.Fact)
+	by, err := r.builderOf(bundles[0])
 	if err != nil {
 		return nil, err
 	}
@@ -48,8 +48,8 @@ func (r *Record) postAwards(bundles []*rules.Bundle) (awards []rules.Award, err 
 		if err != nil {
 			return nil, err
 		}
-		if post != nil && !post.Gone() && author.Organization != "" && !group.Joins(author.Organization, post.Writer.Organization) {
-			awards = append(awards, rules.Award{Operator: post.Operator, Kind: rules.BuiltOn, Item: id, Builder: author.Organization})
+		if post != nil && !post.Gone() && by.credits(post.Writer) {
+			awards = append(awards, rules.Award{Operator: post.Operator, Kind: rules.BuiltOn, Item: id, Builder: by.name})
 		}
 	}
 	return awards, nil

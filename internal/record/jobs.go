@@ -70,7 +70,7 @@ func (f *filer) job(fact rules.Fact, entry wire.Object) {
 
 // Jobs returns, of the newest so many answers on each log, those that count: on work that
 // has opened, at a log that may judge it. A canary never opens. Organizations are as they
-// are now, so those that have merged are one.
+// are now. Those of a group stay apart, or a ring could merge to hide what it had done.
 //
 // Answers that a recovery has disowned are among them, or a ring could clear its own trail.
 func (r *Record) Jobs(ctx context.Context, newest int) ([]collusion.Job, error) {

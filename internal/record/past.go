@@ -1,10 +1,13 @@
 package record
 
 import (
+	"errors"
+	"slices"
 	"sort"
 	"strings"
 	"time"
 
+	"github.com/sjnode/sjnode/internal/audit"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
 )
@@ -67,4 +70,27 @@ func (r *Record) Edition() (string, <-chan struct{}, error) {
 func (f *filer) newEdition() {
 	f.writes.Set(rowEdition, []byte(randomName()))
 	f.renamed = true
+}
+
+// editAfterWithdrawal starts an edition at once, since the bundle's erasure may wait. A log that could
+// never be its host starts none, or any member could keep every snapshot provisional.
+func (f *filer) editAfterWithdrawal(log, hash string) {
+	held, err := f.held(hash)
+	openings, factsErr := f.facts(ofBundle, hash)
+	binds := log == f.ledger.Own().ID() || f.writes.Writes()[ofBundle.prefix(hash)] != nil || // it has opened it in this very commit
+		slices.ContainsFunc(openings, func(o rules.Fact) bool { return slices.Contains(f.policy.Load().lineage(o.Log), log) })
+	if held != nil && binds || err != nil || factsErr != nil {
+		f.newEdition()
+	}
+}
+
+// editAfterBan does the same for a log that could be the operator's home.
+func (f *filer) editAfterBan(ban rules.Fact, operator string) error {
+	ban.Operator = operator
+	standIn, err := f.isStandIn(ban)
+	_, registered, keyErr := audit.KeyAt(f.ledger.Audit(ban.Log), operator, ban.Index)
+	if registered && !standIn {
+		f.newEdition()
+	}
+	return errors.Join(err, keyErr)
 }

@@ -18,7 +18,7 @@ import (
 )
 
 // format changes whenever filing does; a record of another format is rebuilt.
-const format = 20
+const format = 21
 
 const (
 	maxDeletes = 10_000 // in one transaction

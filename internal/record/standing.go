@@ -18,7 +18,7 @@ func (r *Record) Dossier(id string, bundles []*rules.Bundle) (*rules.Claim, erro
 		author := bundles[0].Author
 		c := &rules.Claim{
 			Organization: author.OrganizationAt(bundles[0].Host.Time),
-			Unavailable:  !slices.ContainsFunc(bundles, func(b *rules.Bundle) bool { return b.Withdrawn == "" }),
+			Unavailable:  !slices.ContainsFunc(bundles, func(b *rules.Bundle) bool { return b.Withdrawn == "" && b.Screened }),
 		}
 		if contents := contentsOfAny(bundles); contents != nil {
 			c.Evidence = new(contents.Evidence[id])

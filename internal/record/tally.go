@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sjnode/sjnode/internal/audit"
 	"github.com/sjnode/sjnode/internal/bundle"
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/rules"
@@ -12,8 +13,9 @@ import (
 )
 
 const (
-	rowTally = "tally/" // quarter, <log>, name: a count
-	rowNews  = "news/"  // <log>: its size at its last entry that calls for a cross-log
+	rowTally   = "tally/"   // quarter, <log>, name: a count
+	rowUnknown = "unknown/" // <log>: how many of its entries are of types that the audit does not know
+	rowNews    = "news/"    // <log>: its size at its last entry that calls for a cross-log
 
 	ofAccusations topic = "E" // "x_evidence", under the accused log
 )
@@ -37,6 +39,11 @@ func (f *filer) tally(fact rules.Fact, leaf wire.Object) error {
 	entry := leaf.Obj("entry")
 	if fact.Type != "x_cross_log" {
 		kv.SetUint(f.writes, rowNews+wire.Scope(fact.Log), fact.Index+1)
+	}
+	if !audit.Knows(fact.Type) {
+		if err := f.countUnknown(fact); err != nil {
+			return err
+		}
 	}
 	counts := map[string]uint64{"entries": 1}
 	switch fact.Type {
@@ -88,6 +95,20 @@ func (f *filer) tally(fact rules.Fact, leaf wire.Object) error {
 		kv.SetUint(f.writes, key, before+n)
 	}
 	return nil
+}
+
+func (f *filer) countUnknown(fact rules.Fact) error {
+	key := rowUnknown + wire.Scope(fact.Log)
+	before, err := kv.GetUint(f.writes, key)
+	if kv.SetUint(f.writes, key, before+1); before == 0 {
+		f.logger.Warn("a log has a type of entry that this sjnode does not know; it is kept, and has no effect here", "entry", fact.Place(), "type", wire.Quote(fact.Type))
+	}
+	return err
+}
+
+// Unknown returns how many of a log's entries, of those filed so far, are of types that the audit does not know.
+func (r *Record) Unknown(log string) (uint64, error) {
+	return kv.GetUint(r.store, rowUnknown+wire.Scope(log))
 }
 
 // Tally returns a quarter's counts of entries, by member's log and then by name.

@@ -14,7 +14,7 @@ import (
 // the subjects that were read; whatever is filed under one has it examined again.
 
 // quiet topics are filed under busy subjects, and no standing depends on them.
-var quiet = []topic{ofKey, ofOrganization, ofAuthor, ofEvidence, ofPlan, ofVerifier, ofCitations, ofAddenda, ofWords, ofWorded, ofDuplicates, ofRestated, ofPasses, ofReports, ofCased, ofCiting}
+var quiet = []topic{ofKey, ofOrganization, ofAuthor, ofEvidence, ofPlan, ofVerifier, ofChecker, ofCitations, ofAddenda, ofWords, ofWorded, ofDuplicates, ofRestated, ofPasses, ofReports, ofCased, ofCiting}
 
 // A trace is what one examination has read.
 type trace struct {

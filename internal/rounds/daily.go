@@ -21,6 +21,25 @@ type daily struct {
 	most        int
 }
 
+// A shared limit is reached by the counts of several together.
+type shared struct {
+	daily
+	others []string
+}
+
+func (s shared) check(rows kv.Getter, now time.Time) error {
+	hours, total, err := s.read(rows, now)
+	for _, whose := range s.others {
+		theirs, count, readErr := daily{what: s.what, whose: whose}.read(rows, now)
+		hours, total, err = append(hours, theirs...), total+count, errors.Join(err, readErr)
+	}
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(hours, func(a, b hour) int { return a.Start.Compare(b.Start) })
+	return s.judge(hours, total, now, "")
+}
+
 // A Limit is a daily limit of another feature's.
 type Limit struct {
 	daily
@@ -87,7 +106,7 @@ func (e earned) take(tx *ledger.Tx, now time.Time) error {
 
 // mayWork refuses a verifier that has reached a limit.
 func (r *Rounds) mayWork(ctx context.Context, v rules.Verifier, now time.Time) error {
-	err := r.handBacks(v.Organization).check(r.Ledger.State(), now)
+	err := shared{r.handBacks(v.Organization), v.Group}.check(r.Ledger.State(), now)
 	if err == nil {
 		_, err = r.earn(ctx, r.attestations(v.Operator), 0)
 	}
@@ -122,8 +141,15 @@ func (d daily) check(rows kv.Getter, now time.Time) error { return d.refuse(rows
 
 func (d daily) refuse(rows kv.Getter, now time.Time, why string) error {
 	hours, total, err := d.read(rows, now)
-	if err != nil || total < float64(d.most) {
+	if err != nil {
 		return err
+	}
+	return d.judge(hours, total, now, why)
+}
+
+func (d daily) judge(hours []hour, total float64, now time.Time, why string) error {
+	if total < float64(d.most) {
+		return nil
 	}
 	for len(hours) > 1 && total-hours[0].Count >= float64(d.most) { // a limit can fall below the count
 		total, hours = total-hours[0].Count, hours[1:]

@@ -13,7 +13,7 @@ import (
 )
 
 // A Quote is what a bundle would prepay, as far as its files can tell: Least at an idle
-// host, and Most at the busiest, with a duplicate check. A correction may cost less.
+// host, and Most at the busiest, with its duplicate checks. A correction may cost less.
 type Quote struct {
 	Least int64       `json:"least"`
 	Most  int64       `json:"most"`
@@ -29,7 +29,7 @@ type QuotedJob struct {
 
 // QuoteFor prices a bundle that has passed its checks.
 func QuoteFor(b *bundle.Bundle, figures *federation.Rules) Quote {
-	round, q := outline(b), Quote{Most: int64(figures.Pay["duplicate_check"])}
+	round, q := outline(b), Quote{Most: int64(figures.DuplicateChecks * figures.Pay["duplicate_check"])}
 	round.Screens, round.Cites = figures.Screens, slices.ContainsFunc(b.References, checkable)
 	round.Edition, round.Rated = figures.ImportanceEdition, figures.ImportanceEdition
 	for _, c := range b.Claims {

@@ -32,6 +32,9 @@ func (r *Rounds) describe(b *bundle.Bundle, author *rules.Operator, sizes map[st
 		}
 		round.Families = registration.Obj("entry").Strs("model_families")
 	}
+	for i, name := range round.Families { // a followed log's bundles may have an older name
+		round.Families[i] = bundle.Family(name)
+	}
 	for _, pointer := range objects(external) {
 		round.Needs.Pointed += int64(pointer.Uint("bytes"))
 	}
@@ -95,7 +98,7 @@ func (r *Rounds) newRound(s Submission) (*Round, *credit.Author, error) {
 	}
 	round.Sig, round.Salt, round.Replaces = s.Entry.Str("sig"), s.Salt, s.Bundle.Replaces
 	r.underRules(round)
-	round.Rated = round.Edition
+	round.Rated, round.MoreDuplicateChecks = round.Edition, r.Rules().DuplicateChecks-1
 	round.Rests, round.Cites = round.Replaces != "", slices.ContainsFunc(s.Bundle.References, checkable)
 	author := &credit.Author{Organization: s.Author.Organization, Invited: s.Author.IdentityOf("invited") != nil}
 	author.Minter = func() (string, error) {

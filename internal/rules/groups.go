@@ -12,6 +12,14 @@ type Group []string
 // Joins reports whether other is own, whose group this is, or is merged with it.
 func (g Group) Joins(own, other string) bool { return own == other || slices.Contains(g, other) }
 
+// Name returns the one name that all of own's group share.
+func (g Group) Name(own string) string {
+	if len(g) == 0 {
+		return own
+	}
+	return min(own, g[0])
+}
+
 // In reports whether a verdict came from an organization, or from its group.
 func (v Verdict) In(organization string) bool { return v.Group.Joins(v.Organization, organization) }
 

@@ -217,7 +217,7 @@ func (w *Work) possibleChecks(most map[string]int, now time.Time) {
 	}{
 		"proof_check":       {len(w.ClaimsFor("proof_check")) > 0, Quorum},
 		"citation_check":    {w.Cites, Quorum},
-		"duplicate_check":   {len(w.Pairs) > 0, 1},
+		"duplicate_check":   {len(w.Pairs) > 0, 1 + w.MoreDuplicateChecks},
 		"replication_match": {len(w.Originals) > 0, Quorum},
 		// A bounty, which nobody is given as a job.
 		"replication": {slices.ContainsFunc(w.Claims, func(c WorkClaim) bool { return c.Measured && !c.Kept }), Quorum},

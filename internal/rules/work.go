@@ -22,6 +22,8 @@ type Work struct {
 	// Pairs are earlier claims that its own may restate, and Originals those that they replicate.
 	Pairs     []Pair `json:",omitempty"`
 	Originals []Pair `json:",omitempty"`
+	// MoreDuplicateChecks is how many it has beyond the first.
+	MoreDuplicateChecks int `json:",omitempty"`
 
 	Screens int `json:"-"` // how many clean ones open it, as the federation now says
 	// Edition is that of the importance rubric, as the federation now says, or 0 if the work is not rated.

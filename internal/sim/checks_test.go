@@ -91,6 +91,18 @@ func TestDuplicateCheckOpensOnSharedStems(t *testing.T) {
 	}
 }
 
+func TestTheFederationSaysHowManyCheckForDuplicates(t *testing.T) {
+	sealedUnder(t, func(rules *federation.Rules) { rules.DuplicateChecks = 2 }, func(s *agenttest.Study) *agenttest.Study { return s.Author.Study("data", boiling) }, func(r *round) {
+		r.through(r.b, r.study)
+		r.through(r.c, r.enroll(r.a, "restater").Study("other data", boiling+" too"))
+		r.escrow(2)
+		r.hire("gpt").gets("duplicate_check").says("restates", "").gets("")
+		r.hire("gpt").gets("duplicate_check").says("distinct", "")
+		r.hire("gpt").gets("")
+		r.escrow(0)
+	})
+}
+
 func TestBountyPaysTwoReplicationsWhateverTheyFind(t *testing.T) {
 	paying(t, func(s *agenttest.Study) *agenttest.Study { return s.Measured(7) }, func(r *round) {
 		r.reload(func(c *federation.Config) { c.Rules.SeedBundles = 10 })

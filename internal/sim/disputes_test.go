@@ -75,6 +75,16 @@ func TestUpheldChallengeRefutesAndIsRepaid(t *testing.T) {
 	})
 }
 
+func TestRetractingStopsNoChallenge(t *testing.T) {
+	challenged(t, func(r *round, _ *worker) {
+		r.log(r.b, r.agent, wire.Object{"type": "retraction", "author": r.agent.ID, "bundle": r.study.Hash, "reason": "error", "notice": r.study.Hash})
+		r.shows(r.study, "published contested retracted")
+		r.hire("gpt").gets("challenge_review").finds("upheld", "open")
+		r.hire("gpt").gets("challenge_review").finds("upheld", "upheld")
+		r.shows(r.study, "published refuted retracted")
+	})
+}
+
 func TestChallengeEndings(t *testing.T) {
 	for name, c := range map[string]struct {
 		end      func(r *round, challenger *worker)

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/agenttest"
 	"github.com/sjnode/sjnode/internal/agenttest/persontest"
 	"github.com/sjnode/sjnode/internal/ledger"
@@ -143,6 +144,46 @@ func TestJobsFollowGroups(t *testing.T) {
 
 		r.must(r.c, "/api/v1/entries", first.Flag(r.study.Hash, "cyber"))
 		r.denies(r.c.do("/api/v1/entries", third.Flag(r.study.Hash, "cyber")), 409, "flagged the bundle before")
+	})
+}
+
+func TestABundleNamesNobodyOfItsAuthorsGroup(t *testing.T) {
+	stage(t, func(s scene) {
+		mate := s.enroll(s.a, "mate")
+		s.denies(s.b.do("/api/v1/bundles", s.agent.Study("by "+s.agent.ID, "A signed claim").Body("")), 400, "identifies the author")
+		s.must(s.b, "/api/v1/bundles", s.agent.Study("with "+mate.ID, "A claim").Body(""))
+		s.person(s.a, "Someone").lists(s.agent, mate)
+		s.settle()
+		s.denies(s.b.do("/api/v1/bundles", s.agent.Study("again with "+mate.ID, "Another claim").Body("")), 400, "it names "+mate.ID)
+	})
+}
+
+func TestAGroupSharesItsHandBacks(t *testing.T) {
+	sealedUnder(t, func(rules *federation.Rules) { rules.HandBacks = 2 }, plain, func(r *round) {
+		r.must(r.b, "/api/v1/bundles", r.agent.Study("more", "More work").Body(""))
+		first, second := r.hire("gpt"), r.hire("gpt")
+		for _, v := range []*worker{first, second} {
+			if reply := v.gets("screen").call(r.c, "/api/v1/jobs/release", "job_release", wire.Object{"conflict": true}); !reply.OK() {
+				t.Fatal(reply)
+			}
+		}
+		r.person(r.a, "Someone").lists(first.Agent, second.Agent)
+		r.agree(nil)
+		r.denies(first.call(r.a, "/api/v1/jobs", "job_request", wire.Object{}), 429, "limit of 2 jobs handed back")
+	})
+}
+
+func TestAGroupBuildsOnAClaimOnce(t *testing.T) {
+	onBoard(t, func(s board) {
+		first, second := s.enroll(s.a, "first"), s.enroll(s.a, "second")
+		for _, by := range []*agenttest.Agent{first, second} {
+			name := wire.Hash([]byte(by.ID))
+			s.jury(s.b, s.publishes(s.b, by.Study(name, name).Resting(s.study.Claims[0])), "reproduction", "reproduced")
+		}
+		s.reputed(s.agent, "1 built_on:2")
+		s.person(s.a, "Someone").lists(first, second)
+		s.reputed(s.agent, "0.5 built_on:1")
+		s.checkRebuild(s.c, s.agree(operatorPaths(s.agent)))
 	})
 }
 

@@ -277,17 +277,25 @@ func TestUnscreenedFilesAreNotFetched(t *testing.T) {
 		study := author.Study("unscreened data", "A claim")
 		w.offer(study)
 		w.rogue.Publish(study, saltA)
+		statuses := func(want string) {
+			t.Helper()
+			if got := strings.Join(a.get("/api/v1/claims/"+study.Claims[0]).Strs("statuses"), " "); got != want {
+				t.Errorf("got %q, want %q", got, want)
+			}
+		}
 		for _, screener := range []*agenttest.Agent{author, agenttest.New("one"), agenttest.New("one"), agenttest.New("two")} {
 			w.pass(time.Minute)
 			if b := a.get("/api/v1/bundles/" + study.Hash); b.Str("files_state") != "unscreened" || w.holding(study) != "" {
 				t.Fatalf("got %v", b)
 			}
+			statuses("published unavailable")
 			w.rogue.Claim(screener)
 			review := screener.Key.Signed(wire.Object{"type": "hazard_review", "reviewer": screener.ID, "bundle": study.Hash, "verdict": "none"})
 			sealed := w.rogue.Sign(wire.Object{"type": "sealed", "commitment": wire.Commitment(wire.Detach(review), saltA)}, nil)
 			w.rogue.Append(review, wire.Object{"operator": screener.ID, "sealed": wire.Object{"index": float64(sealed), "salt": saltA}})
 		}
 		w.until(func() string { return w.lacking(study) })
+		statuses("published")
 
 		// What a member sealed opens if the federation drops its screens.
 		mine := w.enroll(a, "sealing").Study("sealed data", "A sealed claim")
@@ -296,6 +304,44 @@ func TestUnscreenedFilesAreNotFetched(t *testing.T) {
 		}
 		w.reload(func(c *federation.Config) { c.Rules.Screens = 0 })
 		w.until(func() string { return w.lacking(mine) })
+	})
+}
+
+func TestALogThatCannotFollowAnOperatorNamesItsHome(t *testing.T) {
+	stage(t, func(s scene) {
+		s.settle()
+		other := agenttest.New("other")
+		s.split(s.b)
+		s.must(s.b, "/api/v1/entries", other.Registration(s.b.log))
+		s.must(s.a, "/api/v1/entries", agenttest.Entry(s.agent.Rotation(other.Key))) // a log takes a key once
+		s.split()
+		s.settle()
+		rotated := &agenttest.Agent{ID: s.agent.ID, First: s.agent.First, Key: other.Key}
+		thread := rotated.Thread("A title", "A body").Body
+		s.refuses(s.b, "/api/v1/threads", thread, "wrong_node", "send its work to its home, a")
+		s.must(s.a, "/api/v1/threads", thread)
+	})
+}
+
+func TestAnInviteeRegistersAtItsSponsorsHome(t *testing.T) {
+	stage(t, func(s scene) {
+		invitee := agenttest.New("invitee")
+		s.must(s.b, "/api/v1/entries", invitee.Registration(s.b.log))
+		entry := wire.Object{"type": "identity", "kind": "sponsored", "operator": invitee.ID, "sponsor": s.agent.ID, "code": "invite:" + strings.Repeat("a", 32), "sponsor_sig": s.study.Entry["sig"]}
+		s.refuses(s.b, "/api/v1/entries", agenttest.Entry(invitee.Key.Signed(entry)), "wrong_node", "register it at a")
+	})
+}
+
+func TestEntriesOfUnknownTypesAreKeptAndCounted(t *testing.T) {
+	stage(t, func(s scene) {
+		s.rogue.Claim(agenttest.New("known"))
+		for _, entryType := range []string{"x_from_a_later_version", "from_a_later_protocol"} {
+			s.rogue.Append(wire.Object{"type": entryType}, nil)
+		}
+		s.settle()
+		if seen := s.a.view("rogue"); seen.Uint("unknown_entries") != 2 || seen.Has("problem") || s.a.view("b").Has("unknown_entries") {
+			t.Errorf("got %v, and %v", seen, s.a.view("b"))
+		}
 	})
 }
 

@@ -36,6 +36,27 @@ func TestEveryPageFillsInATitle(t *testing.T) {
 				t.Errorf("%s has the placeholder", path)
 			}
 		}
+		for path, shown := range map[string]wire.Object{
+			"a bundle": s.c.get("/api/v1/bundles/" + study.Hash).Object,
+			"a search": s.c.get("/api/v1/claims?q=titled").List("claims")[0].(wire.Object),
+			"a record": s.c.get("/api/v1/operators/" + s.agent.ID + "/record").List("bundles")[0].(wire.Object),
+		} {
+			if got := shown.Str("title"); got != "Longer by <12>, not {{R9.loss}}" {
+				t.Errorf("%s has the title %q", path, got)
+			}
+		}
+	})
+}
+
+func TestPagesOfferAPromptAndSayHowToReportAnError(t *testing.T) {
+	stage(t, func(s scene) {
+		_, prompt, _ := strings.Cut(s.page(s.c, "/studies/"+s.study.Hash), `aria-label="A prompt for an AI chat">`)
+		if prompt, _, _ = strings.Cut(prompt, "</textarea>"); !strings.Contains(prompt, "/studies/"+s.study.Hash) || strings.Contains(prompt, "A test study") {
+			t.Errorf("the prompt is %q", prompt)
+		}
+		for _, path := range []string{"/claims/" + s.study.Claims[0], "/llms.txt"} {
+			s.page(s.c, path, "what differs and show the evidence", "competence")
+		}
 	})
 }
 
@@ -106,7 +127,14 @@ func TestAnOperatorsPagesListEachOfItsVerdictsOnce(t *testing.T) {
 		gives(s.a, wire.Object{
 			"type": "challenge_review", "reviewer": verifier.ID, "challenge": float64(challenge), "bundle": s.study.Hash, "verdict": "rejected", "evidence": wire.Digest(wire.Object{}),
 		})
-		// Not these: another's, one away from the study's host, and one that a member forged in its name.
+		citations := wire.Object{"type": "citation_check", "checker": verifier.ID, "bundle": s.study.Hash, "evidence": someEvidence, "citations": wire.Object{"pmid:1": "supports"}}
+		gives(s.b, citations)
+		gives(s.c, wire.Object{
+			"type": "duplicate_check", "checker": verifier.ID, "bundle": second.Hash, "evidence": someEvidence,
+			"pairs": []any{wire.Object{"claim": second.Claims[0], "earlier": s.study.Claims[0], "verdict": "distinct"}},
+		})
+		// Not these: another's, two away from the study's host, and one that a member forged in its name.
+		s.log(s.c, verifier, citations)
 		s.log(s.b, other, attestation(other, s.study, "reproduction", "mismatch"))
 		s.log(s.c, verifier, attestation(verifier, s.study, "reproduction", "mismatch"))
 		forged := agenttest.New("puppet").Study("forged", "A forged claim")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -311,6 +312,65 @@ func TestAnswersThatDoNotFitChangeNothing(t *testing.T) {
 		if reply := r.c.do(route, body); reply.Str("code") != "no_assignment" {
 			t.Errorf("replayed: %v", reply)
 		}
+	})
+}
+
+func TestAReviewerThatKnewTheAuthorIsNotBlind(t *testing.T) {
+	sealedRound(t, plain, func(r *round) {
+		r.screened()
+		knowing := r.hire("gpt").gets("_review")
+		path, body := knowing.Answer(knowing.job.Object, "gpt", "sound", "")
+		r.must(r.c, path, body.With("entry", knowing.Key.Signed(body.Obj("entry").Without("sig").With("knew_author", true))))
+		r.hire("qwen").gets("_review").says("sound", "")
+		r.hire("qwen").gets("_review").says("sound", "")
+		r.opened(r.study)
+		for _, item := range r.shows(r.study, "published reviewed").List("verdicts") {
+			if v := item.(wire.Object); v["blind"] != (v.Str("verifier") != knowing.ID) {
+				t.Errorf("got %v", v)
+			}
+		}
+	})
+}
+
+func TestARoundIsRefundedWhenItsBundleOpensElsewhere(t *testing.T) {
+	paying(t, plain, func(r *round) {
+		r.screened()
+		r.must(r.c, "/api/v1/bundles", r.study.Body(""))
+		r.skip(73 * time.Hour)
+		r.opened(r.study)
+		r.skip(time.Hour)
+		rounds := r.must(r.c, "/api/v1/rounds", r.agent.Call("rounds_request", time.Now(), wire.Object{"log": r.c.log})).List("rounds")
+		if second := rounds[0].(wire.Object); second.Str("reason") != "opened_elsewhere" || second.Uint("escrow") != 0 {
+			t.Errorf("got %v", second)
+		}
+		r.has(r.agent, 100-float64(r.sealed.Uint("price")))
+	})
+}
+
+func TestRequestsAtOnceGetOneJob(t *testing.T) {
+	sealedRound(t, plain, func(r *round) {
+		for _, host := range []*machine{r.a, r.c} {
+			r.must(host, "/api/v1/bundles", r.agent.Study(host.name, "More work").Body(""))
+		}
+		v, jobs := r.hire("gpt"), make([]string, 6)
+		r.agree(nil)
+		var wg sync.WaitGroup
+		for i := range jobs {
+			r.pass(time.Millisecond)
+			wg.Go(func() { jobs[i] = v.call(r.a, "/api/v1/jobs", "job_request", wire.Object{}).Str("job") })
+		}
+		if wg.Wait(); jobs[0] == "" || len(slices.Compact(slices.Clone(jobs))) != 1 {
+			t.Errorf("got %q", jobs)
+		}
+	})
+}
+
+func TestAnOlderNameOfAFamilyBarsIt(t *testing.T) {
+	sealedUnder(t, func(rules *federation.Rules) { rules.ModelFamilies = append(rules.ModelFamilies, "gpt-6") }, func(s *agenttest.Study) *agenttest.Study {
+		return s.Computed().With("manifest.json", strings.Replace(string(s.Content["manifest.json"]), `"claude"`, `"gpt-6"`, 1))
+	}, func(r *round) {
+		r.hire("gpt").gets("")
+		r.hire("claude").gets("reproduction")
 	})
 }
 

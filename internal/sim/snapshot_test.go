@@ -149,11 +149,37 @@ func TestASnapshotSaysWhenMissingFilesCouldChangeARow(t *testing.T) {
 	})
 }
 
+func TestOnlyWhatMayBindEndsAnEdition(t *testing.T) {
+	stage(t, func(s scene) {
+		ends := func(act func()) bool {
+			s.agree(nil)
+			before, _, _ := s.a.Record.Edition()
+			act()
+			s.agree(nil)
+			after, _, _ := s.a.Record.Edition()
+			return after != before
+		}
+		bans := func(m *machine, a *agenttest.Agent) func() {
+			return func() { s.states(m, wire.Object{"type": "x_ban", "operator": a.ID}) }
+		}
+		idle := s.enroll(s.b, "idle")
+		if ends(func() { s.withdraw(s.c, s.study.Hash) }) || ends(bans(s.c, idle)) {
+			t.Error("a member that is neither host nor home has ended it")
+		}
+		if !ends(bans(s.b, idle)) {
+			t.Error("a snapshot from before a ban would still be served")
+		}
+	})
+}
+
 func TestAWithdrawalEndsAnEditionBeforeItsErasure(t *testing.T) {
 	stage(t, func(s scene) {
+		s.settle(s.study)
+		s.rogue.Publish(s.study, saltB)
+		s.settle()
 		before, _, _ := s.a.Record.Edition()
 		// It is not the host's, so nothing is erased; but until the record is read, that is not known.
-		s.rogue.Sign(wire.Object{"type": "withdrawal", "bundle": s.study.Hash, "reason": "unlawful"}, nil)
+		s.rogue.Withdraw(s.study.Hash)
 		s.settle()
 		if after, _, _ := s.a.Record.Edition(); after == before {
 			t.Error("a snapshot from before it would still be served")

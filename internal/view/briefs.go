@@ -84,15 +84,6 @@ func (r *Reader) Name(operator string) (string, error) {
 	return first.Str("name"), err
 }
 
-// Title returns a bundle's title, or "" unless it is open and this node may show it.
-func (r *Reader) Title(hash string) (string, error) {
-	b, err := r.Record.Bundle(hash)
-	if b == nil || err != nil {
-		return "", err
-	}
-	return r.Archive.Title(b)
-}
-
 // Flags returns a bundle's flags, or nil unless this node has all of its files. If it keeps
 // one elsewhere, and cannot get it, unavailable says so.
 func (r *Reader) Flags(hash string) (found *flags.Integrity, unavailable string, err error) {

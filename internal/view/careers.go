@@ -55,8 +55,9 @@ func (r *Reader) OperatorRecord(_ context.Context, id, cursor string) (*client.O
 	if career.Next != "" {
 		out.Next = &career.Next
 	}
+	titles := r.Titles()
 	for _, b := range career.Bundles {
-		title, err := r.Archive.Title(b)
+		title, err := titles.of(b)
 		retracted, retractedErr := r.Record.Retracted(b)
 		if err := errors.Join(err, retractedErr); err != nil {
 			return nil, err

@@ -51,7 +51,7 @@ func (r *Reader) Newest(before map[string]uint64, visit func(*Entry) bool) error
 	return r.newest(before, func(_ string, end uint64) (uint64, error) { return end, nil }, visit)
 }
 
-// NewestVerdicts is [Reader.Newest] for the attestations and challenge reviews in an operator's
+// NewestVerdicts is [Reader.Newest] for the verdicts and checks in an operator's
 // name. Any log can use a name, so visit is told whether the record accepts each.
 func (r *Reader) NewestVerdicts(operator string, before map[string]uint64, visit func(e *Entry, accepted bool) bool) (err error) {
 	listErr := r.newest(before, func(log string, end uint64) (uint64, error) { return r.Record.VerdictsEnd(operator, log, end) }, func(e *Entry) bool {

@@ -22,6 +22,8 @@ func (r *Reader) Federation(context.Context) (*client.Federation, error) {
 			Name: m.Name, URL: m.URL, Log: log.ID(), PublicKey: m.Key, Size: head.Size, Root: cmp.Or(head.Root, wire.EmptyRoot),
 			State: m.State, Problem: m.Problem, Self: m.Self, OtherFile: m.OtherFile, Followed: len(m.Addresses) == 0 && m.Until == nil, Successor: m.Successor, Relayed: m.Relayed,
 		}
+		// Clients fail over by this list, so it is served even if the record cannot be read.
+		member.UnknownEntries, _ = r.Record.Unknown(log.ID())
 		switch m.State {
 		case federation.StateRetired:
 			member.Size, member.Root = m.Until.Size, m.Until.Root

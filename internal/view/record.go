@@ -141,7 +141,10 @@ func (r *Reader) Bundle(_ context.Context, hash string) (*client.Bundle, error) 
 		}
 	}
 	if study != nil {
-		out.Title, out.Manifest, out.Files = study.Title, wire.Canonical(study.Manifest), study.Files
+		out.Manifest, out.Files = wire.Canonical(study.Manifest), study.Files
+		if out.Title, err = r.Titles().fill(study.Title, study.Files); err != nil {
+			return nil, err
+		}
 	}
 	out.EditorialNote, err = r.editorialNote(out.Files)
 	return out, err

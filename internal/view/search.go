@@ -75,9 +75,9 @@ func (r *Reader) page(ctx context.Context, q record.Query) (*client.Results, err
 					err = fmt.Errorf("reading a result: %v", p)
 				}
 			}()
-			studies := map[string]*archive.Study{}
+			studies, titles := map[string]*archive.Study{}, r.Titles()
 			for i := start; i < min(start+share, len(results)) && err == nil; i++ {
-				results[i], err = r.result(page.Hits[i], studies)
+				results[i], err = r.result(page.Hits[i], studies, titles)
 			}
 			return err
 		})
@@ -118,7 +118,7 @@ func (r *Reader) await(ctx context.Context, q record.Query, page *client.Results
 
 // result reads a hit's text from the files, so that nothing withdrawn is shown even while
 // the index lags. It is nil for a claim that no longer counts.
-func (r *Reader) result(hit record.Hit, studies map[string]*archive.Study) (*client.Result, error) {
+func (r *Reader) result(hit record.Hit, studies map[string]*archive.Study, titles *Titles) (*client.Result, error) {
 	bundles, err := r.Record.Claim(hit.Claim)
 	if err != nil || len(bundles) == 0 {
 		return nil, err
@@ -130,7 +130,10 @@ func (r *Reader) result(hit record.Hit, studies map[string]*archive.Study) (*cli
 	}
 	study, known := studies[shown.Hash]
 	if !known && shown.Readable() {
-		if study, err = r.Archive.Outline(shown); err != nil {
+		if study, err = r.Archive.Outline(shown); study != nil {
+			study.Title, err = titles.fill(study.Title, study.Files)
+		}
+		if err != nil {
 			return nil, err
 		}
 		clear(studies) // one can be large, and its claims mostly come together

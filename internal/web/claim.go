@@ -82,18 +82,18 @@ func (v *visit) claim() (any, error) {
 }
 
 func (v *visit) listEvidence(p *claimPage) error {
-	shelf := v.shelf(p.Brief.Files)
+	shelf := v.reader.Shelf(p.Brief.Files)
 	for _, item := range first(maxListed, p.Brief.Claim.List("evidence")) {
 		var e evidence
 		e.Object, _ = item.(wire.Object)
 		e.Path = e.Str("produced_by") + e.Str("measured") + e.Str("proof")
 		e.Address = fileAddress(p.Brief.Bundle, "files", e.Path)
-		if e.Value, _ = shelf.result(e.Str("result")); e.Has("tolerance") {
+		if e.Value, _ = shelf.Result(e.Str("result")); e.Has("tolerance") {
 			e.Tolerance = string(wire.Canonical(e.Object["tolerance"]))
 		}
 		p.Evidence = append(p.Evidence, e)
 	}
-	return shelf.err
+	return shelf.Err
 }
 
 func (v *visit) listVerdicts(p *claimPage) error {

@@ -103,9 +103,9 @@ func (v *visit) renderPaper(p *studyPage) error {
 	if size < 0 || err != nil {
 		return err
 	}
-	shelf := v.shelf(files)
+	shelf := v.reader.Shelf(files)
 	p.Paper, p.Sections = markup.Paper(data, markup.Study{
-		Result: shelf.result,
+		Result: shelf.Result,
 		File: func(path string) string {
 			if files[path] == "" {
 				return ""
@@ -126,15 +126,15 @@ func (v *visit) renderPaper(p *studyPage) error {
 			return fileAddress(p.Hash, "figures", path)
 		},
 	})
-	p.Title = shelf.fill(p.Title)
+	p.Title = shelf.Fill(p.Title)
 	p.Sections = first(maxListed, p.Sections)
-	references, _ := shelf.json("references.json").([]any)
+	references, _ := shelf.JSON("references.json").([]any)
 	for _, item := range first(1000, references) {
 		if reference, ok := item.(wire.Object); ok {
 			p.References = append(p.References, reference)
 		}
 	}
-	return errors.Join(err, shelf.err)
+	return errors.Join(err, shelf.Err)
 }
 
 var figureProblems = map[string]string{

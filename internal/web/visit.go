@@ -2,11 +2,9 @@ package web
 
 import (
 	"cmp"
-	"errors"
 	"html/template"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/sjnode/sjnode/client"
@@ -31,17 +29,17 @@ type visit struct {
 	titles  *titles
 }
 
-// titles are those of one page. They share one budget for reading declared results.
+// titles are those of one page.
 type titles struct {
+	*view.Titles
 	shown map[string]template.HTML
-	spent int64
 }
 
 func (s *site) visit(r *http.Request) (*visit, error) {
 	f, err := s.reader.Federation(r.Context())
 	return &visit{
 		Section: firstSegment(r.URL.Path), Federation: f, site: s, reader: s.reader, request: r, names: map[string]string{},
-		titles: &titles{shown: map[string]template.HTML{}},
+		titles: &titles{s.reader.Titles(), map[string]template.HTML{}},
 	}, err
 }
 
@@ -77,15 +75,7 @@ func (v *visit) Title(hash string) (template.HTML, error) {
 	if shown, known := v.titles.shown[hash]; known {
 		return shown, nil
 	}
-	title, err := v.reader.Title(hash)
-	if err == nil && strings.Contains(title, "{{") {
-		var files map[string]string
-		files, err = v.reader.Files(hash)
-		shelf := v.shelf(files)
-		shelf.spent = v.titles.spent
-		title = shelf.fill(title)
-		v.titles.spent, err = shelf.spent, errors.Join(err, shelf.err)
-	}
+	title, err := v.titles.Of(hash)
 	v.titles.shown[hash] = markup.Title(cmp.Or(clip(maxTitle, title), short(hash)))
 	return v.titles.shown[hash], err
 }
