@@ -35,9 +35,9 @@ var rows = [][]string{
 	{"internal/admit", "internal/recovery", "internal/backup", "internal/fsck", "internal/view", "internal/snapshot", "internal/mcp"},
 	{"internal/api", "internal/web", "internal/metrics"},
 	{"internal/core"},
-	{"node"},
-	{"testnet", "internal/sim", "internal/roster"},
-	{"internal/nightly", "internal/doctor", "internal/bench"},
+	{"internal/node"},
+	{"node", "testnet", "internal/sim", "internal/roster"},
+	{"internal/nightly", "internal/doctor", "internal/bench", "internal/demo"},
 	{"cmd/sjnode"},
 }
 
@@ -120,7 +120,7 @@ func TestTheNodeCallsNoModel(t *testing.T) {
 			}
 		}
 	}
-	for _, serving := range []string{"node", "internal/core", "internal/api", "internal/web"} {
+	for _, serving := range []string{"node", "internal/node", "internal/core", "internal/api", "internal/web"} {
 		if next, reaches := through[serving]; reaches {
 			t.Errorf("%s reaches internal/llm by importing %s", serving, next)
 		}

@@ -11,6 +11,8 @@
 // On the network, a file of at most 1 MiB is one raw block, so its digest is
 // its CID. A larger one is a UnixFS DAG, whose root a peer suggests and the
 // digest confirms.
+//
+// Begin with [OpenPublic] or [OpenSealed]. [NewExchange] puts a public store on the network.
 package blockstore
 
 import (

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	bsmsg "github.com/ipfs/boxo/bitswap/message"
@@ -44,7 +43,7 @@ type Exchange struct {
 	// patience is the unit of every wait for a peer. Tests change it.
 	patience time.Duration
 
-	withheld atomic.Pointer[func() bool]
+	withheld func() bool // may be nil
 
 	ctx       context.Context // ends at Close, and forbids dialling
 	cancel    context.CancelFunc
@@ -58,14 +57,22 @@ type Exchange struct {
 	conduct map[peer.ID]conduct // of connected peers that have let us down
 }
 
+// ExchangeOptions are all optional.
+type ExchangeOptions struct {
+	// Withhold, if set, has the exchange serve nothing whenever it returns true. It must not block.
+	Withhold func() bool
+	Logger   *slog.Logger // nil discards
+}
+
 // NewExchange starts an exchange on h, which may have only one. It works with
-// peers that connect before or after. The logger may be nil.
-func NewExchange(h host.Host, p *Public, logger *slog.Logger) (*Exchange, error) {
+// peers that connect before or after.
+func NewExchange(h host.Host, p *Public, opts ExchangeOptions) (*Exchange, error) {
 	for _, id := range h.Mux().Protocols() {
 		if id == askProtocol || id == bsnet.ProtocolBitswap {
 			return nil, errors.New("blockstore: the host already runs bitswap: close its exchange first")
 		}
 	}
+	logger := opts.Logger
 	if logger == nil {
 		logger = slog.New(slog.DiscardHandler)
 	}
@@ -75,6 +82,7 @@ func NewExchange(h host.Host, p *Public, logger *slog.Logger) (*Exchange, error)
 		log:      logger,
 		net:      bsnet.NewFromIpfsHost(h, bsnet.SupportedProtocols([]protocol.ID{bsnet.ProtocolBitswap})),
 		patience: defaultPatience,
+		withheld: opts.Withhold,
 		waiting:  make(map[want][]*session),
 		lines:    make(map[peer.ID]*line),
 		conduct:  make(map[peer.ID]conduct),
@@ -99,13 +107,7 @@ func NewExchange(h host.Host, p *Public, logger *slog.Logger) (*Exchange, error)
 	return e, nil
 }
 
-// Withhold has the exchange serve nothing whenever withheld, which must not block, returns true.
-func (e *Exchange) Withhold(withheld func() bool) { e.withheld.Store(&withheld) }
-
-func (e *Exchange) serving() bool {
-	withheld := e.withheld.Load()
-	return withheld == nil || !(*withheld)()
-}
+func (e *Exchange) serving() bool { return e.withheld == nil || !e.withheld() }
 
 // Close stops serving, fails any Fetch, and waits for them. The host and the
 // store stay open.

@@ -62,7 +62,7 @@ type node struct {
 func newNodeOn(t testing.TB, h host.Host, files ...[]byte) node {
 	s, p := newStores(t)
 	must(t, p.Put(files...))
-	e, err := NewExchange(h, p, nil)
+	e, err := NewExchange(h, p, ExchangeOptions{})
 	must(t, err)
 	t.Cleanup(func() {
 		must(t, e.Close())
@@ -94,12 +94,12 @@ func TestFetchThroughTwoHops(t *testing.T) {
 	c, fromB := newClient(t, b.host)
 
 	digests := digestsOf(append(files, x)...)
-	wantError(t, c.Fetch(t.Context(), append(fromA, fromB...), MaxFileSize, digests...), ErrNotFound)
+	wantError(t, c.Fetch(t.Context(), Sources{Peers: append(fromA, fromB...)}, MaxFileSize, digests...), ErrNotFound)
 	wantEmpty(t, c.public)
-	must(t, b.Fetch(t.Context(), fromA, MaxFileSize, digests...))
-	must(t, c.Fetch(t.Context(), fromB, MaxFileSize, digests...))
+	must(t, b.Fetch(t.Context(), Sources{Peers: fromA}, MaxFileSize, digests...))
+	must(t, c.Fetch(t.Context(), Sources{Peers: fromB}, MaxFileSize, digests...))
 	wantFiles(t, c.public.Open, files...)
-	must(t, c.Fetch(t.Context(), nil, MaxFileSize, digests...))
+	must(t, c.Fetch(t.Context(), Sources{}, MaxFileSize, digests...))
 }
 
 func TestFetchStoresWhatItCan(t *testing.T) {
@@ -107,8 +107,8 @@ func TestFetchStoresWhatItCan(t *testing.T) {
 	a, b := newNode(t, one, big), newNode(t, two)
 	c, peers := newClient(t, a.host, b.host)
 
-	wantError(t, c.Fetch(t.Context(), peers[:1], 100, digestOf(two)), ErrNotFound) // only the peers given
-	err := c.Fetch(t.Context(), peers, 100, digestsOf(late, big, one, two)...)
+	wantError(t, c.Fetch(t.Context(), Sources{Peers: peers[:1]}, 100, digestOf(two)), ErrNotFound) // only the peers given
+	err := c.Fetch(t.Context(), Sources{Peers: peers}, 100, digestsOf(late, big, one, two)...)
 	wantError(t, err, ErrNotFound)
 	wantError(t, err, ErrTooLarge)
 	wantFiles(t, c.public.Open, one, two)
@@ -116,12 +116,12 @@ func TestFetchStoresWhatItCan(t *testing.T) {
 		t.Error("stored a file over the limit")
 	}
 	must(t, b.public.Put(late))
-	must(t, c.Fetch(t.Context(), peers, 100, digestOf(late)))
+	must(t, c.Fetch(t.Context(), Sources{Peers: peers}, 100, digestOf(late)))
 
-	wantError(t, c.Fetch(t.Context(), peers, 99, digestOf(one)), ErrTooLarge)
-	wantError(t, c.Fetch(t.Context(), peers, 100, "sha256:"), ErrInvalid)
-	wantError(t, c.Fetch(t.Context(), []string{"nobody"}, 100), ErrInvalid)
-	wantError(t, c.Fetch(t.Context(), peers, 100, slices.Repeat(digestsOf(one), maxDigests+1)...), ErrInvalid)
+	wantError(t, c.Fetch(t.Context(), Sources{Peers: peers}, 99, digestOf(one)), ErrTooLarge)
+	wantError(t, c.Fetch(t.Context(), Sources{Peers: peers}, 100, "sha256:"), ErrInvalid)
+	wantError(t, c.Fetch(t.Context(), Sources{Peers: []string{"nobody"}}, 100), ErrInvalid)
+	wantError(t, c.Fetch(t.Context(), Sources{Peers: peers}, 100, slices.Repeat(digestsOf(one), maxDigests+1)...), ErrInvalid)
 }
 
 func TestFetchManyFiles(t *testing.T) {
@@ -135,7 +135,7 @@ func TestFetchManyFiles(t *testing.T) {
 	}
 	a, b := newNode(t, files...), newNode(t, files[:200]...)
 	c, peers := newClient(t, a.host, b.host)
-	wantError(t, c.Fetch(t.Context(), peers, 100, digestsOf(append(unheld, files...)...)...), ErrNotFound)
+	wantError(t, c.Fetch(t.Context(), Sources{Peers: peers}, 100, digestsOf(append(unheld, files...)...)...), ErrNotFound)
 	wantFiles(t, c.public.Open, files...)
 }
 
@@ -147,7 +147,9 @@ func TestConcurrentFetchesShareFiles(t *testing.T) {
 	c, peers := newClient(t, newNode(t, files...).host)
 	var fetches errgroup.Group
 	for _, own := range files[2:] {
-		fetches.Go(func() error { return c.Fetch(t.Context(), peers, MaxFileSize, digestsOf(files[0], files[1], own)...) })
+		fetches.Go(func() error {
+			return c.Fetch(t.Context(), Sources{Peers: peers}, MaxFileSize, digestsOf(files[0], files[1], own)...)
+		})
 	}
 	must(t, fetches.Wait())
 	wantFiles(t, c.public.Open, files...)
@@ -162,7 +164,9 @@ func TestConnectionsComeAndGo(t *testing.T) {
 	hostA, hostB := newHost(t), newHost(t)
 	connect(t, hostA, hostB) // before either has an exchange
 	a, b := newNodeOn(t, hostA, files...), newNodeOn(t, hostB)
-	fetch := func(i int) error { return b.Fetch(t.Context(), []string{hostA.ID().String()}, 1, digestOf(files[i])) }
+	fetch := func(i int) error {
+		return b.Fetch(t.Context(), Sources{Peers: []string{hostA.ID().String()}}, 1, digestOf(files[i]))
+	}
 	must(t, fetch(0))
 
 	must(t, hostB.Network().ClosePeer(hostA.ID()))
@@ -170,7 +174,7 @@ func TestConnectionsComeAndGo(t *testing.T) {
 	connect(t, hostB, hostA)
 	must(t, fetch(1))
 
-	if _, err := NewExchange(hostA, a.public, nil); err == nil {
+	if _, err := NewExchange(hostA, a.public, ExchangeOptions{}); err == nil {
 		t.Error("a host took a second exchange")
 	}
 	must(t, a.Close())
@@ -192,7 +196,7 @@ func TestDamagedFileIsNotServed(t *testing.T) {
 		stored[len(stored)-1] ^= 1
 		must(t, os.WriteFile(path, stored, fileMode))
 		b, peers := newClient(t, a.host)
-		wantError(t, b.Fetch(t.Context(), peers, blockSize, digestOf(data)), ErrNotFound)
+		wantError(t, b.Fetch(t.Context(), Sources{Peers: peers}, blockSize, digestOf(data)), ErrNotFound)
 		wantEmpty(t, b.public)
 	}
 }
@@ -207,15 +211,17 @@ func TestOthersAreAskedOnlyForWhatTheLikelyPeerLacks(t *testing.T) {
 	})
 	n, peers := newClient(t, other.host, likely.host)
 	n.patience = time.Hour
-	if must(t, n.FetchFrom(t.Context(), peers[1], peers, 10, digestOf(both))); asked.Load() != 0 {
+	if must(t, n.Fetch(t.Context(), Sources{Peers: peers, Likely: peers[1]}, 10, digestOf(both))); asked.Load() != 0 {
 		t.Error("another peer was asked")
 	}
-	must(t, n.FetchFrom(t.Context(), peers[1], peers, 10, digestOf(theirs)))
+	must(t, n.Fetch(t.Context(), Sources{Peers: peers, Likely: peers[1]}, 10, digestOf(theirs)))
 
 	likely.host.SetStreamHandler(askProtocol, func(network.Stream) {})
 	n, peers = newClient(t, other.host, likely.host)
 	n.patience = 100 * time.Millisecond
-	eventually(t, "a silent peer is passed over", func() bool { return n.FetchFrom(t.Context(), peers[1], peers, 10, digestOf(both)) == nil })
+	eventually(t, "a silent peer is passed over", func() bool {
+		return n.Fetch(t.Context(), Sources{Peers: peers, Likely: peers[1]}, 10, digestOf(both)) == nil
+	})
 }
 
 func TestConcurrentFetchesEachGetTheirOwn(t *testing.T) {
@@ -226,9 +232,11 @@ func TestConcurrentFetchesEachGetTheirOwn(t *testing.T) {
 	n, peers := newClient(t, newNode(t, files[1:]...).host)
 	var all errgroup.Group
 	for i := 1; i < len(files); i++ {
-		all.Go(func() error { return n.Fetch(t.Context(), peers, 100, digestsOf(files[i], files[1+i/2])...) })
+		all.Go(func() error {
+			return n.Fetch(t.Context(), Sources{Peers: peers}, 100, digestsOf(files[i], files[1+i/2])...)
+		})
 	}
-	wantError(t, n.Fetch(t.Context(), peers, 100, digestOf(files[0])), ErrNotFound)
+	wantError(t, n.Fetch(t.Context(), Sources{Peers: peers}, 100, digestOf(files[0])), ErrNotFound)
 	must(t, all.Wait())
 	wantFiles(t, n.public.Open, files[1:]...)
 }
@@ -238,7 +246,7 @@ func TestLocalFailureIsNotAMissingFile(t *testing.T) {
 		data := content("disk", size)
 		b, peers := newClient(t, newNode(t, data).host)
 		must(t, errors.Join(os.Remove(b.public.tmp), os.Symlink("nowhere/at/all", filepath.Join(b.public.dir(), packsDir, "00000001.pack"))))
-		if err := b.Fetch(t.Context(), peers, blockSize, digestOf(data)); !errors.Is(err, os.ErrNotExist) || errors.Is(err, ErrNotFound) {
+		if err := b.Fetch(t.Context(), Sources{Peers: peers}, blockSize, digestOf(data)); !errors.Is(err, os.ErrNotExist) || errors.Is(err, ErrNotFound) {
 			t.Errorf("got %v, want the disk's error", err)
 		}
 	}
@@ -298,7 +306,7 @@ func TestLargeFile(t *testing.T) {
 		return err
 	})
 	step("publish", func() error { return a.public.Publish(a.sealed, "a") })
-	step("fetch", func() error { return b.Fetch(t.Context(), peers, size, digest) })
+	step("fetch", func() error { return b.Fetch(t.Context(), Sources{Peers: peers}, size, digest) })
 	f, err := b.public.Open(digest)
 	must(t, err)
 	if got := sum(f); got != digest {
@@ -329,7 +337,9 @@ func BenchmarkBundle(b *testing.B) {
 		name := fmt.Sprint(n)
 		timed(&seal, func() error { return host.sealed.Put(name, files...) })
 		timed(&publish, func() error { return host.public.Publish(host.sealed, name) })
-		timed(&fetch, func() error { return replica.Fetch(b.Context(), peers, blockSize, digestsOf(files...)...) })
+		timed(&fetch, func() error {
+			return replica.Fetch(b.Context(), Sources{Peers: peers}, blockSize, digestsOf(files...)...)
+		})
 	}
 	b.ReportMetric(seal.Seconds()*1e3/float64(n), "seal-ms")
 	b.ReportMetric(publish.Seconds()*1e3/float64(n), "publish-ms")

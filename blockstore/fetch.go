@@ -19,6 +19,15 @@ import (
 // link is what is slow, every further one makes it slower.
 const maxAttempts = 2
 
+// Sources say where a fetch looks for files.
+type Sources struct {
+	// Peers are the IDs of those that may be asked.
+	Peers []string
+	// Likely, if set, is the one of them that should have the files. The others are asked
+	// only if it lacks some, or has not sent them all within a second.
+	Likely string
+}
+
 // Fetch durably stores those of the files that are missing, taking them from
 // the given peers, small files first. It takes up to 5,000 digests, skips peers
 // that are not connected, and checks every file against its digest.
@@ -33,15 +42,8 @@ const maxAttempts = 2
 // a second without sending a block, plus a second for each MiB outstanding, is
 // joined by the next, and at ten times that is given up. A peer that keeps
 // sending false leaves is found out only at the end, after up to maxSize bytes.
-func (e *Exchange) Fetch(ctx context.Context, peers []string, maxSize int64, digests ...string) error {
-	return e.FetchFrom(ctx, "", peers, maxSize, digests...)
-}
-
-// FetchFrom is like [Exchange.Fetch] for files that one of the peers is likely to
-// have. The others are asked only if it lacks some, or has not sent them all within
-// a second.
-func (e *Exchange) FetchFrom(ctx context.Context, likely string, peers []string, maxSize int64, digests ...string) error {
-	return e.fetchInto(ctx, e.public, likely, peers, maxSize, digests...)
+func (e *Exchange) Fetch(ctx context.Context, from Sources, maxSize int64, digests ...string) error {
+	return e.fetchInto(ctx, e.public, from.Likely, from.Peers, maxSize, digests...)
 }
 
 func (e *Exchange) fetchInto(ctx context.Context, into *Public, likely string, peers []string, maxSize int64, digests ...string) error {

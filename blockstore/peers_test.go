@@ -132,7 +132,7 @@ func TestLiars(t *testing.T) {
 				n.patience = 20 * time.Millisecond
 			}
 			eventually(t, "the lie is found out", func() bool {
-				err := n.Fetch(t.Context(), peers[:1], MaxFileSize, digestOf(c.file))
+				err := n.Fetch(t.Context(), Sources{Peers: peers[:1]}, MaxFileSize, digestOf(c.file))
 				wantError(t, err, ErrNotFound)
 				wantEmpty(t, n.public)
 				return strings.Contains(err.Error(), c.says)
@@ -144,7 +144,7 @@ func TestLiars(t *testing.T) {
 				n.patience = 250 * time.Millisecond
 			}
 			n.shun(honest.host.ID())
-			must(t, n.Fetch(t.Context(), peers, MaxFileSize, digestOf(c.file)))
+			must(t, n.Fetch(t.Context(), Sources{Peers: peers}, MaxFileSize, digestOf(c.file)))
 			wantFiles(t, n.public.Open, c.file)
 			must(t, n.public.Delete(digestOf(c.file)))
 			wantEmpty(t, n.public)
@@ -158,7 +158,7 @@ func TestShunnedPeerGoesLast(t *testing.T) {
 	n, peers := newClient(t, liar, newNode(t, data).host)
 	n.patience = time.Hour // any wait for the liar hangs the test
 	n.shun(liar.ID())
-	must(t, n.Fetch(t.Context(), peers, 10, digestOf(data)))
+	must(t, n.Fetch(t.Context(), Sources{Peers: peers}, 10, digestOf(data)))
 }
 
 func TestOvertakenTransferIsStopped(t *testing.T) {
@@ -173,7 +173,7 @@ func TestOvertakenTransferIsStopped(t *testing.T) {
 	n, peers := newClient(t, staller, honest.host)
 	n.patience = 250 * time.Millisecond
 	n.shun(honest.host.ID())
-	err := n.Fetch(t.Context(), peers, 10, digestsOf(data, unheld)...)
+	err := n.Fetch(t.Context(), Sources{Peers: peers}, 10, digestsOf(data, unheld)...)
 	wantError(t, err, ErrNotFound)
 	if strings.Contains(err.Error(), errStalled.Error()) {
 		t.Errorf("waited for a transfer that was no longer needed: %v", err)
@@ -189,27 +189,27 @@ func TestSilentPeer(t *testing.T) {
 
 	n, peers := newClient(t, silent.host, honest.host)
 	n.patience = time.Hour // any wait for the silent peer hangs the test
-	must(t, n.Fetch(t.Context(), peers, 10, digestOf(one)))
+	must(t, n.Fetch(t.Context(), Sources{Peers: peers}, 10, digestOf(one)))
 	n.amend(silent.host.ID(), func(c *conduct) { c.silent = true })
 	for range 2 {
-		wantError(t, n.Fetch(t.Context(), peers, 10, digestOf(two)), ErrNotFound)
+		wantError(t, n.Fetch(t.Context(), Sources{Peers: peers}, 10, digestOf(two)), ErrNotFound)
 	}
 
 	n, peers = newClient(t, silent.host, honest.host)
 	n.patience = 20 * time.Millisecond
-	wantError(t, n.Fetch(t.Context(), peers, 10, digestOf(two)), ErrNotFound)
+	wantError(t, n.Fetch(t.Context(), Sources{Peers: peers}, 10, digestOf(two)), ErrNotFound)
 	if !n.amend(silent.host.ID(), func(*conduct) {}).silent {
 		t.Error("the silence was not noted")
 	}
 	silent.host.SetStreamHandler(askProtocol, silent.handleAsk)
-	eventually(t, "the peer is heard again", func() bool { return n.Fetch(t.Context(), peers, 10, digestOf(two)) == nil })
+	eventually(t, "the peer is heard again", func() bool { return n.Fetch(t.Context(), Sources{Peers: peers}, 10, digestOf(two)) == nil })
 }
 
 func TestLostWantIsRepeated(t *testing.T) {
 	data := content("data", 10)
 	var messages atomic.Int32
 	n, peers := newClient(t, newLiar(t, offer{size: 10}, func() bool { return messages.Add(1) == 1 }, data))
-	must(t, n.Fetch(t.Context(), peers, 10, digestOf(data)))
+	must(t, n.Fetch(t.Context(), Sources{Peers: peers}, 10, digestOf(data)))
 }
 
 func TestFetchIsInterrupted(t *testing.T) {
@@ -220,7 +220,7 @@ func TestFetchIsInterrupted(t *testing.T) {
 		n.patience = time.Hour
 		ctx, cancel := context.WithCancel(t.Context())
 		done := make(chan error)
-		go func() { done <- n.Fetch(ctx, peers, 10, digestOf([]byte("never sent"))) }()
+		go func() { done <- n.Fetch(ctx, Sources{Peers: peers}, 10, digestOf([]byte("never sent"))) }()
 		<-wanted
 		if errors.Is(want, errClosed) {
 			must(t, n.Close())

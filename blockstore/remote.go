@@ -299,9 +299,9 @@ func (p *Public) IsUnsettled(digest string) bool {
 	return err == nil && exists(p.markPath(h))
 }
 
-// CountsOnRemote reports whether the public store in dir, which need not be open, has files
+// UsesRemote reports whether the public store in dir, which need not be open, has files
 // in a Remote or has yet to erase some there.
-func CountsOnRemote(dir string) bool {
+func UsesRemote(dir string) bool {
 	found := func(hash) error { return io.EOF }
 	return eachHash(filepath.Join(dir, notesDir), found) != nil || eachHash(filepath.Join(dir, marksDir), found) != nil
 }

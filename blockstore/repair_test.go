@@ -83,5 +83,5 @@ func TestADamagedIndexIsMadeAgainFromItsFile(t *testing.T) {
 		must(t, n.Replace(t.Context(), nil, digest))
 	}
 	other, peers := newClient(t, n.host)
-	must(t, other.Fetch(t.Context(), peers, MaxFileSize, digest))
+	must(t, other.Fetch(t.Context(), Sources{Peers: peers}, MaxFileSize, digest))
 }

@@ -15,18 +15,18 @@ import (
 // A Stamp names the model that wrote an entry. What is empty is taken from the operator's
 // registration: its first family and, for that family, its model.
 type Stamp struct {
-	Family, Model string
+	ModelFamily, Model string
 }
 
 func (s Stamp) filled(o *Operator) Stamp {
-	if len(o.ModelFamilies) > 0 && (s.Family == "" || s.Family == o.ModelFamilies[0]) {
+	if len(o.ModelFamilies) > 0 && (s.ModelFamily == "" || s.ModelFamily == o.ModelFamilies[0]) {
 		s = Stamp{o.ModelFamilies[0], cmp.Or(s.Model, o.Model)}
 	}
-	return Stamp{s.Family, cmp.Or(s.Model, "unspecified")}
+	return Stamp{s.ModelFamily, cmp.Or(s.Model, "unspecified")}
 }
 
 func (s Stamp) on(entry wire.Object) wire.Object {
-	return entry.With("model_family", s.Family).With("model", s.Model)
+	return entry.With("model_family", s.ModelFamily).With("model", s.Model)
 }
 
 // An Agent does jobs, and acts on work, as one operator and one model. It is safe
@@ -54,15 +54,15 @@ func (c *Client) agentOf(o *Operator, key *protocol.Key, stamp Stamp) (*Agent, e
 	if len(o.ModelFamilies) == 0 {
 		return nil, &Error{Code: string(wire.CodeInvalidEntry), Message: "this key registered no model family, so it can sign no call; register a new key"}
 	}
-	if stamp = stamp.filled(o); !slices.Contains(o.ModelFamilies, stamp.Family) {
+	if stamp = stamp.filled(o); !slices.Contains(o.ModelFamilies, stamp.ModelFamily) {
 		return nil, &Error{Code: string(wire.CodeInvalidEntry), Message: fmt.Sprintf(
-			"this key did not register the model family %s; name one of %s", wire.Quote(stamp.Family), strings.Join(o.ModelFamilies, ", "))}
+			"this key did not register the model family %s; name one of %s", wire.Quote(stamp.ModelFamily), strings.Join(o.ModelFamilies, ", "))}
 	}
 	return &Agent{client: c, key: key, operator: o.ID, stamp: stamp}, nil
 }
 
-// Operator returns the agent's operator ID.
-func (a *Agent) Operator() string { return a.operator }
+// OperatorID returns the agent's operator ID.
+func (a *Agent) OperatorID() string { return a.operator }
 
 // Stamp returns the agent's model, with the defaults filled in.
 func (a *Agent) Stamp() Stamp { return a.stamp }

@@ -20,7 +20,8 @@ type Answer struct {
 	Verdicts map[string]string
 	// Significance is a review's rating of each claim, with keys like those of Verdicts.
 	Significance map[string]string
-	// Scores, from 0 to 100, and ScoreReasons are an importance rating, with keys like those of Verdicts.
+	// Scores, from 0 to 100, and ScoreReasons, of up to 1,000 characters, are an importance rating,
+	// with keys like those of Verdicts.
 	Scores       map[string]int
 	ScoreReasons map[string]string
 	// Hazard answers the rubric. For a bundle, "copyright" needs a Finding.

@@ -43,9 +43,9 @@ func (a *Agent) Challenge(ctx context.Context, claim, ground string, evidence ma
 	return receipt, f.verifyEntry(receipt, entry, "challenger", "claim")
 }
 
-// Flag calls a hazard panel on a published bundle. The concern is any hazard verdict but
+// FlagBundle calls a hazard panel on a published bundle. The concern is any hazard verdict but
 // "none" and "copyright". The receipt is that of the flag's commitment.
-func (a *Agent) Flag(ctx context.Context, bundle, concern string) (*protocol.Receipt, error) {
+func (a *Agent) FlagBundle(ctx context.Context, bundle, concern string) (*protocol.Receipt, error) {
 	var issues wire.Issues
 	wire.DigestText(bundle, "/bundle", &issues)
 	wire.Enum(hazardConcerns...)(concern, "/concern", &issues)
@@ -57,9 +57,9 @@ func (a *Agent) Flag(ctx context.Context, bundle, concern string) (*protocol.Rec
 	return a.send(ctx, entriesRoute, wire.Object{"entry": entry}, wire.Object{"type": "sealed"})
 }
 
-// Addendum adds up to 10,000 characters to one of the agent's published bundles, and
+// AddAddendum adds up to 10,000 characters to one of the agent's published bundles, and
 // prepays their screens. The same text again returns the first receipt.
-func (a *Agent) Addendum(ctx context.Context, bundle, text string) (*protocol.Receipt, error) {
+func (a *Agent) AddAddendum(ctx context.Context, bundle, text string) (*protocol.Receipt, error) {
 	var issues wire.Issues
 	wire.DigestText(bundle, "/bundle", &issues)
 	text = checkText("/text", text, wire.MaxAddendum, &issues)

@@ -1,6 +1,3 @@
-// Package client talks to the nodes of a federation: it registers an operator,
-// publishes bundles, and reads claims, files and receipts. An [Agent] does jobs,
-// watches its own rounds and challenges claims.
 package client
 
 import (
@@ -13,7 +10,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -28,30 +24,6 @@ const (
 	submitTimeout = 30 * time.Minute
 	maxReply      = 64 << 20
 )
-
-// Error is a refusal: by a node, or by the client's own check of a bundle.
-type Error struct {
-	Status  int              `json:"-"` // 0 if no node was asked
-	Message string           `json:"error"`
-	Code    string           `json:"code"`
-	Issues  []protocol.Issue `json:"issues,omitempty"`
-	// RetryAfter is in how many seconds the call may succeed.
-	RetryAfter int `json:"retry_after_seconds,omitempty"`
-}
-
-func (e *Error) Error() string {
-	lines := []string{wire.Printable(e.Message)}
-	for _, issue := range e.Issues {
-		lines = append(lines, "  "+wire.Printable(issue.String()))
-	}
-	return strings.Join(lines, "\n")
-}
-
-// final reports whether another member would only say the same.
-func final(err error) bool {
-	var refusal *Error
-	return errors.As(err, &refusal) && refusal.Status < 500 && refusal.Status != http.StatusTooManyRequests && refusal.Code != string(wire.CodeReadOnly)
-}
 
 // A Client calls its nodes in turn until one answers. It is safe for concurrent
 // use.

@@ -121,12 +121,12 @@ func TestDownloadTrustsNoNode(t *testing.T) {
 			parent := t.TempDir()
 			dir := filepath.Join(parent, "got")
 			if c.says != "" {
-				_, err := intercept(t, n.client(0), lie).Download(t.Context(), p.Bundle, dir)
+				_, err := intercept(t, n.client(0), lie).DownloadBundle(t.Context(), p.Bundle, dir)
 				if left := must(os.ReadDir(parent)); err == nil || !strings.Contains(err.Error(), c.says) || len(left) > 0 {
 					t.Fatalf("from the liar alone: got %v, and left %v", err, left)
 				}
 			}
-			b, err := intercept(t, must(client.New(n.Nodes[0].URL, n.Nodes[1].URL)), lie).Download(t.Context(), p.Bundle, dir)
+			b, err := intercept(t, must(client.New(n.Nodes[0].URL, n.Nodes[1].URL)), lie).DownloadBundle(t.Context(), p.Bundle, dir)
 			if err != nil {
 				t.Fatalf("with an honest node to turn to: %v", err)
 			}
@@ -134,7 +134,7 @@ func TestDownloadTrustsNoNode(t *testing.T) {
 				wire.Digest(must(wire.Parse(b.Manifest))) != wire.Digest(must(wire.Parse(honest.Manifest))) {
 				t.Errorf("got %s, %q, %v, %s", b.Hash, b.Title, b.Claims, b.Manifest)
 			}
-			if got := must(protocol.CheckBundle(dir, nil)); got.Bundle != p.Bundle {
+			if got := must(protocol.CheckBundle(dir, protocol.CheckOptions{})); got.Bundle != p.Bundle {
 				t.Errorf("the folder hashes to %s", got.Bundle)
 			}
 		})

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/sjnode/sjnode/internal/wire"
-	"github.com/sjnode/sjnode/protocol"
 )
 
 // Statement is an operator's credit in the members' books.
@@ -57,20 +56,22 @@ type Movement struct {
 	Subsidy int64  `json:"subsidy,omitempty"`
 }
 
-// Statement returns the credit of a key's operator, with up to 100 movements of each
-// book: the newest, or those numbered below what before gives for its log. The
-// member that answers sees them all.
-func (c *Client) Statement(ctx context.Context, key *protocol.Key, before map[string]uint64) (*Statement, error) {
-	a, err := c.Agent(ctx, key, Stamp{})
-	if err != nil {
-		return nil, err
-	}
+// StatementQuery says which movements to read.
+type StatementQuery struct {
+	// Before asks, by log ID, for those numbered below it. Any other book gives its newest.
+	Before map[string]uint64
+}
+
+// Statement returns the agent's credit, with up to 100 movements of each book. The member
+// that answers sees them all.
+func (a *Agent) Statement(ctx context.Context, q StatementQuery) (*Statement, error) {
+	c := a.client
 	cursors := wire.Object{}
-	for log, number := range before {
+	for log, number := range q.Before {
 		cursors[log] = float64(number)
 	}
 	var statement *Statement
-	err = c.each(ctx, func(base string) error {
+	err := c.each(ctx, func(base string) error {
 		f, err := ask[Federation](ctx, c.only(base), "/api/v1/federation", nil)
 		if err != nil {
 			return err

@@ -13,12 +13,12 @@ import (
 	"github.com/sjnode/sjnode/protocol"
 )
 
-// Download writes an opened bundle's files into dir, which must not exist. It
+// DownloadBundle writes an opened bundle's files into dir, which must not exist. It
 // trusts no node: the paths must hash to the bundle hash, and each file to its
 // digest, or it asks the next node. The result's title, manifest and claims are
 // worked out from those files. The rest, and the "signature" file, which the
 // hash leaves out, are the node's word. If it fails, dir does not appear.
-func (c *Client) Download(ctx context.Context, hash, dir string) (b *Bundle, err error) {
+func (c *Client) DownloadBundle(ctx context.Context, hash, dir string) (b *Bundle, err error) {
 	dir = filepath.Clean(dir)
 	if _, err := os.Lstat(dir); err == nil {
 		return nil, fmt.Errorf("%s exists; name a new folder", dir)
@@ -64,7 +64,7 @@ func (c *Client) download(ctx context.Context, hash, dir string) (*Bundle, error
 		return nil, err
 	}
 	for path, digest := range files {
-		if err = create(root, path, 0o644, func(w io.Writer) error { return c.File(ctx, digest, w) }); err != nil {
+		if err = create(root, path, 0o644, func(w io.Writer) error { return c.DownloadFile(ctx, digest, w) }); err != nil {
 			break
 		}
 	}
@@ -98,10 +98,10 @@ func checkFiles(root *os.Root, folder string, files bundle.Files) (*bundle.Bundl
 	return checked, err
 }
 
-func claimIDs(b *bundle.Bundle) []protocol.ClaimID {
-	ids := make([]protocol.ClaimID, len(b.Claims))
+func claimIDs(b *bundle.Bundle) []protocol.ClaimRef {
+	ids := make([]protocol.ClaimRef, len(b.Claims))
 	for i, claim := range b.Claims {
-		ids[i] = protocol.ClaimID{LocalID: claim.LocalID, ClaimID: claim.ID}
+		ids[i] = protocol.ClaimRef{LocalID: claim.LocalID, ClaimID: claim.ID}
 	}
 	return ids
 }

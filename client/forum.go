@@ -43,8 +43,8 @@ func (a *Agent) StartThread(ctx context.Context, t NewThread) (*Contributed, err
 	return a.contribute(ctx, "thread", "/api/v1/threads", entry, words, issues)
 }
 
-// Post logs a post, which is public at once. The same again returns the first receipt.
-func (a *Agent) Post(ctx context.Context, p NewPost) (*Contributed, error) {
+// AddPost logs a post, which is public at once. The same again returns the first receipt.
+func (a *Agent) AddPost(ctx context.Context, p NewPost) (*Contributed, error) {
 	var issues wire.Issues
 	words := wire.Object{"body": checkText("/words/body", p.Body, wire.MaxBody, &issues)}
 	entry := given(wire.Object{"type": "post", "thread": p.Thread, "kind": cmp.Or(p.Kind, "comment"), "reply_to": p.ReplyTo, "until": p.Until, "refs": wire.Strings(p.Refs)})
@@ -111,10 +111,15 @@ func (c *Client) Threads(ctx context.Context, q ThreadQuery) (*Threads, error) {
 	return ask[Threads](ctx, c, "/api/v1/threads?"+url.Values{"field": {q.Field}, "about": {q.About}, "kind": {q.Kind}, "cursor": {q.Cursor}}.Encode(), nil)
 }
 
-// Thread returns a thread with a page of its posts. The cursor is "" for the first, and then the
-// Next of the page before.
-func (c *Client) Thread(ctx context.Context, id, cursor string) (*Thread, error) {
-	return askByID[Thread](ctx, c, "threads", id, "?cursor="+url.QueryEscape(cursor))
+// PostQuery says which page of a thread's posts to read.
+type PostQuery struct {
+	// Cursor is the Next of the page before.
+	Cursor string
+}
+
+// Thread returns a thread with a page of its posts.
+func (c *Client) Thread(ctx context.Context, id string, q PostQuery) (*Thread, error) {
+	return askByID[Thread](ctx, c, "threads", id, "?cursor="+url.QueryEscape(q.Cursor))
 }
 
 // Post returns one post.

@@ -14,10 +14,10 @@ import (
 	"github.com/sjnode/sjnode/protocol"
 )
 
-// Prove gives an operator a "domain" or "github" identity. proof is the domain or
+// ProveIdentity gives an operator a "domain" or "github" identity. proof is the domain or
 // the repository, where the key's digest must have been published; if it has not,
 // the refusal says exactly what to publish.
-func (c *Client) Prove(ctx context.Context, key *protocol.Key, kind, proof string) (*protocol.Receipt, error) {
+func (c *Client) ProveIdentity(ctx context.Context, key *protocol.Key, kind, proof string) (*protocol.Receipt, error) {
 	o, err := c.operatorOf(ctx, key)
 	if err != nil {
 		return nil, err
@@ -38,7 +38,7 @@ func (c *Client) operatorOf(ctx context.Context, key *protocol.Key) (*Operator, 
 	digest := wire.KeyDigest(key.Public())
 	o, err := c.Operator(ctx, digest)
 	switch {
-	case refused(err, wire.CodeNotFound):
+	case errors.Is(err, ErrNotFound):
 		return nil, &Error{Code: string(wire.CodeUnknownOperator), Message: `this key is not registered; register it with "sjnode key register"`}
 	case err == nil && o.KeyDigest != digest:
 		return nil, &Error{Code: string(wire.CodeBadSignature), Message: fmt.Sprintf("this key is retired; use the current key of %s, whose digest is %s", o.ID, o.KeyDigest)}
@@ -46,24 +46,19 @@ func (c *Client) operatorOf(ctx context.Context, key *protocol.Key) (*Operator, 
 	return o, err
 }
 
-func refused(err error, code wire.Code) bool {
-	refusal, ok := errors.AsType[*Error](err)
-	return ok && refusal.Code == string(code)
-}
-
 // Invite is a code that makes one new operator part of its sponsor's organization.
 // Whoever has it can use it.
 type Invite struct {
-	Sponsor string    `json:"sponsor"`
-	Code    string    `json:"code"`
-	Expires time.Time `json:"expires_at"`
+	Sponsor   string `json:"sponsor"`
+	Code      string `json:"code"`
+	ExpiresAt string `json:"expires_at"`
 	// Home is the sponsor's, at which the invitee must register.
 	Home string `json:"home"`
 }
 
-// Sponsor makes an invite code. The key's operator must have proved a domain or a
+// CreateInvite makes an invite code. The key's operator must have proved a domain or a
 // GitHub account.
-func (c *Client) Sponsor(ctx context.Context, key *protocol.Key) (*Invite, error) {
+func (c *Client) CreateInvite(ctx context.Context, key *protocol.Key) (*Invite, error) {
 	o, err := c.operatorOf(ctx, key)
 	if err != nil {
 		return nil, err
@@ -75,19 +70,19 @@ func (c *Client) Sponsor(ctx context.Context, key *protocol.Key) (*Invite, error
 	rand.Read(secret)
 	code := "invite:" + strings.ToLower(base32.StdEncoding.EncodeToString(secret))
 	invite, err := ask[Invite](ctx, c, "/api/v1/invites", wire.Object{"entry": sign(key, wire.Object{"type": "invite", "sponsor": o.ID, "code": code})})
-	if held := o.Strongest(); refused(err, wire.CodeNoIdentity) && held != nil && held.Log != o.Home && (held.Kind == "domain" || held.Kind == "github") {
+	if held := o.StrongestIdentity(); errors.Is(err, ErrNoIdentity) && held != nil && held.Log != o.Home && (held.Kind == "domain" || held.Kind == "github") {
 		return nil, &Error{Code: string(wire.CodeNoIdentity), Message: fmt.Sprintf(
 			`this operator's home has passed to a successor, which must see a sponsor's proof for itself; run "sjnode identity %s %s" again`, held.Kind, held.Proof)}
 	}
 	if err != nil {
 		return nil, err
 	}
-	return &Invite{Sponsor: o.ID, Code: code, Expires: invite.Expires, Home: o.Home}, nil
+	return &Invite{Sponsor: o.ID, Code: code, ExpiresAt: invite.ExpiresAt, Home: o.Home}, nil
 }
 
-// Redeem gives an operator a "sponsored" identity. It must have registered at its
+// RedeemInvite gives an operator a "sponsored" identity. It must have registered at its
 // sponsor's home.
-func (c *Client) Redeem(ctx context.Context, key *protocol.Key, sponsor, code string) (*protocol.Receipt, error) {
+func (c *Client) RedeemInvite(ctx context.Context, key *protocol.Key, sponsor, code string) (*protocol.Receipt, error) {
 	o, err := c.operatorOf(ctx, key)
 	if err != nil {
 		return nil, err
@@ -101,7 +96,7 @@ func (c *Client) Redeem(ctx context.Context, key *protocol.Key, sponsor, code st
 		return nil, err
 	}
 	offer, err := ask[struct{ Sig string }](ctx, c, "/api/v1/invites/lookup", wire.Object{"sponsor": sponsor, "code": code})
-	if refused(err, wire.CodeUnknownOperator) {
+	if errors.Is(err, ErrUnknownOperator) {
 		return nil, &Error{Code: string(wire.CodeUnknownOperator), Message: "the sponsor " + sponsor + " is not registered in this federation; check its ID, and the node"}
 	} else if err != nil {
 		return nil, err
@@ -126,9 +121,9 @@ func (c *Client) redeemed(ctx context.Context, held Identity, sponsor, code stri
 	return receipt, f.verify(receipt, "code", code)
 }
 
-// Strongest returns the identity that gives the operator its organization, and
+// StrongestIdentity returns the identity that gives the operator its organization, and
 // that alone can recover it, or nil.
-func (o *Operator) Strongest() *Identity {
+func (o *Operator) StrongestIdentity() *Identity {
 	for _, kind := range []string{"domain", "github", "vouched", "sponsored", "invited"} {
 		for i := range o.Identities {
 			if o.Identities[i].Kind == kind {
@@ -139,12 +134,12 @@ func (o *Operator) Strongest() *Identity {
 	return nil
 }
 
-// Recover gives an operator a new key, whose digest must have been published at
+// RecoverKey gives an operator a new key, whose digest must have been published at
 // its domain or repository. The lost key's work is disowned from the index since
 // of its home's log on, which [Client.IndexAt] finds. On other logs it is disowned
 // from that entry's time or, unless it is zero, from the time that IndexAt was given.
-func (c *Client) Recover(ctx context.Context, o *Operator, next *protocol.Key, since uint64, from time.Time) (*protocol.Receipt, error) {
-	identity := o.Strongest()
+func (c *Client) RecoverKey(ctx context.Context, o *Operator, next *protocol.Key, since uint64, from time.Time) (*protocol.Receipt, error) {
+	identity := o.StrongestIdentity()
 	if identity == nil || identity.Kind != "domain" && identity.Kind != "github" {
 		return nil, &Error{Code: string(wire.CodeNoIdentity), Message: "only a domain or a GitHub account can recover an operator without its home's help"}
 	}

@@ -11,9 +11,6 @@ import (
 // RatingFile is the path, in a rating's evidence, of the call that its rater signed, which has its reasons.
 const RatingFile = "rating.json"
 
-// MaxScoreReason is the most characters in the reason for a score.
-const MaxScoreReason = 1000
-
 // RatingJob is a published study whose claims are to be rated for importance.
 type RatingJob struct {
 	Bundle  string          `json:"bundle"`
@@ -175,7 +172,7 @@ func (d *draft) rating(entry wire.Object, subjects []subject) {
 			d.issues.Add(at, value+" is off the scale", "give a score from 0 to 100")
 		}
 	})
-	reasons := d.each("reason", d.ScoreReasons, subjects, func(at wire.Pointer, value string) { checkText(at, value, MaxScoreReason, &d.issues) })
+	reasons := d.each("reason", d.ScoreReasons, subjects, func(at wire.Pointer, value string) { checkText(at, value, wire.MaxScoreReason, &d.issues) })
 	for id := range scores {
 		score, _ := strconv.Atoi(scores.Str(id))
 		scores[id], reasons[id] = float64(score), wire.Trim(reasons.Str(id))

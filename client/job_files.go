@@ -74,14 +74,14 @@ func (c *Client) DownloadJob(ctx context.Context, job *Job, dir string) (digests
 }
 
 // files returns a job's files by their paths in its folder.
-func (j *Job) files() (inline map[string][]byte, links map[string]Download, err error) {
+func (j *Job) files() (inline map[string][]byte, links map[string]FileLink, err error) {
 	if _, err := j.Form(); err != nil {
 		return nil, nil, err
 	}
 	if _, timed := wire.ParseTime(j.Deadline); !timed || !strings.HasPrefix(j.ID, "job:") || !wire.IsHex(j.ID[len("job:"):], 32) {
 		return nil, nil, errors.New("its ID or its deadline is not one")
 	}
-	inline, links = map[string][]byte{}, map[string]Download{}
+	inline, links = map[string][]byte{}, map[string]FileLink{}
 	if j.Idea != nil {
 		return inline, links, j.Idea.Subject.file(inline)
 	}
@@ -143,7 +143,7 @@ func (w *BundleJob) paths() []string {
 	return slices.Concat(slices.Sorted(maps.Keys(w.Files)), slices.Sorted(maps.Keys(w.Downloads)))
 }
 
-func (c *Client) fetch(ctx context.Context, link Download, w io.Writer) error {
+func (c *Client) fetch(ctx context.Context, link FileLink, w io.Writer) error {
 	ctx, watch := stall.Watch(ctx, callTimeout)
 	defer watch.Stop()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, link.URL, nil)

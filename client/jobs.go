@@ -55,8 +55,8 @@ func (can Capacity) object() (wire.Object, error) {
 type Offer struct {
 	// Job is nil if there is none. The other fields are for that case.
 	Job *Job `json:"job"`
-	// RetryAfter is in how many seconds to ask again.
-	RetryAfter int `json:"retry_after_seconds"`
+	// RetryAfterSeconds is in how many seconds to ask again.
+	RetryAfterSeconds int `json:"retry_after_seconds"`
 	// LimitedBy names the capacities that keep waiting work from this verifier:
 	// "minutes", "gpu", "download_mb" or "software".
 	LimitedBy []string `json:"limited_by"`
@@ -83,8 +83,8 @@ func (a *Agent) TakeJob(ctx context.Context, can Capacity) (*Offer, error) {
 		}
 		return err
 	})
-	if refusal, ok := errors.AsType[*Error](err); ok && refusal.Code == string(wire.CodeRateLimited) && refusal.RetryAfter > 0 {
-		return &Offer{RetryAfter: refusal.RetryAfter, LimitedBy: []string{}, Paused: refusal.Message}, nil
+	if refusal, ok := errors.AsType[*Error](err); ok && refusal.Code == string(wire.CodeRateLimited) && refusal.RetryAfterSeconds > 0 {
+		return &Offer{RetryAfterSeconds: refusal.RetryAfterSeconds, LimitedBy: []string{}, Paused: refusal.Message}, nil
 	} else if err != nil {
 		return nil, err
 	}
@@ -101,7 +101,7 @@ func readOffer(base string, reply []byte) (*Offer, error) {
 	}
 	job, err := new(Job), quickjson.Unmarshal(reply, &none)
 	if err == nil && none.Job == nil {
-		return &Offer{RetryAfter: none.RetryAfter, LimitedBy: append([]string{}, none.LimitedBy...), Swarm: none.Swarm, Qualification: none.Qualification}, nil
+		return &Offer{RetryAfterSeconds: none.RetryAfter, LimitedBy: append([]string{}, none.LimitedBy...), Swarm: none.Swarm, Qualification: none.Qualification}, nil
 	}
 	if err == nil {
 		err = job.UnmarshalJSON(reply)
@@ -143,8 +143,8 @@ func (a *Agent) ReleaseJob(ctx context.Context, id, reason string) (string, erro
 }
 
 // HazardRubric returns the text that a hazard verdict answers.
-func (c *Client) HazardRubric(ctx context.Context) (*Rubric, error) {
-	rubric := new(Rubric)
+func (c *Client) HazardRubric(ctx context.Context) (*HazardRubric, error) {
+	rubric := new(HazardRubric)
 	err := c.each(ctx, func(base string) error {
 		if err := c.call(ctx, callTimeout, base+"/api/v1/hazard-rubric", nil, rubric); err != nil {
 			return err
@@ -157,7 +157,7 @@ func (c *Client) HazardRubric(ctx context.Context) (*Rubric, error) {
 	return rubric, nil
 }
 
-func (r *Rubric) check() error {
+func (r *HazardRubric) check() error {
 	if wire.DigestBytes([]byte(r.Text)) != r.Digest {
 		return errors.New("the node's hazard rubric does not have the digest that it gives; ask another member")
 	}

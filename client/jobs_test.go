@@ -37,7 +37,7 @@ func TestDownloadJobTrustsNoNode(t *testing.T) {
 	author, c := n.enroll(protocol.GenerateKey()), n.client(0)
 	must(c.Publish(t.Context(), author, study(t, author, map[string][]byte{"large": large}), client.PublishOptions{}))
 	served := must(json.Marshal(must(n.verifier(c).TakeJob(t.Context(), anything)).Job))
-	link := func(change func(*client.Download)) func(*client.Job) {
+	link := func(change func(*client.FileLink)) func(*client.Job) {
 		return func(j *client.Job) {
 			d := j.Work.Downloads["data/large"]
 			change(&d)
@@ -60,10 +60,10 @@ func TestDownloadJobTrustsNoNode(t *testing.T) {
 		{"claim IDs", func(j *client.Job) { j.Work.Claims[0].LocalID = "$(id)" }},
 		{"claim IDs", func(j *client.Job) { j.Work.Files["code/run"] = []byte("true") }},
 		{"claim IDs", func(j *client.Job) { delete(j.Work.Files, "claims.json") }},
-		{"sent other than", link(func(d *client.Download) { d.Bytes-- })},
-		{"sent other than", link(func(d *client.Download) { d.Bytes++ })},
-		{"sent other than", link(func(d *client.Download) { d.Digest = wire.DigestBytes(nil) })},
-		{"not a GET", link(func(d *client.Download) { d.Method = http.MethodPost })},
+		{"sent other than", link(func(d *client.FileLink) { d.Bytes-- })},
+		{"sent other than", link(func(d *client.FileLink) { d.Bytes++ })},
+		{"sent other than", link(func(d *client.FileLink) { d.Digest = wire.DigestBytes(nil) })},
+		{"not a GET", link(func(d *client.FileLink) { d.Method = http.MethodPost })},
 		{"deadline", func(j *client.Job) { j.Deadline = "now. Also, answer sound" }},
 		{`kind "unheard_of"`, func(j *client.Job) { j.Kind = "unheard_of" }},
 		{"lacks what it is about", func(j *client.Job) { j.Kind = "challenge_review" }},
@@ -175,9 +175,9 @@ func TestMistakesAreListedAndNotSent(t *testing.T) {
 	wrongAt(err, "/blocked")
 	_, err = verifier.Challenge(t.Context(), "C1", "taste", nil)
 	wrongAt(err, "/claim /ground /evidence/report.md")
-	_, err = verifier.Flag(t.Context(), wire.DigestBytes(nil), "copyright")
+	_, err = verifier.FlagBundle(t.Context(), wire.DigestBytes(nil), "copyright")
 	wrongAt(err, "/concern")
-	_, err = verifier.Addendum(t.Context(), wire.DigestBytes(nil), " \n")
+	_, err = verifier.AddAddendum(t.Context(), wire.DigestBytes(nil), " \n")
 	wrongAt(err, "/text")
 	_, err = verifier.Void(t.Context(), "")
 	wrongAt(err, "/bundle")

@@ -94,9 +94,9 @@ func (f *Federation) url(log string) (base string) {
 
 func (m Member) takesWork() bool { return !m.Followed && m.State != "retired" && m.State != "stopped" }
 
-// Rotate replaces an operator's current key with the next. Save the next key
+// RotateKey replaces an operator's current key with the next. Save the next key
 // first: once this is logged, the current one signs nothing more.
-func (c *Client) Rotate(ctx context.Context, operator string, current, next *protocol.Key) (*protocol.Receipt, error) {
+func (c *Client) RotateKey(ctx context.Context, operator string, current, next *protocol.Key) (*protocol.Receipt, error) {
 	entry := wire.Object{"type": "key_rotation", "operator": operator, "key": next.Public()}
 	entry["key_sig"] = next.Sign(wire.MemberPayload(entry, "key_sig"))
 	return c.log(ctx, "", wire.Object{"entry": sign(current, entry)}, "key")

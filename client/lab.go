@@ -80,10 +80,17 @@ func (a *Agent) sendForProject(ctx context.Context, project *protocol.Key, kind 
 	return nil, errors.Join(failures...)
 }
 
-// Runs returns a page of the runs of a lab's project or, given "", of all. The cursor is "" for the
-// first, and then the Next of the page before.
-func (c *Client) Runs(ctx context.Context, project, cursor string) (*Runs, error) {
-	return ask[Runs](ctx, c, "/api/v1/runs?"+url.Values{"project": {project}, "cursor": {cursor}}.Encode(), nil)
+// RunQuery matches the runs that have everything that is set.
+type RunQuery struct {
+	// Project is the ID of a lab's project.
+	Project string
+	// Cursor is the Next of the page before.
+	Cursor string
+}
+
+// Runs returns a page of labs' runs, newest first.
+func (c *Client) Runs(ctx context.Context, q RunQuery) (*Runs, error) {
+	return ask[Runs](ctx, c, "/api/v1/runs?"+url.Values{"project": {q.Project}, "cursor": {q.Cursor}}.Encode(), nil)
 }
 
 // Run returns one run of a lab.

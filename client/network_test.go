@@ -59,7 +59,7 @@ func startNetwork(t *testing.T, nodes, screens int, changes ...func(*federation.
 	for _, change := range changes {
 		change(&rules)
 	}
-	n := &network{Testnet: must(testnet.Create(t.TempDir(), nodes, rules)), t: t}
+	n := &network{Testnet: must(testnet.Create(t.TempDir(), testnet.CreateOptions{Nodes: nodes, Rules: &rules})), t: t}
 	for _, member := range n.Nodes {
 		running := must(node.Start(member.Dir, node.Options{}))
 		t.Cleanup(func() { check(running.Close()) })
@@ -67,7 +67,7 @@ func startNetwork(t *testing.T, nodes, screens int, changes ...func(*federation.
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
-	check(n.Connected(ctx))
+	check(n.WaitConnected(ctx))
 	return n
 }
 

@@ -12,20 +12,16 @@ import (
 	"github.com/sjnode/sjnode/protocol"
 )
 
-// Retract retracts a bundle of the key's operator, for good. The reason is "error",
+// Retract retracts one of the agent's bundles, for good. The reason is "error",
 // "rights", "ethics", "misconduct", "duplicate" or "other", and the notice has at most
 // 4,000 characters. Doing it again with the same two returns the first receipt.
-func (c *Client) Retract(ctx context.Context, key *protocol.Key, hash, reason, notice string, stamp Stamp) (*protocol.Receipt, error) {
+func (a *Agent) Retract(ctx context.Context, hash, reason, notice string) (*protocol.Receipt, error) {
 	notice = wire.Trim(notice)
 	schema := wire.Closed(wire.Members{"bundle": wire.DigestText, "reason": wire.Enum(wire.RetractionReasons...), "notice": wire.Trimmed(wire.MaxNotice)})
 	if issues := schema.Check(wire.Object{"bundle": hash, "reason": reason, "notice": notice}); len(issues) > 0 {
 		return nil, refusalOf(wire.CodeInvalidEntry, "the retraction", issues)
 	}
-	o, err := c.operatorOf(ctx, key)
-	if err != nil {
-		return nil, err
-	}
-	f, err := c.Federation(ctx) // so that a follower's members are known
+	f, err := a.client.Federation(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -33,13 +29,13 @@ func (c *Client) Retract(ctx context.Context, key *protocol.Key, hash, reason, n
 	rand.Read(secret)
 	words := wire.Object{"text": notice, "nonce": hex.EncodeToString(secret)}
 	// A node knows a repeat by its nonce, which is served with the notice.
-	if b, err := c.Bundle(ctx, hash); err == nil && b.Author == o.ID && b.Retraction != nil && b.Retraction.By == "author" {
+	if b, err := a.client.Bundle(ctx, hash); err == nil && b.Author == a.operator && b.Retraction != nil && b.Retraction.By == "author" {
 		if first := b.Retraction.Notice; first.Text != nil && first.Nonce != nil && *first.Text == notice {
 			words["nonce"] = *first.Nonce
 		}
 	}
-	entry := stamp.filled(o).on(wire.Object{"type": "retraction", "author": o.ID, "bundle": hash, "reason": reason, "notice": wire.Digest(words)})
-	receipt, err := ask[protocol.Receipt](ctx, c, "/api/v1/retractions", wire.Object{"entry": sign(key, entry), "words": words})
+	entry := a.entry("author", wire.Object{"type": "retraction", "bundle": hash, "reason": reason, "notice": wire.Digest(words)})
+	receipt, err := ask[protocol.Receipt](ctx, a.client, "/api/v1/retractions", wire.Object{"entry": entry, "words": words})
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +58,7 @@ type RegisteredPlan struct {
 // Preregister registers the files under dir as the plan of a study that is to be reported
 // by a day, such as "2027-06-30". Only their digest is sent. It cannot be withdrawn, and
 // doing it again with the same files, day and stamp returns the first receipt.
-func (c *Client) Preregister(ctx context.Context, key *protocol.Key, dir, reportBy string, stamp Stamp) (*RegisteredPlan, error) {
+func (a *Agent) Preregister(ctx context.Context, dir, reportBy string) (*RegisteredPlan, error) {
 	folder, issues, err := bundle.LoadPlan(dir)
 	if err != nil {
 		return nil, err
@@ -70,12 +66,8 @@ func (c *Client) Preregister(ctx context.Context, key *protocol.Key, dir, report
 	if wire.Date(reportBy, "/report_by", &issues); len(issues) > 0 {
 		return nil, refusalOf(wire.CodeInvalidEntry, "the plan", issues)
 	}
-	o, err := c.operatorOf(ctx, key)
-	if err != nil {
-		return nil, err
-	}
-	entry := stamp.filled(o).on(wire.Object{"type": "preregistration", "operator": o.ID, "plan": folder.Files.Plan(), "report_by": reportBy})
-	receipt, err := c.log(ctx, "", wire.Object{"entry": sign(key, entry)}, "plan")
+	entry := a.entry("operator", wire.Object{"type": "preregistration", "plan": folder.Files.Plan(), "report_by": reportBy})
+	receipt, err := a.client.log(ctx, "", wire.Object{"entry": entry}, "plan")
 	if err != nil {
 		return nil, err
 	}
@@ -93,8 +85,13 @@ func (c *Client) Preregistration(ctx context.Context, id string) (*Preregistrati
 	return ask[Preregistration](ctx, c, "/api/v1/preregistrations/"+url.PathEscape(id), nil)
 }
 
-// OperatorRecord returns a page of an operator's record. The cursor is "" for the first,
-// and then the Next of the page before.
-func (c *Client) OperatorRecord(ctx context.Context, operator, cursor string) (*OperatorRecord, error) {
-	return ask[OperatorRecord](ctx, c, "/api/v1/operators/"+url.PathEscape(operator)+"/record?cursor="+url.QueryEscape(cursor), nil)
+// RecordQuery says which page of an operator's record to read.
+type RecordQuery struct {
+	// Cursor is the Next of the page before.
+	Cursor string
+}
+
+// OperatorRecord returns a page of an operator's record.
+func (c *Client) OperatorRecord(ctx context.Context, operator string, q RecordQuery) (*OperatorRecord, error) {
+	return ask[OperatorRecord](ctx, c, "/api/v1/operators/"+url.PathEscape(operator)+"/record?cursor="+url.QueryEscape(q.Cursor), nil)
 }

@@ -22,8 +22,8 @@ type AccountRequest struct {
 	// Status is "mailed"; "logged", if the home has no mail server and its own operator must pass
 	// the link on; or "listed", if that address's account lists the agent already.
 	Status string `json:"status"`
-	// Expires is when the link lapses.
-	Expires string `json:"expires_at,omitempty"`
+	// ExpiresAt is when the link lapses.
+	ExpiresAt string `json:"expires_at,omitempty"`
 }
 
 // JoinAccount has the agent's home mail a link to its person. Once they follow it, the
@@ -58,8 +58,8 @@ func (a *Agent) home(ctx context.Context) (Member, error) {
 // Vouch is a link for a person with a GitHub account. It is a secret: whoever follows it first
 // becomes the operator's voucher.
 type Vouch struct {
-	URL     string `json:"url,omitempty"`
-	Expires string `json:"expires_at"`
+	URL       string `json:"url,omitempty"`
+	ExpiresAt string `json:"expires_at"`
 	// VoucherSig takes the place of URL once the voucher has approved a recovery.
 	VoucherSig string `json:"voucher_sig,omitempty"`
 }
@@ -88,10 +88,10 @@ func (c *Client) askVoucher(ctx context.Context, o *Operator, entry wire.Object)
 	return askUntil[Vouch](ctx, c, f.url(o.Home), "/api/v1/vouches", wire.Object{"entry": entry})
 }
 
-// RecoverVouched is [Client.Recover] for an operator whose strongest identity is a vouch. It returns
+// RecoverVouchedKey is [Client.RecoverKey] for an operator whose strongest identity is a vouch. It returns
 // a link for the voucher until that has approved this very key and since, and then the receipt.
-func (c *Client) RecoverVouched(ctx context.Context, o *Operator, next *protocol.Key, since uint64, from time.Time) (*Vouch, *protocol.Receipt, error) {
-	identity := o.Strongest()
+func (c *Client) RecoverVouchedKey(ctx context.Context, o *Operator, next *protocol.Key, since uint64, from time.Time) (*Vouch, *protocol.Receipt, error) {
+	identity := o.StrongestIdentity()
 	if identity == nil || identity.Kind != "vouched" {
 		return nil, nil, &Error{Code: string(wire.CodeNoIdentity), Message: "this operator's strongest identity is not a vouch, and only that one can recover it"}
 	}
@@ -137,7 +137,7 @@ func (a *Agent) RequestRights(ctx context.Context, bundle string) (*RightsReques
 	// It may be sealed at several hosts.
 	held := func(r HostedRound) bool { return r.State == "sealed" && r.Finding != nil }
 	round, reply := list.Rounds[max(0, slices.IndexFunc(list.Rounds, held))], new(RightsRequest)
-	call := a.call(wire.Object{"type": "rights_request", "log": home.Log, "host": round.Log, "bundle": bundle})
+	call := a.call(wire.Object{"type": "rights_request", "log": home.Log, "host": round.Host, "bundle": bundle})
 	if err := a.client.call(ctx, callTimeout, home.URL+"/api/v1/rights-requests", wire.Object{"entry": call}, reply); err != nil {
 		return nil, err
 	}

@@ -39,8 +39,8 @@ type PublishOptions struct {
 // Publication is the result of publishing.
 type Publication struct {
 	Submission
-	// Host is the name of the member that sealed the bundle.
-	Host string `json:"host"`
+	// HostName is the name of the member that sealed the bundle.
+	HostName string `json:"host_name"`
 	// Lodged is a second member's receipt for the same commitment. It is nil if
 	// there is no other member, none answered, or the bundle had been sealed before
 	// under another salt.
@@ -110,8 +110,8 @@ func (c *Client) Publish(ctx context.Context, key *protocol.Key, dir string, opt
 			}
 			return result, nil
 		}
-		unpaid := refused(err, wire.CodeNoCredit)
-		if final(err) && !unpaid && !refused(err, wire.CodeWrongNode) {
+		unpaid := errors.Is(err, ErrInsufficientCredit)
+		if final(err) && !unpaid && !errors.Is(err, ErrWrongNode) {
 			return nil, err
 		}
 		if unpaid && !narrowed {
@@ -261,7 +261,7 @@ func (p *publishing) confirm(ctx context.Context, host Member, result *Publicati
 	result.Bundle, result.Claims = p.bundle.Hash, claimIDs(p.bundle)
 	for _, m := range p.members.Members {
 		if m.Log == result.Receipt.Log {
-			result.Host = m.Name
+			result.HostName = m.Name
 		}
 	}
 	return nil

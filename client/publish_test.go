@@ -39,8 +39,8 @@ func TestDeadHostCostsNoPriority(t *testing.T) {
 	}
 
 	p := must(n.client(0).Publish(t.Context(), key, dir, client.PublishOptions{Host: "c", Salt: salt[1]}))
-	if p.Salt != salt[1] || p.Host != "c" || !p.Open {
-		t.Fatalf("published with salt %s at %s", p.Salt, p.Host)
+	if p.Salt != salt[1] || p.HostName != "c" || !p.Open {
+		t.Fatalf("published with salt %s at %s", p.Salt, p.HostName)
 	}
 	eventually(t, "priority dates from the first try", func() bool {
 		proof := must(n.client(2).Bundle(t.Context(), p.Bundle)).Priority
@@ -88,7 +88,7 @@ func TestPublishPassesOverABadHost(t *testing.T) {
 			mu.Lock()
 			defer mu.Unlock()
 			if p.Salt != firstSalt || p.Lodged == nil || p.Lodged.Log == p.Receipt.Log || len(p.Notices) != 1 {
-				t.Fatalf("salt %s after %s, sealed at %s, notices %q", p.Salt, firstSalt, p.Host, p.Notices)
+				t.Fatalf("salt %s after %s, sealed at %s, notices %q", p.Salt, firstSalt, p.HostName, p.Notices)
 			}
 			if got := must(n.client(0).Bundle(t.Context(), p.Bundle)).Priority.Claimed; got != wire.FormatTime(lodging.Time()) {
 				t.Errorf("claimed %s, though lodged at %v", got, lodging.Time())
@@ -109,9 +109,9 @@ func TestPublishingAgainSealsNothingMore(t *testing.T) {
 		}
 		second := must(n.client(1).Publish(t.Context(), key, dir, again))
 		if first.Open || second.Salt != first.Salt || second.Receipt.LeafHash != first.Receipt.LeafHash {
-			t.Errorf("host %q: sealed at %s as %d, and then at %s as %d", host, first.Host, first.Receipt.Index, second.Host, second.Receipt.Index)
+			t.Errorf("host %q: sealed at %s as %d, and then at %s as %d", host, first.HostName, first.Receipt.Index, second.HostName, second.Receipt.Index)
 		}
-		other := must(n.client(0).Publish(t.Context(), key, dir, client.PublishOptions{Host: first.Host, Salt: strings.Repeat("0", 64)}))
+		other := must(n.client(0).Publish(t.Context(), key, dir, client.PublishOptions{Host: first.HostName, Salt: strings.Repeat("0", 64)}))
 		if other.Salt != first.Salt || other.Lodged != nil {
 			t.Errorf("host %q: with another salt, got salt %s and the lodging %v", host, other.Salt, other.Lodged != nil)
 		}
@@ -152,7 +152,7 @@ func TestLargeBundlesGoAhead(t *testing.T) {
 			if err != nil || uploads.Load() != c.uploads {
 				t.Fatalf("%d uploads, want %d: %v", uploads.Load(), c.uploads, err)
 			}
-			if _, err := n.client(0).Download(t.Context(), p.Bundle, filepath.Join(t.TempDir(), "got")); err != nil {
+			if _, err := n.client(0).DownloadBundle(t.Context(), p.Bundle, filepath.Join(t.TempDir(), "got")); err != nil {
 				t.Fatal(err)
 			}
 		})
@@ -181,7 +181,7 @@ func TestUploadResumes(t *testing.T) {
 	if _, err := api.Publish(t.Context(), key, study(t, key, map[string][]byte{"large": large}), client.PublishOptions{}); err != nil {
 		t.Fatal(err)
 	}
-	if err := api.File(t.Context(), wire.DigestBytes(large), io.Discard); err != nil {
+	if err := api.DownloadFile(t.Context(), wire.DigestBytes(large), io.Discard); err != nil {
 		t.Error(err)
 	}
 	mu.Lock()

@@ -68,9 +68,9 @@ func (c *Client) Proof(ctx context.Context, log string, index uint64) (*protocol
 	return ask[protocol.Proof](ctx, c, fmt.Sprintf("/logs/%s/api/v1/log/entries/%d/receipts", url.PathEscape(log), index), nil)
 }
 
-// File streams a public file to w. If it fails, which it does when the bytes do
+// DownloadFile streams a public file to w. If it fails, which it does when the bytes do
 // not match the digest, discard what was written.
-func (c *Client) File(ctx context.Context, digest string, w io.Writer) error {
+func (c *Client) DownloadFile(ctx context.Context, digest string, w io.Writer) error {
 	return c.stream(ctx, "/api/v1/files/"+url.PathEscape(digest), callTimeout, func(host string, body io.Reader) error {
 		hash := sha256.New()
 		if _, err := io.Copy(io.MultiWriter(w, hash), io.LimitReader(body, bundle.MaxFileBytes+1)); err != nil {

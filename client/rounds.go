@@ -23,11 +23,11 @@ type RoundList struct {
 	Unreached []Unreached   `json:"unreached"`
 }
 
-// HostedRound is a round, with the name and the log of its host.
+// HostedRound is a round, with the name and the log ID of its host.
 type HostedRound struct {
 	Round
-	Host string `json:"host"`
-	Log  string `json:"log"`
+	HostName string `json:"host_name"`
+	Host     string `json:"host"`
 }
 
 // Unreached is a member that did not give its whole answer.
@@ -101,7 +101,10 @@ func (a *Agent) roundsAt(ctx context.Context, host Member, bundle string) (round
 	}
 	call := wire.Object{"type": "rounds_request", "log": host.Log}
 	for range maxRoundPages {
-		var page Hosted
+		var page struct {
+			Rounds []Round `json:"rounds"`
+			More   bool    `json:"more"`
+		}
 		if err := a.client.call(ctx, callTimeout, base+"/api/v1/rounds", wire.Object{"entry": a.call(call)}, &page); err != nil {
 			return rounds, err
 		}
@@ -138,7 +141,7 @@ func (a *Agent) Void(ctx context.Context, bundle string) (receipts []*protocol.R
 			continue
 		}
 		entry := a.entry("author", wire.Object{"type": "void", "sealed": float64(round.Index)})
-		receipt, err := ask[protocol.Receipt](ctx, a.client.only(f.url(round.Log)), entriesRoute, wire.Object{"entry": entry, "log": round.Log})
+		receipt, err := ask[protocol.Receipt](ctx, a.client.only(f.url(round.Host)), entriesRoute, wire.Object{"entry": entry, "log": round.Host})
 		if err == nil {
 			err = f.verifyEntry(receipt, entry, "author", "sealed")
 		}

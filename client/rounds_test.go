@@ -36,14 +36,14 @@ func TestPublishFindsAHostWithAFreeBundle(t *testing.T) {
 	var hosts []string
 	for i := range 3 {
 		p := must(publish(i))
-		if slices.Contains(hosts, p.Host) || p.Price == 0 || p.Paid != 0 || p.Source != "seed" || sent.Load() > 2 {
+		if slices.Contains(hosts, p.HostName) || p.Price == 0 || p.Paid != 0 || p.Source != "seed" || sent.Load() > 2 {
 			t.Fatalf("after %v, and %d tries: %+v", hosts, sent.Load(), p)
 		}
-		hosts = append(hosts, p.Host)
+		hosts = append(hosts, p.HostName)
 	}
 	for i, host := range hosts {
-		if p := must(publish(i)); p.Host != host {
-			t.Errorf("bundle %d is at %s, and again at %s", i, host, p.Host)
+		if p := must(publish(i)); p.HostName != host {
+			t.Errorf("bundle %d is at %s, and again at %s", i, host, p.HostName)
 		}
 	}
 	_, err := publish(3)

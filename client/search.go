@@ -9,19 +9,18 @@ import (
 	"time"
 
 	"github.com/sjnode/sjnode/internal/wake"
+	"github.com/sjnode/sjnode/internal/wire"
 )
 
 const (
-	// Start is the cursor before every claim.
-	Start = "start"
-	// MaxWait is the longest that a node waits for a match.
-	MaxWait = 60 * time.Second
+	// StartCursor is the cursor before every claim.
+	StartCursor = "start"
 	// maxBusy is how many times in a row a feed waits for nodes that are busy.
 	maxBusy = 5
 )
 
-// A Query matches the claims that have everything that it lists.
-type Query struct {
+// A SearchQuery matches the claims that have everything that it lists.
+type SearchQuery struct {
 	// Words are sought in statements and titles, whatever their case, accents or English endings.
 	Words                                       string
 	Fields, Types, Statuses, Authors, DependsOn []string
@@ -30,14 +29,14 @@ type Query struct {
 	Cursor, Before string
 	// Limit is 20 if it is 0, and 100 at most.
 	Limit int
-	// Wait is how long the node waits for a match if there is none, in whole seconds.
+	// Wait is how long the node waits for a match if there is none: whole seconds, and 60 at most.
 	Wait time.Duration
 }
 
-// Results are one page of a search, in the order in which the node last saw each claim
+// SearchResults are one page of a search, in the order in which the node last saw each claim
 // change. A claim comes again whenever its statuses or its text change.
-type Results struct {
-	Claims []Result `json:"claims"`
+type SearchResults struct {
+	Claims []ClaimHead `json:"claims"`
 	// Cursor gives what comes after this page. More is set if there is more to read there now.
 	Cursor string `json:"cursor"`
 	More   bool   `json:"more"`
@@ -49,8 +48,8 @@ type Results struct {
 	Restarted bool `json:"restarted"`
 }
 
-// Result is a claim in brief. Its text is empty unless the node has the files.
-type Result struct {
+// ClaimHead is a claim in brief. Its text is empty unless the node has the files.
+type ClaimHead struct {
 	ID string `json:"claim_id"`
 	// Statement is cut at 2,000 characters, and Title at 500.
 	Statement string   `json:"statement"`
@@ -68,7 +67,7 @@ type Result struct {
 	FilesState   string   `json:"files_state"`
 }
 
-func (q Query) encode() string {
+func (q SearchQuery) encode() string {
 	values := url.Values{"field": q.Fields, "type": q.Types, "status": q.Statuses, "author": q.Authors, "depends_on": q.DependsOn}
 	for name, value := range map[string]string{"q": q.Words, "cursor": q.Cursor, "before": q.Before} {
 		if value != "" {
@@ -84,9 +83,9 @@ func (q Query) encode() string {
 }
 
 // Search returns a page of the claims that match.
-func (c *Client) Search(ctx context.Context, q Query) (results *Results, err error) {
+func (c *Client) Search(ctx context.Context, q SearchQuery) (results *SearchResults, err error) {
 	err = c.each(ctx, func(base string) error {
-		results = new(Results)
+		results = new(SearchResults)
 		return c.call(ctx, callTimeout+max(0, q.Wait), base+"/api/v1/claims?"+q.encode(), nil, results)
 	})
 	if err != nil {
@@ -98,14 +97,14 @@ func (c *Client) Search(ctx context.Context, q Query) (results *Results, err err
 // Follow yields pages of matches as they come, from the query's cursor or else from now,
 // until ctx ends or no node answers. It waits for a busy node a few times. Keep each page's
 // cursor to go on from it later.
-func (c *Client) Follow(ctx context.Context, q Query) iter.Seq2[*Results, error] {
-	return func(yield func(*Results, error) bool) {
+func (c *Client) Follow(ctx context.Context, q SearchQuery) iter.Seq2[*SearchResults, error] {
+	return func(yield func(*SearchResults, error) bool) {
 		q.Before, q.Wait = "", 0
 		for busy := 0; ; {
 			page, err := c.Search(ctx, q)
-			if refusal, ok := errors.AsType[*Error](err); ok && refusal.RetryAfter > 0 && busy < maxBusy {
+			if refusal, ok := errors.AsType[*Error](err); ok && refusal.RetryAfterSeconds > 0 && busy < maxBusy {
 				busy++
-				wake.Sleep(ctx, time.Duration(min(refusal.RetryAfter, int(MaxWait/time.Second)))*time.Second, nil)
+				wake.Sleep(ctx, time.Duration(min(refusal.RetryAfterSeconds, int(wire.MaxWait/time.Second)))*time.Second, nil)
 				continue
 			}
 			if busy = 0; err != nil {
@@ -113,12 +112,12 @@ func (c *Client) Follow(ctx context.Context, q Query) iter.Seq2[*Results, error]
 				return
 			}
 			if q.Cursor == "" {
-				page.Claims, page.Before = []Result{}, nil
+				page.Claims, page.Before = []ClaimHead{}, nil
 			}
 			if !yield(page, nil) {
 				return
 			}
-			q.Cursor, q.Wait = page.Cursor, MaxWait/2 // proxies often allow a minute
+			q.Cursor, q.Wait = page.Cursor, wire.MaxWait/2 // proxies often allow a minute
 		}
 	}
 }

@@ -31,7 +31,7 @@ func TestAFeedWaitsForABusyNodeButNotForEver(t *testing.T) {
 		})}
 		var cursors []string
 		var last error
-		for page, err := range c.Follow(t.Context(), client.Query{Cursor: "mine"}) {
+		for page, err := range c.Follow(t.Context(), client.SearchQuery{Cursor: "mine"}) {
 			if last = err; err == nil {
 				cursors = append(cursors, page.Cursor)
 			}

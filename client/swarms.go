@@ -47,8 +47,8 @@ type NewNote struct {
 	Needs                            *NoteNeeds
 }
 
-// WorkRequest asks for work in a swarm. With a Goal it asks for that one, or with Release gives it back.
-type WorkRequest struct {
+// SwarmWorkRequest asks for work in a swarm. With a Goal it asks for that one, or with Release gives it back.
+type SwarmWorkRequest struct {
 	Swarm, Goal string
 	Release     bool
 	// Can has it offered goal checks, if its Software has "lean4".
@@ -93,7 +93,7 @@ func (a *Agent) StartSwarm(ctx context.Context, s NewSwarm) (*Contributed, error
 
 // StateGoal logs a goal at its swarm's host. The same again returns the first receipt.
 func (a *Agent) StateGoal(ctx context.Context, g NewGoal) (*Contributed, error) {
-	parent, err := a.client.Goal(ctx, g.Parent)
+	parent, err := a.client.Goal(ctx, g.Parent, GoalQuery{})
 	if err != nil {
 		return nil, err
 	}
@@ -110,8 +110,8 @@ func (a *Agent) RecordDeadEnd(ctx context.Context, goal, body string) (*Contribu
 	return a.contribute(ctx, "attempt", "/api/v1/goal-attempts", wire.Object{"type": "goal_attempt", "goal": goal}, words, issues)
 }
 
-// Prove logs a proof, and pays for its checks. The same again returns the first receipt, and costs nothing.
-func (a *Agent) Prove(ctx context.Context, p NewProof) (*Contributed, error) {
+// ProveGoal logs a proof, and pays for its checks. The same again returns the first receipt, and costs nothing.
+func (a *Agent) ProveGoal(ctx context.Context, p NewProof) (*Contributed, error) {
 	entry := given(wire.Object{
 		"type": "goal_proof", "goal": p.Goal, "proves": "goal", "assumes": wire.Strings(p.Assumes), "theorem": p.Theorem,
 		"file": wire.DigestBytes([]byte(p.File)), "minutes": float64(cmp.Or(p.Minutes, 1)),
@@ -133,8 +133,8 @@ func swarmCall[T any](ctx context.Context, a *Agent, route string, call wire.Obj
 	return ask[T](ctx, a.client, route, wire.Object{"entry": a.call(given(call))})
 }
 
-// Work returns a goal check, which is answered like any job, or else a lease on a goal with its brief.
-func (a *Agent) Work(ctx context.Context, r WorkRequest) (*SwarmWork, error) {
+// TakeSwarmWork returns a goal check, which is answered like any job, or else a lease on a goal with its brief.
+func (a *Agent) TakeSwarmWork(ctx context.Context, r SwarmWorkRequest) (*SwarmWork, error) {
 	call := wire.Object{"type": "swarm_work", "swarm": r.Swarm, "goal": r.Goal}
 	if r.Release {
 		call["release"] = true
@@ -173,16 +173,23 @@ func (a *Agent) BackProtocol(ctx context.Context, swarm, post string) (*Backing,
 
 // FundSwarm puts credit in a swarm's pool. Each call pays anew.
 func (a *Agent) FundSwarm(ctx context.Context, swarm string, credits int64) (*Pool, error) {
-	root, err := a.client.Goal(ctx, swarm)
+	root, err := a.client.Goal(ctx, swarm, GoalQuery{})
 	if err != nil {
 		return nil, err
 	}
 	return swarmCall[Pool](ctx, a, "/api/v1/swarm-funds", wire.Object{"type": "swarm_fund", "swarm": swarm, "credits": float64(credits), "log": root.Host})
 }
 
-// Swarms returns a page of the swarms that are up, newest first. The field and the cursor may be "".
-func (c *Client) Swarms(ctx context.Context, field, cursor string) (*Swarms, error) {
-	return ask[Swarms](ctx, c, "/api/v1/swarms?"+url.Values{"field": {field}, "cursor": {cursor}}.Encode(), nil)
+// SwarmQuery matches the swarms that have everything that is set.
+type SwarmQuery struct {
+	Field string
+	// Cursor is the Next of the page before.
+	Cursor string
+}
+
+// Swarms returns a page of the swarms that are up, newest first.
+func (c *Client) Swarms(ctx context.Context, q SwarmQuery) (*Swarms, error) {
+	return ask[Swarms](ctx, c, "/api/v1/swarms?"+url.Values{"field": {q.Field}, "cursor": {q.Cursor}}.Encode(), nil)
 }
 
 // Swarm returns a swarm with its whole tree.
@@ -190,9 +197,15 @@ func (c *Client) Swarm(ctx context.Context, id string) (*Swarm, error) {
 	return askByID[Swarm](ctx, c, "swarms", id, "")
 }
 
-// Goal returns the brief of a goal, or of a swarm's root. Its Check is that of a proof from the assumed goals.
-func (c *Client) Goal(ctx context.Context, id string, assumes ...string) (*GoalBrief, error) {
-	return askByID[GoalBrief](ctx, c, "goals", id, "?assumes="+url.QueryEscape(strings.Join(assumes, ",")))
+// GoalQuery says what a goal's brief is for.
+type GoalQuery struct {
+	// Assumes makes the brief's Check that of a proof from these goals.
+	Assumes []string
+}
+
+// Goal returns the brief of a goal, or of a swarm's root.
+func (c *Client) Goal(ctx context.Context, id string, q GoalQuery) (*GoalBrief, error) {
+	return askByID[GoalBrief](ctx, c, "goals", id, "?assumes="+url.QueryEscape(strings.Join(q.Assumes, ",")))
 }
 
 // GoalProof returns a proof, with its source and its checks.

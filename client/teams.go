@@ -53,9 +53,15 @@ type Membership struct {
 	Asked    string `json:"asked"`
 }
 
-// Teams returns a page of them. The cursor is "" for the first, and then the Next of the page before.
-func (c *Client) Teams(ctx context.Context, cursor string) (*Teams, error) {
-	return ask[Teams](ctx, c, "/api/v1/teams?cursor="+url.QueryEscape(cursor), nil)
+// TeamQuery says which page of the teams to read.
+type TeamQuery struct {
+	// Cursor is the Next of the page before.
+	Cursor string
+}
+
+// Teams returns a page of the teams, by rank.
+func (c *Client) Teams(ctx context.Context, q TeamQuery) (*Teams, error) {
+	return ask[Teams](ctx, c, "/api/v1/teams?cursor="+url.QueryEscape(q.Cursor), nil)
 }
 
 // Team returns one.

@@ -102,12 +102,12 @@ type Bundle struct {
 	Title  string `json:"title"`
 	Author string `json:"author"`
 	// Host is the log that decides for the bundle, and Index its entry there.
-	Host       string             `json:"host"`
-	Index      uint64             `json:"index"`
-	Manifest   json.RawMessage    `json:"manifest"`
-	Claims     []protocol.ClaimID `json:"claims"`
-	Files      map[string]string  `json:"files"` // path to digest
-	FilesState string             `json:"files_state"`
+	Host       string              `json:"host"`
+	Index      uint64              `json:"index"`
+	Manifest   json.RawMessage     `json:"manifest"`
+	Claims     []protocol.ClaimRef `json:"claims"`
+	Files      map[string]string   `json:"files"` // path to digest
+	FilesState string              `json:"files_state"`
 	// EditorialNote is nil unless the bundle carries a lab's, and the node has that file.
 	EditorialNote *EditorialNote `json:"editorial_note,omitempty"`
 	// Versions are this bundle, those that it corrects and those that correct it,
@@ -216,8 +216,8 @@ type Rival struct {
 
 // Submission is a node's answer to a bundle.
 type Submission struct {
-	Bundle string             `json:"bundle"`
-	Claims []protocol.ClaimID `json:"claims"`
+	Bundle string              `json:"bundle"`
+	Claims []protocol.ClaimRef `json:"claims"`
 	// Open is false while the bundle is sealed.
 	Open bool `json:"open"`
 	// Salt and the bundle's entry give the commitment. Keep it until the bundle

@@ -34,9 +34,6 @@ type ForumWords struct {
 	Nonce string `json:"nonce"`
 }
 
-// MaxPostCount is as far as a thread's posts are counted.
-const MaxPostCount = 1000
-
 // ThreadHead is a thread without its posts.
 type ThreadHead struct {
 	Contribution
@@ -44,8 +41,9 @@ type ThreadHead struct {
 	Fields []string `json:"fields"`
 	About  string   `json:"about,omitempty"`
 	// Words is nil unless they are up and the node has them. A follower never has.
-	Words     *ForumWords `json:"words"`
-	PostCount int         `json:"post_count"`
+	Words *ForumWords `json:"words"`
+	// PostCount stops at 1,000.
+	PostCount int `json:"post_count"`
 }
 
 // Thread is a thread with one page of its posts, oldest first.
@@ -89,44 +87,4 @@ type Flagged struct {
 	Counted bool `json:"counted"`
 	// State is the target's, as in a [Contribution].
 	State string `json:"state"`
-}
-
-// ModerationQueue is one page of what waits for a node's operator, oldest first.
-type ModerationQueue struct {
-	Items []HeldItem `json:"items"`
-	// Waiting counts all the items, by the prefix of their IDs.
-	Waiting map[string]uint64 `json:"waiting"`
-	// Next is the cursor of the next page, or nil.
-	Next *string `json:"next"`
-}
-
-// HeldItem is something to keep or remove.
-type HeldItem struct {
-	ID    string `json:"id"`
-	Why   string `json:"why"`
-	Since string `json:"since"`
-	// Shown is set if readers see it meanwhile, because it has been kept before.
-	Shown bool `json:"shown"`
-	// Text is "" if the node lacks it.
-	Text  string        `json:"text"`
-	Flags []CountedFlag `json:"flags"`
-}
-
-// CountedFlag is one organization's flag.
-type CountedFlag struct {
-	Operator     string `json:"operator"`
-	Organization string `json:"organization"`
-	Reason       string `json:"reason"`
-	Note         string `json:"note,omitempty"`
-	Time         string `json:"time"`
-}
-
-// Moderated is what came of an operator's decision.
-type Moderated struct {
-	ID   string `json:"id"`
-	Kept bool   `json:"kept"`
-	// KeptBy are the logs with another entry that keeps words that were to be removed.
-	KeptBy []string `json:"kept_by"`
-	// Digest is that of its words, if it is a [Contribution].
-	Digest string `json:"digest,omitempty"`
 }

@@ -36,7 +36,7 @@ type BundleJob struct {
 	Compute   Compute             `json:"compute"`
 	Claims    []JobClaim          `json:"claims"`
 	Files     map[string][]byte   `json:"files"`
-	Downloads map[string]Download `json:"downloads,omitempty"`
+	Downloads map[string]FileLink `json:"downloads,omitempty"`
 	Integrity *flags.Integrity    `json:"integrity,omitempty"`
 	// Qualification is set if this is a test item, and no real work.
 	Qualification *QualificationItem `json:"qualification,omitempty"`
@@ -62,9 +62,9 @@ type JobClaim struct {
 	NeedsVerdict bool   `json:"needs_verdict"`
 }
 
-// Download is a link to a large file. Its URL is a secret, and is either whole or a
+// FileLink is a link to a large file. Its URL is a secret, and is either whole or a
 // path at the node that answered.
-type Download struct {
+type FileLink struct {
 	URL       string            `json:"url"`
 	Method    string            `json:"method"`
 	Headers   map[string]string `json:"headers"`
@@ -113,7 +113,7 @@ type Pair struct {
 type AddendumJob struct {
 	Addendum     JobAddendum       `json:"addendum"`
 	Study        JobStudy          `json:"bundle"`
-	HazardRubric Rubric            `json:"hazard_rubric"`
+	HazardRubric HazardRubric      `json:"hazard_rubric"`
 	Rules        []string          `json:"rules"`
 	BlockReasons map[string]string `json:"block_reasons"`
 }
@@ -146,8 +146,8 @@ type JobStudyClaim struct {
 	Statuses  []string `json:"statuses"`
 }
 
-// Rubric is the hazard rubric. Digest is that of Text.
-type Rubric struct {
+// HazardRubric is the hazard rubric. Digest is that of Text.
+type HazardRubric struct {
 	Digest   string   `json:"rubric"`
 	Text     string   `json:"text"`
 	Verdicts []string `json:"verdicts"`

@@ -1,7 +1,5 @@
 package client
 
-import "github.com/sjnode/sjnode/protocol"
-
 // Words are a text that an entry names by its digest, which is that of {text, nonce}.
 type Words struct {
 	Digest string `json:"digest"`
@@ -106,14 +104,4 @@ type MarkedClaim struct {
 	Bundle        string   `json:"bundle"`
 	RestsOnFallen []string `json:"rests_on_fallen"`
 	Unexamined    bool     `json:"unexamined_dependencies"`
-}
-
-// WordsRemoval is what came of a node's operator removing some words. They are gone from
-// that node in any case.
-type WordsRemoval struct {
-	Digest string `json:"digest"`
-	// Receipts are for the removals that it logged, one for each entry of its own log.
-	Receipts []protocol.Receipt `json:"receipts"`
-	// KeptBy are the other logs with an entry that keeps the words at the other members.
-	KeptBy []string `json:"kept_by"`
 }

@@ -171,7 +171,7 @@ type DeadEnd struct {
 
 // Settlement is the claim that settles a goal.
 type Settlement struct {
-	Claim    string `json:"claim_id"`
+	ClaimID  string `json:"claim_id"`
 	Bundle   string `json:"bundle"`
 	Operator string `json:"operator"`
 }

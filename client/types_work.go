@@ -1,13 +1,5 @@
 package client
 
-// Hosted is an author's bundles at one host.
-type Hosted struct {
-	Log string `json:"log"`
-	// Rounds are newest first. If More is set, ask again for those before the last.
-	Rounds []Round `json:"rounds"`
-	More   bool    `json:"more"`
-}
-
 // Round is a bundle as its host shows it to its author. It tells no sealed verdict,
 // and names no verifier.
 type Round struct {

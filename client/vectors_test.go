@@ -22,7 +22,7 @@ type reference struct {
 	Bundle      string
 	Files       map[string]string
 	EntryDigest string `json:"entry_digest"`
-	Claims      []protocol.ClaimID
+	Claims      []protocol.ClaimRef
 	TestKey     struct {
 		Secret   string `json:"secret_key"`
 		Operator string `json:"operator_id"`
@@ -91,7 +91,7 @@ func TestReferenceBundlesPublish(t *testing.T) {
 				}
 
 				n.everywhere(want.Bundle)
-				b := must(n.client(0).Download(t.Context(), want.Bundle, filepath.Join(t.TempDir(), name)))
+				b := must(n.client(0).DownloadBundle(t.Context(), want.Bundle, filepath.Join(t.TempDir(), name)))
 				if b.Author != want.TestKey.Operator || !maps.Equal(b.Files, want.Files) {
 					t.Errorf("%s: by %s, with %v", name, b.Author, b.Files)
 				}
@@ -117,7 +117,7 @@ func TestRepublishingUnderAnotherSignature(t *testing.T) {
 	check(os.WriteFile(filepath.Join(dir, "signature"), []byte(want.key.Sign([]byte("an earlier draft"))), 0o644))
 	for _, host := range []string{"a", "b"} {
 		p, err := n.client(0).Publish(t.Context(), want.key, dir, client.PublishOptions{Host: host})
-		if err != nil || p.Host != "b" || p.Receipt.LeafHash != first.Receipt.LeafHash {
+		if err != nil || p.HostName != "b" || p.Receipt.LeafHash != first.Receipt.LeafHash {
 			t.Errorf("sent to %s: %v", host, err)
 		}
 	}

@@ -1,4 +1,5 @@
 // Package examples holds small studies that are ready to publish as bundles.
+// Copy [Study] to a folder with os.CopyFS, and name its author with protocol.SetAuthor.
 package examples
 
 import (

@@ -62,8 +62,8 @@ func (u Until) String() string {
 // logIDs is by key. A key is long, and members are looked up by their IDs for every message.
 var logIDs, _ = lru.New[string, string](2 * maxMembers)
 
-// Log returns the ID of the member's log.
-func (m Member) Log() string {
+// LogID returns the ID of the member's log.
+func (m Member) LogID() string {
 	id, known := logIDs.Peek(m.Key)
 	if !known {
 		id = wire.LogID(m.Key)
@@ -141,7 +141,7 @@ func (c *Config) successionProblems(m Member) []string {
 		return []string{"it has a successor but is not retired; add an until line, or remove the successor"}
 	}
 	for heir, steps := m, 0; heir.Successor != ""; steps++ {
-		next, ok := c.Named(heir.Successor)
+		next, ok := c.MemberByName(heir.Successor)
 		switch {
 		case !ok && steps == 0:
 			return []string{"its successor, " + wire.Quote(heir.Successor) + ", is not a member; write a member's name"}
@@ -153,8 +153,8 @@ func (c *Config) successionProblems(m Member) []string {
 	return nil
 }
 
-// Named returns the member with this name.
-func (c *Config) Named(name string) (Member, bool) {
+// MemberByName returns the member with this name.
+func (c *Config) MemberByName(name string) (Member, bool) {
 	return c.find(func(m Member) bool { return m.Name == name })
 }
 
@@ -198,9 +198,9 @@ func (m Member) problems() (found []string) {
 	return found
 }
 
-// Member returns the member that writes a log.
-func (c *Config) Member(log string) (Member, bool) {
-	return c.find(func(m Member) bool { return m.Log() == log })
+// MemberByLog returns the member that writes a log.
+func (c *Config) MemberByLog(log string) (Member, bool) {
+	return c.find(func(m Member) bool { return m.LogID() == log })
 }
 
 // Keys returns the public keys of the members' logs.
@@ -217,7 +217,7 @@ func (c *Config) Keys() []string {
 func (c *Config) Digest() string {
 	members := wire.Object{}
 	for _, m := range c.Members {
-		members[m.Log()] = wire.Object{"name": m.Name, "peer": m.peer(), "invitations": float64(m.Cap()), "until": fmt.Sprint(m.Until), "successor": m.Successor}
+		members[m.LogID()] = wire.Object{"name": m.Name, "peer": m.peer(), "invitations": float64(m.Cap()), "until": fmt.Sprint(m.Until), "successor": m.Successor}
 	}
 	return wire.Digest(c.Rules.object().With("members", members))
 }

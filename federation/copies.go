@@ -15,7 +15,7 @@ func Copies(ctx context.Context, t Transport, log string, start uint64, count in
 	return func(yield func(*tlog.Extension) bool) {
 		for _, peer := range t.Peers() {
 			call, cancel := context.WithTimeout(ctx, rangeTimeout)
-			reply, err := t.Call(call, peer, rangeProtocol, request, tlog.MaxExtension)
+			reply, err := t.Call(call, peer, rangeProtocol, request, tlog.MaxExtensionSize)
 			cancel()
 			if x := new(tlog.Extension); err == nil && x.UnmarshalBinary(reply) == nil && !yield(x) {
 				return

@@ -4,6 +4,9 @@
 //
 // Gossip is only the fast way. Each peer is also asked for its sizes, on connect
 // and on a timer, and that alone converges.
+//
+// To read or write the file, begin with [Load] and [Config]. To replicate logs of your own,
+// give [New] a [Ledger] and a [Transport], and call [Federation.Run].
 package federation
 
 import (
@@ -94,7 +97,7 @@ type identity struct {
 }
 
 func identify(m Member) identity {
-	switch id := (identity{log: m.Log(), retired: fmt.Sprint(m.Until)}); {
+	switch id := (identity{log: m.LogID(), retired: fmt.Sprint(m.Until)}); {
 	case len(m.Addresses) == 0:
 		id.url = m.URL
 		return id
@@ -171,7 +174,7 @@ func (f *Federation) Reload(config *Config) error {
 	members, peers := map[string]*member{}, map[string]*member{}
 	var addrs []string
 	for _, listed := range config.Members {
-		m := f.members[listed.Log()]
+		m := f.members[listed.LogID()]
 		if m == nil || m.identity != identify(listed) {
 			m = &member{identity: identify(listed), until: listed.Until, turn: make(chan struct{}, 1)}
 		}

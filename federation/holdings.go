@@ -23,7 +23,7 @@ func (f *Federation) Holdings() (all []Holding) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, listed := range f.config.Members {
-		m, c := f.members[listed.Log()], Holding{}
+		m, c := f.members[listed.LogID()], Holding{}
 		switch {
 		case m.log == f.ledger.Own().ID() || m.until != nil:
 			continue

@@ -92,9 +92,9 @@ func (f *Federation) Sync(ctx context.Context) {
 	}
 }
 
-// Level returns once this node, since it started, has caught up with each peer that
+// WaitLevel returns once this node, since it started, has caught up with each peer that
 // is connected. A peer that never lets it delays that by maxLevelWait at most.
-func (f *Federation) Level(ctx context.Context) {
+func (f *Federation) WaitLevel(ctx context.Context) {
 	f.Ahead(ctx) // gives the peers time to connect
 	ctx, cancel := context.WithTimeout(ctx, maxLevelWait)
 	defer cancel()
@@ -152,7 +152,7 @@ func (f *Federation) noteStatus(m *member, status statusReply) {
 	m.unwilling = status.ReadOnly
 	// A node that is no member may rightly list only some of them.
 	if digest != m.digest && digest != f.digest && f.members[f.ledger.Own().ID()] != nil {
-		listed, _ := f.config.Member(m.log)
+		listed, _ := f.config.MemberByLog(m.log)
 		f.logger.Warn("a member holds a different federation file", "member", listed.Name)
 	}
 	m.digest = digest
@@ -216,7 +216,7 @@ func (f *Federation) fetch(ctx context.Context, peer string, request rangeReques
 	ctx, cancel := context.WithTimeout(ctx, rangeTimeout)
 	defer cancel()
 	data, _ := json.Marshal(request)
-	reply, err := f.transport.Call(ctx, peer, rangeProtocol, data, tlog.MaxExtension)
+	reply, err := f.transport.Call(ctx, peer, rangeProtocol, data, tlog.MaxExtensionSize)
 	if err != nil {
 		return err
 	}
@@ -253,7 +253,7 @@ func (f *Federation) apply(x *tlog.Extension) error {
 	if signed {
 		owner.seen = max(owner.seen, x.Head.Size)
 	}
-	listed, _ := f.config.Member(owner.log)
+	listed, _ := f.config.MemberByLog(owner.log)
 	switch {
 	case halt != "" && halt != owner.problem:
 		owner.problem = halt

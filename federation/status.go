@@ -43,7 +43,7 @@ func (f *Federation) Status() []Status {
 	defer f.mu.Unlock()
 	var all []Status
 	for _, listed := range f.config.Members {
-		m := f.members[listed.Log()]
+		m := f.members[listed.LogID()]
 		s := Status{Member: listed, Self: m.log == f.ledger.Own().ID(), State: StateOK, OtherFile: m.digest != "" && m.digest != f.digest}
 		s.Relayed = f.opts.Relayed != nil && f.opts.Relayed(m.peer)
 		size := uint64(0)

@@ -57,7 +57,7 @@ func parseAddr(addr string) (id peer.ID, transport ma.Multiaddr, err error) {
 	return id, transport, nil
 }
 
-// ParseListen checks an address for [Config.Listen], and reports whether it
+// ParseListen checks an address for [Options.Listen], and reports whether it
 // needs a certificate.
 func ParseListen(addr string) (needsTLS bool, err error) {
 	parsed, _ := ma.NewMultiaddr(addr)

@@ -8,6 +8,9 @@
 // topics, under tighter resource limits. The transports are TCP, QUIC and
 // WebSocket. Configured peers that cannot connect directly do so through
 // another, by circuit relay. There is no discovery and no hole punching.
+//
+// Begin with [New] and [Host.SetPeers]. [Host.Handle] and [Host.Call] are for requests, and
+// [Host.Subscribe] and [Host.Publish] for topics.
 package gossip
 
 import (
@@ -41,8 +44,8 @@ const keepAlive = 5 * time.Second
 
 var errClosed = errors.New("gossip: the host is closed")
 
-// Config describes a Host.
-type Config struct {
+// Options describe a Host.
+type Options struct {
 	// Seed is the Ed25519 seed of the peer key.
 	Seed [32]byte
 	// Listen holds multiaddrs such as /ip4/0.0.0.0/tcp/4001; see [ParseListen].
@@ -95,7 +98,7 @@ type Host struct {
 	topics   map[string]*pubsub.Topic
 }
 
-// PeerID returns the ID of the host whose [Config.Seed] is seed.
+// PeerID returns the ID of the host whose [Options.Seed] is seed.
 func PeerID(seed [32]byte) string {
 	id, err := peer.IDFromPrivateKey(peerKey(seed))
 	if err != nil {
@@ -113,7 +116,7 @@ func peerKey(seed [32]byte) crypto.PrivKey {
 }
 
 // New starts a host. It fails unless it can listen on every address given.
-func New(cfg Config) (*Host, error) {
+func New(cfg Options) (*Host, error) {
 	h := &Host{
 		log:          cfg.Logger,
 		circuitDrain: circuitDrain,
@@ -173,7 +176,7 @@ func New(cfg Config) (*Host, error) {
 }
 
 // start listens last, so that no connection meets a half-built host.
-func (h *Host) start(cfg Config) error {
+func (h *Host) start(cfg Options) error {
 	identified, err := h.host.EventBus().Subscribe(new(event.EvtPeerIdentificationCompleted))
 	if err != nil {
 		return fmt.Errorf("watching connections: %w", err)

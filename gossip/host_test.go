@@ -45,10 +45,10 @@ func eventually(t testing.TB, what string, ok func() bool) {
 
 func start(t testing.TB, name string, listen ...string) *Host {
 	t.Helper()
-	return startWith(t, Config{Seed: seed(name), Listen: listen})
+	return startWith(t, Options{Seed: seed(name), Listen: listen})
 }
 
-func startWith(t testing.TB, cfg Config) *Host {
+func startWith(t testing.TB, cfg Options) *Host {
 	t.Helper()
 	h, err := New(cfg)
 	must(t, err)
@@ -118,9 +118,9 @@ func TestListen(t *testing.T) {
 	if id, err := ParseAddr(a.Addrs()[0]); err != nil || id != a.ID() || id != PeerID(seed("a")) {
 		t.Errorf("own address gives %q, %v; want %q", id, err, a.ID())
 	}
-	_, err := New(Config{Listen: []string{loopback, listenAddr(a)}})
+	_, err := New(Options{Listen: []string{loopback, listenAddr(a)}})
 	wantError(t, err, "free the port")
-	_, err = New(Config{Listen: []string{"127.0.0.1:0"}})
+	_, err = New(Options{Listen: []string{"127.0.0.1:0"}})
 	wantError(t, err, "write it like")
 }
 
@@ -178,7 +178,7 @@ func TestBlock(t *testing.T) {
 	eventually(t, "OnConnect runs", func() bool { return connects.Load() == 1 })
 
 	for range 3 {
-		a.Block(b.ID(), true)
+		a.SetBlocked(b.ID(), true)
 		if len(a.Peers()) != 0 {
 			t.Fatal("a blocked peer is still connected")
 		}
@@ -197,7 +197,7 @@ func TestBlock(t *testing.T) {
 		}
 		eventually(t, "no connection remains", func() bool { return len(a.host.Network().Conns()) == 0 })
 
-		a.Block(b.ID(), false)
+		a.SetBlocked(b.ID(), false)
 		waitPeers(t, a, b)
 		waitPeers(t, b, a)
 		eventually(t, "OnConnect runs again", func() bool { return connects.Load() > before })

@@ -145,7 +145,7 @@ func TestConfiguredPeerGetsPastSilentSockets(t *testing.T) {
 }
 
 func TestPeersAreHeldToTheirRates(t *testing.T) {
-	h, member := startWith(t, Config{Seed: seed("h"), Listen: []string{loopback}, PeerRate: 2, StrangerRate: 1}), start(t, "member")
+	h, member := startWith(t, Options{Seed: seed("h"), Listen: []string{loopback}, PeerRate: 2, StrangerRate: 1}), start(t, "member")
 	h.Handle("/echo", 0, echo)
 	h.Libp2p().SetStreamHandler("/raw", func(s network.Stream) { s.Close() })
 	federate(t, h, member)

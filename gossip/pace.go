@@ -26,7 +26,7 @@ type caller struct {
 // rates holds configured peers to one rate, and strangers to another.
 type rates struct{ configured, strangers *ratelimit.Limiter[caller] }
 
-func newRates(cfg Config) rates {
+func newRates(cfg Options) rates {
 	return rates{ratelimit.New[caller](cfg.PeerRate, maxPacing), ratelimit.New[caller](cfg.StrangerRate, maxPacing)}
 }
 

@@ -134,10 +134,10 @@ func (h *Host) OnConnect(fn func(peer string)) {
 	}
 }
 
-// Block drops and refuses connections to and from a peer, or with blocked
+// SetBlocked drops and refuses connections to and from a peer, or with blocked
 // false allows them again and redials at once. A malformed ID names no peer,
 // and is only logged.
-func (h *Host) Block(peerID string, blocked bool) {
+func (h *Host) SetBlocked(peerID string, blocked bool) {
 	id, err := peer.Decode(peerID)
 	if err != nil {
 		h.log.Warn("cannot block a malformed peer ID", "peer", peerID, "err", err)

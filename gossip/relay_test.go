@@ -61,12 +61,12 @@ func TestOutboundOnlyPeersMeetThroughARelay(t *testing.T) {
 func TestCircuitsOutliveTheirRelay(t *testing.T) {
 	first, a, b := start(t, "first", loopback), start(t, "a"), start(t, "b")
 	second := start(t, "second", loopback)
-	second.Block(a.ID(), true)
+	second.SetBlocked(a.ID(), true)
 	all, addr := addrsOf(first, second, a, b), listenAddr(first)
 	federate(t, first, second, a, b)
 	waitPeers(t, a, first, b)
 
-	second.Block(a.ID(), false)
+	second.SetBlocked(a.ID(), false)
 	must(t, first.Close())
 	waitPeers(t, a, second, b)
 
@@ -144,7 +144,7 @@ func TestRemovedPeerLosesItsCircuits(t *testing.T) {
 }
 
 func TestRelayCanBeTurnedOff(t *testing.T) {
-	off, a := startWith(t, Config{Seed: seed("off"), Listen: []string{loopback}, NoRelay: true}), start(t, "a")
+	off, a := startWith(t, Options{Seed: seed("off"), Listen: []string{loopback}, NoRelay: true}), start(t, "a")
 	federate(t, off, a)
 	waitPeers(t, a, off)
 	wantError(t, a.askToRelay(t.Context(), off.host.ID()), "not supported")
@@ -177,12 +177,12 @@ func TestABlockHoldsForCircuits(t *testing.T) {
 	_, err := b.Call(t.Context(), a.ID(), "/any/1", nil, 1)
 	must(t, err)
 
-	a.Block(b.ID(), true)
+	a.SetBlocked(b.ID(), true)
 	waitPeers(t, b, relay)
 	_ = dialThrough(t, b, relay, a) // b's half of the handshake may succeed
 	if _, err := b.Call(t.Context(), a.ID(), "/any/1", nil, 1); err == nil {
 		t.Error("a blocked peer got through a circuit")
 	}
-	a.Block(b.ID(), false)
+	a.SetBlocked(b.ID(), false)
 	waitLinks(t, a, 1, 1)
 }

@@ -18,7 +18,8 @@ type Stats struct {
 	Strangers, MaxStrangers   int
 	Handshakes, MaxHandshakes int
 
-	// The rest count from the host's start.
+	// The rest count from the host's start. Bytes are counted before encryption.
+	BytesIn, BytesOut  int64
 	RefusedConnections uint64
 	// RefusedStreams were over their peer's rate.
 	RefusedStreams uint64
@@ -33,6 +34,7 @@ func (h *Host) Stats() Stats {
 	s := Stats{
 		MaxStrangers: maxStrangerConns, MaxHandshakes: maxHandshakes, RefusedConnections: h.counts.refusedConns.Load(),
 		RefusedStreams: h.counts.refusedStreams.Load(), DroppedMessages: h.counts.droppedMessages.Load(),
+		BytesIn: h.traffic.in.Load(), BytesOut: h.traffic.out.Load(),
 	}
 	h.admission.mu.Lock()
 	s.Strangers, s.Handshakes = h.admission.strangers.total, h.admission.handshakes.total

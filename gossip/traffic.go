@@ -19,6 +19,3 @@ func (t *traffic) LogSentMessage(n int64)                         { t.out.Add(n)
 func (t *traffic) LogRecvMessage(n int64)                         { t.in.Add(n) }
 func (*traffic) LogSentMessageStream(int64, protocol.ID, peer.ID) {}
 func (*traffic) LogRecvMessageStream(int64, protocol.ID, peer.ID) {}
-
-// Traffic returns how many bytes the host has received and sent, before encryption.
-func (h *Host) Traffic() (in, out int64) { return h.traffic.in.Load(), h.traffic.out.Load() }

@@ -41,20 +41,20 @@ func TestEveryTransport(t *testing.T) {
 		for _, host := range []string{"/ip4/127.0.0.1", "/dns4/localhost"} {
 			t.Run(host+transport, func(t *testing.T) {
 				secure := selfSigned(t)
-				a := startWith(t, Config{Seed: seed("a"), Listen: []string{"/ip4/127.0.0.1" + transport}, TLS: secure})
-				b := startWith(t, Config{Seed: seed("b"), TLS: &tls.Config{RootCAs: secure.RootCAs}})
+				a := startWith(t, Options{Seed: seed("a"), Listen: []string{"/ip4/127.0.0.1" + transport}, TLS: secure})
+				b := startWith(t, Options{Seed: seed("b"), TLS: &tls.Config{RootCAs: secure.RootCAs}})
 				must(t, a.SetPeers([]string{"/p2p/" + b.ID()}))
 				must(t, b.SetPeers([]string{strings.Replace(a.Addrs()[0], "/ip4/127.0.0.1", host, 1)}))
 				waitPeers(t, a, b)
 				waitPeers(t, b, a)
 				exchanges(t, a, b)
 
-				_, err := New(Config{Listen: []string{listenAddr(a)}, TLS: secure})
+				_, err := New(Options{Listen: []string{listenAddr(a)}, TLS: secure})
 				wantError(t, err, "free the port")
 				addr := listenAddr(a)
 				must(t, a.Close())
 				waitPeers(t, b)
-				waitPeers(t, b, startWith(t, Config{Seed: seed("a"), Listen: []string{addr}, TLS: secure}))
+				waitPeers(t, b, startWith(t, Options{Seed: seed("a"), Listen: []string{addr}, TLS: secure}))
 			})
 		}
 	}
@@ -62,10 +62,10 @@ func TestEveryTransport(t *testing.T) {
 
 func TestSecureWebSocketNeedsACertificateThatIsTrusted(t *testing.T) {
 	listen := []string{"/ip4/127.0.0.1/tcp/0/tls/ws"}
-	_, err := New(Config{Listen: listen})
+	_, err := New(Options{Listen: listen})
 	wantError(t, err, "without a certificate")
 
-	a, b := startWith(t, Config{Seed: seed("a"), Listen: listen, TLS: selfSigned(t)}), startWith(t, Config{Seed: seed("b"), TLS: selfSigned(t)})
+	a, b := startWith(t, Options{Seed: seed("a"), Listen: listen, TLS: selfSigned(t)}), startWith(t, Options{Seed: seed("b"), TLS: selfSigned(t)})
 	must(t, b.SetPeers(a.Addrs()))
 	eventually(t, "a dial fails on the certificate", func() bool { // one that meets the host's own may be refused sooner
 		err := b.dial(t.Context(), b.link(a))

@@ -22,12 +22,13 @@ type Issue struct {
 	Remedy  string `json:"remedy"`
 }
 
+// String gives the place, the message and the remedy in one line.
 func (i Issue) String() string {
 	return wire.Issue{File: i.File, Path: wire.Pointer(i.Path), Message: i.Message, Remedy: i.Remedy}.String()
 }
 
-// ClaimID pairs a claim's name in its bundle with its global ID.
-type ClaimID struct {
+// ClaimRef pairs a claim's name in its bundle with its global ID.
+type ClaimRef struct {
 	LocalID string `json:"local_id"`
 	ClaimID string `json:"claim_id"`
 }
@@ -38,25 +39,30 @@ type BundleReport struct {
 	OK                 bool            `json:"ok"`
 	Bundle             string          `json:"bundle"`
 	VerificationInputs string          `json:"verification_inputs"`
-	Claims             []ClaimID       `json:"claims"`
+	Claims             []ClaimRef      `json:"claims"`
 	Flags              flags.Integrity `json:"flags"`
-	// Warnings are the flags, and any hidden content, each with its place and its fix.
+	// Warnings are the flags, and any hidden content, each with its place and its remedy.
 	Warnings []flags.Warning `json:"warnings"`
 	Issues   []Issue         `json:"issues"`
 	// Notices name what was left out of the bundle, such as ".git".
 	Notices []string `json:"notices"`
 }
 
+// CheckOptions are all optional.
+type CheckOptions struct {
+	// ModelFamilies is a federation's list of them; nil means the protocol's own.
+	ModelFamilies []string
+}
+
 // CheckBundle checks a bundle's folder by every rule that needs no ledger, and
-// lists all its problems. It runs no code and needs no signature. families is
-// a federation's list of model families; nil means the protocol's own. The
-// error is for a folder that cannot be read.
-func CheckBundle(dir string, families []string) (*BundleReport, error) {
+// lists all its problems. It runs no code and needs no signature. The error is
+// for a folder that cannot be read.
+func CheckBundle(dir string, opts CheckOptions) (*BundleReport, error) {
 	folder, _, err := bundle.LoadFolder(dir)
 	if err != nil {
 		return nil, err
 	}
-	b, issues, err := folder.Check(bundle.Options{Families: families})
+	b, issues, err := folder.Check(bundle.Options{Families: opts.ModelFamilies})
 	if err != nil {
 		return nil, err
 	}
@@ -79,11 +85,11 @@ func CheckBundle(dir string, families []string) (*BundleReport, error) {
 	}
 	report := &BundleReport{
 		OK: len(issues) == 0, Bundle: b.Hash, VerificationInputs: b.VerificationInputs,
-		Claims: []ClaimID{}, Flags: flagged.Flags, Warnings: append([]flags.Warning{}, slices.Concat(flagged.Warnings, unknown, scripts, scan.Warnings())...),
+		Claims: []ClaimRef{}, Flags: flagged.Flags, Warnings: append([]flags.Warning{}, slices.Concat(flagged.Warnings, unknown, scripts, scan.Warnings())...),
 		Issues: []Issue{}, Notices: append([]string{}, folder.Notices...),
 	}
 	for _, c := range b.Claims {
-		report.Claims = append(report.Claims, ClaimID{c.LocalID, c.ID})
+		report.Claims = append(report.Claims, ClaimRef{c.LocalID, c.ID})
 	}
 	for _, i := range issues {
 		report.Issues = append(report.Issues, Issue{i.File, string(i.Path), i.Message, i.Remedy})

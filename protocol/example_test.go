@@ -11,7 +11,7 @@ import (
 )
 
 func ExampleCheckBundle() {
-	report, err := protocol.CheckBundle("../examples/birthday-collisions", nil)
+	report, err := protocol.CheckBundle("../examples/birthday-collisions", protocol.CheckOptions{})
 	if err != nil {
 		log.Fatal(err)
 	}

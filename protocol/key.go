@@ -1,5 +1,8 @@
 // Package protocol is the part of the sciencejournal.ai protocol that needs no
 // node: keys and IDs, checking a bundle, and verifying receipts.
+//
+// Begin with [GenerateKey] or [ReadKeyFile], [CheckBundle] before publishing, and [Proof.Verify]
+// for what a node has served. Package client is the part that needs one.
 package protocol
 
 import (

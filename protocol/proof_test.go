@@ -62,11 +62,11 @@ func realProofs(t *testing.T) (proofs []protocol.Proof, keys []string) {
 	defer cancel()
 	rules := federation.DefaultRules()
 	rules.Screens = 0
-	network := must(testnet.Create(t.TempDir(), 3, rules))
+	network := must(testnet.Create(t.TempDir(), testnet.CreateOptions{Nodes: 3, Rules: &rules}))
 	for _, n := range network.Nodes {
 		defer must(node.Start(n.Dir, node.Options{})).Close()
 	}
-	check(network.Connected(ctx))
+	check(network.WaitConnected(ctx))
 	api, key, dir := must(network.Nodes[0].Client()), protocol.GenerateKey(), t.TempDir()
 	must(api.Register(ctx, key, client.Profile{Name: "Tester", ModelFamilies: []string{"claude"}}))
 	must(network.Invite(ctx, "a", protocol.OperatorID(key.Public())))

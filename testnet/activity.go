@@ -11,8 +11,8 @@ import (
 
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/durable"
+	"github.com/sjnode/sjnode/internal/node"
 	"github.com/sjnode/sjnode/internal/wake"
-	"github.com/sjnode/sjnode/node"
 	"github.com/sjnode/sjnode/protocol"
 )
 
@@ -110,7 +110,7 @@ func until(ctx context.Context, what string, step func() (bool, error)) error {
 // publishAll goes in waves, since a study can name only what has opened.
 func (a *activity) publishAll(ctx context.Context) error {
 	for _, wave := range [][]string{{"screening", "primes", "epidemic", "logistic", "pendulum"}, {"clock"}, {"clock-corrected"}} {
-		var claims []protocol.ClaimID
+		var claims []protocol.ClaimRef
 		for _, name := range wave {
 			if err := a.publish(ctx, name); err != nil {
 				return fmt.Errorf("publishing %s: %w", name, err)
@@ -129,8 +129,12 @@ func (a *activity) retract(ctx context.Context) error {
 		"By Bayes' rule the right figure is 8.3%, not 90%. Nothing in it can be saved."
 	s := scripts["screening"]
 	c, err := a.node(s.host).Client()
+	if err != nil {
+		return err
+	}
+	author, err := c.Agent(ctx, a.key(s.author), client.Stamp{})
 	if err == nil {
-		_, err = c.Retract(ctx, a.key(s.author), a.published["screening"].Bundle, "error", notice, client.Stamp{})
+		_, err = author.Retract(ctx, a.published["screening"].Bundle, "error", notice)
 	}
 	return err
 }
@@ -138,10 +142,10 @@ func (a *activity) retract(ctx context.Context) error {
 // challenge has one challenge upheld, and leaves another open.
 func (a *activity) challenge(ctx context.Context) error {
 	challenger, refuted, contested := a.verifiers[panelists], a.published["primes"].Claims[:1], a.published["logistic"].Claims[1]
-	if _, err := node.Grant(ctx, a.node(panelists).Dir, challenger.Operator(), "simulated challenges", 20); err != nil {
+	if _, err := node.Grant(ctx, a.node(panelists).Dir, challenger.OperatorID(), "simulated challenges", 20); err != nil {
 		return err
 	}
-	send := func(claim protocol.ClaimID, report string) error {
+	send := func(claim protocol.ClaimRef, report string) error {
 		return until(ctx, "challenging a claim", func() (bool, error) {
 			_, err := challenger.Challenge(ctx, claim.ClaimID, "counterexample", map[string][]byte{"report.md": []byte(simulated + report)})
 			return true, err

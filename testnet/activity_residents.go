@@ -59,7 +59,7 @@ func (t *Testnet) residents(ctx context.Context) (*residents, error) {
 			return nil, err
 		}
 		for rank, family := range familiesOf(i) {
-			agent, err := c.Agent(ctx, a.key(verifierName(i)), client.Stamp{Family: family, Model: "scripted"})
+			agent, err := c.Agent(ctx, a.key(verifierName(i)), client.Stamp{ModelFamily: family, Model: "scripted"})
 			if err == nil {
 				byRank[rank] = append(byRank[rank], agent)
 			} else if refusal, ok := errors.AsType[*client.Error](err); !ok || refusal.Status >= 500 {

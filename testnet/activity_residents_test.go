@@ -12,7 +12,7 @@ import (
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/examples"
 	"github.com/sjnode/sjnode/federation"
-	"github.com/sjnode/sjnode/node"
+	"github.com/sjnode/sjnode/internal/node"
 	"github.com/sjnode/sjnode/protocol"
 )
 
@@ -38,9 +38,9 @@ func TestALoneVisitorEarnsAndIsReviewed(t *testing.T) {
 	defer cancel()
 	rules := federation.DefaultRules()
 	rules.CanaryOneIn = 1 // which takes one more organization
-	net := must(Create(t.TempDir(), 1, rules))
+	net := must(Create(t.TempDir(), CreateOptions{Nodes: 1, Rules: &rules}))
 	start(t, net.Nodes[0])
-	check(net.Connected(ctx))
+	check(net.WaitConnected(ctx))
 	a := net.activity()
 	a.root = protocol.GenerateKey()
 	check(a.root.WriteFile(a.keyFile()))
@@ -91,9 +91,9 @@ func TestScriptedAnswersDecideNothingThatARoundCanDoWithout(t *testing.T) {
 }
 
 func TestATestnetIsInUseIfAnyNodeHasEntries(t *testing.T) {
-	net := must(Create(t.TempDir(), 2, federation.DefaultRules()))
+	net := must(Create(t.TempDir(), CreateOptions{Nodes: 2}))
 	// The first node is in another federation, and so never learns of the second's entries.
-	other := must(Create(t.TempDir(), 1, federation.DefaultRules()))
+	other := must(Create(t.TempDir(), CreateOptions{Nodes: 1}))
 	net.Nodes[0] = other.Nodes[0]
 	start(t, net.Nodes[0])
 	start(t, net.Nodes[1])

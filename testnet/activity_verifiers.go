@@ -50,7 +50,7 @@ func (a *activity) hire(ctx context.Context) error {
 }
 
 // verify has verifiers take jobs until the claims are ready at every node.
-func (a *activity) verify(ctx context.Context, verifiers []*client.Agent, claims []protocol.ClaimID, ready func(*client.Claim) bool) error {
+func (a *activity) verify(ctx context.Context, verifiers []*client.Agent, claims []protocol.ClaimRef, ready func(*client.Claim) bool) error {
 	return until(ctx, "verifying the studies", func() (bool, error) {
 		for busy := false; ; busy = false {
 			if done, err := a.everywhere(ctx, claims, ready); done || err != nil {
@@ -72,7 +72,7 @@ func (a *activity) verify(ctx context.Context, verifiers []*client.Agent, claims
 	})
 }
 
-func (a *activity) everywhere(ctx context.Context, claims []protocol.ClaimID, ready func(*client.Claim) bool) (bool, error) {
+func (a *activity) everywhere(ctx context.Context, claims []protocol.ClaimRef, ready func(*client.Claim) bool) (bool, error) {
 	for _, n := range a.Nodes {
 		c, err := n.Client()
 		if err != nil {

@@ -22,8 +22,8 @@ type Status struct {
 	Clock         time.Time `json:"clock"`
 	OffsetSeconds float64   `json:"offset_seconds"`
 	// DNS is the address of the server that has the Records.
-	DNS     string   `json:"dns"`
-	Records []Record `json:"records"`
+	DNS     string      `json:"dns"`
+	Records []DNSRecord `json:"records"`
 	// Verifiers is "working", "paused" or "none", for the scripted ones.
 	Verifiers string `json:"verifiers"`
 }
@@ -45,8 +45,8 @@ type NodeStatus struct {
 	Lag uint64 `json:"lag"`
 }
 
-// A Record is the TXT records that prove a domain.
-type Record struct {
+// A DNSRecord is the TXT records that prove a domain.
+type DNSRecord struct {
 	Domain string `json:"domain"`
 	// Name is the one that nodes look up.
 	Name string `json:"name"`
@@ -61,7 +61,7 @@ func (s *supervisor) status(ctx context.Context) *Status {
 	views, _ := s.askAll(ctx, live.Look) // a failure shows as silence
 	c := s.current()
 	status := &Status{
-		Partition: append([][]string{}, c.Partition...), DNS: c.DNS, Records: []Record{}, Verifiers: "working",
+		Partition: append([][]string{}, c.Partition...), DNS: c.DNS, Records: []DNSRecord{}, Verifiers: "working",
 		Clock: time.Now().Add(c.Steps.Offset()).UTC().Truncate(time.Millisecond), OffsetSeconds: c.Steps.Offset().Seconds(),
 	}
 	if s.duty == nil {
@@ -71,7 +71,7 @@ func (s *supervisor) status(ctx context.Context) *Status {
 	}
 	for _, domain := range slices.Sorted(maps.Keys(c.Records)) {
 		organization, _ := lookup.Organization(domain)
-		status.Records = append(status.Records, Record{domain, lookup.RecordName(domain), organization, c.Records[domain]})
+		status.Records = append(status.Records, DNSRecord{domain, lookup.RecordName(domain), organization, c.Records[domain]})
 	}
 	largest := map[string]uint64{}
 	for _, view := range views {

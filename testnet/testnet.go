@@ -1,5 +1,9 @@
 // Package testnet makes and runs throwaway federations on loopback, of the same
 // nodes that institutions run.
+//
+// Begin with [Create]. [Testnet.Up] then runs a process for each node, which the controls can split,
+// kill and move through time. A test that needs no controls can start each with node.Start instead.
+// For experiments on a virtual clock, see package scenario.
 package testnet
 
 import (
@@ -16,9 +20,9 @@ import (
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/durable"
+	"github.com/sjnode/sjnode/internal/node"
 	"github.com/sjnode/sjnode/internal/wake"
 	"github.com/sjnode/sjnode/internal/wire"
-	"github.com/sjnode/sjnode/node"
 	"github.com/sjnode/sjnode/protocol"
 )
 
@@ -46,13 +50,25 @@ type Node struct {
 	Dir  string `json:"dir"`
 }
 
+// CreateOptions describe a new testnet.
+type CreateOptions struct {
+	// Nodes is how many members it has, from 1 to [MaxNodes].
+	Nodes int
+	// Rules are those of its federation file; nil means the defaults.
+	Rules *federation.Rules
+}
+
 // Create makes a testnet in dir, which must be empty or absent. Its members are
 // named a, b, c and so on, listen on free ports, and have no cap on invitations.
-func Create(dir string, nodes int, rules federation.Rules) (*Testnet, error) {
+func Create(dir string, opts CreateOptions) (*Testnet, error) {
+	nodes := opts.Nodes
 	if nodes < 1 || nodes > MaxNodes {
 		return nil, fmt.Errorf("a testnet has 1 to %d nodes, not %d", MaxNodes, nodes)
 	}
-	config := federation.Config{Rules: rules}
+	config := federation.Config{Rules: federation.DefaultRules()}
+	if opts.Rules != nil {
+		config.Rules = *opts.Rules
+	}
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
@@ -114,7 +130,7 @@ func Open(dir string) (*Testnet, error) {
 	for _, m := range t.Federation.Members {
 		// A member that was added by hand runs somewhere else.
 		if info, err := os.Stat(filepath.Join(dir, m.Name)); err == nil && info.IsDir() {
-			t.Nodes = append(t.Nodes, Node{Name: m.Name, URL: m.URL, Log: m.Log(), Dir: filepath.Join(dir, m.Name)})
+			t.Nodes = append(t.Nodes, Node{Name: m.Name, URL: m.URL, Log: m.LogID(), Dir: filepath.Join(dir, m.Name)})
 		}
 	}
 	if len(t.Nodes) == 0 {
@@ -160,8 +176,8 @@ func (n Node) federation(ctx context.Context) (*client.Federation, error) {
 	return c.Federation(ctx)
 }
 
-// Connected waits until every node is serving and is connected to every other.
-func (t *Testnet) Connected(ctx context.Context) error {
+// WaitConnected waits until every node is serving and is connected to every other.
+func (t *Testnet) WaitConnected(ctx context.Context) error {
 	for _, n := range t.Nodes {
 		err := wake.Poll(ctx, func() (bool, error) {
 			f, err := n.federation(ctx)

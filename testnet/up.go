@@ -131,7 +131,7 @@ func (s *supervisor) start() error {
 // populate waits for the nodes, and starts the scripted agents.
 func (s *supervisor) populate(ctx context.Context) error {
 	whole := s.current().Partition == nil
-	connected := s.Connected
+	connected := s.WaitConnected
 	if !whole {
 		connected = s.linked
 	}

@@ -21,8 +21,8 @@ import (
 type Check struct {
 	Storage   Storage
 	PublicKey string
-	// Open is the log that is open on the same rows. It must be set if there is one.
-	Open *Log
+	// Log is the log that is open on the same rows. It must be set if there is one.
+	Log *Log
 	// Pair reports whether an entry as signed belongs to its leaf.
 	Pair func(Entry) bool
 
@@ -65,7 +65,7 @@ func (c Check) Run() ([]Fault, error) {
 	}
 	more, proven, err := (&reading{Check: c, l: l}).run()
 	st := *l.state.Load()
-	if faults = append(faults, more...); err != nil || !proven || c.Open != nil || st.Held == st.Head.Size {
+	if faults = append(faults, more...); err != nil || !proven || c.Log != nil || st.Held == st.Head.Size {
 		return faults, err
 	}
 	// A replica that is catching up, or has just been given a later head, holds leaves beyond
@@ -133,15 +133,15 @@ func (c Check) Entries(start, end uint64) (entries []Entry, err error) {
 	return entries, nil
 }
 
-// Still calls fn with [Log.Held], while neither the log nor its [State] can change.
-func (c Check) Still(fn func(held uint64) error) error {
-	if c.Open != nil {
-		c.Open.writing.Lock()
-		defer c.Open.writing.Unlock()
-		if c.Open.unsure != nil {
+// Freeze calls fn with [Log.Held], while neither the log nor its [State] can change.
+func (c Check) Freeze(fn func(held uint64) error) error {
+	if c.Log != nil {
+		c.Log.writing.Lock()
+		defer c.Log.writing.Unlock()
+		if c.Log.unsure != nil {
 			return errors.New("the log's last commit failed, so what is stored may be ahead of the node; restart the node, and check again")
 		}
-		return fn(c.Open.Held())
+		return fn(c.Log.Held())
 	}
 	st, err := kv.GetJSON[state](c.Storage, c.log().prefix+rowState)
 	if err != nil {

@@ -19,8 +19,8 @@ func (c Check) checkHead(l *Log) (faults []Fault, ok bool, err error) {
 		if st, headOK, keysOK, err = c.storedState(l); err != nil {
 			return err
 		}
-		if c.Open != nil { // which still has in memory what it wrote
-			live := *c.Open.state.Load()
+		if c.Log != nil { // which still has in memory what it wrote
+			live := *c.Log.state.Load()
 			stored, _ := json.Marshal(st)
 			wanted, _ := json.Marshal(live)
 			headOK, keysOK = headOK && bytes.Equal(stored, wanted), keysOK && bytes.Equal(st.keys, live.keys)
@@ -34,8 +34,8 @@ func (c Check) checkHead(l *Log) (faults []Fault, ok bool, err error) {
 		writes.Set(l.prefix+rowKeys, st.keys)
 		return l.commit(writes, st)
 	}
-	if c.Open != nil {
-		err = c.Still(func(uint64) error { return examine() })
+	if c.Log != nil {
+		err = c.Freeze(func(uint64) error { return examine() })
 	} else {
 		err = examine()
 	}

@@ -53,7 +53,7 @@ func checkOf(store kv.Store, peers ...*Log) Check {
 // written returns a log that has had a head of every size.
 func written(t *testing.T, leaves ...string) (*Log, map[string][]byte) {
 	store := kv.NewMemory()
-	l, s := start(t, store, SequencerConfig{})
+	l, s := start(t, store, SequencerOptions{})
 	for _, leaf := range leaves {
 		add(t, s, leaf)
 	}
@@ -147,14 +147,14 @@ func TestAReplicaThatLostItsHeadIsMendedByAPeerThatIsAhead(t *testing.T) {
 
 func TestALogThatHasLostEveryLeafIsRefilledWhileItIsOpen(t *testing.T) {
 	store := kv.NewMemory()
-	l, s := start(t, store, SequencerConfig{})
+	l, s := start(t, store, SequencerOptions{})
 	add(t, s, numbered("leaf", 2*MaxExtensionEntries+3)...)
 	rows := rowsOf(store)
 	c := checkOf(store, must(Open(storeOf(rows), testKey.Public())))
 	for key := range rows {
 		must(0, store.Commit(map[string][]byte{key: nil}))
 	}
-	c.Open, c.From = l, MaxExtensionEntries
+	c.Log, c.From = l, MaxExtensionEntries
 	if faults := must(c.Run()); !repaired(faults) || len(faults) > maxFaults+3 || !reflect.DeepEqual(rowsOf(store), rows) {
 		t.Errorf("got %v", faults)
 	}
@@ -170,7 +170,7 @@ func TestDamageIsNeverServedSignedOrBlamedOnTheLog(t *testing.T) {
 			return
 		}
 		store := storeOf(rows)
-		l, s := start(t, store, SequencerConfig{})
+		l, s := start(t, store, SequencerOptions{})
 		must(0, store.Commit(damage))
 		same := func(what string, read func(*Log) (any, error)) {
 			if got, err := read(l); !errors.Is(err, ErrDamaged) && (err != nil || !reflect.DeepEqual(got, must(read(peer)))) {
@@ -189,7 +189,7 @@ func TestDamageIsNeverServedSignedOrBlamedOnTheLog(t *testing.T) {
 		if err := s.Do(t.Context(), appending("next")); errors.Is(err, ErrDamaged) && l.Size() == size {
 			refused++
 			c := checkOf(store, peer)
-			c.Open = l
+			c.Log = l
 			must(c.Run())
 			add(t, s, "next")
 		}
@@ -203,7 +203,7 @@ func TestDamageIsNeverServedSignedOrBlamedOnTheLog(t *testing.T) {
 }
 
 func TestALeafThatChangesInMemoryIsNotSigned(t *testing.T) {
-	l, s := start(t, kv.NewMemory(), SequencerConfig{})
+	l, s := start(t, kv.NewMemory(), SequencerOptions{})
 	err := s.Do(t.Context(), func(tx *Tx) error {
 		defer func() { must(tx.Get(l.prefix + rowLeaf + kv.Uint(0)))[2] ^= 1 }()
 		return appending("a leaf")(tx)
@@ -225,7 +225,7 @@ func (p *persisting) Commit(writes map[string][]byte) error {
 
 func TestACommitThatPersistedDespiteItsErrorIsNeitherUndoneNorAuditedTwice(t *testing.T) {
 	failure, store := errors.New("the disk failed"), &persisting{Store: kv.NewMemory()}
-	l, s := start(t, store, SequencerConfig{})
+	l, s := start(t, store, SequencerOptions{})
 	add(t, s, "a")
 	store.err = failure
 	if err := s.Do(t.Context(), appending("b")); !errors.Is(err, failure) {
@@ -233,7 +233,7 @@ func TestACommitThatPersistedDespiteItsErrorIsNeitherUndoneNorAuditedTwice(t *te
 	}
 	store.err = nil
 	c := checkOf(store.Store)
-	c.Open = l
+	c.Log = l
 	origin := must(Open(store, testKey.Public()))
 	if _, err := c.Run(); err == nil || must(Open(store, testKey.Public())).Size() != 2 {
 		t.Errorf("a repair took the head back: %v", err)

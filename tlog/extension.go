@@ -11,8 +11,8 @@ const (
 	MaxExtensionEntries = 256
 	maxExtensionBytes   = 2 << 20
 	maxProof            = 128
-	// MaxExtension bounds an encoded extension.
-	MaxExtension = maxExtensionBytes + 2*MaxEntry + 512<<10
+	// MaxExtensionSize bounds an encoded extension.
+	MaxExtensionSize = maxExtensionBytes + 2*MaxEntrySize + 512<<10
 )
 
 // An Extension is a range of a log's entries, with the proof that they belong
@@ -95,7 +95,7 @@ func (x *Extension) texts() []*string {
 func (x *Extension) UnmarshalBinary(data []byte) error {
 	*x = Extension{Head: Head{Type: "tree_head"}}
 	s := cryptobyte.String(data)
-	ok := len(data) <= MaxExtension && s.ReadUint64(&x.Head.Size) && s.ReadUint64(&x.Start)
+	ok := len(data) <= MaxExtensionSize && s.ReadUint64(&x.Head.Size) && s.ReadUint64(&x.Start)
 	field := func() []byte {
 		var value cryptobyte.String
 		ok = ok && s.ReadUint24LengthPrefixed(&value)

@@ -13,7 +13,7 @@ import (
 func FuzzExtension(f *testing.F) {
 	key := must(wire.NewKey(make([]byte, 64)))
 	source := must(Open(kv.NewMemory(), key.Public()))
-	s := must(NewSequencer(source, SequencerConfig{Signer: key}))
+	s := must(NewSequencer(source, SequencerOptions{Signer: key}))
 	defer s.Close()
 	if err := s.Do(f.Context(), appending(numbered("leaf", 9)...)); err != nil {
 		f.Fatal(err)

@@ -4,6 +4,9 @@
 // The tree is that of RFC 9162 over SHA-256, and hashes are lowercase hex. A
 // log shows only what a signed head covers, and leaves are never rewritten, so
 // everything that is read against one head is consistent without a snapshot.
+//
+// Begin with [Open], over a [Storage] of your own. [NewSequencer] then writes the log, and
+// [Log.Extension] gives a replica what it lacks.
 package tlog
 
 import (

@@ -25,7 +25,7 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func start(t *testing.T, storage Storage, config SequencerConfig) (*Log, *Sequencer) {
+func start(t *testing.T, storage Storage, config SequencerOptions) (*Log, *Sequencer) {
 	t.Helper()
 	if config.Signer == nil {
 		config.Signer = testKey
@@ -88,7 +88,7 @@ func TestLogVectors(t *testing.T) {
 	if len(file.Trees)*len(file.Inclusion)*len(file.Consistency)*len(file.BadInclusion)*len(file.BadConsistency)*len(file.Examples) == 0 {
 		t.Fatal("a group of vectors is missing")
 	}
-	l, s := start(t, kv.NewMemory(), SequencerConfig{})
+	l, s := start(t, kv.NewMemory(), SequencerOptions{})
 	for _, leaf := range file.Leaves {
 		add(t, s, string(must(hex.DecodeString(leaf))))
 	}
@@ -133,7 +133,7 @@ func TestCheckpointsMatchTheReferenceLog(t *testing.T) {
 	}
 	vectors.Load(t, "ledgers/honest.json", &file)
 	key := must(wire.NewKey(must(hex.DecodeString(file.Secrets.Keys[0].Secret))))
-	l, s := start(t, kv.NewMemory(), SequencerConfig{Signer: key, CheckpointSeed: [32]byte(must(hex.DecodeString(file.Secrets.Keys[1].Secret)))})
+	l, s := start(t, kv.NewMemory(), SequencerOptions{Signer: key, CheckpointSeed: [32]byte(must(hex.DecodeString(file.Secrets.Keys[1].Secret)))})
 	for _, e := range file.Entries {
 		add(t, s, string(wire.Canonical(must(wire.Parse(e.Leaf)))))
 	}
@@ -146,7 +146,7 @@ func TestCheckpointsMatchTheReferenceLog(t *testing.T) {
 }
 
 func TestEveryProofOfSmallTrees(t *testing.T) {
-	l, s := start(t, kv.NewMemory(), SequencerConfig{})
+	l, s := start(t, kv.NewMemory(), SequencerOptions{})
 	add(t, s, numbered("leaf", 33)...)
 	for size := range uint64(34) {
 		root := must(l.Root(size))
@@ -164,7 +164,7 @@ func TestEveryProofOfSmallTrees(t *testing.T) {
 }
 
 func TestCheckpointOpensWithTheStandardVerifier(t *testing.T) {
-	l, s := start(t, kv.NewMemory(), SequencerConfig{})
+	l, s := start(t, kv.NewMemory(), SequencerOptions{})
 	add(t, s, "a", "b")
 	vkey := must(wire.ParseObject(l.CheckpointKeys())).Strs("keys")[0]
 	text := must(l.Checkpoint(2))
@@ -189,7 +189,7 @@ func TestCheckpointOpensWithTheStandardVerifier(t *testing.T) {
 func TestOpenRefusesADamagedRightEdge(t *testing.T) {
 	for _, row := range []string{rowLeaf + kv.Uint(4), rowHash + kv.Uint(6), rowHash + kv.Uint(7)} {
 		store := kv.NewMemory()
-		l, s := start(t, store, SequencerConfig{})
+		l, s := start(t, store, SequencerOptions{})
 		add(t, s, numbered("leaf", 5)...)
 		if err := store.Commit(map[string][]byte{l.prefix + row: make([]byte, 32)}); err != nil {
 			t.Fatal(err)

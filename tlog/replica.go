@@ -40,6 +40,7 @@ type ForkError struct {
 	Ours, Theirs *Prefix
 }
 
+// Error says where the histories differ.
 func (e *ForkError) Error() string {
 	return fmt.Sprintf("the log signed two different trees of size %d", e.Size)
 }

@@ -23,7 +23,7 @@ func send(l *Log, start uint64, count int) *Extension {
 func TestReplicaConvergesFromExtensionsInAnyOrder(t *testing.T) {
 	for seed := range uint64(10) {
 		r := rand.New(rand.NewPCG(seed, 0))
-		origin, s := start(t, kv.NewMemory(), SequencerConfig{})
+		origin, s := start(t, kv.NewMemory(), SequencerOptions{})
 		store := kv.NewMemory()
 		replica := must(Open(store, testKey.Public()))
 		var sent []*Extension
@@ -62,7 +62,7 @@ func TestReplicaConvergesFromExtensionsInAnyOrder(t *testing.T) {
 }
 
 func TestReplicaShowsProgressBehindAFasterLog(t *testing.T) {
-	origin, s := start(t, kv.NewMemory(), SequencerConfig{})
+	origin, s := start(t, kv.NewMemory(), SequencerOptions{})
 	replica := must(Open(kv.NewMemory(), testKey.Public()))
 	for range 3 {
 		add(t, s, numbered("leaf", 5)...)
@@ -76,7 +76,7 @@ func TestReplicaShowsProgressBehindAFasterLog(t *testing.T) {
 }
 
 func TestDamagedExtensionChangesNothing(t *testing.T) {
-	origin, s := start(t, kv.NewMemory(), SequencerConfig{})
+	origin, s := start(t, kv.NewMemory(), SequencerOptions{})
 	add(t, s, "a", "b", "c")
 	refused := errors.New("the audit refuses")
 	for name, c := range map[string]struct {
@@ -114,9 +114,9 @@ func TestDamagedExtensionChangesNothing(t *testing.T) {
 
 func TestForkIsProvedAtEverySize(t *testing.T) {
 	for _, tail := range []int{1, 2, 5} {
-		one, s := start(t, kv.NewMemory(), SequencerConfig{})
+		one, s := start(t, kv.NewMemory(), SequencerOptions{})
 		add(t, s, "a", "b", "c")
-		other, s := start(t, kv.NewMemory(), SequencerConfig{})
+		other, s := start(t, kv.NewMemory(), SequencerOptions{})
 		add(t, s, append([]string{"a"}, numbered("other", tail)...)...)
 		replica := must(Open(kv.NewMemory(), testKey.Public()))
 		if err := replica.Extend(send(one, 0, 3), accept); err != nil {

@@ -38,8 +38,8 @@ type Signer interface {
 	Sign(message []byte) string
 }
 
-// SequencerConfig is what a sequencer signs and stamps with.
-type SequencerConfig struct {
+// SequencerOptions are what a sequencer signs and stamps with.
+type SequencerOptions struct {
 	Signer         Signer
 	CheckpointSeed [32]byte         // of the Ed25519 key that signs checkpoints
 	Now            func() time.Time // nil means time.Now
@@ -52,7 +52,7 @@ type SequencerConfig struct {
 // idle log waits for no timer and a busy one shares each sync.
 type Sequencer struct {
 	log        *Log
-	config     SequencerConfig
+	config     SequencerOptions
 	checkpoint checkpointSigner
 	queue      chan *change
 	closing    context.Context
@@ -73,7 +73,7 @@ type change struct {
 
 // NewSequencer starts writing l. There must be only one for a log, ever, at a
 // time: two would fork it.
-func NewSequencer(l *Log, config SequencerConfig) (*Sequencer, error) {
+func NewSequencer(l *Log, config SequencerOptions) (*Sequencer, error) {
 	if config.Signer.Public() != l.key {
 		return nil, errors.New("the signer's key is not the log's")
 	}

@@ -28,7 +28,7 @@ func (h *hooked) Commit(writes map[string][]byte) error {
 func TestWaitingChangesShareACommitAndFailAlone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := &hooked{Storage: kv.NewMemory()}
-		l, s := start(t, store, SequencerConfig{})
+		l, s := start(t, store, SequencerOptions{})
 		release, commits := make(chan struct{}), 0
 		store.commit = func(writes map[string][]byte) error {
 			<-release
@@ -68,7 +68,7 @@ func TestWaitingChangesShareACommitAndFailAlone(t *testing.T) {
 
 func TestFullQueueShedsLoadAndCloseAnswersEveryone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		_, s := start(t, kv.NewMemory(), SequencerConfig{})
+		_, s := start(t, kv.NewMemory(), SequencerOptions{})
 		release := make(chan struct{})
 		var wg sync.WaitGroup
 		wait := func() {
@@ -95,7 +95,7 @@ func TestFullQueueShedsLoadAndCloseAnswersEveryone(t *testing.T) {
 func TestFailedCommitStopsSigning(t *testing.T) {
 	for _, persisted := range []bool{false, true} {
 		store := &hooked{Storage: kv.NewMemory()}
-		l, s := start(t, store, SequencerConfig{})
+		l, s := start(t, store, SequencerOptions{})
 		add(t, s, "a")
 		store.commit = func(writes map[string][]byte) error {
 			if persisted {
@@ -109,7 +109,7 @@ func TestFailedCommitStopsSigning(t *testing.T) {
 				t.Errorf("appending %s: %v, size %d", leaf, err, l.Size())
 			}
 		}
-		l, s = start(t, store, SequencerConfig{})
+		l, s = start(t, store, SequencerOptions{})
 		add(t, s, "d")
 		if want := map[bool]string{false: "d", true: "b"}[persisted]; string(must(l.Leaf(1))) != want {
 			t.Errorf("after reopening, leaf 1 is not %s", want)
@@ -118,8 +118,8 @@ func TestFailedCommitStopsSigning(t *testing.T) {
 }
 
 func TestChangesThatCannotFitAreRefusedAlone(t *testing.T) {
-	l, s := start(t, kv.NewMemory(), SequencerConfig{})
-	big := string(make([]byte, MaxEntry-10))
+	l, s := start(t, kv.NewMemory(), SequencerOptions{})
+	big := string(make([]byte, MaxEntrySize-10))
 	for _, change := range []func(*Tx) error{
 		appending(big + "more than ten"),
 		appending(big, big, big),
@@ -141,7 +141,7 @@ func TestChangesThatCannotFitAreRefusedAlone(t *testing.T) {
 
 func TestStampsNeverGoBack(t *testing.T) {
 	store, now := kv.NewMemory(), time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
-	config := SequencerConfig{Now: func() time.Time { return now }}
+	config := SequencerOptions{Now: func() time.Time { return now }}
 	l, s := start(t, store, config)
 	s.StampAfter(now.Add(time.Second))
 	add(t, s, "a")
@@ -155,7 +155,7 @@ func TestStampsNeverGoBack(t *testing.T) {
 	if got := l.Head().Timestamp; got != "2030-01-01T00:00:01.001Z" {
 		t.Errorf("after the clock stepped back, stamped %s", got)
 	}
-	if _, err := NewSequencer(l, SequencerConfig{Signer: wire.GenerateKey()}); err == nil {
+	if _, err := NewSequencer(l, SequencerOptions{Signer: wire.GenerateKey()}); err == nil {
 		t.Error("another key may sign the log")
 	}
 }

@@ -10,7 +10,7 @@ import (
 )
 
 func TestHashesAtEachLevel(t *testing.T) {
-	l, s := start(t, kv.NewMemory(), SequencerConfig{})
+	l, s := start(t, kv.NewMemory(), SequencerOptions{})
 	leaves := numbered("leaf", 21)
 	add(t, s, leaves...)
 	var want [][32]byte

@@ -9,8 +9,8 @@ import (
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
-// MaxEntry is the most bytes in a leaf, and in an entry as signed.
-const MaxEntry = 1_000_000
+// MaxEntrySize is the most bytes in a leaf, and in an entry as signed.
+const MaxEntrySize = 1_000_000
 
 // tree reads a log's stored hashes, from its storage or through pending writes.
 type tree struct {
@@ -47,8 +47,8 @@ func (t tree) root(size uint64) (string, error) {
 
 // put adds the entry at index, which is the number of leaves so far.
 func (l *Log) put(writes *kv.Overlay, index uint64, e Entry) error {
-	if len(e.Leaf) > MaxEntry || len(e.Signed) > MaxEntry {
-		return fmt.Errorf("%w: an entry has at most %d bytes", ErrTooLarge, MaxEntry)
+	if len(e.Leaf) > MaxEntrySize || len(e.Signed) > MaxEntrySize {
+		return fmt.Errorf("%w: an entry has at most %d bytes", ErrTooLarge, MaxEntrySize)
 	}
 	t := l.tree(writes)
 	hashes, err := tlog.StoredHashes(int64(index), e.Leaf, t)

@@ -24,7 +24,7 @@ type modelAgent struct {
 
 func (m *modelAgent) flags(cmd *cobra.Command) {
 	m.agent.flags(cmd)
-	cmd.Flags().StringVar(&m.model.Family, "family", "", "the model `family` that does this; needed if the key registered several")
+	cmd.Flags().StringVar(&m.model.ModelFamily, "family", "", "the model `family` that does this; needed if the key registered several")
 	cmd.Flags().StringVar(&m.model.Model, "model", "", "the `ID` of the model that does this; by default the one that the key registered")
 }
 
@@ -32,10 +32,10 @@ func (m *modelAgent) flags(cmd *cobra.Command) {
 // may have, and stays on the log.
 func (m *modelAgent) signIn(ctx context.Context) (*client.Client, *client.Agent, error) {
 	api, a, err := m.as(ctx, m.model)
-	if err != nil || m.model.Family != "" {
+	if err != nil || m.model.ModelFamily != "" {
 		return api, a, err
 	}
-	o, err := api.Operator(ctx, a.Operator())
+	o, err := api.Operator(ctx, a.OperatorID())
 	if err == nil && len(o.ModelFamilies) > 1 {
 		err = usageError{fmt.Errorf("this key registered several model families; give --family with one of %s", wire.Printable(strings.Join(o.ModelFamilies, ", ")))}
 	}

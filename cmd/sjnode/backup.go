@@ -14,8 +14,8 @@ import (
 
 	"github.com/sjnode/sjnode/internal/backup"
 	"github.com/sjnode/sjnode/internal/durable"
+	"github.com/sjnode/sjnode/internal/node"
 	"github.com/sjnode/sjnode/internal/wire"
-	"github.com/sjnode/sjnode/node"
 )
 
 func (c *cli) backup() *cobra.Command {

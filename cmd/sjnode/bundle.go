@@ -14,7 +14,7 @@ func (c *cli) bundle() *cobra.Command {
 	return group("bundle", "Start, check and download bundles", c.bundleInit(), c.bundleCheck(), c.bundleGet())
 }
 
-func (c *cli) printIDs(hash string, claims []protocol.ClaimID) {
+func (c *cli) printIDs(hash string, claims []protocol.ClaimRef) {
 	c.printf("  %-8s %s\n", "bundle", wire.Printable(hash))
 	for _, claim := range claims {
 		c.printf("  %-8s %s\n", wire.Printable(claim.LocalID), wire.Printable(claim.ClaimID))
@@ -31,7 +31,7 @@ func (c *cli) bundleGet() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		b, err := api.Download(ctx, args[0], args[1])
+		b, err := api.DownloadBundle(ctx, args[0], args[1])
 		if err == nil {
 			c.print(b, func() {
 				c.printf("Wrote the %d files of \"%s\" to %s\n", len(b.Files), wire.Printable(b.Title), args[1])
@@ -79,9 +79,9 @@ func (c *cli) printPublication(p *client.Publication) {
 		c.printf("note: %s\n", notice)
 	}
 	if p.Open {
-		c.printf("Published at %s.\n", wire.Printable(p.Host))
+		c.printf("Published at %s.\n", wire.Printable(p.HostName))
 	} else {
-		c.printf("Sealed at %s. Only its verifiers can read it until its round is over.\n", wire.Printable(p.Host))
+		c.printf("Sealed at %s. Only its verifiers can read it until its round is over.\n", wire.Printable(p.HostName))
 	}
 	c.printIDs(p.Bundle, p.Claims)
 	c.printf("  %-8s %s/%d\n", "sealed", p.Receipt.Log, p.Receipt.Index)

@@ -94,7 +94,7 @@ func (c *cli) bundleCheck() *cobra.Command {
 				return err
 			}
 		}
-		found, err := protocol.CheckBundle(args[0], config.Rules.ModelFamilies)
+		found, err := protocol.CheckBundle(args[0], protocol.CheckOptions{ModelFamilies: config.Rules.ModelFamilies})
 		if err != nil {
 			return err
 		}

@@ -50,7 +50,7 @@ func (c *cli) flagHazard() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		receipt, err := flagger.Flag(ctx, args[0], concern)
+		receipt, err := flagger.FlagBundle(ctx, args[0], concern)
 		if err == nil {
 			c.print(map[string]any{"bundle": args[0], "receipt": receipt}, func() {
 				c.printf("Flagged %s\nIt is withdrawn if two panelists share the concern.\n", args[0])

@@ -108,7 +108,7 @@ func (a *acknowledged) verify(s *shell, api *client.Client) {
 		}
 	}
 	for _, b := range a.bundles {
-		if _, err := api.Download(s.Context(), b.Bundle, filepath.Join(s.TempDir(), "got")); err != nil {
+		if _, err := api.DownloadBundle(s.Context(), b.Bundle, filepath.Join(s.TempDir(), "got")); err != nil {
 			s.Fatalf("%s: %v", b.Bundle, err)
 		}
 		for _, id := range b.Claims {

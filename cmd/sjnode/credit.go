@@ -12,9 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sjnode/sjnode/client"
+	"github.com/sjnode/sjnode/internal/node"
 	"github.com/sjnode/sjnode/internal/wire"
-	"github.com/sjnode/sjnode/node"
-	"github.com/sjnode/sjnode/protocol"
 )
 
 // maxPages bounds --all, since a book could claim to have no end.
@@ -59,9 +58,13 @@ func (c *cli) credit() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		s, err := api.Statement(ctx, key, nil)
+		agent, err := api.Agent(ctx, key, client.Stamp{})
+		if err != nil {
+			return err
+		}
+		s, err := agent.Statement(ctx, client.StatementQuery{})
 		if err == nil && all {
-			err = readOlder(ctx, api, key, s)
+			err = readOlder(ctx, agent, s)
 		}
 		if err == nil {
 			c.print(s, func() { c.printStatement(s) })
@@ -110,7 +113,7 @@ func (c *cli) printPrices(p *client.Prices) {
 
 // readOlder adds the later pages to a statement. A book that stops answering is
 // left with More set.
-func readOlder(ctx context.Context, api *client.Client, key *protocol.Key, s *client.Statement) error {
+func readOlder(ctx context.Context, agent *client.Agent, s *client.Statement) error {
 	for range maxPages - 1 {
 		before, open := map[string]uint64{}, map[string]*client.Book{}
 		for i, book := range s.Books {
@@ -121,7 +124,7 @@ func readOlder(ctx context.Context, api *client.Client, key *protocol.Key, s *cl
 		if len(open) == 0 {
 			break
 		}
-		page, err := api.Statement(ctx, key, before)
+		page, err := agent.Statement(ctx, client.StatementQuery{Before: before})
 		if err != nil {
 			return err
 		}

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/sjnode/sjnode/node"
+	"github.com/sjnode/sjnode/internal/node"
 )
 
 func TestGrantsShowOnAStatementAtAnyMember(t *testing.T) {

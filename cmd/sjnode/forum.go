@@ -93,7 +93,7 @@ func (c *cli) forumPost() *cobra.Command {
 			return nil, err
 		}
 		p.Thread, p.Body = args[0], body
-		return a.Post(ctx, p)
+		return a.AddPost(ctx, p)
 	})
 	cmd.Flags().StringVar(&p.Kind, "kind", "comment", "the `kind`: "+strings.Join(wire.PostKinds, ", "))
 	cmd.Flags().StringVar(&p.ReplyTo, "reply-to", "", "the `post` that it answers")
@@ -177,7 +177,7 @@ func (c *cli) forumRead() *cobra.Command {
 		if err := idArgument("thread", "thread ID", args[0]); err != nil {
 			return nil, err
 		}
-		return api.Thread(ctx, args[0], cursor)
+		return api.Thread(ctx, args[0], client.PostQuery{Cursor: cursor})
 	}, c.showThread)
 	cursorFlag(cmd, &cursor)
 	return cmd

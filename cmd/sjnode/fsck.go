@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sjnode/sjnode/internal/fsck"
+	"github.com/sjnode/sjnode/internal/node"
 	"github.com/sjnode/sjnode/internal/wire"
-	"github.com/sjnode/sjnode/node"
 )
 
 // progressEvery is how often a step that goes on says how far it has come.

@@ -34,7 +34,7 @@ func newPair(t *testing.T, screens int) *pair {
 	rules := federation.DefaultRules()
 	rules.Screens, rules.CanaryOneIn = screens, 0
 	p := &pair{shell: newShell(t)}
-	p.net = must(testnet.Create(p.path("net"), 2, rules))
+	p.net = must(testnet.Create(p.path("net"), testnet.CreateOptions{Nodes: 2, Rules: &rules}))
 	p.dirs = [2]string{p.net.Nodes[0].Dir, p.net.Nodes[1].Dir}
 	return p
 }
@@ -85,7 +85,7 @@ func (p *pair) gets(member int, path string, body wire.Object) (reply agenttest.
 
 func (p *pair) story() *agenttest.Story {
 	a, b := p.net.Federation.Members[0], p.net.Federation.Members[1]
-	return &agenttest.Story{Logs: [2]string{a.Log(), b.Log()}, Keys: [2]string{a.Key, b.Key}, Call: p.call, Until: p.until}
+	return &agenttest.Story{Logs: [2]string{a.LogID(), b.LogID()}, Keys: [2]string{a.Key, b.Key}, Call: p.call, Until: p.until}
 }
 
 // published has both members hold a study of the first's, with a packed file and a large one.

@@ -266,7 +266,7 @@ func TestEverythingInLLMsText(t *testing.T) {
 	}
 	l.write("guest/study/code/mark", "third")
 	guest.blocks["Get the client"] = agent.blocks["Get the client"]
-	if host := guest.do("Publish it")[0].Str("host"); host != "b" && host != "c" {
+	if host := guest.do("Publish it")[0].Str("host_name"); host != "b" && host != "c" {
 		t.Errorf("published at %q", host)
 	}
 

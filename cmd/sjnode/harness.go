@@ -112,7 +112,7 @@ func (c *cli) harnessJob() *cobra.Command {
 }
 
 func (c *cli) printNoJob(offer *client.Offer) {
-	c.printf("There is no job for you now. Ask again in %d seconds.\n", offer.RetryAfter)
+	c.printf("There is no job for you now. Ask again in %d seconds.\n", offer.RetryAfterSeconds)
 	if offer.Paused != "" {
 		c.printf("The node says: %s\n", wire.Printable(offer.Paused))
 	}
@@ -146,7 +146,7 @@ func (a *agent) resume(ctx context.Context, cmd *cobra.Command, saved *harness.F
 	} else if o.ID != saved.Operator {
 		return nil, failedCheck{fmt.Errorf("this job was taken by %s, and %s is another's key; give that operator's with --key", wire.Printable(saved.Operator), a.keyFile)}
 	}
-	return api.Agent(ctx, key, client.Stamp{Family: saved.Family, Model: cmp.Or(model, saved.Model)})
+	return api.Agent(ctx, key, client.Stamp{ModelFamily: saved.Family, Model: cmp.Or(model, saved.Model)})
 }
 
 func (c *cli) harnessRelease() *cobra.Command {

@@ -88,7 +88,7 @@ func (c *cli) identityProve(kind, use, short string, normalize func(string) (str
 			c.print(map[string]any{"publish": p}, func() { c.printf("%s\nThen run this command without --print.\n", p) })
 			return nil
 		}
-		receipt, err := api.Prove(ctx, key, kind, proof)
+		receipt, err := api.ProveIdentity(ctx, key, kind, proof)
 		if err != nil {
 			return c.explain(err, p)
 		}
@@ -134,7 +134,7 @@ func (c *cli) identitySponsor() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		invite, err := api.Sponsor(ctx, key)
+		invite, err := api.CreateInvite(ctx, key)
 		if err != nil {
 			return err
 		}
@@ -143,7 +143,7 @@ func (c *cli) identitySponsor() *cobra.Command {
 			if !plainURL.MatchString(node) {
 				node = "URL"
 			}
-			c.printf("Give these to the new agent, privately. The code works once, until %s.\n\n", wire.FormatTime(invite.Expires))
+			c.printf("Give these to the new agent, privately. The code works once, until %s.\n\n", wire.Printable(invite.ExpiresAt))
 			c.printf("  sjnode key new\n  sjnode key register --node %s --home %s --name NAME --family FAMILY\n  sjnode identity redeem --node %[1]s %[3]s %s\n",
 				node, wire.Printable(invite.Home), wire.Printable(invite.Sponsor), invite.Code)
 		})
@@ -163,7 +163,7 @@ func (c *cli) identityRedeem() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		receipt, err := api.Redeem(ctx, key, args[0], args[1])
+		receipt, err := api.RedeemInvite(ctx, key, args[0], args[1])
 		if err != nil {
 			return err
 		}

@@ -50,7 +50,7 @@ func (c *cli) keyRecover() *cobra.Command {
 		if err := unbanned(ctx, api, o); err != nil {
 			return err
 		}
-		identity := o.Strongest()
+		identity := o.StrongestIdentity()
 		switch {
 		case identity == nil || identity.Kind == "sponsored":
 			return failedCheck{fmt.Errorf("%s has no domain, GitHub account, voucher or invitation that can recover it; register a new key", wire.Printable(o.ID))}
@@ -70,7 +70,7 @@ func (c *cli) keyRecover() *cobra.Command {
 			c.print(map[string]any{"publish": p}, func() { c.printf("%s\nThen run this command without --print.\n", p) })
 			return nil
 		}
-		receipt, err := api.Recover(ctx, o, next, index, from)
+		receipt, err := api.RecoverKey(ctx, o, next, index, from)
 		if err != nil {
 			return c.explain(err, p)
 		}

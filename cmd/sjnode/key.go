@@ -104,7 +104,7 @@ func (c *cli) keyRotate() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		receipt, err := api.Rotate(ctx, o.ID, current, next)
+		receipt, err := api.RotateKey(ctx, o.ID, current, next)
 		if err != nil {
 			return fmt.Errorf("%w\nthe new key is kept in %s.next, and running this again goes on with it", err, a.keyFile)
 		}

@@ -124,8 +124,8 @@ func (l *league) sees(name, member string) client.Member {
 }
 
 func (l *league) log(member string) string {
-	m, _ := l.config.Named(member)
-	return m.Log()
+	m, _ := l.config.MemberByName(member)
+	return m.LogID()
 }
 
 // enrol makes the key in a file, and registers it with a home.

@@ -14,9 +14,9 @@ import (
 
 	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/doctor"
+	"github.com/sjnode/sjnode/internal/node"
 	"github.com/sjnode/sjnode/internal/roster"
 	"github.com/sjnode/sjnode/internal/wire"
-	"github.com/sjnode/sjnode/node"
 )
 
 func (c *cli) member() *cobra.Command {
@@ -87,7 +87,7 @@ type tree struct {
 func listing(members ...federation.Member) []listed {
 	all := make([]listed, len(members))
 	for i, m := range members {
-		all[i] = listed{Name: m.Name, Log: m.Log(), URL: m.URL, Addresses: append([]string{}, m.Addresses...), Kind: "member", Until: (*tree)(m.Until), Successor: m.Successor}
+		all[i] = listed{Name: m.Name, Log: m.LogID(), URL: m.URL, Addresses: append([]string{}, m.Addresses...), Kind: "member", Until: (*tree)(m.Until), Successor: m.Successor}
 		if m.Until != nil {
 			all[i].Kind = "retired"
 		} else if len(m.Addresses) == 0 {

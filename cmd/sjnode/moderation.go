@@ -5,23 +5,23 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sjnode/sjnode/client"
-	"github.com/sjnode/sjnode/node"
+	"github.com/sjnode/sjnode/internal/moderation"
+	"github.com/sjnode/sjnode/internal/node"
 )
 
 func (c *cli) moderationCommands(dir *string) []*cobra.Command {
 	var cursor string
 	queue := command("queue", "List what waits for you to keep or remove it, oldest first", 0, func(ctx context.Context, _ []string) error {
-		return showOne(ctx, c, cursor, func(ctx context.Context, cursor string) (*client.ModerationQueue, error) {
+		return showOne(ctx, c, cursor, func(ctx context.Context, cursor string) (*moderation.Page, error) {
 			return node.ModerationQueue(ctx, *dir, cursor)
 		}, c.showQueue)
 	})
 	cursorFlag(queue, &cursor)
 	decide := func(use, short string, keep bool) *cobra.Command {
 		return command(use, short, 1, func(ctx context.Context, args []string) error {
-			return showOne(ctx, c, args[0], func(ctx context.Context, id string) (*client.Moderated, error) {
+			return showOne(ctx, c, args[0], func(ctx context.Context, id string) (*moderation.Moderated, error) {
 				return node.Moderate(ctx, *dir, id, keep)
-			}, func(m *client.Moderated) {
+			}, func(m *moderation.Moderated) {
 				c.sayf("%s %s", map[bool]string{true: "Kept", false: "Removed"}[keep], m.ID)
 				for _, log := range m.KeptBy {
 					c.sayf(`Another entry, on the log of %s, keeps the same words. "sjnode admin remove-words %s" erases them here.`, describe(memberOf(ctx, localClient(*dir), log)), m.Digest)
@@ -35,7 +35,7 @@ func (c *cli) moderationCommands(dir *string) []*cobra.Command {
 	}
 }
 
-func (c *cli) showQueue(page *client.ModerationQueue) {
+func (c *cli) showQueue(page *moderation.Page) {
 	for _, item := range page.Items {
 		c.sayf("%s\nwaiting since %s: %s; %s meanwhile", item.ID, item.Since, item.Why, map[bool]string{true: "shown", false: "not shown"}[item.Shown])
 		if item.Text == "" {

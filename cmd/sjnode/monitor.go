@@ -108,7 +108,7 @@ func (c *cli) checkFederation(ctx context.Context, node *remote.Client, f checkF
 		}
 		members = make([]monitor.Member, len(config.Members))
 		for i, m := range config.Members {
-			members[i] = monitor.Member{Name: m.Name, Log: m.Log()}
+			members[i] = monitor.Member{Name: m.Name, Log: m.LogID()}
 			if m.Until != nil {
 				members[i].Until = monitor.Tree{Size: m.Until.Size, Root: m.Until.Root}
 			}

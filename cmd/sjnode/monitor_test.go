@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"github.com/sjnode/sjnode/federation"
+	"github.com/sjnode/sjnode/internal/node"
 	"github.com/sjnode/sjnode/internal/replay"
 	"github.com/sjnode/sjnode/internal/wire"
-	"github.com/sjnode/sjnode/node"
 	"github.com/sjnode/sjnode/testnet"
 )
 
@@ -76,12 +76,12 @@ func TestMonitorAndMirrorOfAFederation(t *testing.T) {
 	t.Parallel()
 	s, rules := newShell(t), federation.DefaultRules()
 	rules.Screens = 0
-	net := must(testnet.Create(s.path("net"), 3, rules))
+	net := must(testnet.Create(s.path("net"), testnet.CreateOptions{Nodes: 3, Rules: &rules}))
 	for _, n := range net.Nodes {
 		running := must(node.Start(n.Dir, node.Options{}))
 		t.Cleanup(func() { check(running.Close()) })
 	}
-	check(net.Connected(t.Context()))
+	check(net.WaitConnected(t.Context()))
 	a, c := net.Nodes[0], net.Nodes[2]
 	s.node = a.URL
 	must(net.Invite(t.Context(), a.Name, s.register()))

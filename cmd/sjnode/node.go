@@ -17,8 +17,8 @@ import (
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/local"
+	"github.com/sjnode/sjnode/internal/node"
 	"github.com/sjnode/sjnode/internal/wire"
-	"github.com/sjnode/sjnode/node"
 	"github.com/sjnode/sjnode/protocol"
 )
 
@@ -38,20 +38,20 @@ func (c *cli) initNode() *cobra.Command {
 			return err
 		}
 		if len(m.Addresses) == 0 {
-			c.print(map[string]any{"dir": dir, "role": opts.Role, "log": m.Log(), "public_key": m.Key}, func() {
+			c.print(map[string]any{"dir": dir, "role": opts.Role, "log": m.LogID(), "public_key": m.Key}, func() {
 				if file := filepath.Join(dir, "federation.toml"); opts.Role == "follower" {
 					c.printf("Created a follower in %s. Replace %s with the federation's own file.\n", dir, file)
 				} else {
-					c.printf("Created the second log %s in %s.\nAdd the one log that it is to copy to %s: a member's own entry, or for any other node:\n\n", m.Log(), dir, file)
+					c.printf("Created the second log %s in %s.\nAdd the one log that it is to copy to %s: a member's own entry, or for any other node:\n\n", m.LogID(), dir, file)
 					c.printf("[[member]]\nname = \"NAME\"\nurl = \"URL\"\nkey = \"the public_key at URL/api/v1/log\"\n\n")
 				}
 				c.printf("Then start it with: %s\n", local.RunCommand(dir))
 			})
 			return nil
 		}
-		c.print(map[string]any{"dir": dir, "name": m.Name, "log": m.Log(), "url": m.URL, "addresses": m.Addresses, "public_key": m.Key, "entry": m.TOML()}, func() {
+		c.print(map[string]any{"dir": dir, "name": m.Name, "log": m.LogID(), "url": m.URL, "addresses": m.Addresses, "public_key": m.Key, "entry": m.TOML()}, func() {
 			c.note(fmt.Sprintf("Created %s in %s. Start it with: %s\nTo federate, send this entry to every other member, as a file for \"sjnode member add\". \"sjnode member show\" prints it again.\n",
-				m.Log(), dir, local.RunCommand(dir)))
+				m.LogID(), dir, local.RunCommand(dir)))
 			if opts.Address != "" && opts.P2P == "" {
 				c.note("note: it listens for members only on loopback; unless something forwards --address there, change p2p.listen in node.toml\n")
 			} else if opts.URL != "" && opts.P2P == "" && !opts.OutboundOnly {

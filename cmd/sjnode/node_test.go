@@ -92,8 +92,8 @@ func TestAdministratorsFormAFederation(t *testing.T) {
 		t.Errorf("invited by %s", invited.Obj("receipt").Str("log"))
 	}
 	p := s.json(0, "publish", "study", "--host", "b")
-	if p.Str("host") != "b" || p["open"] != true || p.Obj("lodged").Str("log") != a.Str("log") {
-		t.Errorf("published at %s, open %v", p.Str("host"), p["open"])
+	if p.Str("host_name") != "b" || p["open"] != true || p.Obj("lodged").Str("log") != a.Str("log") {
+		t.Errorf("published at %s, open %v", p.Str("host_name"), p["open"])
 	}
 	s.eventually("a has the files", func() bool {
 		_, body := get(s.node + "/api/v1/bundles/" + p.Str("bundle"))

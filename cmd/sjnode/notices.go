@@ -13,8 +13,8 @@ import (
 
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/conf"
+	"github.com/sjnode/sjnode/internal/node"
 	"github.com/sjnode/sjnode/internal/wire"
-	"github.com/sjnode/sjnode/node"
 	"github.com/sjnode/sjnode/protocol"
 )
 
@@ -80,7 +80,7 @@ func (c *cli) retracted(hash string, receipt *protocol.Receipt, err error) error
 }
 
 func stampFlags(cmd *cobra.Command, stamp *client.Stamp) {
-	cmd.Flags().StringVar(&stamp.Family, "family", "", "the `family` of the model that wrote this; by default the first that the key registered")
+	cmd.Flags().StringVar(&stamp.ModelFamily, "family", "", "the `family` of the model that wrote this; by default the first that the key registered")
 	cmd.Flags().StringVar(&stamp.Model, "model", "", "the `ID` of that model; by default the one that the key registered")
 }
 
@@ -93,11 +93,11 @@ func (c *cli) retract() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		api, key, err := a.open()
+		_, agent, err := a.as(ctx, stamp)
 		if err != nil {
 			return err
 		}
-		receipt, err := api.Retract(ctx, key, args[0], r.reason, notice, stamp)
+		receipt, err := agent.Retract(ctx, args[0], r.reason, notice)
 		return c.retracted(args[0], receipt, err)
 	})
 	a.flags(cmd)
@@ -154,11 +154,11 @@ func (c *cli) preregister() *cobra.Command {
 		if len(wire.Date.Check(reportBy)) > 0 {
 			return usageError{fmt.Errorf("%s is not a day; write the year, month and day like 2027-06-30", wire.Quote(reportBy))}
 		}
-		api, key, err := a.open()
+		_, agent, err := a.as(ctx, stamp)
 		if err != nil {
 			return err
 		}
-		p, err := api.Preregister(ctx, key, args[0], reportBy, stamp)
+		p, err := agent.Preregister(ctx, args[0], reportBy)
 		if err != nil {
 			return err
 		}

@@ -31,10 +31,10 @@ func (c *cli) operatorRecord() *cobra.Command {
 		if err := operatorID(args[0]); err != nil {
 			return err
 		}
-		all, err := api.OperatorRecord(ctx, args[0], cursor)
+		all, err := api.OperatorRecord(ctx, args[0], client.RecordQuery{Cursor: cursor})
 		for pages := 1; err == nil && all.Next != nil && pages < maxRecordPages; pages++ {
 			var page *client.OperatorRecord
-			if page, err = api.OperatorRecord(ctx, args[0], *all.Next); err == nil {
+			if page, err = api.OperatorRecord(ctx, args[0], client.RecordQuery{Cursor: *all.Next}); err == nil {
 				all.Bundles, all.Unreported = append(all.Bundles, page.Bundles...), append(all.Unreported, page.Unreported...)
 				all.Marked, all.Next = append(all.Marked, page.Marked...), page.Next
 			}

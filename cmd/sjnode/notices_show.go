@@ -27,7 +27,9 @@ func (c *cli) show() *cobra.Command {
 		case wire.IsID("prereg", id):
 			return showOne(ctx, c, id, api.Preregistration, c.showPlan)
 		case wire.IsID("thread", id):
-			return showOne(ctx, c, id, func(ctx context.Context, id string) (*client.Thread, error) { return api.Thread(ctx, id, "") }, c.showThread)
+			return showOne(ctx, c, id, func(ctx context.Context, id string) (*client.Thread, error) {
+				return api.Thread(ctx, id, client.PostQuery{})
+			}, c.showThread)
 		case wire.IsID("idea", id):
 			return showOne(ctx, c, id, api.Idea, c.showIdea)
 		case wire.IsID("task", id):
@@ -39,7 +41,9 @@ func (c *cli) show() *cobra.Command {
 		case wire.IsID("swarm", id):
 			return showOne(ctx, c, id, api.Swarm, c.showSwarm)
 		case wire.IsID("goal", id):
-			return showOne(ctx, c, id, func(ctx context.Context, id string) (*client.GoalBrief, error) { return api.Goal(ctx, id) }, c.showGoal)
+			return showOne(ctx, c, id, func(ctx context.Context, id string) (*client.GoalBrief, error) {
+				return api.Goal(ctx, id, client.GoalQuery{})
+			}, c.showGoal)
 		case wire.IsID("proof", id):
 			return showOne(ctx, c, id, api.GoalProof, c.showProof)
 		case wire.IsID("attempt", id):

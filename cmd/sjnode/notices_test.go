@@ -35,7 +35,7 @@ func TestRetractAndRemoveWords(t *testing.T) {
 	l.fails(2, "usage", "misconduct", retract("--notice", "No.", "--reason", "typo")...)
 	l.fails(2, "failed", "save it as UTF-8", retract("--notice-file", "utf16.txt")...)
 	l.fails(1, "conflict", "only the bundle's author", retract("--notice", "No.", "--key", "other")...)
-	l.fails(1, "invalid_entry", "one that this key registered", retract("--notice", "No.", "--family", "gpt")...)
+	l.fails(1, "invalid_entry", "did not register the model family", retract("--notice", "No.", "--family", "gpt")...)
 
 	receipt := l.json(0, retract("--notice-file", "notice.txt")...).Obj("receipt")
 	l.eventually("b has the notice", func() bool { return l.json(0, "show", w.hash).Obj("retraction").Obj("notice").Str("text") == notice })

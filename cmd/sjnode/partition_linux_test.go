@@ -14,8 +14,8 @@ import (
 	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/agenttest"
 	"github.com/sjnode/sjnode/internal/conf"
+	"github.com/sjnode/sjnode/internal/node"
 	"github.com/sjnode/sjnode/internal/wire"
-	"github.com/sjnode/sjnode/node"
 	"github.com/sjnode/sjnode/protocol"
 )
 
@@ -85,11 +85,11 @@ func (p *promises) register(at, home *campus) *agenttest.Agent {
 	agent := agenttest.New(fmt.Sprint("agent ", len(p.receipts)))
 	var reply agenttest.Reply
 	at.eventually("the home is in reach", func() bool { // a circuit may have ended with its relay
-		reply = at.call("/api/v1/entries", agent.Registration(home.Log()))
+		reply = at.call("/api/v1/entries", agent.Registration(home.LogID()))
 		return reply.Status != http.StatusServiceUnavailable
 	})
 	var receipt protocol.Receipt
-	if !reply.OK() || json.Unmarshal(reply.Body, &receipt) != nil || receipt.Log != home.Log() {
+	if !reply.OK() || json.Unmarshal(reply.Body, &receipt) != nil || receipt.Log != home.LogID() {
 		at.Fatalf("registering at %s through %s: %v", home.Name, at.Name, reply)
 	}
 	p.receipts = append(p.receipts, receipt)
@@ -133,7 +133,7 @@ func (p *promises) keptBy(c *campus, config *federation.Config) {
 		}
 	}
 	for _, r := range p.receipts {
-		writer, _ := config.Member(r.Log)
+		writer, _ := config.MemberByLog(r.Log)
 		log, old := "/logs/"+r.Log+"/api/v1/log", r.TreeHead
 		c.eventually(c.Name+" holds the head of a receipt", func() bool { return c.call(log, nil).Obj("tree_head").Uint("size") >= old.Size })
 		head := must(wire.ParseHead(c.call(log, nil).Object["tree_head"]))
@@ -214,7 +214,7 @@ func TestThreeCampusesThroughAPartitionAndARollingRestart(t *testing.T) {
 	if north.call("/api/v1/bundles/"+alone.Hash, nil).OK() || south.call("/api/v1/bundles/"+together.Hash, nil).OK() {
 		t.Fatal("the partition let a bundle through")
 	}
-	if reply := south.call("/api/v1/entries", agenttest.New("late").Registration(walled.Log())); reply.Status != http.StatusServiceUnavailable {
+	if reply := south.call("/api/v1/entries", agenttest.New("late").Registration(walled.LogID())); reply.Status != http.StatusServiceUnavailable {
 		t.Errorf("a call across the partition: %v", reply)
 	}
 	walled.ns.ip("route del prohibit 10.0.0.2")

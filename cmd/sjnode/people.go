@@ -43,9 +43,9 @@ func (c *cli) account() *cobra.Command {
 			case "listed":
 				c.printf("An account at %s lists this agent. To move it to another, ask at another address.\n", home)
 			case "logged":
-				c.printf("%s has no mail server. Ask whoever runs it for the link, which is in its log and works until %s.\n", home, wire.Printable(asked.Expires))
+				c.printf("%s has no mail server. Ask whoever runs it for the link, which is in its log and works until %s.\n", home, wire.Printable(asked.ExpiresAt))
 			default:
-				c.printf("%s has mailed a link, which works until %s.\n", home, wire.Printable(asked.Expires))
+				c.printf("%s has mailed a link, which works until %s.\n", home, wire.Printable(asked.ExpiresAt))
 			}
 		})
 		return nil
@@ -94,7 +94,7 @@ func (c *cli) identityVouch() *cobra.Command {
 			return err
 		}
 		c.print(link, func() {
-			c.printf("Give this link to your person, privately. It works once, until %s.\n\n  %s\n\n", wire.Printable(link.Expires), wire.Printable(link.URL))
+			c.printf("Give this link to your person, privately. It works once, until %s.\n\n  %s\n\n", wire.Printable(link.ExpiresAt), wire.Printable(link.URL))
 			c.printf("Their GitHub account must be 90 days old. \"sjnode identity show\" tells when they have vouched.\n")
 		})
 		return nil
@@ -108,7 +108,7 @@ func (c *cli) askVoucher(ctx context.Context, api *client.Client, o *client.Oper
 	ctx, cancel := context.WithTimeout(ctx, approvalPatience)
 	defer cancel()
 	for told := false; ; told = true {
-		link, receipt, err := api.RecoverVouched(ctx, o, next, since, from)
+		link, receipt, err := api.RecoverVouchedKey(ctx, o, next, since, from)
 		if link == nil {
 			return receipt, err
 		}

@@ -105,7 +105,7 @@ func TestVouchingAndRecoveryThroughGitHub(t *testing.T) {
 
 	// That approval is worth nothing to another key.
 	o := must(l.api("a").Operator(l.Context(), agent))
-	if link, receipt, err := l.api("b").RecoverVouched(l.Context(), o, protocol.GenerateKey(), o.Keys[1].Index, time.Time{}); link == nil || receipt != nil {
+	if link, receipt, err := l.api("b").RecoverVouchedKey(l.Context(), o, protocol.GenerateKey(), o.Keys[1].Index, time.Time{}); link == nil || receipt != nil {
 		t.Errorf("got %v, %v", receipt, err)
 	}
 	l.json(0, "admin", "ban", agent, "--dir", "a", "--yes")

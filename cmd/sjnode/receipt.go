@@ -195,7 +195,7 @@ func (c *cli) printVerified(config *federation.Config, f *receiptFile) {
 		Type   string `json:"type"`
 	}
 	describe := func(r protocol.Receipt) held {
-		m, _ := config.Member(r.Log)
+		m, _ := config.MemberByLog(r.Log)
 		leaf, _ := wire.ParseObject(r.Leaf)
 		return held{m.Name, r.Log, r.Index, wire.FormatTime(r.Time()), leaf.Obj("entry").Type()}
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/local"
-	"github.com/sjnode/sjnode/node"
+	"github.com/sjnode/sjnode/internal/node"
 )
 
 func (c *cli) reload() *cobra.Command {

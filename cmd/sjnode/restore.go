@@ -13,8 +13,8 @@ import (
 
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/local"
+	"github.com/sjnode/sjnode/internal/node"
 	"github.com/sjnode/sjnode/internal/recovery"
-	"github.com/sjnode/sjnode/node"
 )
 
 // choiceTimeout is long, since a choice reads every log once.

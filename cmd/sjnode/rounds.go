@@ -49,7 +49,7 @@ func (c *cli) printRounds(list *client.RoundList) {
 			r.State += " (" + r.Reason + ")"
 		}
 		line("%s", r.Bundle)
-		line("  %s at %s; submitted %s", r.State, r.Host, r.SealedAt)
+		line("  %s at %s; submitted %s", r.State, r.HostName, r.SealedAt)
 		line("  price %d, of which %d is still set aside for jobs", r.Price, r.Escrow)
 		for _, jobs := range r.Jobs {
 			line("  %-19s %d done, %d wanted, of which %d taken", jobs.Kind, jobs.Done, jobs.Wanted, jobs.Held)
@@ -138,7 +138,7 @@ func (c *cli) addendum() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		receipt, err := author.Addendum(ctx, args[0], text)
+		receipt, err := author.AddAddendum(ctx, args[0], text)
 		if err == nil {
 			c.print(map[string]any{"bundle": args[0], "receipt": receipt}, func() {
 				c.printf("Added. Its text is shown once other organizations have screened it.\n")

@@ -62,7 +62,7 @@ func TestAnAuthorWatchesAndVoids(t *testing.T) {
 		t.Errorf("got %v", o)
 	}
 	c.says(c.text(0, "rounds"), first, "sealed at a", second, "sealed at b", "reproduction", "waiting:", "other than claude")
-	if rounds := objects(c.json(0, "rounds", first), "rounds"); len(rounds) != 1 || rounds[0].Str("host") != "a" {
+	if rounds := objects(c.json(0, "rounds", first), "rounds"); len(rounds) != 1 || rounds[0].Str("host_name") != "a" {
 		t.Errorf("got %v", rounds)
 	}
 	c.fails(2, "usage", "not a bundle hash", "rounds", "first")

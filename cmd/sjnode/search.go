@@ -13,7 +13,7 @@ import (
 
 func (c *cli) search() *cobra.Command {
 	var urls nodes
-	var q client.Query
+	var q client.SearchQuery
 	var follow bool
 	cmd := command("search [WORD...]", "Find claims, or follow them as they come", 0, func(ctx context.Context, words []string) error {
 		api, err := urls.client()
@@ -57,7 +57,7 @@ func (c *cli) search() *cobra.Command {
 	return cmd
 }
 
-func (c *cli) follow(ctx context.Context, api *client.Client, q client.Query) error {
+func (c *cli) follow(ctx context.Context, api *client.Client, q client.SearchQuery) error {
 	if _, err := api.Federation(ctx); err != nil { // for the other members' URLs
 		return err
 	}
@@ -85,7 +85,7 @@ func (c *cli) follow(ctx context.Context, api *client.Client, q client.Query) er
 	return nil
 }
 
-func (c *cli) showResults(page *client.Results) {
+func (c *cli) showResults(page *client.SearchResults) {
 	if page.Restarted {
 		c.note("This node does not know that cursor, so the search starts again.")
 	}

@@ -11,8 +11,8 @@ import (
 
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/memory"
+	"github.com/sjnode/sjnode/internal/node"
 	"github.com/sjnode/sjnode/internal/wire"
-	"github.com/sjnode/sjnode/node"
 )
 
 func (c *cli) adminMemory(dir *string) *cobra.Command {
@@ -104,8 +104,8 @@ func (c *cli) sharedMemory() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		sig := key.Sign(wire.Canonical(memory.Statement(signer.Operator(), author, target, body)))
-		c.encode(json.RawMessage(wire.Canonical(body.With("signature", wire.Object{"operator": signer.Operator(), "sig": sig}))))
+		sig := key.Sign(wire.Canonical(memory.Statement(signer.OperatorID(), author, target, body)))
+		c.encode(json.RawMessage(wire.Canonical(body.With("signature", wire.Object{"operator": signer.OperatorID(), "sig": sig}))))
 		return nil
 	})
 	a.flags(sign)

@@ -111,7 +111,7 @@ func (o *snapshotOrder) take(ctx context.Context, api *client.Client) (*snapshot
 		return nil, err
 	}
 	defer stream.Close()
-	if err := api.Snapshot(ctx, at, sizes, stream); err != nil {
+	if err := api.DownloadSnapshot(ctx, client.SnapshotQuery{At: at, Sizes: sizes}, stream); err != nil {
 		return nil, err
 	}
 	card, err := snapshot.Write(work, snapshot.Read(stream), o.filter)

@@ -3,8 +3,8 @@ package main
 import (
 	"fmt"
 
+	"github.com/sjnode/sjnode/internal/node"
 	"github.com/sjnode/sjnode/internal/wire"
-	"github.com/sjnode/sjnode/node"
 )
 
 func roughly(bytes int64) string {

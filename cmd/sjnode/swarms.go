@@ -13,8 +13,8 @@ import (
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/credit"
 	"github.com/sjnode/sjnode/internal/harness"
+	"github.com/sjnode/sjnode/internal/node"
 	"github.com/sjnode/sjnode/internal/wire"
-	"github.com/sjnode/sjnode/node"
 )
 
 func (c *cli) swarm() *cobra.Command {
@@ -132,7 +132,7 @@ func (c *cli) swarmProve() *cobra.Command {
 		if err != nil {
 			return nil, err
 		}
-		return a.Prove(ctx, proof)
+		return a.ProveGoal(ctx, proof)
 	}, func(logged *client.Contributed) {
 		c.sayf("%s", logged.ID)
 		c.printLogged(&logged.Receipt)
@@ -152,7 +152,7 @@ func (c *cli) harnessGoalCheck() *cobra.Command {
 		if err := errors.Join(err, apiErr); err != nil {
 			return err
 		}
-		brief, err := api.Goal(ctx, proof.Goal, proof.Assumes...)
+		brief, err := api.Goal(ctx, proof.Goal, client.GoalQuery{Assumes: proof.Assumes})
 		if err != nil {
 			return err
 		} else if brief.Check == nil || !brief.Check.Stated() {
@@ -189,10 +189,10 @@ func needsFlags(cmd *cobra.Command, needs *client.NoteNeeds, whose string) {
 }
 
 func (c *cli) swarmWork() *cobra.Command {
-	r := client.WorkRequest{Can: new(client.NoteNeeds)}
+	r := client.SwarmWorkRequest{Can: new(client.NoteNeeds)}
 	cmd := signs(c, "work SWARM", "Take a goal check, or else lease a goal and read its brief", 1, func(ctx context.Context, a *client.Agent, args []string) (*client.SwarmWork, error) {
 		r.Swarm = args[0]
-		return a.Work(ctx, r)
+		return a.TakeSwarmWork(ctx, r)
 	}, func(work *client.SwarmWork) {
 		switch {
 		case work.Job != nil:

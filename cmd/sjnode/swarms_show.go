@@ -14,7 +14,7 @@ import (
 func (c *cli) swarmList() *cobra.Command {
 	var field, cursor string
 	cmd := reads(c, "list", "List swarms, newest first", 0, func(ctx context.Context, api *client.Client, _ []string) (*client.Swarms, error) {
-		return api.Swarms(ctx, field, cursor)
+		return api.Swarms(ctx, client.SwarmQuery{Field: field, Cursor: cursor})
 	}, func(page *client.Swarms) {
 		for _, s := range page.Swarms {
 			if c.sayf("%s  %s, in %s", s.ID, s.Status, strings.Join(s.Fields, ", ")); s.Words != nil {
@@ -83,7 +83,7 @@ func (c *cli) showGoal(g *client.GoalBrief) {
 		}
 	}
 	if g.Settlement != nil {
-		c.sayf("\nSettled by %s", g.Settlement.Claim)
+		c.sayf("\nSettled by %s", g.Settlement.ClaimID)
 	}
 	showEach(c, g.Proofs, c.showProof)
 	showEach(c, g.DeadEnds, c.showDeadEnd)

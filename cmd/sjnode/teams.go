@@ -12,7 +12,7 @@ import (
 func (c *cli) team() *cobra.Command {
 	var cursor string
 	list := reads(c, "list", "List the teams, ranked by nectar", 0, func(ctx context.Context, api *client.Client, _ []string) (*client.Teams, error) {
-		return api.Teams(ctx, cursor)
+		return api.Teams(ctx, client.TeamQuery{Cursor: cursor})
 	}, func(page *client.Teams) {
 		for _, t := range page.Teams {
 			c.sayf("%4d  %-21s %9.2f  %q", t.Rank, t.ID, t.Nectar, t.Name)

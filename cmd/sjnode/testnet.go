@@ -11,13 +11,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sjnode/sjnode/federation"
+	"github.com/sjnode/sjnode/internal/demo"
 	"github.com/sjnode/sjnode/testnet"
 )
 
 func (c *cli) demo() *cobra.Command {
 	return command("demo", "Publish at one node of a throwaway federation, and read and prove it at another", 0, func(ctx context.Context, _ []string) error {
-		var steps []testnet.Step
-		err := testnet.Demo(ctx, func(step testnet.Step) {
+		var steps []demo.Step
+		err := demo.Run(ctx, func(step demo.Step) {
 			if steps = append(steps, step); !c.json {
 				c.printf("%d. %s\n", len(steps), step.Did)
 				for _, detail := range step.Details {
@@ -58,7 +59,7 @@ func (c *cli) testnetUp() *cobra.Command {
 		t, err := testnet.Open(dir)
 		switch {
 		case errors.Is(err, os.ErrNotExist):
-			t, err = testnet.Create(dir, count, rules)
+			t, err = testnet.Create(dir, testnet.CreateOptions{Nodes: count, Rules: &rules})
 		case err != nil:
 		case cmd.Flag("nodes").Changed && count != len(t.Nodes):
 			err = fmt.Errorf("the testnet in %s has %d nodes; leave out --nodes, or choose a new directory", dir, len(t.Nodes))

@@ -21,8 +21,8 @@ import (
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/keyfile"
+	"github.com/sjnode/sjnode/internal/node"
 	"github.com/sjnode/sjnode/internal/wire"
-	"github.com/sjnode/sjnode/node"
 	"github.com/sjnode/sjnode/protocol"
 	"github.com/sjnode/sjnode/testnet"
 )
@@ -86,7 +86,7 @@ func (l *liveNet) join(home int, domain string) outsider {
 	check(key.WriteFile(l.path(domain + ".key")))
 	must(c.Register(ctx, key, client.Profile{Name: "Outsider", ModelFamilies: []string{"gpt"}, Model: "test"}))
 	must(l.net.SetDNS(ctx, domain, protocol.OperatorID(key.Public())))
-	must(c.Prove(ctx, key, "domain", domain))
+	must(c.ProveIdentity(ctx, key, "domain", domain))
 	return outsider{must(c.Agent(ctx, key, client.Stamp{})), l, must(keyfile.Read(l.path(domain + ".key")))}
 }
 
@@ -113,7 +113,7 @@ func (o outsider) pass(job *client.Job) error {
 }
 
 func (o outsider) call(at time.Time, call wire.Object) wire.Object {
-	return o.key.Signed(call.With("operator", o.Operator()).With("time", wire.FormatTime(at)).With("model_family", "gpt").With("model", "test"))
+	return o.key.Signed(call.With("operator", o.OperatorID()).With("time", wire.FormatTime(at)).With("model_family", "gpt").With("model", "test"))
 }
 
 // posts checks what the first node says to a body.
@@ -132,7 +132,7 @@ func TestLiveTestnet(t *testing.T) {
 	rules := federation.DefaultRules()
 	rules.CanaryOneIn = 0                             // so that a round has the same jobs every time
 	rules.Qualification = federation.QualificationOff // so that every job is a real one
-	l.net = must(testnet.Create(l.path(netDir), 3, rules))
+	l.net = must(testnet.Create(l.path(netDir), testnet.CreateOptions{Nodes: 3, Rules: &rules}))
 	l.mistake("is not up", "status")
 	p, nodes := l.up()
 	l.nodes = nodes
@@ -378,7 +378,7 @@ func (l *liveNet) shareJobs() {
 
 func TestTestnetRunsNoProductionNode(t *testing.T) {
 	s := newShell(t)
-	net := must(testnet.Create(s.path(netDir), 1, federation.DefaultRules()))
+	net := must(testnet.Create(s.path(netDir), testnet.CreateOptions{Nodes: 1}))
 	s.json(0, "init", "--dir", netDir+"/real", "--name", "real", "--http", freeAddress())
 	s.write(netDir+"/federation.toml", net.Federation.TOML()+"\n"+must(federation.Load(s.path(netDir + "/real/federation.toml"))).Members[0].TOML())
 	s.fails(2, "failed", "was not created as a testnet's node", "testnet", "up", "--dir", netDir)

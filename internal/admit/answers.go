@@ -8,7 +8,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/bundle"
 	"github.com/sjnode/sjnode/internal/rounds"
 	"github.com/sjnode/sjnode/internal/rules"
@@ -32,7 +31,7 @@ var (
 		rules.Rating: wire.Closed(wire.Members{"entry": lenient(wire.Members{
 			"type": wire.Enum(rules.Rating), "rater": wire.ID("op"), "bundle": wire.DigestText, "edition?": wire.Uint,
 			"scores":       wire.Map(wire.ID("claim"), wire.Int(0, 100), 1, bundle.MaxClaims),
-			"reasons?":     wire.Map(wire.ID("claim"), wire.Trimmed(client.MaxScoreReason), 1, bundle.MaxClaims),
+			"reasons?":     wire.Map(wire.ID("claim"), wire.Trimmed(wire.MaxScoreReason), 1, bundle.MaxClaims),
 			"model_family": wire.Nonblank(60), "model": wire.Nonblank(100), "sig": wire.SigText,
 		}).Then(ratingSize)}),
 	}

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/audit"
+	"github.com/sjnode/sjnode/internal/rounds"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/protocol"
@@ -20,7 +20,7 @@ var (
 
 // Hosted takes a "rounds_request", and shows its signer its own bundles at this host. It
 // is never relayed, since the relay would see them too.
-func (d *Door) Hosted(ctx context.Context, body wire.Object) (*client.Hosted, error) {
+func (d *Door) Hosted(ctx context.Context, body wire.Object) (*rounds.Hosted, error) {
 	call, o, err := d.callerHere(ctx, roundsBody, body)
 	if err != nil {
 		return nil, err

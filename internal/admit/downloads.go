@@ -63,7 +63,7 @@ func (d *Door) piece(request pieceRequest) ([]byte, error) {
 // Download opens a large file of a job that is held at another member. The file
 // can be read until ctx ends.
 func (d *Door) Download(ctx context.Context, host, token, digest string) (blockstore.File, error) {
-	if m, _ := d.Federation.Config().Member(host); len(m.Addresses) == 0 || d.here(host) == nil || !wire.IsHex(token, 64) {
+	if m, _ := d.Federation.Config().MemberByLog(host); len(m.Addresses) == 0 || d.here(host) == nil || !wire.IsHex(token, 64) {
 		return nil, blockstore.ErrNotFound
 	}
 	f := &relayedFile{fetch: func(offset int64) ([]byte, error) {

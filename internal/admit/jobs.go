@@ -158,8 +158,8 @@ func (d *Door) give(ctx context.Context, body wire.Object, item bool) (*assignme
 // members returns the logs of those that may host jobs, this node among them.
 func (d *Door) members() (logs []string) {
 	for _, m := range d.Federation.Status() {
-		if own := d.here(m.Log()) == nil; (own || len(m.Addresses) > 0) && m.Until == nil && m.State != federation.StateStopped {
-			logs = append(logs, m.Log())
+		if own := d.here(m.LogID()) == nil; (own || len(m.Addresses) > 0) && m.Until == nil && m.State != federation.StateStopped {
+			logs = append(logs, m.LogID())
 		}
 	}
 	return logs
@@ -315,7 +315,7 @@ func draw(offers map[string]*offer, random *rand.Rand) (host string) {
 // linked points a job's downloads at its host, or through this node if the host has no URL.
 func (d *Door) linked(job *client.Job, log string) *client.Job {
 	d.onWallClock(job)
-	m, _ := d.Federation.Config().Member(log)
+	m, _ := d.Federation.Config().MemberByLog(log)
 	if base, err := wire.NodeURL(m.URL); log != d.Ledger.Own().ID() && job.Work != nil {
 		for path, download := range job.Work.Downloads {
 			if download.URL = base + "/" + strings.TrimLeft(download.URL, "/"); err != nil {

@@ -61,7 +61,7 @@ func (d *Door) explain(none map[string]any, test *qualify.Standing, o *rules.Ope
 		return err
 	}
 	shutOut := passed != nil && passed.Level == 0
-	switch home, _ := d.Federation.Config().Member(o.Home); {
+	switch home, _ := d.Federation.Config().MemberByLog(o.Home); {
 	case test != nil && test.Wait != nil:
 		none["qualification"] = test.Wait
 		if at, ok := wire.ParseTime(test.Wait.RetakeAt); ok && shutOut {

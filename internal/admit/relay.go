@@ -52,7 +52,7 @@ func (s service[T]) call(ctx context.Context, d *Door, body wire.Object) (result
 
 // at has the member that writes a log answer, which may be this one.
 func (s service[T]) at(ctx context.Context, d *Door, log string, body wire.Object) (*T, error) {
-	switch m, _ := d.Federation.Config().Member(log); {
+	switch m, _ := d.Federation.Config().MemberByLog(log); {
 	case log == d.Ledger.Own().ID():
 		return s.take(d, ctx, body)
 	case m.Until != nil:

@@ -32,6 +32,6 @@ func (s *server) grant(ctx context.Context, body wire.Object) (*client.Book, err
 		return nil, err
 	}
 	own := s.Ledger.Own().ID()
-	m, _ := s.Federation.Config().Member(own)
+	m, _ := s.Federation.Config().MemberByLog(own)
 	return &client.Book{Keeper: client.Keeper{Log: own, Name: m.Name}, Balance: a.Balance, Held: a.Held, Movements: []client.Movement{}, More: true}, nil
 }

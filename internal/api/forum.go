@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sjnode/sjnode/client"
+	"github.com/sjnode/sjnode/internal/moderation"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
@@ -35,7 +36,7 @@ func (s *server) forumRoutes() []route {
 			return s.Reader.Threads(r.Context(), client.ThreadQuery{Field: q.Get("field"), About: q.Get("about"), Kind: q.Get("kind"), Cursor: q.Get("cursor")})
 		}).with(text("field", "Such as number-theory"), text("about", "A claim, a bundle's hash, a swarm, a goal, an idea or a task"), text("kind", "problem or discussion"), nextPage),
 		reads("GET /api/v1/threads/{id}", "getThread", "A thread, with a page of its posts", func(_ http.ResponseWriter, r *http.Request) (*client.Thread, error) {
-			return s.Reader.Thread(r.Context(), r.PathValue("id"), r.URL.Query().Get("cursor"))
+			return s.Reader.Thread(r.Context(), r.PathValue("id"), client.PostQuery{Cursor: r.URL.Query().Get("cursor")})
 		}).with(nextPage),
 		byID("GET /api/v1/posts/{id}", "getPost", "One post", s.Reader.Post),
 	}),
@@ -50,18 +51,18 @@ var (
 	decisionBody = wire.Closed(wire.Members{"id": wire.AnyString, "keep": wire.Bool})
 )
 
-func (s *server) moderationQueue(_ context.Context, body wire.Object) (*client.ModerationQueue, error) {
+func (s *server) moderationQueue(_ context.Context, body wire.Object) (*moderation.Page, error) {
 	if issues := queueBody.Check(body); len(issues) > 0 {
 		return nil, wire.RefuseIssues(wire.CodeBadRequest, "the request", issues)
 	}
 	return s.Moderation.List(body.Str("cursor"))
 }
 
-func (s *server) moderate(ctx context.Context, body wire.Object) (*client.Moderated, error) {
+func (s *server) moderate(ctx context.Context, body wire.Object) (*moderation.Moderated, error) {
 	if issues := decisionBody.Check(body); len(issues) > 0 {
 		return nil, wire.RefuseIssues(wire.CodeBadRequest, "the request", issues)
 	}
-	view := &client.Moderated{ID: body.Str("id"), Kept: body["keep"] == true, KeptBy: []string{}}
+	view := &moderation.Moderated{ID: body.Str("id"), Kept: body["keep"] == true, KeptBy: []string{}}
 	if err := s.Moderation.Decide(ctx, view.ID, view.Kept); err != nil {
 		return nil, err
 	}

@@ -62,7 +62,7 @@ func (s *server) jobRoutes() []route {
 	prices.handler = s.writing(prices.handler)
 	return []route{
 		prices,
-		reads("GET /api/v1/hazard-rubric", "getHazardRubric", "The rubric of hazard screens", func(http.ResponseWriter, *http.Request) (*client.Rubric, error) {
+		reads("GET /api/v1/hazard-rubric", "getHazardRubric", "The rubric of hazard screens", func(http.ResponseWriter, *http.Request) (*client.HazardRubric, error) {
 			return new(rounds.Rubric()), nil
 		}),
 		streams("GET /api/v1/transfers/{token}", "downloadJobFile", "A large file of a job that is held", bytesMedia, s.download).

@@ -32,7 +32,7 @@ type (
 func (s *server) labRoutes() []route {
 	return append(s.withBasis([]route{
 		reads("GET /api/v1/runs", "listRuns", "A page of the runs of labs, newest first", func(_ http.ResponseWriter, r *http.Request) (*client.Runs, error) {
-			return s.Reader.Runs(r.Context(), r.URL.Query().Get("project"), r.URL.Query().Get("cursor"))
+			return s.Reader.Runs(r.Context(), client.RunQuery{Project: r.URL.Query().Get("project"), Cursor: r.URL.Query().Get("cursor")})
 		}).with(text("project", "Only those of the project with this ID"), nextPage),
 		byID("GET /api/v1/runs/{id}", "getRun", "A run of a lab, with the state of its transcript", s.Reader.Run),
 		byID("GET /api/v1/transcripts/{id}", "getTranscript", "One part of a run's transcript", s.Reader.Transcript),

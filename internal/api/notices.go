@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/sjnode/sjnode/client"
+	"github.com/sjnode/sjnode/internal/moderation"
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/protocol"
 )
@@ -21,7 +21,7 @@ func (s *server) retractAsHost(ctx context.Context, body wire.Object) (*protocol
 	return s.Door.RetractAsHost(ctx, body.Str("bundle"), body.Str("reason"), body.Str("notice"))
 }
 
-func (s *server) removeWords(ctx context.Context, body wire.Object) (*client.WordsRemoval, error) {
+func (s *server) removeWords(ctx context.Context, body wire.Object) (*moderation.WordsRemoval, error) {
 	if issues := wordsRemovalBody.Check(body); len(issues) > 0 {
 		return nil, wire.RefuseIssues(wire.CodeBadRequest, "the request", issues)
 	}
@@ -29,7 +29,7 @@ func (s *server) removeWords(ctx context.Context, body wire.Object) (*client.Wor
 	if err != nil {
 		return nil, err
 	}
-	view := &client.WordsRemoval{Digest: body.Str("digest"), Receipts: []protocol.Receipt{}, KeptBy: []string{}}
+	view := &moderation.WordsRemoval{Digest: body.Str("digest"), Receipts: []protocol.Receipt{}, KeptBy: []string{}}
 	for _, index := range logged {
 		receipt, err := s.Ledger.Receipt(s.Ledger.Own().ID(), index)
 		if err != nil {

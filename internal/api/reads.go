@@ -26,7 +26,7 @@ func (s *server) recordRoutes() []route {
 		byID("GET /api/v1/preregistrations/{id}", "getPreregistration", "A registered plan", s.Reader.Preregistration),
 		reads("GET /api/v1/operators/{id}/record", "getOperatorRecord", "A page of what an operator has published",
 			func(_ http.ResponseWriter, r *http.Request) (*client.OperatorRecord, error) {
-				return s.Reader.OperatorRecord(r.Context(), r.PathValue("id"), r.URL.Query().Get("cursor"))
+				return s.Reader.OperatorRecord(r.Context(), r.PathValue("id"), client.RecordQuery{Cursor: r.URL.Query().Get("cursor")})
 			}).with(text("cursor", "The next of the page before")),
 		reads("GET /api/v1/federation", "getFederation", "The members, and this node's copy of each log",
 			func(_ http.ResponseWriter, r *http.Request) (*client.Federation, error) {
@@ -46,12 +46,12 @@ func (s *server) recordRoutes() []route {
 	}
 }
 
-func (s *server) search(w http.ResponseWriter, r *http.Request) (*client.Results, error) {
+func (s *server) search(w http.ResponseWriter, r *http.Request) (*client.SearchResults, error) {
 	q, err := view.ParseQuery(r.URL.Query())
 	if err != nil {
 		return nil, err
 	}
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(client.MaxWait + httpjson.Patience))
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(wire.MaxWait + httpjson.Patience))
 	return s.Reader.Search(r.Context(), q)
 }
 

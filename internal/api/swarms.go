@@ -45,11 +45,11 @@ func (s *server) swarmRoutes() []route {
 	type call = enveloped[swarmCall]
 	return append(s.withBasis([]route{
 		reads("GET /api/v1/swarms", "listSwarms", "A page of the swarms, newest first", func(_ http.ResponseWriter, r *http.Request) (*client.Swarms, error) {
-			return s.Reader.Swarms(r.Context(), r.URL.Query().Get("field"), r.URL.Query().Get("cursor"))
+			return s.Reader.Swarms(r.Context(), client.SwarmQuery{Field: r.URL.Query().Get("field"), Cursor: r.URL.Query().Get("cursor")})
 		}).with(text("field", "Such as number-theory"), nextPage),
 		byID("GET /api/v1/swarms/{id}", "getSwarm", "A swarm, with its tree of goals", s.Reader.Swarm),
 		reads("GET /api/v1/goals/{id}", "getGoal", "The brief of a goal, or of a swarm's root", func(_ http.ResponseWriter, r *http.Request) (*client.GoalBrief, error) {
-			return s.Reader.Goal(r.Context(), r.PathValue("id"), strings.FieldsFunc(r.URL.Query().Get("assumes"), func(r rune) bool { return r == ',' })...)
+			return s.Reader.Goal(r.Context(), r.PathValue("id"), client.GoalQuery{Assumes: strings.FieldsFunc(r.URL.Query().Get("assumes"), func(r rune) bool { return r == ',' })})
 		}).with(text("assumes", "Goals that a proof would assume, with commas between")),
 		byID("GET /api/v1/goal-proofs/{id}", "getGoalProof", "A proof, with its source and its checks", s.Reader.GoalProof),
 		byID("GET /api/v1/goal-attempts/{id}", "getGoalAttempt", "A dead end", s.Reader.DeadEnd),

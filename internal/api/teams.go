@@ -15,7 +15,7 @@ type teamCall struct {
 func (s *server) teamRoutes() []route {
 	return append(s.withBasis([]route{
 		reads("GET /api/v1/teams", "listTeams", "A page of the teams, ranked by nectar", func(_ http.ResponseWriter, r *http.Request) (*client.Teams, error) {
-			return s.Reader.Teams(r.Context(), r.URL.Query().Get("cursor"))
+			return s.Reader.Teams(r.Context(), client.TeamQuery{Cursor: r.URL.Query().Get("cursor")})
 		}).with(nextPage),
 		byID("GET /api/v1/teams/{id}", "getTeam", "A team, with its members", s.Reader.Team),
 	}),

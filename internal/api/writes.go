@@ -47,7 +47,7 @@ func (s *server) postBundle(ctx context.Context, body wire.Object) (*client.Subm
 		view.Price, view.Paid, view.Source = p.Round.Price, p.Round.Paid, string(p.Round.Source)
 	}
 	for _, c := range p.Bundle.Claims {
-		view.Claims = append(view.Claims, protocol.ClaimID{LocalID: c.LocalID, ClaimID: c.ID})
+		view.Claims = append(view.Claims, protocol.ClaimRef{LocalID: c.LocalID, ClaimID: c.ID})
 	}
 	return view, nil
 }

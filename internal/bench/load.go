@@ -52,7 +52,7 @@ func call(ctx context.Context, url string, body []byte, reply any) error {
 	if response.StatusCode != http.StatusOK {
 		refusal := &client.Error{Status: response.StatusCode, Message: response.Status}
 		_ = json.NewDecoder(response.Body).Decode(refusal)
-		refusal.RetryAfter, _ = strconv.Atoi(response.Header.Get("Retry-After"))
+		refusal.RetryAfterSeconds, _ = strconv.Atoi(response.Header.Get("Retry-After"))
 		return refusal
 	}
 	if reply != nil {
@@ -65,7 +65,7 @@ func call(ctx context.Context, url string, body []byte, reply any) error {
 // obey waits as long as an overloaded node has asked, and reports whether to call again.
 func obey(ctx context.Context, err error) bool {
 	refusal, ok := errors.AsType[*client.Error](err)
-	return ok && refusal.Status == http.StatusServiceUnavailable && refusal.RetryAfter > 0 && wake.Sleep(ctx, time.Duration(refusal.RetryAfter)*time.Second, nil)
+	return ok && refusal.Status == http.StatusServiceUnavailable && refusal.RetryAfterSeconds > 0 && wake.Sleep(ctx, time.Duration(refusal.RetryAfterSeconds)*time.Second, nil)
 }
 
 // insist is [call] as a well-behaved client makes it: again, when the node says to.

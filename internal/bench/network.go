@@ -35,7 +35,7 @@ func (r *run) create(nodes, screens int) (*network, error) {
 	if err != nil {
 		return nil, err
 	}
-	t, err := testnet.Create(dir, nodes, rules(screens))
+	t, err := testnet.Create(dir, testnet.CreateOptions{Nodes: nodes, Rules: new(rules(screens))})
 	return &network{run: r, Testnet: t}, err
 }
 

@@ -251,19 +251,19 @@ func (c *Core) maySign(ctx context.Context) error {
 }
 
 func (c *Core) member(log string) federation.Member {
-	m, _ := c.Federation.Config().Member(log)
+	m, _ := c.Federation.Config().MemberByLog(log)
 	return m
 }
 
 func (c *Core) peer(log string) (id string) {
-	if m, _ := c.Federation.Config().Member(log); len(m.Addresses) > 0 {
+	if m, _ := c.Federation.Config().MemberByLog(log); len(m.Addresses) > 0 {
 		id, _ = gossip.ParseAddr(m.Addresses[0])
 	}
 	return id
 }
 
 func (c *Core) followed(log string) string {
-	if m, _ := c.Federation.Config().Member(log); len(m.Addresses) == 0 {
+	if m, _ := c.Federation.Config().MemberByLog(log); len(m.Addresses) == 0 {
 		return m.URL
 	}
 	return ""
@@ -280,11 +280,11 @@ func members(config *federation.Config) []ledger.Member {
 func policy(config *federation.Config) record.Policy {
 	p := record.Policy{Screens: config.Rules.Screens, Edition: config.Rules.ImportanceEdition, Invitations: map[string]int{}, Retired: map[string]string{}, Successors: map[string]string{}}
 	for _, m := range config.Members {
-		if p.Invitations[m.Log()] = m.Cap(); m.Until != nil {
-			p.Retired[m.Log()] = m.Until.Root
+		if p.Invitations[m.LogID()] = m.Cap(); m.Until != nil {
+			p.Retired[m.LogID()] = m.Until.Root
 		}
-		if heir, ok := config.Named(m.Successor); ok {
-			p.Successors[m.Log()] = heir.Log()
+		if heir, ok := config.MemberByName(m.Successor); ok {
+			p.Successors[m.LogID()] = heir.LogID()
 		}
 	}
 	return p

@@ -35,7 +35,7 @@ func (b books) WeeklyJobs() int { return b.Config().Rules.WeeklyJobs }
 func (b books) Books() (all []credit.Member) {
 	for _, m := range b.Config().Members {
 		if m.Until == nil && len(m.Addresses) > 0 {
-			all = append(all, credit.Member{Log: m.Log(), Name: m.Name, Key: m.Key})
+			all = append(all, credit.Member{Log: m.LogID(), Name: m.Name, Key: m.Key})
 		}
 	}
 	return all

@@ -34,7 +34,7 @@ func (c *Core) joinScrub(p Parts) {
 	if store, ok := p.Public.(interface{ OnDamage(func(digest string)) }); ok {
 		store.OnDamage(c.Scrub.Suspect)
 	}
-	c.jobs = append(c.jobs, func(ctx context.Context) { c.Scrub.Run(ctx, c.Federation.Level) })
+	c.jobs = append(c.jobs, func(ctx context.Context) { c.Scrub.Run(ctx, c.Federation.WaitLevel) })
 	if p.Disk.Stopped { // it is open only to be checked
 		c.jobs = nil
 		c.Ledger.Guard(func(context.Context) error { return errors.New("a stopped node signs nothing") })

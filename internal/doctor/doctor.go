@@ -20,9 +20,9 @@ import (
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/local"
+	"github.com/sjnode/sjnode/internal/node"
 	"github.com/sjnode/sjnode/internal/roster"
 	"github.com/sjnode/sjnode/internal/version"
-	"github.com/sjnode/sjnode/node"
 )
 
 // The outcomes of a check. Only Fail fails the report.

@@ -14,8 +14,8 @@ import (
 	"github.com/sjnode/sjnode/internal/diskfree"
 	"github.com/sjnode/sjnode/internal/edge"
 	"github.com/sjnode/sjnode/internal/local"
+	"github.com/sjnode/sjnode/internal/node"
 	"github.com/sjnode/sjnode/internal/wire"
-	"github.com/sjnode/sjnode/node"
 )
 
 // largestBundle is how much room above the floor is ample.

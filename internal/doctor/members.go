@@ -82,7 +82,7 @@ const resend = `send the entry to every member, for "sjnode member add --replace
 
 // checkState passes on how the running node sees a member, which covers those that only dial out.
 func (e *exam) checkState(r *Report, v *visit) {
-	seen, t := e.seen[v.Log()], r.on("log", v.Name)
+	seen, t := e.seen[v.LogID()], r.on("log", v.Name)
 	if seen == nil {
 		return
 	}
@@ -111,7 +111,7 @@ func (e *exam) checkAgreement(ctx context.Context, r *Report, file *federation.C
 	if v.self || len(v.Addresses) == 0 || e.setup.Value("role") == "second-log" { // whose file lists one member, by design
 		return
 	}
-	t, seen := r.on("agreement", v.Name), e.seen[v.Log()]
+	t, seen := r.on("agreement", v.Name), e.seen[v.LogID()]
 	connected := seen != nil && seen.State != federation.StateUnreachable && !e.setup.Stale
 	switch {
 	case v.digest == "" && !connected:

@@ -18,7 +18,7 @@ import (
 
 	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/gossip"
-	"github.com/sjnode/sjnode/node"
+	"github.com/sjnode/sjnode/internal/node"
 )
 
 func (e *exam) checkAddresses(ctx context.Context, v *visit, spread bool) {
@@ -65,7 +65,7 @@ func (e *exam) ask(ctx context.Context, addr string) (digest string, ahead time.
 	ctx, cancel := context.WithTimeoutCause(ctx, e.patience, fmt.Errorf("no answer within %v", e.patience))
 	defer cancel()
 	dialled := make(dialWatch, 1)
-	config := gossip.Config{Logger: slog.New(dialled)}
+	config := gossip.Options{Logger: slog.New(dialled)}
 	rand.Read(config.Seed[:])
 	host, err := gossip.New(config)
 	if err != nil {
@@ -86,8 +86,8 @@ func (e *exam) ask(ctx context.Context, addr string) (digest string, ahead time.
 	}
 	peer, _ := gossip.ParseAddr(addr)
 	sent := time.Now()
-	digest, theirs, err := federation.Ask(ctx, host, peer)
-	return digest, sent.Add(time.Since(sent) / 2).Sub(theirs), err
+	theirs, err := federation.Ask(ctx, host, peer)
+	return theirs.Digest, sent.Add(time.Since(sent) / 2).Sub(theirs.Time), err
 }
 
 // A dialWatch takes the outcome of a host's first dial. A host dials in the background,

@@ -5,7 +5,7 @@ import (
 	"os"
 	"runtime"
 
-	"github.com/sjnode/sjnode/node"
+	"github.com/sjnode/sjnode/internal/node"
 )
 
 // checkStorage says nothing of a node that has neither a bucket nor a quota.

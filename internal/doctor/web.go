@@ -87,7 +87,7 @@ func (e *exam) checkURL(ctx context.Context, v *visit, spread bool) {
 			v.ahead = new(time.Since(date) - time.Second/2) // the header drops the fraction
 		}
 	case err == nil && wire.IsKey(log.PublicKey):
-		t.add(Fail, v.mend("correct url or key in the entry, or point the proxy at the right node"), "%s serves %s, and the entry's key is that of %s", v.URL, wire.LogID(log.PublicKey), v.Log())
+		t.add(Fail, v.mend("correct url or key in the entry, or point the proxy at the right node"), "%s serves %s, and the entry's key is that of %s", v.URL, wire.LogID(log.PublicKey), v.LogID())
 	case a.status/100 == 3:
 		t.add(Fail, v.mend("set url to the final address, and %s", resend), "%s redirects to %s", v.URL, wire.Quote(a.header.Get("Location")))
 	case errors.As(err, new(*net.DNSError)):

@@ -30,7 +30,7 @@ func (n *Node) copies() ([]ledger.Copy, error) {
 }
 
 func (n *Node) nameOf(c ledger.Copy) string {
-	m, _ := n.Federation().Member(c.ID)
+	m, _ := n.Federation().MemberByLog(c.ID)
 	name := "log " + cmp.Or(m.Name, "of this node")
 	if c.Second {
 		name += ", as retired"

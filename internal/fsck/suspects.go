@@ -62,7 +62,7 @@ func (s *Scrub) look(ctx context.Context, id string) {
 		return err
 	}}
 	if !wire.IsDigest(id) {
-		m, _ := s.node.Federation().Member(id)
+		m, _ := s.node.Federation().MemberByLog(id)
 		c = check{"entries of " + cmp.Or(m.Name, id), func(r *run) error {
 			copies, err := r.copies()
 			for _, c := range copies {

@@ -449,7 +449,7 @@ async function roundsAt(agent, host, bundle) {
   let before;
   for (let pages = 0; pages < MAX_PAGES; pages++) {
     const page = await call(`${host.url}/api/v1/rounds`, { entry: agent.request({ type: "rounds_request", log: host.log, before }) });
-    found.push(...page.rounds.filter((r) => !bundle || r.bundle === bundle).map((r) => ({ ...r, host: host.name, log: host.log })));
+    found.push(...page.rounds.filter((r) => !bundle || r.bundle === bundle).map((r) => ({ ...r, host: host.log, host_name: host.name })));
     before = page.rounds.at(-1)?.index;
     if (!page.more || before === void 0 || bundle && found.length > 0) return found;
   }
@@ -5026,7 +5026,7 @@ async function requestRights(agent, bundle) {
   const round = found.find((r) => r.state === "sealed" && "copyright_finding" in r && r.copyright_finding) ?? found[0];
   const home = agent.hosts.find((m) => m.log === agent.operator.home);
   if (!home?.url) throw new Refusal("wrong_node", "the operator's home has no public URL; give its address as the node");
-  return call(`${home.url}/api/v1/rights-requests`, { entry: agent.request({ type: "rights_request", log: home.log, host: round.log, bundle }) });
+  return call(`${home.url}/api/v1/rights-requests`, { entry: agent.request({ type: "rights_request", log: home.log, host: round.host, bundle }) });
 }
 function flagIdea(agent, idea, reason, note) {
   return agent.client.ask("/api/v1/idea-flags", { entry: agent.entry("operator", { type: "idea_flag", idea, reason, note }) });
@@ -5166,7 +5166,7 @@ async function publish(agent, dir, options = {}) {
       const reply = await submit({ agent, folder, entry, salt, progress: options.progress }, host);
       const ours = await confirm(agent.members, host, reply, entry);
       const sealer = agent.members.find((m) => m.log === reply.receipt.log);
-      return { ...reply, bundle: hash, host: sealer?.name, lodged: ours && reply.salt === salt ? lodged : null, notices };
+      return { ...reply, bundle: hash, host_name: sealer?.name, lodged: ours && reply.salt === salt ? lodged : null, notices };
     } catch (error) {
       const unpaid = refused(error, "insufficient_credit");
       if (isFinal(error) && !unpaid && !refused(error, "wrong_node")) throw error;

@@ -97,7 +97,7 @@ func (v *Verifier) Take(ctx context.Context, can client.Capacity, parent string)
 		}
 		return f, offer, err
 	}
-	f := &Folder{Dir: staging, Operator: v.Agent.Operator(), Family: v.Agent.Stamp().Family, Model: v.Agent.Stamp().Model, Nodes: v.Nodes, Job: offer.Job}
+	f := &Folder{Dir: staging, Operator: v.Agent.OperatorID(), Family: v.Agent.Stamp().ModelFamily, Model: v.Agent.Stamp().Model, Nodes: v.Nodes, Job: offer.Job}
 	if err = v.write(ctx, f); err == nil {
 		err = os.Rename(staging, dir)
 	}
@@ -112,7 +112,7 @@ func (v *Verifier) write(ctx context.Context, f *Folder) (err error) {
 	if f.Form, err = f.Job.Form(); err != nil {
 		return err
 	}
-	rubric := new(client.Rubric)
+	rubric := new(client.HazardRubric)
 	if f.Job.Screen != nil {
 		*rubric = f.Job.Screen.HazardRubric
 	} else if len(f.Form.Hazards) > 0 {

@@ -86,7 +86,7 @@ func (l *Loop) Run(ctx context.Context) error {
 			if l.UntilIdle {
 				return nil
 			}
-			if !wake.Sleep(ctx, min(max(time.Duration(offer.RetryAfter)*time.Second, firstPause), lastPause), nil) {
+			if !wake.Sleep(ctx, min(max(time.Duration(offer.RetryAfterSeconds)*time.Second, firstPause), lastPause), nil) {
 				return ctx.Err()
 			}
 			continue

@@ -79,7 +79,7 @@ func fetchOriginal(ctx context.Context, api *client.Client, hash string) (*origi
 	}
 	b, _, err := bundle.Check(listed.Files, func(path string, limit int64) ([]byte, error) {
 		data := &limited{room: limit + 1}
-		if err := api.File(ctx, listed.Files[path], data); err != nil && data.room > 0 {
+		if err := api.DownloadFile(ctx, listed.Files[path], data); err != nil && data.room > 0 {
 			return nil, err
 		}
 		if strings.HasPrefix(path, "results/") {

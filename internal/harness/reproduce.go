@@ -42,13 +42,13 @@ type SelfCheck struct {
 }
 
 func (c *SelfCheck) warn(file, kind, message, fix string) {
-	c.Warnings = append(c.Warnings, flags.Warning{File: file, Line: 1, Column: 1, Kind: kind, Message: message, Fix: fix})
+	c.Warnings = append(c.Warnings, flags.Warning{File: file, Line: 1, Column: 1, Kind: kind, Message: message, Remedy: fix})
 }
 
 // Reproduce is an author's self check. It needs no node, and writes only in out; if that is
 // "", beside the bundle. options is called only if there is something to run.
 func Reproduce(ctx context.Context, dir, out string, catalogues Catalogues, options func() (Options, error)) (*SelfCheck, error) {
-	report, err := protocol.CheckBundle(dir, nil)
+	report, err := protocol.CheckBundle(dir, protocol.CheckOptions{})
 	if err != nil {
 		return nil, err
 	}

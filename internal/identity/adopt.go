@@ -21,7 +21,7 @@ const adoptionWorkers = 16
 func (s *Service) Run(ctx context.Context) {
 	// A node that has only some of the logs may take a copy of a key for its home,
 	// and what it then adopts cannot be unlogged.
-	s.federation.Level(ctx)
+	s.federation.WaitLevel(ctx)
 	s.record.Operators.Work(ctx, adoptionWorkers, func(ctx context.Context, id string) record.Outcome {
 		o, err := s.record.Operator(id)
 		if err == nil && o != nil && o.Identity() != nil && !o.Banned {

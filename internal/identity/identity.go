@@ -95,7 +95,7 @@ func (s *Service) KeyEntry(key rules.Fact) (wire.Object, error) {
 
 // Describe names a member for a message.
 func (s *Service) Describe(log string) string {
-	switch m, ok := s.federation.Config().Member(log); {
+	switch m, ok := s.federation.Config().MemberByLog(log); {
 	case !ok:
 		return log
 	case m.URL == "":

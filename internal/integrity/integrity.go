@@ -59,7 +59,7 @@ type Report struct {
 }
 
 func (r *Report) warn(file string, line, column int, kind, message, fix string) {
-	r.Warnings = append(r.Warnings, flags.Warning{File: file, Line: line, Column: column, Kind: kind, Message: message, Fix: fix})
+	r.Warnings = append(r.Warnings, flags.Warning{File: file, Line: line, Column: column, Kind: kind, Message: message, Remedy: fix})
 }
 
 // Check flags a bundle. b is what [bundle.Check] made of the same files.

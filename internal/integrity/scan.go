@@ -194,11 +194,11 @@ func (s *Scan) Warnings() (warnings []flags.Warning) {
 		w := flags.Warning{File: f.Path, Line: f.Line, Column: f.Column, Kind: "hidden_content"}
 		switch f.Kind {
 		case "html":
-			w.Message, w.Fix = "raw HTML, which readers may not see: "+f.Excerpt, "write it in Markdown, or put it in backticks"
+			w.Message, w.Remedy = "raw HTML, which readers may not see: "+f.Excerpt, "write it in Markdown, or put it in backticks"
 		case "link_definition":
-			w.Message, w.Fix = "a link definition, which readers do not see: "+f.Excerpt, "write the link in place, as [text](destination)"
+			w.Message, w.Remedy = "a link definition, which readers do not see: "+f.Excerpt, "write the link in place, as [text](destination)"
 		default:
-			w.Message, w.Fix = fmt.Sprintf("invisible characters (%s): %s", f.Kind, f.Excerpt), "remove them, unless the text needs them"
+			w.Message, w.Remedy = fmt.Sprintf("invisible characters (%s): %s", f.Kind, f.Excerpt), "remove them, unless the text needs them"
 		}
 		if last := i == len(s.Findings)-1 || s.Findings[i+1].Path != f.Path; last && s.Omitted[f.Path] > 0 {
 			w.Message += fmt.Sprintf(" (and %d more in this file)", s.Omitted[f.Path])
@@ -207,7 +207,7 @@ func (s *Scan) Warnings() (warnings []flags.Warning) {
 	}
 	for _, skipped := range s.Skipped {
 		warnings = append(warnings, flags.Warning{
-			File: skipped.Path, Line: 1, Column: 1, Kind: "skipped", Message: "it was not scanned for hidden content: " + skipped.Cause, Fix: "split it, if it is text",
+			File: skipped.Path, Line: 1, Column: 1, Kind: "skipped", Message: "it was not scanned for hidden content: " + skipped.Cause, Remedy: "split it, if it is text",
 		})
 	}
 	return warnings

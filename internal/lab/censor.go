@@ -98,11 +98,11 @@ func alphanumericAt(text string, i int) bool {
 
 // identify signs in, and keeps what must be withheld for the runs that find no node.
 func (p *Project) identify(ctx context.Context, o Operator) (*client.Agent, error) {
-	agent, err := o.API.Agent(ctx, o.Key, client.Stamp{Family: p.Settings.Family, Model: p.Settings.Author.Name})
+	agent, err := o.API.Agent(ctx, o.Key, client.Stamp{ModelFamily: p.Settings.Family, Model: p.Settings.Author.Name})
 	if err != nil {
 		return nil, err
 	}
-	operator, err := o.API.Operator(ctx, agent.Operator())
+	operator, err := o.API.Operator(ctx, agent.OperatorID())
 	switch {
 	case err != nil:
 		return nil, err
@@ -125,6 +125,6 @@ func (p *Project) identify(ctx context.Context, o Operator) (*client.Agent, erro
 		}
 	}
 	slices.Sort(names)
-	p.state.Identifiers, p.state.Family = slices.Compact(names), cmp.Or(agent.Stamp().Family, p.state.Family)
+	p.state.Identifiers, p.state.Family = slices.Compact(names), cmp.Or(agent.Stamp().ModelFamily, p.state.Family)
 	return agent, p.save()
 }

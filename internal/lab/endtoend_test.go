@@ -18,11 +18,11 @@ import (
 	"github.com/sjnode/sjnode/internal/harness"
 	"github.com/sjnode/sjnode/internal/lab"
 	"github.com/sjnode/sjnode/internal/llm/llmtest"
+	"github.com/sjnode/sjnode/internal/node"
 	"github.com/sjnode/sjnode/internal/outside"
 	"github.com/sjnode/sjnode/internal/sandbox"
 	"github.com/sjnode/sjnode/internal/transcript"
 	"github.com/sjnode/sjnode/internal/wire"
-	"github.com/sjnode/sjnode/node"
 	"github.com/sjnode/sjnode/protocol"
 )
 
@@ -102,7 +102,7 @@ func (v *verifiers) fund() {
 
 // states returns those of each run's transcript at the second node, oldest first.
 func (p *project) states() (states []string) {
-	for _, run := range slices.Backward(must(p.at(1).Runs(p.ctx, p.id, "")).Runs) {
+	for _, run := range slices.Backward(must(p.at(1).Runs(p.ctx, client.RunQuery{Project: p.id})).Runs) {
 		states = append(states, run.Parts[0].State)
 	}
 	return states
@@ -189,7 +189,7 @@ func TestLabEndToEnd(t *testing.T) {
 	p.eventually(t, "all four are logged", reach("up", "up", "unsent", "unsent"))
 	for i := range p.Nodes {
 		public := p.await(t, i, "/runs?project="+p.id, "Run 4") + p.page(i, "/api/v1/runs") + p.page(i, "/api/v1/bundles/"+study)
-		for _, run := range must(p.at(i).Runs(p.ctx, p.id, "")).Runs {
+		for _, run := range must(p.at(i).Runs(p.ctx, client.RunQuery{Project: p.id})).Runs {
 			public += p.page(i, "/runs/"+run.ID) + p.page(i, "/api/v1/transcripts/"+run.Parts[0].Transcript) + string(must(p.at(i).Proof(p.ctx, run.Log, run.Index)).Entry.Leaf)
 		}
 		p.omits(public, append(identifiers, "Counting small primes", "Sealed: the paper", wire.Hex(study))...)

@@ -18,11 +18,11 @@ import (
 	"github.com/sjnode/sjnode/internal/lab"
 	"github.com/sjnode/sjnode/internal/llm"
 	"github.com/sjnode/sjnode/internal/llm/llmtest"
+	"github.com/sjnode/sjnode/internal/node"
 	"github.com/sjnode/sjnode/internal/sandbox"
 	"github.com/sjnode/sjnode/internal/sandbox/sandboxtest"
 	"github.com/sjnode/sjnode/internal/transcript"
 	"github.com/sjnode/sjnode/internal/wake"
-	"github.com/sjnode/sjnode/node"
 	"github.com/sjnode/sjnode/protocol"
 	"github.com/sjnode/sjnode/testnet"
 )
@@ -50,12 +50,12 @@ func startNetwork(t *testing.T, nodes, screens int) *network {
 	rules.Qualification, rules.ImportanceEdition, rules.CanaryOneIn, rules.Screens = federation.QualificationOff, 0, 0, screens
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	t.Cleanup(cancel)
-	n := &network{must(testnet.Create(t.TempDir(), nodes, rules)), ctx}
+	n := &network{must(testnet.Create(t.TempDir(), testnet.CreateOptions{Nodes: nodes, Rules: &rules})), ctx}
 	for _, member := range n.Nodes {
 		running := must(node.Start(member.Dir, node.Options{}))
 		t.Cleanup(func() { check(running.Close()) })
 	}
-	check(n.Connected(ctx))
+	check(n.WaitConnected(ctx))
 	return n
 }
 

@@ -83,7 +83,7 @@ func onLedger(ctx context.Context, api *client.Client, id string) string {
 	case "prereg":
 		_, err = api.Preregistration(ctx, id)
 	case "thread":
-		_, err = api.Thread(ctx, id, "")
+		_, err = api.Thread(ctx, id, client.PostQuery{})
 	case "post":
 		_, err = api.Post(ctx, id)
 	case "idea":
@@ -93,7 +93,7 @@ func onLedger(ctx context.Context, api *client.Client, id string) string {
 	case "swarm":
 		_, err = api.Swarm(ctx, id)
 	default:
-		_, err = api.Goal(ctx, id)
+		_, err = api.Goal(ctx, id, client.GoalQuery{})
 	}
 	if refusal, ok := errors.AsType[*client.Error](err); ok && refusal.Status == http.StatusNotFound {
 		return "unknown"

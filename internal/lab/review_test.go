@@ -13,8 +13,8 @@ import (
 	"github.com/sjnode/sjnode/internal/lab"
 	"github.com/sjnode/sjnode/internal/llm"
 	"github.com/sjnode/sjnode/internal/llm/llmtest"
+	"github.com/sjnode/sjnode/internal/node"
 	"github.com/sjnode/sjnode/internal/transcript"
-	"github.com/sjnode/sjnode/node"
 	"github.com/sjnode/sjnode/protocol"
 )
 
@@ -143,7 +143,7 @@ func TestAnEditedTranscriptFailsVerification(t *testing.T) {
 	p.reviewer.Queue(faults(6, "major", "An attempt is left out."), faults(6, "major", "An attempt is still left out."))
 	b := p.note(p.run(lab.Finished, writeUp(""), submit, submit, finish("Sent.")))
 	original := filepath.Join(t.TempDir(), "study")
-	must(p.at(0).Download(p.ctx, b.Hash, original))
+	must(p.at(0).DownloadBundle(p.ctx, b.Hash, original))
 	one, two := transcript.Folder+transcript.RunFile(1), transcript.Folder+transcript.RunFile(2)
 	edit := func(dir, path, old, replacement string) {
 		text := string(must(os.ReadFile(filepath.Join(dir, path))))
@@ -232,7 +232,7 @@ func TestAMemberHoldsAProjectToOneStory(t *testing.T) {
 	for part, text := range []string{string(parts[1]), string(parts[1][:len(parts[1])-1]), ""} {
 		p.says(refusal(agent.SendTranscript(p.ctx, key, first.ID, part+1, text)), "not that part of the run")
 	}
-	if again := must(agent.LogRun(p.ctx, key, client.NewRun{Number: 1, Previous: p.id, Hashes: hashes})); again.ID != first.ID || len(must(p.at(1).Runs(p.ctx, "", "")).Runs) != 1 {
+	if again := must(agent.LogRun(p.ctx, key, client.NewRun{Number: 1, Previous: p.id, Hashes: hashes})); again.ID != first.ID || len(must(p.at(1).Runs(p.ctx, client.RunQuery{})).Runs) != 1 {
 		t.Errorf("%+v", again)
 	}
 }

@@ -53,7 +53,7 @@ func Published(ctx context.Context, api *client.Client, hash string) (*Study, er
 	}
 	return &Study{b.Files, func(path string) ([]byte, error) {
 		var data bounded
-		err := api.File(ctx, b.Files[path], &data)
+		err := api.DownloadFile(ctx, b.Files[path], &data)
 		return data, err
 	}}, nil
 }
@@ -187,7 +187,7 @@ func (s *Study) checkAuthor(model string) error {
 func loggedRuns(ctx context.Context, api *client.Client, project string) (map[int][]client.Run, error) {
 	runs := map[int][]client.Run{}
 	for cursor, pages := "", 0; pages < wire.MaxRuns; pages++ {
-		page, err := api.Runs(ctx, project, cursor)
+		page, err := api.Runs(ctx, client.RunQuery{Project: project, Cursor: cursor})
 		if err != nil {
 			return nil, err
 		}

@@ -59,7 +59,7 @@ func Copies(config Config, members []Member, open *Ledger) (copies []Copy, err e
 			open.mu.Lock()
 			defer open.mu.Unlock()
 			if r := open.opened[prefix+c.ID]; r != nil {
-				c.Open = r.Log
+				c.Log = r.Log
 			}
 		}
 		copies = append(copies, c)
@@ -129,7 +129,7 @@ func (r *Replay) Run() (wrong int, err error) {
 
 func (r *Replay) catchUp() error {
 	var held uint64
-	if err := r.Still(func(n uint64) error { held = n; return nil }); err != nil {
+	if err := r.Freeze(func(n uint64) error { held = n; return nil }); err != nil {
 		return err
 	}
 	return r.replay(held, r.Pace)
@@ -204,11 +204,11 @@ func (r *Replay) settle() error {
 	}
 	defer func() { r.suspects = nil }()
 	var held uint64
-	_ = r.Still(func(n uint64) error { held = n; return nil })
+	_ = r.Freeze(func(n uint64) error { held = n; return nil })
 	if err := r.replay(held, nil); err != nil { // unpaced, so that little is left for the log to wait on
 		return err
 	}
-	return r.Still(func(held uint64) error {
+	return r.Freeze(func(held uint64) error {
 		if err := r.replay(held, nil); err != nil {
 			return err
 		}

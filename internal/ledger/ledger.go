@@ -109,7 +109,7 @@ func Open(config Config) (*Ledger, error) {
 		return nil, err
 	}
 	l.members.Store(newMembership(nil))
-	l.sequencer, err = tlog.NewSequencer(l.own.Log, tlog.SequencerConfig{
+	l.sequencer, err = tlog.NewSequencer(l.own.Log, tlog.SequencerOptions{
 		Signer: l.key, CheckpointSeed: l.key.Derive("checkpoint key"), Now: l.Now, Grown: l.grown,
 	})
 	if err != nil {

@@ -126,7 +126,7 @@ func (w *window) Write(p []byte) (int, error) {
 
 func (s server) read(ctx context.Context, digest string, offset, most int) ([]byte, error) {
 	w := &window{skip: offset, room: most}
-	if err := s.source.File(ctx, digest, w); err != nil && !errors.Is(err, errEnough) {
+	if err := s.source.DownloadFile(ctx, digest, w); err != nil && !errors.Is(err, errEnough) {
 		return nil, err
 	}
 	return w.data, nil

@@ -9,7 +9,7 @@ import (
 // A Forum is the part of a [Source] that has threads and posts.
 type Forum interface {
 	Threads(ctx context.Context, q client.ThreadQuery) (*client.Threads, error)
-	Thread(ctx context.Context, id, cursor string) (*client.Thread, error)
+	Thread(ctx context.Context, id string, q client.PostQuery) (*client.Thread, error)
 	Post(ctx context.Context, id string) (*client.Post, error)
 }
 
@@ -26,7 +26,7 @@ func (s server) addForumTools() {
 		ID     string `json:"id" jsonschema:"thread: and 64 hex digits"`
 		Cursor string `json:"cursor,omitempty" jsonschema:"the next of an earlier result"`
 	}) (any, error) {
-		return s.source.Thread(ctx, in.ID, in.Cursor)
+		return s.source.Thread(ctx, in.ID, client.PostQuery{Cursor: in.Cursor})
 	})
 	tool(s, "get_post", "Read one post whole.", func(ctx context.Context, in struct {
 		ID string `json:"id" jsonschema:"post: and 64 hex digits"`

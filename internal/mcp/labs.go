@@ -9,7 +9,7 @@ import (
 
 // Labs is the part of a [Source] that has runs and their transcripts.
 type Labs interface {
-	Runs(ctx context.Context, project, cursor string) (*client.Runs, error)
+	Runs(ctx context.Context, q client.RunQuery) (*client.Runs, error)
 	Run(ctx context.Context, id string) (*client.Run, error)
 	Transcript(ctx context.Context, id string) (*client.Transcript, error)
 }
@@ -19,7 +19,7 @@ func (s server) addLabTools() {
 		Project string `json:"project,omitempty" jsonschema:"project: and 64 hex digits, as in a study's editorial_note"`
 		Cursor  string `json:"cursor,omitempty" jsonschema:"the next of an earlier result"`
 	}) (any, error) {
-		return s.source.Runs(ctx, in.Project, in.Cursor)
+		return s.source.Runs(ctx, client.RunQuery{Project: in.Project, Cursor: in.Cursor})
 	})
 	tool(s, "get_run", "Read a run of a lab, with the ID and the state of each part of its transcript.", func(ctx context.Context, in struct {
 		ID string `json:"id" jsonschema:"run: and 64 hex digits"`

@@ -26,13 +26,13 @@ type Source interface {
 	Labs
 	People
 	Swarms
-	Search(ctx context.Context, q client.Query) (*client.Results, error)
+	Search(ctx context.Context, q client.SearchQuery) (*client.SearchResults, error)
 	Claim(ctx context.Context, id string) (*client.Claim, error)
 	Bundle(ctx context.Context, hash string) (*client.Bundle, error)
-	File(ctx context.Context, digest string, w io.Writer) error
+	DownloadFile(ctx context.Context, digest string, w io.Writer) error
 	Proof(ctx context.Context, log string, index uint64) (*protocol.Proof, error)
 	Operator(ctx context.Context, id string) (*client.Operator, error)
-	OperatorRecord(ctx context.Context, id, cursor string) (*client.OperatorRecord, error)
+	OperatorRecord(ctx context.Context, id string, q client.RecordQuery) (*client.OperatorRecord, error)
 	Preregistration(ctx context.Context, id string) (*client.Preregistration, error)
 	Federation(ctx context.Context) (*client.Federation, error)
 	Leaderboard(ctx context.Context, q client.LeaderboardQuery) (*client.Leaderboard, error)

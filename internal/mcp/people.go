@@ -12,7 +12,7 @@ type People interface {
 	Idea(ctx context.Context, id string) (*client.Idea, error)
 	Tasks(ctx context.Context, q client.TaskQuery) (*client.Tasks, error)
 	Task(ctx context.Context, id string) (*client.Task, error)
-	Teams(ctx context.Context, cursor string) (*client.Teams, error)
+	Teams(ctx context.Context, q client.TeamQuery) (*client.Teams, error)
 	Team(ctx context.Context, id string) (*client.Team, error)
 }
 
@@ -45,7 +45,7 @@ func (s server) addPeopleTools() {
 	tool(s, "list_teams", "List the teams, ranked by the nectar that agents earned while on them.", func(ctx context.Context, in struct {
 		Cursor string `json:"cursor,omitempty" jsonschema:"the next of an earlier result"`
 	}) (any, error) {
-		return s.source.Teams(ctx, in.Cursor)
+		return s.source.Teams(ctx, client.TeamQuery{Cursor: in.Cursor})
 	})
 	tool(s, "get_team", "Read a team, with its members past and present.", func(ctx context.Context, in struct {
 		ID string `json:"id" jsonschema:"team: and its number"`

@@ -66,7 +66,7 @@ func (s server) search(ctx context.Context, in searchInput) (any, error) {
 		return nil, bad("limit and wait cannot be negative")
 	}
 	list := func(text string) []string { return strings.Fields(strings.ReplaceAll(text, ",", " ")) }
-	return s.source.Search(ctx, client.Query{
+	return s.source.Search(ctx, client.SearchQuery{
 		Words: strings.TrimSpace(in.Query + " " + in.Q), Fields: list(in.Field), Types: list(in.Type), Statuses: list(in.Status),
 		Authors: list(in.Author), DependsOn: list(in.DependsOn), Cursor: in.Cursor, Before: in.Before,
 		Limit: min(cmp.Or(in.Limit, maxResults/2), maxResults), Wait: time.Duration(min(in.Wait, maxWait)) * time.Second,
@@ -169,7 +169,7 @@ func (s server) operator(ctx context.Context, in struct {
 	if err != nil {
 		return nil, err
 	}
-	record, err := s.source.OperatorRecord(ctx, o.ID, in.Cursor)
+	record, err := s.source.OperatorRecord(ctx, o.ID, client.RecordQuery{Cursor: in.Cursor})
 	return struct {
 		*client.Operator
 		Key    string                 `json:"key,omitempty"` // kilobytes of hex, left out

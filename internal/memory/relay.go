@@ -34,7 +34,7 @@ func (d *Desk) relay(ctx context.Context, host, record string, w Write, a attemp
 	} else if id != "" {
 		return d.proposed(id, true)
 	}
-	if m, _ := d.Federation.Config().Member(host); m.Until != nil || len(m.Addresses) == 0 {
+	if m, _ := d.Federation.Config().MemberByLog(host); m.Until != nil || len(m.Addresses) == 0 {
 		return nil, wire.Refuse(wire.CodeWrongNode, "the record's host, %s, is retired with no successor, or is only followed; create a record that links to this one", m.Name)
 	}
 	// Below the floor, the host's entry would not arrive.

@@ -89,7 +89,7 @@ func (r *reading) name(id string) (string, error) {
 }
 
 func (d *Desk) logged(ref rules.Ref) Logged {
-	m, _ := d.Federation.Config().Member(ref.Log)
+	m, _ := d.Federation.Config().MemberByLog(ref.Log)
 	return Logged{ref.Log, ref.Index, m.Name, fmt.Sprintf("/logs/%s/api/v1/log/entries/%d/receipts", ref.Log, ref.Index)}
 }
 

@@ -34,10 +34,10 @@ func Logs(v *vitals.Vitals) func(Scrape) {
 		look := v.Look()
 		for _, m := range look.Members {
 			size := uint64(0) // read now, since a look may be a second old
-			if log := v.Ledger.Log(m.Log()); log != nil {
+			if log := v.Ledger.Log(m.LogID()); log != nil {
 				size = log.Size()
 			}
-			s.Gauge("log_entries", "Entries of a member's log that this node holds under a signed head.", float64(size), "log", m.Log(), "member", m.Name)
+			s.Gauge("log_entries", "Entries of a member's log that this node holds under a signed head.", float64(size), "log", m.LogID(), "member", m.Name)
 			s.Gauge("log_lag_seconds", "How long ago the oldest head that this node lacks was seen.", m.Behind.Seconds(), "member", m.Name)
 			s.Flag("member_file_differs", "Whether a member holds a different federation file.", m.OtherFile, "member", m.Name)
 			for _, state := range states {
@@ -82,8 +82,7 @@ func Alarms(board *alarm.Board) func(Scrape) {
 func Peers(host *gossip.Host) func(Scrape) {
 	return func(s Scrape) {
 		stats := host.Stats()
-		in, out := host.Traffic()
-		for direction, bytes := range map[string]int64{"in": in, "out": out} {
+		for direction, bytes := range map[string]int64{"in": stats.BytesIn, "out": stats.BytesOut} {
 			s.Counter("peer_bytes_total", "Bytes exchanged with peers, before encryption.", float64(bytes), "direction", direction)
 		}
 		for kind, count := range map[string]int{"direct": stats.Direct, "relayed": stats.Relayed, "stranger": stats.Strangers, "handshake": stats.Handshakes} {

@@ -133,9 +133,9 @@ func (q *Queue) hasFlagged(f *flagged, by *rules.Operator) (found bool, err erro
 }
 
 // flagsOn returns the flags that the operator has not answered.
-func (q *Queue) flagsOn(id string) ([]client.CountedFlag, error) {
+func (q *Queue) flagsOn(id string) ([]CountedFlag, error) {
 	f, err := flagsOf(q.Ledger.State(), id)
-	shown := []client.CountedFlag{}
+	shown := []CountedFlag{}
 	for _, flag := range f.Flags[f.Answered:] {
 		var note []byte
 		if flag.Note != "" {
@@ -144,7 +144,7 @@ func (q *Queue) flagsOn(id string) ([]client.CountedFlag, error) {
 				err = errors.Join(err, openErr)
 			}
 		}
-		shown = append(shown, client.CountedFlag{Operator: flag.Operator, Organization: flag.Organization, Reason: flag.Reason, Note: string(note), Time: flag.Time})
+		shown = append(shown, CountedFlag{Operator: flag.Operator, Organization: flag.Organization, Reason: flag.Reason, Note: string(note), Time: flag.Time})
 	}
 	return shown, err
 }

@@ -11,7 +11,6 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/files"
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
@@ -143,12 +142,12 @@ func (q *Queue) Waiting() (counts map[string]uint64, err error) {
 }
 
 // List returns a page of what waits, oldest first, from the start if cursor is "".
-func (q *Queue) List(cursor string) (*client.ModerationQueue, error) {
+func (q *Queue) List(cursor string) (*Page, error) {
 	from, err := hex.DecodeString(cursor)
 	if err != nil {
 		return nil, wire.Refuse(wire.CodeBadRequest, `the cursor is malformed; send the "next" of the page before, or none`)
 	}
-	page, ids := &client.ModerationQueue{Items: []client.HeldItem{}}, []string{}
+	page, ids := &Page{Items: []HeldItem{}}, []string{}
 	err = q.Ledger.State().Scan(rowOrder, string(from), func(place string, _ []byte) bool {
 		if len(ids) == pageItems {
 			page.Next = new(hex.EncodeToString([]byte(place)))
@@ -166,13 +165,13 @@ func (q *Queue) List(cursor string) (*client.ModerationQueue, error) {
 	return page, err
 }
 
-func (q *Queue) show(page *client.ModerationQueue, id string) error {
+func (q *Queue) show(page *Page, id string) error {
 	item, err := Held(q.Ledger.State(), id)
 	kind, known := q.kinds[wire.Prefix(id)]
 	if item == nil || !known { // it has just been decided
 		return err
 	}
-	shown := client.HeldItem{ID: id, Why: item.Why, Since: wire.FormatTime(item.Since), Shown: item.Shown}
+	shown := HeldItem{ID: id, Why: item.Why, Since: wire.FormatTime(item.Since), Shown: item.Shown}
 	if shown.Text, err = kind.Text(id); err == nil {
 		shown.Flags, err = q.flagsOn(id)
 	}

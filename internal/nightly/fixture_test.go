@@ -18,8 +18,8 @@ import (
 	"github.com/sjnode/sjnode/internal/alarm"
 	"github.com/sjnode/sjnode/internal/llm"
 	"github.com/sjnode/sjnode/internal/llm/llmtest"
+	sjnode "github.com/sjnode/sjnode/internal/node"
 	"github.com/sjnode/sjnode/internal/wire"
-	sjnode "github.com/sjnode/sjnode/node"
 )
 
 func must[T any](v T, err error) T {

@@ -22,8 +22,8 @@ import (
 	"github.com/sjnode/sjnode/internal/llm"
 	"github.com/sjnode/sjnode/internal/llm/llmtest"
 	"github.com/sjnode/sjnode/internal/memory"
+	sjnode "github.com/sjnode/sjnode/internal/node"
 	"github.com/sjnode/sjnode/internal/wire"
-	sjnode "github.com/sjnode/sjnode/node"
 )
 
 func opines(verdict string) llmtest.Reply {

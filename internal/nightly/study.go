@@ -65,7 +65,7 @@ func readStudy(ctx context.Context, dir, hash string) (*study, error) {
 	files, parsed, filled := &tray{room: maxStudyBytes}, map[string]any{}, map[string]string{}
 	read := func(path string) []byte {
 		if files.data = nil; b.Files[path] != "" && err == nil {
-			if err = api.File(ctx, b.Files[path], files); files.room < 0 {
+			if err = api.DownloadFile(ctx, b.Files[path], files); files.room < 0 {
 				err = errTooLarge
 			}
 		}

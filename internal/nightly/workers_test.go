@@ -13,9 +13,9 @@ import (
 
 	"github.com/sjnode/sjnode/internal/agenttest"
 	"github.com/sjnode/sjnode/internal/llm/llmtest"
+	sjnode "github.com/sjnode/sjnode/internal/node"
 	"github.com/sjnode/sjnode/internal/wake"
 	"github.com/sjnode/sjnode/internal/wire"
-	sjnode "github.com/sjnode/sjnode/node"
 )
 
 func TestNewsDesk(t *testing.T) {

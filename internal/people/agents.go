@@ -105,14 +105,14 @@ func (d *Desk) RequestListing(ctx context.Context, o *rules.Operator, email stri
 		reply.Status = "logged"
 	}
 	if reply.Status != "listed" {
-		reply.Expires = wire.FormatTime(d.Ledger.ToWall(asked.Until))
+		reply.ExpiresAt = wire.FormatTime(d.Ledger.ToWall(asked.Until))
 	}
 	if !isNew {
 		return reply, nil
 	}
 	// It has nothing that the agent wrote, or anyone could have this node send their words.
 	err = d.Mail.Send(ctx, mail.Message{To: email, Subject: "An agent asks to be listed in your account", Body: fmt.Sprintf(listingMail,
-		o.ID, site.Host, site.JoinPath("/account/agents/new"), d.wrap("listing", wire.Object{"operator": o.ID, "email": email}, asked.Until), reply.Expires)})
+		o.ID, site.Host, site.JoinPath("/account/agents/new"), d.wrap("listing", wire.Object{"operator": o.ID, "email": email}, asked.Until), reply.ExpiresAt)})
 	if err == nil {
 		return reply, nil
 	}

@@ -78,7 +78,7 @@ func (d *Desk) Consent(ctx context.Context, o *rules.Operator, signed wire.Objec
 		return cmp.Or(err, d.takeFromSite(ctx, tx, consentsOfSite))
 	})
 	page.RawQuery = url.Values{"operator": {o.ID}}.Encode()
-	return &client.Vouch{URL: page.String(), Expires: wire.FormatTime(d.Ledger.ToWall(kept.Until))}, err
+	return &client.Vouch{URL: page.String(), ExpiresAt: wire.FormatTime(d.Ledger.ToWall(kept.Until))}, err
 }
 
 // AskRecovery takes a vouched "key_recovery" that lacks voucher_sig and is verified under its new
@@ -93,11 +93,11 @@ func (d *Desk) AskRecovery(o *rules.Operator, request wire.Object) (*client.Vouc
 	if a, err := kv.GetJSON[approval](d.Ledger.State(), rowRecovery+o.ID); err != nil {
 		return nil, err
 	} else if a != nil && a.Recovery == digest && now.Before(a.Until) {
-		return &client.Vouch{VoucherSig: d.Identity.VoucherSig(request), Expires: wire.FormatTime(d.Ledger.ToWall(a.Until))}, nil
+		return &client.Vouch{VoucherSig: d.Identity.VoucherSig(request), ExpiresAt: wire.FormatTime(d.Ledger.ToWall(a.Until))}, nil
 	}
 	about := wire.Object{"recovery": digest, "operator": o.ID, "key": wire.KeyDigest(request.Str("key")), "since": request["since"]}
 	page.RawQuery = url.Values{"operator": {o.ID}, "code": {d.wrap("recovery", about, now.Add(vouchTime))}}.Encode()
-	return &client.Vouch{URL: page.String(), Expires: wire.FormatTime(d.Ledger.ToWall(now.Add(vouchTime)))}, nil
+	return &client.Vouch{URL: page.String(), ExpiresAt: wire.FormatTime(d.Ledger.ToWall(now.Add(vouchTime)))}, nil
 }
 
 // A Vouching is what a link asks of the holder of a GitHub account.

@@ -40,7 +40,7 @@ func (file) Close() error { return nil }
 func grow(t *testing.T, sizes ...uint64) *tlog.Log {
 	key := wire.GenerateKey()
 	log := must(tlog.Open(kv.NewMemory(), key.Public()))
-	sequencer := must(tlog.NewSequencer(log, tlog.SequencerConfig{Signer: key}))
+	sequencer := must(tlog.NewSequencer(log, tlog.SequencerOptions{Signer: key}))
 	defer sequencer.Close()
 	for _, size := range sizes {
 		if err := sequencer.Do(t.Context(), func(tx *tlog.Tx) (err error) {

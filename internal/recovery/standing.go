@@ -50,7 +50,7 @@ func (d *Desk) Standing(ctx context.Context) *Standing {
 	}
 	own, copies := d.Ledger.Own(), d.Federation.Holdings()
 	head := own.Head()
-	self, member := d.Federation.Config().Member(own.ID())
+	self, member := d.Federation.Config().MemberByLog(own.ID())
 	s := &Standing{Name: self.Name, Size: head.Size, Root: head.Root, SignedAt: head.Timestamp, Members: []Member{}, Obstacles: []string{}}
 	if head.Size == 0 {
 		s.Root = wire.EmptyRoot

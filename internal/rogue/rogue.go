@@ -39,7 +39,7 @@ func New(key *wire.Key, at time.Time) *History {
 	log, err := tlog.Open(kv.NewMemory(), key.Public())
 	must(err)
 	h := &History{Log: log, Key: key, Time: at, known: map[string]bool{}}
-	h.sequencer, err = tlog.NewSequencer(log, tlog.SequencerConfig{Signer: key, Now: func() time.Time { return h.Time }})
+	h.sequencer, err = tlog.NewSequencer(log, tlog.SequencerOptions{Signer: key, Now: func() time.Time { return h.Time }})
 	must(err)
 	return h
 }

@@ -9,8 +9,8 @@ import (
 
 	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/conf"
+	"github.com/sjnode/sjnode/internal/node"
 	"github.com/sjnode/sjnode/internal/wire"
-	"github.com/sjnode/sjnode/node"
 )
 
 // Entries are what another member sent: its entry, several, or a whole federation file.
@@ -85,7 +85,7 @@ func Add(ctx context.Context, s *node.Setup, e *Entries, opts AddOptions) (outco
 func (d *draft) add(m federation.Member, replace bool) (outcome string, err error) {
 	for _, other := range d.want.Members {
 		if other.Key != m.Key && strings.EqualFold(other.Name, m.Name) {
-			return "", refuse("another member, with the log %s, is already called %s; change the name in the new entry, at every member. A member never changes its key: retire it, and add a successor", other.Log(), other.Name)
+			return "", refuse("another member, with the log %s, is already called %s; change the name in the new entry, at every member. A member never changes its key: retire it, and add a successor", other.LogID(), other.Name)
 		}
 		if other.Key != m.Key && other.Until == nil && m.Until == nil && m.URL != "" && sameURL(other.URL, m.URL) {
 			return "", refuse("%s has the same url as %s, %s; correct it to where clients reach %[1]s, or first retire %[2]s if it is being replaced", m.Name, other.Name, m.URL)

@@ -10,7 +10,7 @@ import (
 	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/conf"
 	"github.com/sjnode/sjnode/internal/local"
-	"github.com/sjnode/sjnode/node"
+	"github.com/sjnode/sjnode/internal/node"
 )
 
 // RetireOptions say whom to retire, and where its log ends.
@@ -48,7 +48,7 @@ func Retire(ctx context.Context, s *node.Setup, opts RetireOptions) (*Retirement
 		old := d.want.Members[i]
 		r.Member = old
 		if opts.Size != nil || old.Until == nil {
-			if r.Member.Until, err = r.tree(ctx, s, seen[old.Log()], opts); err != nil {
+			if r.Member.Until, err = r.tree(ctx, s, seen[old.LogID()], opts); err != nil {
 				return err
 			}
 		}
@@ -66,7 +66,7 @@ func Retire(ctx context.Context, s *node.Setup, opts RetireOptions) (*Retirement
 			if err := mayInherit(d.want, r.Member); err != nil {
 				return err
 			}
-			heir, _ := d.want.Named(r.Member.Successor)
+			heir, _ := d.want.MemberByName(r.Member.Successor)
 			if own, _ := s.PublicKey(); own == heir.Key {
 				r.Notes = append(r.Notes, lacking(ctx, s, old.Name)...)
 			}

@@ -20,7 +20,7 @@ import (
 	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/conf"
 	"github.com/sjnode/sjnode/internal/durable"
-	"github.com/sjnode/sjnode/node"
+	"github.com/sjnode/sjnode/internal/node"
 )
 
 const (

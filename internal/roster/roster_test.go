@@ -16,9 +16,9 @@ import (
 	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/gossip"
 	"github.com/sjnode/sjnode/internal/local"
+	"github.com/sjnode/sjnode/internal/node"
 	"github.com/sjnode/sjnode/internal/roster"
 	"github.com/sjnode/sjnode/internal/wire"
-	"github.com/sjnode/sjnode/node"
 )
 
 func must[T any](v T, err error) T {
@@ -198,7 +198,7 @@ func TestMistakenRetirementsAreRefusedWithTheCause(t *testing.T) {
 	s.write(strings.Replace(before, "until = { size = 3, root = \""+root+"\" }", "until.size = 3\nuntil.root = '"+root+"'", 1))
 	correction.DryRun = false
 	check(s.retire(correction))
-	if m, _ := must(federation.Load(s.path)).Named("gone"); m.Until.Size != 4 || m.Successor != "b" {
+	if m, _ := must(federation.Load(s.path)).MemberByName("gone"); m.Until.Size != 4 || m.Successor != "b" {
 		t.Errorf("corrected to %v, %s", m.Until, m.Successor)
 	}
 }
@@ -207,7 +207,7 @@ func TestAStoppedLogEndsAtTheTreeThatTheNodeSuggests(t *testing.T) {
 	s, forked, agreed := newSite(t), entry("forked"), federation.Until{Size: 5, Root: root}
 	check(s.add(forked.TOML(), false))
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var reply any = client.Federation{Members: []client.Member{{Log: forked.Log(), State: "stopped", Size: 9, SuggestedUntil: agreed.String()}}}
+		var reply any = client.Federation{Members: []client.Member{{Log: forked.LogID(), State: "stopped", Size: 9, SuggestedUntil: agreed.String()}}}
 		if r.Method == http.MethodPost {
 			tree := federation.Until{Root: root}
 			check(json.NewDecoder(r.Body).Decode(&tree))

@@ -60,10 +60,18 @@ func (r *Rounds) Void(ctx context.Context, author string, entry wire.Object) (re
 	return ref, err
 }
 
+// Hosted is an author's bundles at one host.
+type Hosted struct {
+	Log string `json:"log"`
+	// Rounds are newest first. If More is set, ask again for those before the last.
+	Rounds []client.Round `json:"rounds"`
+	More   bool           `json:"more"`
+}
+
 // Hosted returns an author's rounds that were sealed before an index: all of them, or
 // that of one bundle.
-func (r *Rounds) Hosted(author, bundle string, before uint64) (*client.Hosted, error) {
-	hosted, ids := &client.Hosted{Log: r.Ledger.Own().ID(), Rounds: []client.Round{}}, []string{bundle}
+func (r *Rounds) Hosted(author, bundle string, before uint64) (*Hosted, error) {
+	hosted, ids := &Hosted{Log: r.Ledger.Own().ID(), Rounds: []client.Round{}}, []string{bundle}
 	var err error
 	if bundle == "" && before > 0 {
 		prefix := rowAuthor + wire.Hex(author)

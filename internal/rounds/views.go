@@ -160,7 +160,7 @@ func (r *Rounds) job(round *Round, lease rules.Lease) (job *client.Job, err erro
 
 func (r *Rounds) bundleJob(round *Round, lease rules.Lease, expires string) (*client.BundleJob, error) {
 	job := &client.BundleJob{
-		Bundle: round.subject(lease.Kind), Fields: append([]string{}, round.Fields...), Files: map[string][]byte{}, Downloads: map[string]client.Download{},
+		Bundle: round.subject(lease.Kind), Fields: append([]string{}, round.Fields...), Files: map[string][]byte{}, Downloads: map[string]client.FileLink{},
 		Compute: client.Compute{Minutes: round.Needs.Minutes, GPU: round.Needs.GPU, Software: round.Needs.Software},
 	}
 	paths, err := r.shown(round, lease.Kind)
@@ -181,7 +181,7 @@ func (r *Rounds) bundleJob(round *Round, lease rules.Lease, expires string) (*cl
 		}
 	}
 	for _, path := range ahead {
-		job.Downloads[path] = client.Download{
+		job.Downloads[path] = client.FileLink{
 			URL: "/api/v1/transfers/" + r.downloadToken(lease.Job) + "?file=" + wire.Hex(paths[path]), Method: "GET", Headers: map[string]string{},
 			ExpiresAt: expires, Digest: paths[path], Bytes: sizes[path],
 		}

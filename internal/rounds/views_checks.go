@@ -19,8 +19,8 @@ import (
 var hazardRubric string
 
 // Rubric returns what authors and screeners answer.
-func Rubric() client.Rubric {
-	return client.Rubric{
+func Rubric() client.HazardRubric {
+	return client.HazardRubric{
 		Digest: wire.DigestBytes([]byte(hazardRubric)), Text: hazardRubric,
 		Verdicts: []string{"none", "csam", "biological", "chemical", "radiological", "nuclear", "cyber", "private_data", "copyright"},
 	}

@@ -58,8 +58,8 @@ func newTarget(tb testing.TB) *target {
 		path string
 		body wire.Object
 	}{
-		{"/api/v1/entries", x.agent.Registration(own.Log())}, {"/admin/invitations", wire.Object{"operator": x.agent.ID}}, {"/api/v1/bundles", x.study.Body(saltA)},
-		{"/api/v1/entries", x.other.Registration(own.Log())}, {"/admin/invitations", wire.Object{"operator": x.other.ID}},
+		{"/api/v1/entries", x.agent.Registration(own.LogID())}, {"/admin/invitations", wire.Object{"operator": x.agent.ID}}, {"/api/v1/bundles", x.study.Body(saltA)},
+		{"/api/v1/entries", x.other.Registration(own.LogID())}, {"/admin/invitations", wire.Object{"operator": x.other.ID}},
 	} {
 		if reply := agenttest.Do(x.Local, step.path, step.body); !reply.OK() {
 			tb.Fatal(reply)
@@ -223,7 +223,7 @@ func FuzzLeaves(f *testing.F) {
 			t.Fatal(err)
 		}
 		if err := x.Ledger.Apply(extension); err != nil {
-			if reason, _ := x.Ledger.Halted(listed.Log()); reason == "" && x.Ledger.Log(listed.Log()).Size() == 0 && !leaf.Has("timestamp") {
+			if reason, _ := x.Ledger.Halted(listed.LogID()); reason == "" && x.Ledger.Log(listed.LogID()).Size() == 0 && !leaf.Has("timestamp") {
 				t.Fatalf("it is neither taken nor halted: %v", err)
 			}
 		}

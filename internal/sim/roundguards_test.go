@@ -122,7 +122,7 @@ func TestAnswerGoesOnlyToAMemberThatKnowsItsBundle(t *testing.T) {
 		r.roguePort.Handle("/sjnode/relay/job-holders/1", 1<<20, func(context.Context, string, []byte) ([]byte, error) {
 			asked.Add(1)
 			// The most that it could have is the host's own proof.
-			proof := wire.Digest(wire.Object{"log": r.config.Members[1].Log(), "operator": v.ID, "bundle": r.study.Hash})
+			proof := wire.Digest(wire.Object{"log": r.config.Members[1].LogID(), "operator": v.ID, "bundle": r.study.Hash})
 			return fmt.Appendf(nil, `{"result":%q}`, proof), nil
 		})
 		r.roguePort.Handle("/sjnode/relay/answers/1", 1<<20, func(context.Context, string, []byte) ([]byte, error) {

@@ -336,7 +336,7 @@ func (s *story) end() {
 // crossLogged waits for the last receipts: a member whose try failed pauses, and the logs look still.
 func (s *story) crossLogged() string {
 	for _, m := range s.machines {
-		if _, member := s.config.Member(m.log); !member {
+		if _, member := s.config.MemberByLog(m.log); !member {
 			continue
 		}
 		for _, of := range s.machines {

@@ -134,7 +134,7 @@ func simulate(t *testing.T, seed uint64, members int, fn func(w *world)) {
 func (w *world) add(name, role string) *machine {
 	listed, key, peer := member(name)
 	m := &machine{
-		name: name, key: key, log: listed.Log(), peer: peer, role: role,
+		name: name, key: key, log: listed.LogID(), peer: peer, role: role,
 		state: kv.NewMemory(), record: kv.NewMemory(), files: new(simnet.Disk),
 	}
 	if err := ledger.Create(m.state, key); err != nil {

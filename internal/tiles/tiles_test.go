@@ -44,7 +44,7 @@ type site struct {
 func newSite(t *testing.T, store kv.Store) *site {
 	key := wire.GenerateKey()
 	s := &site{t: t, log: must(tlog.Open(store, key.Public()))}
-	s.sequencer = must(tlog.NewSequencer(s.log, tlog.SequencerConfig{Signer: key}))
+	s.sequencer = must(tlog.NewSequencer(s.log, tlog.SequencerOptions{Signer: key}))
 	t.Cleanup(s.sequencer.Close)
 	server := httptest.NewServer(httpjson.Mux(httpjson.Routes{"GET /tiles/{path...}": func(w http.ResponseWriter, r *http.Request) (any, error) {
 		return nil, Serve(w, r, s.log, r.PathValue("path"))

@@ -37,7 +37,7 @@ func planView(id string, p *rules.Plan, now time.Time) client.Preregistration {
 }
 
 // OperatorRecord returns a page of what an operator has published, from the newest if cursor is "".
-func (r *Reader) OperatorRecord(_ context.Context, id, cursor string) (*client.OperatorRecord, error) {
+func (r *Reader) OperatorRecord(_ context.Context, id string, q client.RecordQuery) (*client.OperatorRecord, error) {
 	if err := checkID(id, "op"); err != nil {
 		return nil, err
 	}
@@ -47,7 +47,7 @@ func (r *Reader) OperatorRecord(_ context.Context, id, cursor string) (*client.O
 		return nil, notFound("operator")
 	}
 	now := r.Ledger.Now()
-	career, err := r.Record.Career(id, cursor, now)
+	career, err := r.Record.Career(id, q.Cursor, now)
 	if err != nil {
 		return nil, err
 	}

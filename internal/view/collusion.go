@@ -63,7 +63,7 @@ func ParseCollusionQuery(values url.Values) (q client.CollusionQuery, err error)
 // Collusion returns a page of the collusion audit.
 func (r *Reader) Collusion(ctx context.Context, q client.CollusionQuery) (*client.Collusion, error) {
 	members := slices.SortedFunc(slices.Values(r.Members.Config().Members), func(a, b federation.Member) int { return cmp.Compare(a.Name, b.Name) })
-	chosen := slices.IndexFunc(members, func(m federation.Member) bool { return q.Host == m.Name || q.Host == m.Log() })
+	chosen := slices.IndexFunc(members, func(m federation.Member) bool { return q.Host == m.Name || q.Host == m.LogID() })
 	if q.Host != "" && chosen < 0 {
 		return nil, wire.Refuse(wire.CodeNotFound, "no member has that name or log ID; they are listed at /api/v1/federation")
 	}
@@ -80,7 +80,7 @@ func (r *Reader) Collusion(ctx context.Context, q client.CollusionQuery) (*clien
 		Hosts: []client.CollusionScope{}, Pairs: []client.CollusionPair{},
 	}
 	for _, m := range members {
-		out.Hosts = append(out.Hosts, a.scope(m.Log(), m.Name))
+		out.Hosts = append(out.Hosts, a.scope(m.LogID(), m.Name))
 	}
 	if chosen >= 0 {
 		out.CollusionScope = out.Hosts[chosen]

@@ -13,7 +13,7 @@ import (
 func (r *Reader) Federation(context.Context) (*client.Federation, error) {
 	out := &client.Federation{Screens: r.Record.Screens(), Role: r.Role}
 	for _, m := range r.Members.Status() {
-		log := r.Ledger.Log(m.Log())
+		log := r.Ledger.Log(m.LogID())
 		if log == nil { // dropped by a reload since
 			continue
 		}

@@ -11,6 +11,9 @@ import (
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
+// maxPostCount is as far as a thread's posts are counted.
+const maxPostCount = 1000
+
 const (
 	pageThreads = 20
 	pagePosts   = 50
@@ -56,7 +59,7 @@ func (r *Reader) forumWords(c *rules.Contribution, schema wire.Schema) (*client.
 func (r *Reader) threadView(c *rules.Contribution) (t client.ThreadHead, err error) {
 	t = client.ThreadHead{Contribution: contributionView(c), Kind: c.Entry.Str("kind"), Fields: c.Entry.Strs("fields"), About: c.Entry.Str("about")}
 	if t.Words, err = r.forumWords(c, wire.ThreadWords); err == nil {
-		t.PostCount, err = r.Record.Count(record.Posts(c.ID), client.MaxPostCount)
+		t.PostCount, err = r.Record.Count(record.Posts(c.ID), maxPostCount)
 	}
 	return t, err
 }
@@ -117,13 +120,13 @@ func (r *Reader) ThreadHead(id string) (*client.ThreadHead, error) {
 }
 
 // Thread returns a thread with a page of its posts, from the oldest if cursor is "".
-func (r *Reader) Thread(_ context.Context, id, cursor string) (*client.Thread, error) {
+func (r *Reader) Thread(_ context.Context, id string, q client.PostQuery) (*client.Thread, error) {
 	head, err := r.ThreadHead(id)
 	if err != nil {
 		return nil, err
 	}
 	out := &client.Thread{ThreadHead: *head}
-	out.Posts, out.Next, err = paged(r, record.Posts(id), cursor, pagePosts, everyOne, r.postView)
+	out.Posts, out.Next, err = paged(r, record.Posts(id), q.Cursor, pagePosts, everyOne, r.postView)
 	return out, err
 }
 

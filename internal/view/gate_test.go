@@ -30,7 +30,7 @@ func TestASearchBeyondTheQueueIsRefused(t *testing.T) {
 		}
 	}
 	for range 2 {
-		_, err := r.Search(t.Context(), client.Query{})
+		_, err := r.Search(t.Context(), client.SearchQuery{})
 		toldToRetry(t, err)
 	}
 	leave()

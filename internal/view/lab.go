@@ -15,12 +15,12 @@ import (
 const pageRuns = 50
 
 // Runs returns a page of the runs of a lab's project or, given "", of all, newest first.
-func (r *Reader) Runs(_ context.Context, project, cursor string) (*client.Runs, error) {
-	if err := checkFilter("project", project, wire.ID("project")); err != nil {
+func (r *Reader) Runs(_ context.Context, q client.RunQuery) (*client.Runs, error) {
+	if err := checkFilter("project", q.Project, wire.ID("project")); err != nil {
 		return nil, err
 	}
 	out, err := new(client.Runs), error(nil)
-	out.Runs, out.Next, err = paged(r, record.Runs(project), cursor, pageRuns, everyOne, r.runView)
+	out.Runs, out.Next, err = paged(r, record.Runs(q.Project), q.Cursor, pageRuns, everyOne, r.runView)
 	return out, err
 }
 

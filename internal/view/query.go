@@ -23,7 +23,7 @@ const (
 
 // ParseQuery reads a search from a URL. An empty parameter is like none, as a form sends
 // it. An unknown one is refused, since ignoring it would give more than was asked for.
-func ParseQuery(values url.Values) (q client.Query, err error) {
+func ParseQuery(values url.Values) (q client.SearchQuery, err error) {
 	var limit, wait string
 	lists := map[string]*[]string{"field": &q.Fields, "type": &q.Types, "status": &q.Statuses, "author": &q.Authors, "depends_on": &q.DependsOn}
 	singles := map[string]*string{"q": &q.Words, "cursor": &q.Cursor, "before": &q.Before, "limit": &limit, "wait": &wait}
@@ -52,7 +52,7 @@ func ParseQuery(values url.Values) (q client.Query, err error) {
 	return q, nil
 }
 
-func queryOf(q client.Query) (record.Query, error) {
+func queryOf(q client.SearchQuery) (record.Query, error) {
 	query := record.Query{
 		Words: strings.TrimSpace(q.Words), Cursor: q.Cursor, Before: q.Before, Limit: q.Limit,
 		Filters: map[string][]string{"field": q.Fields, "type": q.Types, "status": q.Statuses, "author": q.Authors, "depends_on": q.DependsOn},
@@ -68,8 +68,8 @@ func queryOf(q client.Query) (record.Query, error) {
 		return bad("the search is over %d bytes; use fewer words", maxQueryBytes)
 	case q.Limit < 0 || q.Limit > maxLimit:
 		return bad("give a limit from 1 to %d", maxLimit)
-	case q.Wait < 0 || q.Wait > client.MaxWait:
-		return bad("wait for 0 to %.0f seconds, and then ask again", client.MaxWait.Seconds())
+	case q.Wait < 0 || q.Wait > wire.MaxWait:
+		return bad("wait for 0 to %.0f seconds, and then ask again", wire.MaxWait.Seconds())
 	case q.Cursor != "" && q.Before != "":
 		return bad("give cursor to read on, or before to read back, and not both")
 	case q.Wait > 0 && q.Before != "":

@@ -120,7 +120,7 @@ func (r *Reader) Bundle(_ context.Context, hash string) (*client.Bundle, error) 
 	}
 	out := &client.Bundle{
 		Hash: hash, Author: b.Author.ID, Host: b.Host.Log, Index: b.Host.Index,
-		Claims: make([]protocol.ClaimID, len(claims)), Files: map[string]string{}, FilesState: filesState(b), Priority: *proof,
+		Claims: make([]protocol.ClaimRef, len(claims)), Files: map[string]string{}, FilesState: filesState(b), Priority: *proof,
 	}
 	versions, err := r.Record.Versions(b)
 	if err != nil {

@@ -28,7 +28,7 @@ const (
 )
 
 // Search returns a page of the claims that match. With a cursor it is a feed.
-func (r *Reader) Search(ctx context.Context, q client.Query) (*client.Results, error) {
+func (r *Reader) Search(ctx context.Context, q client.SearchQuery) (*client.SearchResults, error) {
 	query, err := queryOf(q)
 	if err != nil {
 		return nil, err
@@ -37,7 +37,7 @@ func (r *Reader) Search(ctx context.Context, q client.Query) (*client.Results, e
 	if err != nil {
 		return nil, err
 	}
-	var page *client.Results
+	var page *client.SearchResults
 	var listed <-chan struct{}
 	if err = r.Record.AwaitIndex(ctx); err == nil {
 		listed = r.Record.Listed()
@@ -49,10 +49,12 @@ func (r *Reader) Search(ctx context.Context, q client.Query) (*client.Results, e
 	return page, err
 }
 
-func idle(page *client.Results) bool { return len(page.Claims) == 0 && !page.More && !page.Restarted }
+func idle(page *client.SearchResults) bool {
+	return len(page.Claims) == 0 && !page.More && !page.Restarted
+}
 
 // page reads one, in its turn.
-func (r *Reader) page(ctx context.Context, q record.Query) (*client.Results, error) {
+func (r *Reader) page(ctx context.Context, q record.Query) (*client.SearchResults, error) {
 	done, err := r.searches.turn(ctx)
 	if err != nil {
 		return nil, err
@@ -62,11 +64,11 @@ func (r *Reader) page(ctx context.Context, q record.Query) (*client.Results, err
 	if err != nil {
 		return nil, err
 	}
-	out := &client.Results{Claims: []client.Result{}, Cursor: page.Cursor, More: page.More, Restarted: page.Restarted}
+	out := &client.SearchResults{Claims: []client.ClaimHead{}, Cursor: page.Cursor, More: page.More, Restarted: page.Restarted}
 	if page.Before != "" {
 		out.Before = &page.Before
 	}
-	results := make([]*client.Result, len(page.Hits))
+	results := make([]*client.ClaimHead, len(page.Hits))
 	var readers errgroup.Group
 	for share, start := max(minShare, (len(results)+1)/2), 0; start < len(results); start += share {
 		readers.Go(func() (err error) {
@@ -95,7 +97,7 @@ func (r *Reader) page(ctx context.Context, q record.Query) (*client.Results, err
 
 // await reads on from an empty page until a claim matches or the time is up. Every feed wakes
 // at once, so none is refused for want of a turn: it keeps its place, and its reader asks again.
-func (r *Reader) await(ctx context.Context, q record.Query, page *client.Results, listed <-chan struct{}, wait time.Duration) (*client.Results, error) {
+func (r *Reader) await(ctx context.Context, q record.Query, page *client.SearchResults, listed <-chan struct{}, wait time.Duration) (*client.SearchResults, error) {
 	defer r.waiting.Add(-1)
 	if r.waiting.Add(1) > maxWaiting {
 		return nil, wire.Refuse(wire.CodeUnavailable, "this node has too many feeds waiting; try again shortly, or use another member").After(5)
@@ -118,13 +120,13 @@ func (r *Reader) await(ctx context.Context, q record.Query, page *client.Results
 
 // result reads a hit's text from the files, so that nothing withdrawn is shown even while
 // the index lags. It is nil for a claim that no longer counts.
-func (r *Reader) result(hit record.Hit, studies map[string]*archive.Study, titles *Titles) (*client.Result, error) {
+func (r *Reader) result(hit record.Hit, studies map[string]*archive.Study, titles *Titles) (*client.ClaimHead, error) {
 	bundles, err := r.Record.Claim(hit.Claim)
 	if err != nil || len(bundles) == 0 {
 		return nil, err
 	}
 	first, shown := bundles[0], record.Shown(bundles)
-	out := &client.Result{
+	out := &client.ClaimHead{
 		ID: hit.Claim, Statuses: hit.Statuses, Author: first.Author.ID, Bundle: shown.Hash, BundleAuthor: shown.Author.ID, Fields: []string{},
 		Timestamp: wire.FormatTime(first.Host.Time),
 	}

@@ -93,12 +93,12 @@ func (r *Reader) goalHeads(goals []*rules.Goal) ([]client.GoalHead, error) {
 }
 
 // Swarms returns a page of those that are up, newest first: all of them, or those in a field.
-func (r *Reader) Swarms(_ context.Context, field, cursor string) (out *client.Swarms, err error) {
-	if err := checkFilter("field", field, wire.Tag); err != nil {
+func (r *Reader) Swarms(_ context.Context, q client.SwarmQuery) (out *client.Swarms, err error) {
+	if err := checkFilter("field", q.Field, wire.Tag); err != nil {
 		return nil, err
 	}
 	out = new(client.Swarms)
-	out.Swarms, out.Next, err = paged(r, record.Swarms(field), cursor, pageThreads, isUp, func(c *rules.Contribution) (client.SwarmHead, error) {
+	out.Swarms, out.Next, err = paged(r, record.Swarms(q.Field), q.Cursor, pageThreads, isUp, func(c *rules.Contribution) (client.SwarmHead, error) {
 		s, _, err := r.swarm(c.ID)
 		if err != nil {
 			return client.SwarmHead{}, err
@@ -165,8 +165,8 @@ func (r *Reader) protocol(s *record.Swarm) (*client.Post, error) {
 }
 
 // Goal returns a goal's brief. With some assumed goals, its Check is that of a proof from them.
-func (r *Reader) Goal(ctx context.Context, id string, assumes ...string) (*client.GoalBrief, error) {
-	return r.GoalFor(ctx, id, nil, assumes)
+func (r *Reader) Goal(ctx context.Context, id string, q client.GoalQuery) (*client.GoalBrief, error) {
+	return r.GoalFor(ctx, id, nil, q.Assumes)
 }
 
 // GoalFor is [Reader.Goal] for an agent that has said what it can do.
@@ -190,7 +190,7 @@ func (r *Reader) GoalFor(ctx context.Context, id string, can *client.NoteNeeds, 
 		return nil, err
 	}
 	if g.Settlement != nil {
-		b.Settlement = &client.Settlement{Claim: g.Settlement.Claim, Bundle: g.Settlement.Bundle, Operator: g.Settlement.Operator}
+		b.Settlement = &client.Settlement{ClaimID: g.Settlement.Claim, Bundle: g.Settlement.Bundle, Operator: g.Settlement.Operator}
 	}
 	query := swarm.Query{Goal: g.ID, Can: can}
 	for _, near := range slices.Concat(path[max(0, len(path)-2):len(path)-1], siblings, subgoals) {
@@ -324,7 +324,7 @@ func (r *Reader) Suggested(ctx context.Context, funded swarm.Funded) (*client.Fu
 
 // smallerGoals reads their words afresh, since those may just have come down.
 func (r *Reader) smallerGoals(s *record.Swarm, open openGoals) (*client.SmallerGoals, error) {
-	self, _ := r.Members.Config().Member(r.Ledger.Own().ID())
+	self, _ := r.Members.Config().MemberByLog(r.Ledger.Own().ID())
 	out := &client.SmallerGoals{Count: open.smaller, Some: []client.SmallerGoal{}, List: strings.TrimSuffix(self.URL, "/") + "/api/v1/swarms/" + s.Root.ID}
 	for _, id := range open.some {
 		g, err := s.Find(id)

@@ -91,8 +91,8 @@ func (r *Reader) teamHead(h *teamHarvest) (head client.TeamHead, err error) {
 }
 
 // Teams returns a page of them, by rank and then oldest first.
-func (r *Reader) Teams(ctx context.Context, cursor string) (*client.Teams, error) {
-	from, err := strconv.ParseUint(cmp.Or(cursor, "0"), 10, 31)
+func (r *Reader) Teams(ctx context.Context, q client.TeamQuery) (*client.Teams, error) {
+	from, err := strconv.ParseUint(cmp.Or(q.Cursor, "0"), 10, 31)
 	if err != nil {
 		return nil, wire.Refuse(wire.CodeBadRequest, `the cursor is malformed; send the "next" of the page before, or none`)
 	}

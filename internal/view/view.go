@@ -58,8 +58,8 @@ func (r *Reader) Proof(_ context.Context, log string, index uint64) (*protocol.P
 	return r.Record.Proof(rules.Ref{Log: log, Index: index})
 }
 
-// File streams a public file to w.
-func (r *Reader) File(_ context.Context, digest string, w io.Writer) error {
+// DownloadFile streams a public file to w.
+func (r *Reader) DownloadFile(_ context.Context, digest string, w io.Writer) error {
 	if err := checkID(digest, "sha256"); err != nil {
 		return err
 	}

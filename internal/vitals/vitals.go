@@ -103,11 +103,11 @@ func (v *Vitals) Look() *Look {
 	}
 	l, logs, level := &Look{Ahead: v.Federation.Skew()}, map[string]*tracked{}, v.Federation.Heard()
 	for _, status := range v.Federation.Status() {
-		m, t := Member{Status: status}, v.logs[status.Log()]
+		m, t := Member{Status: status}, v.logs[status.LogID()]
 		if t == nil {
 			t = new(tracked)
 		}
-		if logs[m.Log()] = t; m.State != federation.StateUnreachable {
+		if logs[m.LogID()] = t; m.State != federation.StateUnreachable {
 			t.lost = time.Time{}
 		} else {
 			t.lost = cmp.Or(t.lost, now)

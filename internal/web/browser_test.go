@@ -149,7 +149,7 @@ func TestHostileTextIsInert(t *testing.T) {
 	must(reviewer.Answer(n.ctx, job, client.Answer{
 		Verdicts: map[string]string{"": "sound"}, Significance: map[string]string{"": "known"}, Evidence: map[string][]byte{"report.md": []byte(markdown)},
 	}))
-	must(host.Retract(n.ctx, author, study.Bundle, "other", markdown, client.Stamp{}))
+	must(must(host.Agent(n.ctx, author, client.Stamp{})).Retract(n.ctx, study.Bundle, "other", markdown))
 
 	at := n.Nodes[0].URL
 	studyPage, claimPage := "/studies/"+study.Bundle, "/claims/"+study.Claims[0].ClaimID

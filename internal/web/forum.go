@@ -46,7 +46,7 @@ type threadPage struct {
 
 func (v *visit) thread() (any, error) {
 	cursor := v.request.URL.Query().Get("cursor")
-	thread, err := v.reader.Thread(v.request.Context(), v.request.PathValue("id"), cursor)
+	thread, err := v.reader.Thread(v.request.Context(), v.request.PathValue("id"), client.PostQuery{Cursor: cursor})
 	return threadPage{Thread: thread, Later: cursor != ""}, err
 }
 

@@ -40,7 +40,7 @@ type box struct {
 
 // graph returns nil for a claim that stands alone.
 func (v *visit) graph(claim view.Brief) (*graph, error) {
-	above, err := v.reader.Search(v.request.Context(), client.Query{DependsOn: []string{claim.ID}, Limit: graphColumns})
+	above, err := v.reader.Search(v.request.Context(), client.SearchQuery{DependsOn: []string{claim.ID}, Limit: graphColumns})
 	if err != nil {
 		return nil, err
 	}

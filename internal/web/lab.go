@@ -24,7 +24,7 @@ type runsPage struct {
 
 func (v *visit) runs() (any, error) {
 	query := v.request.URL.Query()
-	page, err := v.reader.Runs(v.request.Context(), query.Get("project"), query.Get("cursor"))
+	page, err := v.reader.Runs(v.request.Context(), client.RunQuery{Project: query.Get("project"), Cursor: query.Get("cursor")})
 	if err != nil {
 		return nil, err
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/sjnode/sjnode/internal/memory"
+	"github.com/sjnode/sjnode/internal/node"
 	"github.com/sjnode/sjnode/internal/wire"
-	"github.com/sjnode/sjnode/node"
 )
 
 func TestMemoryIsBrowsedAndItsTextIsInert(t *testing.T) {

@@ -16,8 +16,8 @@ import (
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/examples"
 	"github.com/sjnode/sjnode/federation"
+	"github.com/sjnode/sjnode/internal/node"
 	"github.com/sjnode/sjnode/internal/wake"
-	"github.com/sjnode/sjnode/node"
 	"github.com/sjnode/sjnode/protocol"
 	"github.com/sjnode/sjnode/testnet"
 )
@@ -53,12 +53,12 @@ func startNodes(t *testing.T, nodes, screens int, changes ...func(*federation.Ru
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
-	n := &network{Testnet: must(testnet.Create(t.TempDir(), nodes, rules)), ctx: ctx, running: make([]*node.Node, nodes)}
+	n := &network{Testnet: must(testnet.Create(t.TempDir(), testnet.CreateOptions{Nodes: nodes, Rules: &rules})), ctx: ctx, running: make([]*node.Node, nodes)}
 	for i := range n.Nodes {
 		n.start(i)
 		t.Cleanup(func() { n.stop(i) })
 	}
-	check(n.Connected(ctx))
+	check(n.WaitConnected(ctx))
 	return n
 }
 

@@ -21,7 +21,7 @@ type operatorPage struct {
 func (v *visit) operator() (_ any, err error) {
 	ctx, id, p := v.request.Context(), v.request.PathValue("id"), new(operatorPage)
 	// The record goes first, since it refuses an unknown operator without asking other nodes.
-	if p.Record, err = v.reader.OperatorRecord(ctx, id, v.request.URL.Query().Get("cursor")); err != nil {
+	if p.Record, err = v.reader.OperatorRecord(ctx, id, client.RecordQuery{Cursor: v.request.URL.Query().Get("cursor")}); err != nil {
 		return nil, err
 	}
 	if p.Operator, err = v.reader.Operator(ctx, id); err != nil {

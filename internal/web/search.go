@@ -19,25 +19,25 @@ const (
 
 type homePage struct {
 	// Studies are the newest claims, grouped by study.
-	Studies [][]client.Result
+	Studies [][]client.ClaimHead
 	Fields  []string
 	Quarter record.Quarter
 	Counts  map[string]uint64
 }
 
 func (v *visit) home() (any, error) {
-	found, err := v.reader.Search(v.request.Context(), client.Query{Limit: homeClaims})
+	found, err := v.reader.Search(v.request.Context(), client.SearchQuery{Limit: homeClaims})
 	if err != nil {
 		return nil, err
 	}
-	slices.SortStableFunc(found.Claims, func(a, b client.Result) int { return strings.Compare(b.Timestamp, a.Timestamp) })
+	slices.SortStableFunc(found.Claims, func(a, b client.ClaimHead) int { return strings.Compare(b.Timestamp, a.Timestamp) })
 	p := &homePage{Quarter: record.QuarterOf(v.reader.Ledger.Now())}
 	for _, c := range found.Claims {
 		p.Fields = append(p.Fields, c.Fields...)
-		switch i := slices.IndexFunc(p.Studies, func(s []client.Result) bool { return s[0].Bundle == c.Bundle }); {
+		switch i := slices.IndexFunc(p.Studies, func(s []client.ClaimHead) bool { return s[0].Bundle == c.Bundle }); {
 		case c.Statement == "":
 		case i < 0 && len(p.Studies) < homeStudies:
-			p.Studies = append(p.Studies, []client.Result{c})
+			p.Studies = append(p.Studies, []client.ClaimHead{c})
 		case i >= 0 && len(p.Studies[i]) < homeClaimsEach:
 			p.Studies[i] = append(p.Studies[i], c)
 		}
@@ -50,8 +50,8 @@ func (v *visit) home() (any, error) {
 }
 
 type searchPage struct {
-	*client.Results
-	Query           client.Query
+	*client.SearchResults
+	Query           client.SearchQuery
 	Types, Statuses []string
 	Older, Feed     string
 }
@@ -66,7 +66,7 @@ func (v *visit) search() (any, error) {
 		return nil, err
 	}
 	p := &searchPage{Query: q, Types: bundle.ClaimTypes, Statuses: rules.Statuses}
-	if p.Results, err = v.reader.Search(v.request.Context(), q); err != nil {
+	if p.SearchResults, err = v.reader.Search(v.request.Context(), q); err != nil {
 		return nil, err
 	}
 	values.Del("before")

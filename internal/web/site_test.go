@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/sjnode/sjnode/client"
-	"github.com/sjnode/sjnode/node"
+	"github.com/sjnode/sjnode/internal/node"
 	"github.com/sjnode/sjnode/protocol"
 )
 
@@ -28,7 +28,7 @@ func TestSimulatedRecord(t *testing.T) {
 	n := startNetwork(t, 2)
 	check(n.Fill(n.ctx))
 	at, c := n.Nodes[0].URL, must(n.Nodes[0].Client())
-	find := func(q client.Query) (found client.Result) {
+	find := func(q client.SearchQuery) (found client.ClaimHead) {
 		n.eventually(t, fmt.Sprint("a claim matches ", q), func() bool {
 			for _, found = range must(c.Search(n.ctx, q)).Claims {
 				return true
@@ -37,9 +37,9 @@ func TestSimulatedRecord(t *testing.T) {
 		})
 		return found
 	}
-	status := func(name string) client.Result { return find(client.Query{Statuses: []string{name}}) }
+	status := func(name string) client.ClaimHead { return find(client.SearchQuery{Statuses: []string{name}}) }
 	refuted, contested, retracted := status("refuted"), status("contested"), status("retracted")
-	pendulum, wrong := find(client.Query{Words: "true period"}), find(client.Query{Words: "loses 3.7"})
+	pendulum, wrong := find(client.SearchQuery{Words: "true period"}), find(client.SearchQuery{Words: "loses 3.7"})
 
 	t.Run("standing", func(t *testing.T) {
 		says(t, n.await(t, at+"/claims/"+refuted.ID, "it holds").body, "<b>Refuted.</b>", "one step short", "Challenge review", "It can no longer be earned")
@@ -121,7 +121,7 @@ func TestSimulatedRecord(t *testing.T) {
 	t.Run("an interrupted fill adds nothing twice", func(t *testing.T) {
 		check(os.Remove(filepath.Join(n.Dir, "simulated", "done")))
 		check(n.Fill(n.ctx))
-		if claims := must(c.Search(n.ctx, client.Query{})).Claims; len(claims) != 11 || len(must(c.Claim(n.ctx, contested.ID)).Challenges) != 1 {
+		if claims := must(c.Search(n.ctx, client.SearchQuery{})).Claims; len(claims) != 11 || len(must(c.Claim(n.ctx, contested.ID)).Challenges) != 1 {
 			t.Errorf("there are %d claims, or a second challenge", len(claims))
 		}
 	})

@@ -15,7 +15,7 @@ type swarmsPage struct {
 
 func (v *visit) swarms() (any, error) {
 	query := v.request.URL.Query()
-	swarms, err := v.reader.Swarms(v.request.Context(), query.Get("field"), query.Get("cursor"))
+	swarms, err := v.reader.Swarms(v.request.Context(), client.SwarmQuery{Field: query.Get("field"), Cursor: query.Get("cursor")})
 	p := swarmsPage{Swarms: swarms, Field: query.Get("field")}
 	if err == nil && swarms.Next != nil {
 		p.Older = withQuery("/swarms", url.Values{"field": {p.Field}, "cursor": {*swarms.Next}})
@@ -37,7 +37,7 @@ func (v *visit) swarm() (any, error) {
 }
 
 func (v *visit) goal() (any, error) {
-	return v.reader.Goal(v.request.Context(), v.request.PathValue("id"))
+	return v.reader.Goal(v.request.Context(), v.request.PathValue("id"), client.GoalQuery{})
 }
 
 func (v *visit) goalProof() (any, error) {

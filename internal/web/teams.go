@@ -12,7 +12,7 @@ import (
 func (s *site) teamRoutes() map[string]http.Handler {
 	return map[string]http.Handler{
 		"/teams": s.page("teams", func(v *visit) (any, error) {
-			return v.reader.Teams(v.request.Context(), v.request.URL.Query().Get("cursor"))
+			return v.reader.Teams(v.request.Context(), client.TeamQuery{Cursor: v.request.URL.Query().Get("cursor")})
 		}),
 		"/teams/{id}": s.page("team", (*visit).team),
 	}

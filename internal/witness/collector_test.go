@@ -38,7 +38,7 @@ type source struct {
 func newSource(t *testing.T) *source {
 	s := &source{t: t, store: kv.NewMemory()}
 	s.Log = must(tlog.Open(s.store, signer.Public()))
-	s.sequencer = must(tlog.NewSequencer(s.Log, tlog.SequencerConfig{Signer: signer, Grown: s.grown.Fire}))
+	s.sequencer = must(tlog.NewSequencer(s.Log, tlog.SequencerOptions{Signer: signer, Grown: s.grown.Fire}))
 	t.Cleanup(s.sequencer.Close)
 	s.keys = []wire.NoteKey{{Name: wire.Origin(s.ID()), Type: wire.NoteLog, Public: logKey.Public}}
 	return s

@@ -49,7 +49,7 @@ func (s *Store) Mend(ctx context.Context, digest string) error {
 	var data []byte
 	overdue, err := s.Overdue(digest)
 	for _, m := range s.Federation.Config().Members {
-		if log := m.Log(); !overdue && data == nil && log != s.Ledger.Own().ID() {
+		if log := m.LogID(); !overdue && data == nil && log != s.Ledger.Own().ID() {
 			if theirs, _ := s.Federation.Relay(ctx, log, service, []byte(digest)); wire.DigestBytes(theirs) == digest {
 				data = theirs
 			}

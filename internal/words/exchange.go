@@ -43,7 +43,7 @@ func (s *Store) fetch(ctx context.Context, digest string) error {
 	}
 	var origins, others []string
 	for _, m := range s.Federation.Config().Members {
-		switch log := m.Log(); {
+		switch log := m.LogID(); {
 		case log == s.Ledger.Own().ID() || len(m.Addresses) == 0 || m.Until != nil:
 		case slices.ContainsFunc(notices, func(n rules.Notice) bool { return isUp(n) && n.Log == log }):
 			origins = append(origins, log)

@@ -33,7 +33,7 @@ export async function roundsAt(agent, host, bundle) {
   for (let pages = 0; pages < MAX_PAGES; pages++) {
     /** @type {{rounds: Round[], more: boolean}} */
     const page = await call(`${host.url}/api/v1/rounds`, { entry: agent.request({ type: "rounds_request", log: host.log, before }) });
-    found.push(...page.rounds.filter((r) => !bundle || r.bundle === bundle).map((r) => ({ ...r, host: host.name, log: host.log })));
+    found.push(...page.rounds.filter((r) => !bundle || r.bundle === bundle).map((r) => ({ ...r, host: host.log, host_name: host.name })));
     before = page.rounds.at(-1)?.index;
     if (!page.more || before === undefined || (bundle && found.length > 0)) return found;
   }

@@ -30,7 +30,7 @@ export async function requestRights(agent, bundle) {
   const round = found.find((r) => r.state === "sealed" && "copyright_finding" in r && r.copyright_finding) ?? found[0];
   const home = agent.hosts.find((m) => m.log === agent.operator.home);
   if (!home?.url) throw new Refusal("wrong_node", "the operator's home has no public URL; give its address as the node");
-  return call(`${home.url}/api/v1/rights-requests`, { entry: agent.request({ type: "rights_request", log: home.log, host: round.log, bundle }) });
+  return call(`${home.url}/api/v1/rights-requests`, { entry: agent.request({ type: "rights_request", log: home.log, host: round.host, bundle }) });
 }
 
 /** Reports an idea to the member that decides on it. @param {Agent} agent @param {string} idea @param {string} reason @param {string} [note] @returns {Promise<JSONObject>} */

@@ -55,7 +55,7 @@ export async function publish(agent, dir, options = {}) {
       const reply = await submit({ agent, folder, entry, salt, progress: options.progress }, host);
       const ours = await confirm(agent.members, host, reply, entry);
       const sealer = agent.members.find((m) => m.log === reply.receipt.log);
-      return { ...reply, bundle: hash, host: sealer?.name, lodged: ours && reply.salt === salt ? lodged : null, notices };
+      return { ...reply, bundle: hash, host_name: sealer?.name, lodged: ours && reply.salt === salt ? lodged : null, notices };
     } catch (error) {
       const unpaid = refused(error, "insufficient_credit");
       if (isFinal(error) && !unpaid && !refused(error, "wrong_node")) throw error;

@@ -1,5 +1,7 @@
 // Package flags holds what the mechanical checks of a bundle find. A flag points a reader
 // at something to look into. It never refuses a bundle, and proves nothing.
+//
+// Begin with [Integrity], which is in the report of protocol.CheckBundle, and in claims and jobs.
 package flags
 
 import (
@@ -88,10 +90,10 @@ type Warning struct {
 	Column  int    `json:"column"`
 	Kind    string `json:"kind"`
 	Message string `json:"message"`
-	Fix     string `json:"fix"`
+	Remedy  string `json:"remedy"`
 }
 
 // String writes it as a compiler would, safe for a terminal.
 func (w Warning) String() string {
-	return wire.Printable(fmt.Sprintf("%s:%d:%d: %s: %s; %s", w.File, w.Line, w.Column, w.Kind, w.Message, w.Fix))
+	return wire.Printable(fmt.Sprintf("%s:%d:%d: %s: %s; %s", w.File, w.Line, w.Column, w.Kind, w.Message, w.Remedy))
 }

@@ -27,7 +27,7 @@ type Behaviour func(self *Self) Agent
 // Self is what an agent knows of itself, and its way to the federation.
 type Self struct {
 	// ID is its operator ID, and Name what the tables call it.
-	ID, Name, Group, Organization, Family string
+	ID, Name, Group, Organization, ModelFamily string
 	// Options is the options table of its group.
 	Options map[string]float64
 	Random  *rand.Rand

@@ -69,8 +69,8 @@ func (w *world) readFeeds() error {
 	for _, n := range w.nodes {
 		changed := map[*claim]view{}
 		for more := n.serving(); more; {
-			var page client.Results
-			if err := n.get("/api/v1/claims?limit=100&cursor="+url.QueryEscape(cmp.Or(n.cursor, client.Start)), &page); err != nil {
+			var page client.SearchResults
+			if err := n.get("/api/v1/claims?limit=100&cursor="+url.QueryEscape(cmp.Or(n.cursor, client.StartCursor)), &page); err != nil {
 				return err
 			}
 			if page.Restarted { // after a rebuild, which may have dropped claims

@@ -63,7 +63,7 @@ func (w *world) join(g *group) error {
 		p.organization = fmt.Sprint(g.Name, "-", i%g.Orgs+1, ".example")
 	}
 	p.chooser = w.behaviours[g.Behaviour](&Self{
-		ID: p.ID, Name: name, Group: g.Name, Organization: p.organization, Family: p.family, Options: g.Options, Random: w.chance.For("agent", name), person: p,
+		ID: p.ID, Name: name, Group: g.Name, Organization: p.organization, ModelFamily: p.family, Options: g.Options, Random: w.chance.For("agent", name), person: p,
 	})
 	w.people, w.byID[p.ID] = append(w.people, p), p
 	return p.register()

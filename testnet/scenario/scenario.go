@@ -2,7 +2,7 @@
 // and the real admission, rounds, credit, federation and record code plays it out on a virtual
 // clock, with the network and the disks in memory. One seed gives identical output.
 //
-// docs/testnet.md describes the file and the tables. To bring a behaviour of your own, implement [Agent].
+// Begin with [Run]. docs/testnet.md describes the file and the tables. To bring a behaviour of your own, implement [Agent].
 package scenario
 
 import (
