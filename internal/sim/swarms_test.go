@@ -390,6 +390,7 @@ func TestAReviewedClaimSettlesTheSwarmOfAnIdea(t *testing.T) {
 		}
 		h.books()
 		h.page(h.b, "/swarms/"+root.ID, "In prose", "A part", "Backers", "100.0%")
+		h.page(h.b, "/goals/"+root.ID, "Settled by", "It is answered.")
 		h.checkAudit(h.c, h.c.Ledger.Verifier())
 		h.checkRebuild(h.c, h.agree([]string{pathOf(root)}))
 	})
