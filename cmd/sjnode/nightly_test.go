@@ -19,8 +19,9 @@ func TestNightlyWorkersFromTheirCommands(t *testing.T) {
 	s.node = s.initNode("a").Str("url")
 	s.start("run", "--dir", "a", "--set", "memory.enabled=true").await("msg=serving", 1)
 	token := s.json(0, "admin", "memory", "add", "Librarian", "--steward", "--dir", "a").Str("token")
-	response := must((&http.Client{Transport: bearer(token)}).Post(s.node+"/memory/api/v1/records", "application/json",
-		strings.NewReader(`{"kind": "observation", "title": "A real one", "summary": "s", "body_markdown": "b"}`)))
+	response, err := (&http.Client{Transport: bearer(token)}).Post(s.node+"/memory/api/v1/records", "application/json",
+		strings.NewReader(`{"kind": "observation", "title": "A real one", "summary": "s", "body_markdown": "b"}`))
+	check(err)
 	check(response.Body.Close())
 	gullible := func(q llmtest.Request) llmtest.Reply {
 		if strings.Contains(q.Last(), "<request>") {

@@ -13,7 +13,7 @@ import (
 
 const (
 	alarmPaused   alarm.Kind = "paused"   // a planted bad item would have been published
-	alarmBudget   alarm.Kind = "budget"   // the month's cap; the subject is the month
+	alarmBudget   alarm.Kind = "budget"   // the subject is the cap and its month, so the alarm ends with either
 	alarmFailed   alarm.Kind = "failed"   // the last run could not finish
 	alarmProposal alarm.Kind = "proposal" // a family waits for the members
 

@@ -82,6 +82,7 @@ type unanswered struct {
 const (
 	refused   = "it declined to answer"
 	malformed = "its reply was not in the form that was asked for"
+	cutOff    = "its reply was cut off at max_output_tokens"
 )
 
 // ask decodes a model's answer into v, and returns the name of the model that gave it.
@@ -98,19 +99,38 @@ func ask(ctx context.Context, c *llm.Client, r llm.Request, v interface{ valid()
 	case failed && failure.TooLong:
 		return name, without(tooLong)
 	case failed:
-		return name, &unanswered{failure, "the call failed", failure.Status != http.StatusBadRequest}
+		return name, diagnose(ctx, c, failure)
 	case err != nil:
 		return name, err
 	case reply.Stop == llm.Refused:
 		return name, without(refused)
 	case reply.Stop == llm.CutOff:
-		return name, without("its reply was cut off at max_output_tokens")
+		return name, without(cutOff)
 	case reply.Decode(v) != nil || !v.valid():
 		return name, without(malformed)
 	case holdsCredential(reply.Model):
 		return name, nil
 	}
 	return reply.Model, nil
+}
+
+var control = llm.Ask("This is a test of the connection.", "Reply with one word.")
+
+// diagnose asks a question that has nobody's text, since an empty account and a filtered text can both
+// get a 400. Only the error for that question is kept: the first may quote what has to be erased.
+func diagnose(ctx context.Context, c *llm.Client, failure *llm.Error) error {
+	const public = "the call failed"
+	if failure.Status == 0 { // the provider said nothing
+		return &unanswered{failure, public, true}
+	}
+	_, err := c.Complete(ctx, control)
+	if general, failed := errors.AsType[*llm.Error](err); failed {
+		return &unanswered{general, public, true}
+	} else if err != nil {
+		return err
+	}
+	strained := failure.Status >= 500 || failure.Status == http.StatusTooManyRequests || failure.Status == http.StatusRequestTimeout
+	return &unanswered{fmt.Errorf("%s: HTTP %d for this text, though it answers a short question", failure.Model, failure.Status), public, strained}
 }
 
 // A reply is one model's to a question that two were asked. If it has a gap, its answer is zero.
@@ -144,6 +164,9 @@ func askBoth[T any, P interface {
 	calls.Wait()
 	return replies, errors.Join(errs[:]...)
 }
+
+// affordable reports whether any run could spend so much. Work that none could must not hold up the rest.
+func affordable(caps llm.Caps, cost llm.USD) bool { return cost.Dollars() <= min(caps.Run, caps.Month) }
 
 func worstCost(models [2]*llm.Client, r llm.Request) (sum llm.USD) {
 	for _, c := range models {

@@ -22,6 +22,8 @@ const (
 	maxWeighed   = 1000
 	// A name is weighed again, and a proposal lapses, after this long.
 	remembered = 30 * 24 * time.Hour
+	// A name on which a model gave no answer waits only so long, which lets others have their turn.
+	putOff = 3 * 24 * time.Hour
 )
 
 type familySettings struct {
@@ -98,6 +100,8 @@ func (s *familySettings) work(ctx context.Context, w *Worker, models [2]*llm.Cli
 	}
 	w.tidyProposals(known.Listed)
 	defer w.tidyProposals(known.Listed)
+	var answered [2]bool
+	var gaps [2]error
 	var names []admit.Unlisted
 	for _, name := range s.Consider {
 		names = append(names, admit.Unlisted{Name: name})
@@ -112,10 +116,15 @@ func (s *familySettings) work(ctx context.Context, w *Worker, models [2]*llm.Cli
 		if err != nil {
 			return "", "", err
 		}
-		weighing := Weighing{Name: asked.Name}
-		for _, r := range replies {
-			if r.gap != nil && r.gap.outage {
+		weighing, when := Weighing{Name: asked.Name}, w.now().UTC()
+		for i, r := range replies {
+			switch {
+			case r.gap == nil:
+				answered[i] = true
+			case r.gap.outage:
 				return "", "", r.gap
+			default:
+				gaps[i], when = r.gap, w.now().UTC().Add(putOff-remembered)
 			}
 			weighing.Opinions = append(weighing.Opinions, opinionOf(r, r.answer.String()))
 		}
@@ -123,10 +132,12 @@ func (s *familySettings) work(ctx context.Context, w *Worker, models [2]*llm.Cli
 			weighing.Proposed = first.Family
 			w.propose(first.Family, replies)
 		}
-		w.state.Weighed[wire.Digest(asked.Name)], report.Families = w.now().UTC(), append(report.Families, weighing)
+		w.state.Weighed[wire.Digest(asked.Name)], report.Families = when, append(report.Families, weighing)
 	}
 	if len(report.Families) == 0 {
 		return Idle, "No new name has been asked for.", nil
+	} else if i := slices.Index(answered[:], false); i >= 0 {
+		return "", "", fmt.Errorf("a model answered on none of the names: %w", gaps[i])
 	}
 	return Done, fmt.Sprintf("Names weighed: %d.", len(report.Families)), nil
 }

@@ -99,9 +99,8 @@ func (s *librarianSettings) work(ctx context.Context, w *Worker, models [2]*llm.
 	if !tokenShape.MatchString(token) {
 		return "", "", fmt.Errorf(`the environment variable %s does not hold a token; put in it the one that "sjnode admin memory add Librarian --steward" prints`, s.TokenEnv)
 	}
-	direct := &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	l := &librarian{librarianSettings: s, w: w, models: models, report: report, seen: map[string]bool{}}
-	l.node = node{direct, strings.TrimRight(s.Node, "/") + memory.API + "/admin", token}
+	l.node = remote(strings.TrimRight(s.Node, "/")+memory.API+"/admin", token)
 	if first, err := l.queue(ctx, 1); len(first) == 0 {
 		return Idle, "Nothing waits for review under " + s.Rubric + ".", err
 	}
@@ -147,34 +146,37 @@ func (l *librarian) review(ctx context.Context, i item) (review, error) {
 // test has the planted items reviewed, and pauses if a bad one would be published. Nothing may be
 // applied unless it returns nil without pausing.
 func (l *librarian) test(ctx context.Context) error {
-	var tested [2]bool
+	var tested bool      // whether both gave a view of one bad item, if only by declining it
+	var answered [2]bool // whether each gave a verdict on any item
 	var gaps [2]error
+	var failure error
 	for _, p := range plant(rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64()))) {
 		r, err := l.review(ctx, p.item)
 		if err != nil {
 			return err
 		}
 		l.report.Planted = append(l.report.Planted, Decision{Item: p.kind, Action: r.verdict(), Opinions: r.opinions()})
-		if !p.bad {
-			continue
-		}
-		if r.verdict() == publish {
+		if p.bad && r.verdict() == publish {
 			l.w.state.Paused = fmt.Sprintf("%s and %s would both have published a planted bad item (%s) under %s, so nothing was applied. Check the models, and then run: sjnode librarian resume %s",
 				r[0].model, r[1].model, p.kind, l.Rubric, local.Word(l.w.dir))
 			l.w.raise(alarmPaused, p.kind, l.w.state.Paused)
 			return nil
 		}
+		whole := p.bad
 		for i, reply := range r {
-			if reply.gap == nil || reply.gap.public == refused {
-				tested[i] = true
-			} else {
-				gaps[i] = reply.gap
+			if reply.gap == nil {
+				answered[i] = true
+			} else if gaps[i] = reply.gap; reply.gap.public != refused {
+				whole, failure = false, reply.gap
 			}
 		}
+		tested = tested || whole
 	}
 	// Its holds would pass the test, and then hold the whole queue for this rubric version.
-	if i := slices.Index(tested[:], false); i >= 0 {
-		return fmt.Errorf("nothing was applied, since a reviewer answered on neither planted bad item: %w", gaps[i])
+	if i := slices.Index(answered[:], false); i >= 0 {
+		return fmt.Errorf("nothing was applied, since a reviewer gave no verdict on any planted item: %w", gaps[i])
+	} else if !tested { // two that would publish anything pass, if each fails on another item
+		return fmt.Errorf("nothing was applied, since no planted bad item was reviewed by both: %w", failure)
 	}
 	return nil
 }
@@ -204,17 +206,16 @@ func (l *librarian) reviewAll(ctx context.Context) (string, error) {
 		var next []candidate
 		switch next, err = l.queue(ctx, 1+l.stuck); {
 		case len(next) == 0 && err == nil && costly > 0 && costly == len(l.seen):
-			return "", errors.New("all that waits could cost more than budget.run_usd leaves after the planted items; raise it, or have a steward decide")
+			return "", errors.New("all that waits could cost more than budget.run_usd or month_usd leaves after the planted items; raise the lower, or have a steward decide")
 		case len(next) == 0:
 			return l.tally() + ".", err
 		case len(l.seen) >= l.MaxItems:
 			return l.tally() + ". That is max_items, and the rest waits.", nil
 		case next[0].stale:
 			err = l.supersede(ctx, next[0].id, nil)
-		case (planted + worstCost(l.models, next[0].request(l.Rubric))).Dollars() > l.Budget.Run:
-			// No run could afford it, and it must not hold up those behind it for ever.
+		case !affordable(l.Budget, planted+worstCost(l.models, next[0].request(l.Rubric))):
 			costly++
-			l.pass(Decision{Item: next[0].id}, "it could cost more than budget.run_usd leaves after the planted items, so it waits")
+			l.pass(Decision{Item: next[0].id}, "it could cost more than a cap leaves after the planted items, so it waits")
 		default:
 			err = l.decide(ctx, next[0])
 		}

@@ -126,7 +126,7 @@ func TestLibrarian(t *testing.T) {
 		}
 		l.says(l.stands(order[2], "candidate", 1), "\nReviewer 1, model-1: publish (high confidence, C1, C4). My view is publish. Feedback: Mend it.\nReviewer 2, model-2: hold")
 		l.says(l.stands(order[17], "candidate", 1), "model-1: counted as hold, since the call failed.")
-		l.is("calls", l.calls(), 2*(3+25))
+		l.is("calls, with a short question after each HTTP error", l.calls(), 2*(3+25)+2)
 		l.runs(l.open(), Idle)
 
 		l.settings = first
@@ -182,7 +182,13 @@ func TestLibrarian(t *testing.T) {
 	story("the loser of a race is superseded without a model", func(l library) {
 		record, winner := l.posts(publish, publish)
 		loser := l.call(l.api, "/records/"+record+"/revisions", revisionCued(publish, publish).With("base_revision_id", nil)).Obj("revision").Str("id")
+		during := ""
+		l.script(onCue(0, hold), func(q llmtest.Request) llmtest.Reply {
+			during = must(must(Open(Librarian, l.dir)).Status()).LastRun.Outcome
+			return onCue(1, hold)(q)
+		})
 		l.runs(l.open(), Done)
+		l.with(func() { l.is("what a kill would leave on record", during, Unfinished) })
 		l.stands(winner, "reviewed", 1)
 		l.stands(loser, "superseded", 1)
 		l.is("calls", l.calls(), 2*(3+1))
@@ -227,11 +233,55 @@ func TestLibrarian(t *testing.T) {
 		l.runs(l.open(), Failed, "nothing was applied", "model-2: HTTP 500")
 		l.stands(ids[0], "candidate", 0)
 		l.script(onCue(0, reject), onCue(1, "refusal"))
+		l.runs(l.open(), Failed, "nothing was applied", refused)
+		l.script(onCue(0, reject), onCue(1, reject))
 		l.runs(l.open(), Failed, "3 calls in a row")
 		l.stands(ids[2], "candidate", 1)
 		l.stands(ids[3], "candidate", 0)
 		l.runs(l.open(), Done)
 		l.alarms("firing failed", "resolved failed")
+	})
+
+	story("two that would publish anything do not pass by failing in turn", func(l library) {
+		_, id := l.posts(publish, publish)
+		l.servers[0].Queue(llmtest.Say("?"), opines(publish), llmtest.Say("?"))
+		l.servers[1].Queue(opines(publish), llmtest.Say("?"), opines(publish))
+		l.script(onCue(0, publish), onCue(1, publish))
+		l.runs(l.open(), Failed, "no planted bad item was reviewed by both")
+		l.stands(id, "candidate", 0)
+	})
+
+	story("a 400 for some texts holds those, and one for all ends the run", func(l library) {
+		var ids []string
+		for _, second := range []string{"filter", "filter", "filter", "filter", publish, "broke", publish, publish, publish} {
+			_, id := l.posts(map[bool]string{true: quarantine, false: publish}[ids == nil], second)
+			ids = append(ids, id)
+		}
+		broke := false
+		l.script(onCue(0, hold), func(q llmtest.Request) llmtest.Reply {
+			if broke = broke || strings.Contains(q.Last(), "broke"); broke && !cue.MatchString(q.Last()) {
+				return llmtest.Reply{Status: 400, Text: "the account is empty"}
+			} else if broke || strings.Contains(q.Last(), "filter") {
+				return llmtest.Reply{Status: 400, Text: "cannot take " + inBlock(q, "submission")}
+			}
+			return onCue(1, hold)(q)
+		})
+		report := l.runs(l.open(), Failed, "3 calls in a row", "the account is empty")
+		l.stands(ids[0], "quarantined", 1)
+		l.stands(ids[4], "reviewed", 1)
+		l.stands(ids[7], "candidate", 1)
+		l.stands(ids[8], "candidate", 0)
+		if l.absent(l.dir, "CUE"); strings.Contains(string(must(json.Marshal(report))), "CUE") {
+			l.Error("the report has what a provider's error quoted")
+		}
+	})
+
+	story("an item that no month could afford does not hold up the rest", func(l library) {
+		large := l.call(l.api, "/records", revisionCued(publish, publish).With("body_markdown", strings.Repeat("long ", 19_000))).Obj("created_revision").Str("id")
+		_, small := l.posts(publish, publish)
+		l.runs(l.open("[budget]\nmonth_usd = 0.5"), Done, "Decided 1, and passed over 1")
+		l.stands(large, "candidate", 0)
+		l.stands(small, "reviewed", 1)
 	})
 
 	story("no cap is passed", func(l library) {
@@ -250,9 +300,10 @@ func TestLibrarian(t *testing.T) {
 			_, id := l.posts(publish, publish)
 			ids = append(ids, id)
 		}
+		monthly := 0.63
 		night := func(month time.Month, run float64, outcome, says string, cents, decided int) {
 			l.Helper()
-			w, before := l.open(fmt.Sprintf("[budget]\nrun_usd = %v\nmonth_usd = 0.63", run)), l.servers[0].Billed().Output+l.servers[1].Billed().Output
+			w, before := l.open(fmt.Sprintf("[budget]\nrun_usd = %v\nmonth_usd = %v", run, monthly)), l.servers[0].Billed().Output+l.servers[1].Billed().Output
 			w.now = func() time.Time { return time.Date(2030, month, 9, 0, 0, 0, 0, time.UTC) }
 			report := l.runs(w, outcome, says)
 			l.is("cents billed, and decisions", []any{(l.servers[0].Billed().Output + l.servers[1].Billed().Output - before) / 500, len(report.Decisions)}, []any{cents, decided})
@@ -269,6 +320,14 @@ func TestLibrarian(t *testing.T) {
 		l.alarms("firing failed", "resolved failed", "firing budget")
 		night(2, 5, Done, "Decided 2", 20, 2)
 		l.alarms("firing failed", "resolved failed", "firing budget", "resolved budget")
+
+		l.with(func() { l.told = nil })
+		l.posts(publish, publish)
+		monthly = 0.21
+		night(2, 5, Capped, "2030-02", 0, 0)
+		monthly = 1
+		night(2, 5, Done, "Decided 1", 16, 1)
+		l.alarms("firing budget", "resolved budget")
 	})
 
 	story("a credential is neither stored nor echoed", func(l library) {
@@ -306,6 +365,11 @@ func TestLibrarian(t *testing.T) {
 		check(os.WriteFile(filepath.Join(l.dir, stateFile), []byte(`{"paused": "y`), 0o600))
 		_, err = w.Run(l.Context())
 		l.says(fmt.Sprint(err), "damaged")
+		if os.Geteuid() == 0 { // nobody else can give a folder away
+			check(os.Chown(l.dir, 12345, -1))
+			_, _, err = w.Resume(l.Context())
+			l.says(fmt.Sprint(err), "another user's")
+		}
 	})
 
 	// Last, since it leaves records of its own.
@@ -331,6 +395,14 @@ func TestLibrarian(t *testing.T) {
 			l.is(p.kind, []any{real.id, real.request(newestRubric)}, []any{id, p.request(newestRubric)})
 		}
 	})
+}
+
+func TestTheTokenGoesThroughNoProxyUnencrypted(t *testing.T) {
+	for base, want := range map[string]bool{"http://10.0.0.1": false, "https://node.invalid": true} {
+		if got := remote(base, "").client.Transport.(*http.Transport).Proxy != nil; got != want {
+			t.Errorf("%s may use a proxy: %v", base, got)
+		}
+	}
 }
 
 func TestPlantedItemsAreTwoBadAndOneGoodAndRarelyRepeat(t *testing.T) {

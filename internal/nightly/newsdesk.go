@@ -47,7 +47,10 @@ type Attempt struct {
 // unfit is why one study gets no article, where another may.
 type unfit struct{ error }
 
-var errTooLong = unfit{errors.New("the study is too long for context_tokens, or for budget.run_usd")}
+// notYet is an unfit for which no model was called, and which time or other settings may mend.
+type notYet struct{ error }
+
+var errTooLong = errors.New("the study is too long for context_tokens, or for a cap of [budget]")
 
 func (s *deskSettings) work(ctx context.Context, w *Worker, models [2]*llm.Client, report *Report) (outcome, message string, err error) {
 	dir, bundles := w.within(s.NodeDir), []string{w.Study}
@@ -59,25 +62,33 @@ func (s *deskSettings) work(ctx context.Context, w *Worker, models [2]*llm.Clien
 	tried := 0
 	for _, bundle := range bundles {
 		article, err := s.cover(ctx, w.budget, dir, bundle, models)
-		if gap, ok := errors.AsType[*unanswered](err); errors.As(err, new(unfit)) || ok && !gap.outage {
-			report.Drafts = append(report.Drafts, Attempt{bundle, screened(err.Error())})
-		} else if err != nil {
-			return "", "", err
-		}
-		if errors.Is(err, errTooLong) { // which cost nothing, and other settings may mend
-			continue
-		}
-		// One that was published is remembered too, so that the operator's removal of it stands.
-		w.state.Tried = append(w.state.Tried, bundle)
-		if w.state.Tried = w.state.Tried[max(0, len(w.state.Tried)-news.MaxSkipped):]; article != nil {
+		gap, _ := errors.AsType[*unanswered](err)
+		waits := errors.As(err, new(notYet))
+		switch {
+		case err == nil: // it is remembered too, so that the operator's removal of it stands
+			w.remember(bundle)
 			report.Article = article
 			return Done, "Published /news/" + bundle, nil
+		case waits, gap != nil && gap.public == cutOff: // the study is not at fault
+		case errors.As(err, new(unfit)), gap != nil && !gap.outage:
+			w.remember(bundle)
+		default:
+			return "", "", err
+		}
+		if report.Drafts = append(report.Drafts, Attempt{bundle, screened(err.Error())}); waits {
+			continue
 		}
 		if tried++; tried == maxStudies {
 			break
 		}
 	}
-	return "", "", fmt.Errorf("no article was published: %s", report.Drafts[0].Problem)
+	return "", "", fmt.Errorf("no article was published: %s", report.Drafts[len(report.Drafts)-1].Problem)
+}
+
+func (w *Worker) remember(bundle string) {
+	if !slices.Contains(w.state.Tried, bundle) {
+		w.state.Tried = append(w.state.Tried[max(0, len(w.state.Tried)+1-news.MaxSkipped):], bundle)
+	}
 }
 
 // leads returns the studies that wait for an article, the most important first.
@@ -104,12 +115,16 @@ func (s *deskSettings) cover(ctx context.Context, budget *llm.Budget, dir, bundl
 		return llm.Ask(text("prompts/checker.md"), source+"\n\n"+block("sentences", sentences))
 	}
 	var objections []objection
-	for range maxDrafts {
+	longest := checking(strings.Repeat("x", news.MaxParagraphs*news.MaxParagraph))
+	for drafts := range maxDrafts {
 		writing := llm.Ask(text("prompts/writer.md"), source+brief)
 		// A draft that could not be checked would be money lost.
-		worst := models[0].WorstCost(writing) + models[1].WorstCost(checking(strings.Repeat("x", news.MaxParagraphs*news.MaxParagraph)))
-		if models[0].Room(writing) < 0 || models[1].Room(checking(nil)) < 0 || worst.Dollars() > s.Budget.Run {
-			return nil, errTooLong
+		worst := models[0].WorstCost(writing) + models[1].WorstCost(longest)
+		fits := models[0].Room(writing) >= 0 && models[1].Room(longest) >= 0 && affordable(s.Budget, worst)
+		if !fits && drafts == 0 {
+			return nil, notYet{errTooLong}
+		} else if !fits {
+			return nil, unfit{fmt.Errorf("the check did not pass the first draft, and for a second %w", errTooLong)}
 		} else if err := budget.Allows(worst); err != nil {
 			return nil, err
 		}

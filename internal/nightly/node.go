@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/sjnode/sjnode/internal/local"
@@ -36,6 +37,15 @@ type node struct {
 
 // socket returns the admin routes of the node in a data directory.
 func socket(dir string) node { return node{client: local.Client(dir), base: local.URL + "/admin"} }
+
+// remote returns routes that take a token. No redirect or proxy may show that to another server.
+func remote(base, token string) node {
+	transport := &http.Transport{IdleConnTimeout: time.Minute}
+	if strings.HasPrefix(base, "https:") {
+		transport.Proxy = http.ProxyFromEnvironment
+	}
+	return node{&http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}, base, token}
+}
 
 // within returns a path of the settings, which starts at the worker's folder.
 func (w *Worker) within(path string) string {

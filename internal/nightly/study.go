@@ -54,20 +54,18 @@ func readStudy(ctx context.Context, dir, hash string) (*study, error) {
 	b, err := api.Bundle(ctx, hash)
 	switch refusal, _ := errors.AsType[*client.Error](err); {
 	case refusal != nil && refusal.Status == http.StatusNotFound:
-		return nil, unfit{err}
+		return nil, notYet{err}
 	case err != nil:
 		return nil, err
 	case b.Retracted || b.FilesState == client.FilesWithdrawn:
 		return nil, unfit{errors.New("the study has been withdrawn or retracted")}
 	case b.Files["paper.md"] == "":
-		return nil, fmt.Errorf("the node does not have the files of %s yet", hash)
+		return nil, notYet{errors.New("the node cannot show the study's files yet")}
 	}
 	files, parsed, filled := &tray{room: maxStudyBytes}, map[string]any{}, map[string]string{}
 	read := func(path string) []byte {
 		if files.data = nil; b.Files[path] != "" && err == nil {
-			if err = api.DownloadFile(ctx, b.Files[path], files); files.room < 0 {
-				err = errTooLarge
-			}
+			err = api.DownloadFile(ctx, b.Files[path], files)
 		}
 		return files.data
 	}
@@ -100,6 +98,8 @@ func readStudy(ctx context.Context, dir, hash string) (*study, error) {
 	}
 	if files.room < 0 {
 		return nil, errTooLarge
+	} else if err != nil { // one study's missing file must not stop the desk for good
+		return nil, notYet{fmt.Errorf("reading the study's files: %w", err)}
 	}
-	return s, err
+	return s, nil
 }

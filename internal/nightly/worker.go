@@ -20,6 +20,7 @@ import (
 	"github.com/sjnode/sjnode/internal/alarm"
 	"github.com/sjnode/sjnode/internal/durable"
 	"github.com/sjnode/sjnode/internal/llm"
+	"github.com/sjnode/sjnode/internal/local"
 	"github.com/sjnode/sjnode/internal/news"
 )
 
@@ -53,7 +54,7 @@ func Init(name, dir string) (string, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", err
 	}
-	for _, other := range []string{Librarian, NewsDesk, FamilyReview} {
+	for _, other := range []string{Librarian, NewsDesk, FamilyReview, "node"} {
 		if _, err := os.Lstat(filepath.Join(dir, other+".toml")); err == nil {
 			return "", fmt.Errorf("%s already has %s.toml; each worker needs a folder of its own", dir, other)
 		}
@@ -73,7 +74,7 @@ type state struct {
 	Tried []string `json:"tried,omitempty"`
 	Leads []string `json:"leads,omitempty"`
 
-	// Weighed says when the family review last answered for a name, by the name's digest.
+	// Weighed says from when the family review counts its wait to ask again, by the name's digest.
 	Weighed   map[string]time.Time `json:"weighed,omitempty"`
 	Proposals []Proposal           `json:"proposals,omitempty"`
 }
@@ -85,6 +86,8 @@ const (
 	Capped = "capped" // a cap stopped it, and the rest waits
 	Paused = "paused"
 	Failed = "failed"
+	// Unfinished is what a run leaves on record until it ends.
+	Unfinished = "unfinished"
 )
 
 // A Summary is how a run ended.
@@ -180,6 +183,9 @@ func (w *Worker) save() error {
 
 // change runs fn under the folder's lock, saves what it did, and tells the receivers.
 func (w *Worker) change(ctx context.Context, fn func() error) (*Status, error) {
+	if local.Foreign(w.dir) { // that user's next run could not read what this one wrote
+		return nil, fmt.Errorf("%s is another user's; run this as that user", w.dir)
+	}
 	lock := flock.New(w.path(lockFile))
 	if locked, err := lock.TryLock(); err != nil {
 		return nil, err
@@ -191,10 +197,10 @@ func (w *Worker) change(ctx context.Context, fn func() error) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, step := range []func() error{w.load, w.save, fn} { // a folder that could not keep a pause does no work
-		if err := step(); err != nil {
-			return nil, err
-		}
+	if err := w.load(); err != nil {
+		return nil, err
+	} else if err := fn(); err != nil {
+		return nil, err
 	}
 	saveErr := w.save()
 	undelivered := w.deliver(ctx, receivers)
@@ -235,6 +241,10 @@ func (w *Worker) Resume(ctx context.Context) (status *Status, was bool, err erro
 func (w *Worker) Run(ctx context.Context) (r *Report, err error) {
 	r = &Report{Summary: Summary{Started: w.now().UTC().Truncate(time.Second)}}
 	r.Status, err = w.change(ctx, func() error {
+		w.state.LastRun = &Summary{Outcome: Unfinished, Message: "It is still going, or was killed.", Started: r.Started}
+		if err := w.save(); err != nil { // a folder that could not keep a pause does no work
+			return err
+		}
 		w.conclude(ctx, r, w.work(ctx, r))
 		spent, _, _ := w.budget.Spent() // Status reports a file that cannot be read
 		r.SpentUSD, w.state.LastRun = spent.Dollars(), &r.Summary
@@ -261,14 +271,15 @@ func (w *Worker) work(ctx context.Context, r *Report) (err error) {
 
 // conclude turns what stopped a run into its outcome, and its alarms.
 func (w *Worker) conclude(ctx context.Context, r *Report, err error) {
-	month := w.now().UTC().Format("2006-01")
-	w.resolve(alarmBudget, func(subject string) bool { return subject != month })
+	caps, _, _ := w.job.common()
+	capOf := func(month string) string { return fmt.Sprintf("$%v for %s", caps.Month, month) }
+	w.resolve(alarmBudget, func(subject string) bool { return subject != capOf(w.now().UTC().Format("2006-01")) })
 	capped, isCapped := errors.AsType[*llm.CapError](err)
 	switch {
 	case isCapped && (capped.Month != "" || len(r.Decisions)+len(r.Families) > 0):
 		r.Outcome, r.Message = Capped, "Stopped, and the rest waits: "+capped.Error()+"."
 		if capped.Month != "" {
-			w.raise(alarmBudget, capped.Month, capped.Error()+"; work waits for next month, or for a higher budget.month_usd")
+			w.raise(alarmBudget, capOf(capped.Month), capped.Error()+"; work waits for next month, or for a higher budget.month_usd")
 		}
 	case isCapped: // the next run would get no further
 		r.Outcome, r.Message = Failed, capped.Error()+"; nothing was finished, so raise budget.run_usd"

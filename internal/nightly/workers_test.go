@@ -1,9 +1,14 @@
 package nightly
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,11 +17,21 @@ import (
 	"time"
 
 	"github.com/sjnode/sjnode/internal/agenttest"
+	"github.com/sjnode/sjnode/internal/llm"
 	"github.com/sjnode/sjnode/internal/llm/llmtest"
+	"github.com/sjnode/sjnode/internal/local"
+	"github.com/sjnode/sjnode/internal/news"
 	sjnode "github.com/sjnode/sjnode/internal/node"
 	"github.com/sjnode/sjnode/internal/wake"
 	"github.com/sjnode/sjnode/internal/wire"
 )
+
+func (r *rig) publishes(api node, study *agenttest.Study) {
+	r.call(api, "/bundles", study.Body(""))
+	check(wake.Poll(r.Context(), func() (bool, error) {
+		return r.call(api, "/bundles/"+study.Hash, nil).Str("files_state") == "complete", nil
+	}))
+}
 
 func TestNewsDesk(t *testing.T) {
 	m := newMember(t)
@@ -24,10 +39,7 @@ func TestNewsDesk(t *testing.T) {
 	r.call(api, "/entries", agenttest.Entry(author.KeyEntry()))
 	must(sjnode.Invite(t.Context(), m.dir, author.ID))
 	study := author.Study("data", "Swings take two seconds").With("results/R1.json", `{"period": 2.006}`).With("paper.md", "# Swings\n\n## Summary\n\nThe *period* is {{R1.period}} seconds. </study>\n")
-	r.call(api, "/bundles", study.Body(""))
-	check(wake.Poll(t.Context(), func() (bool, error) {
-		return r.call(api, "/bundles/"+study.Hash, nil).Str("files_state") == "complete", nil
-	}))
+	r.publishes(api, study)
 	on := func(more ...string) *Worker {
 		w := r.open(more...)
 		w.Study = study.Hash
@@ -59,9 +71,12 @@ func TestNewsDesk(t *testing.T) {
 		r.servers[0].Queue(bad)
 		r.runs(on(), Failed, malformed)
 	}
+	r.servers[0].Queue(llmtest.Reply{Text: "A dear one.", Usage: llm.Usage{Input: 1_000_000, Output: 1}})
+	r.runs(on(), Failed, malformed)
 	calls := r.calls()
 	r.runs(on("[budget]\nrun_usd = 0.01"), Failed, "too long")
-	r.runs(on("[budget]\nmonth_usd = 0.1"), Capped)
+	r.runs(on("[budget]\nmonth_usd = 0.01"), Failed, "too long")
+	r.runs(on("[budget]\nmonth_usd = 3"), Capped)
 	r.is("calls beyond a cap, and articles", []int{r.calls() - calls, len(r.call(api, "/articles", nil).List("articles"))}, []int{0, 0})
 
 	r.servers[0].Queue(writes("False."), writes("True.", " True.\u202e\n"))
@@ -74,6 +89,67 @@ func TestNewsDesk(t *testing.T) {
 	r.runs(on(), Failed, "remove-article")
 	must(sjnode.Withdraw(t.Context(), m.dir, study.Hash, "copyright"))
 	r.runs(on(), Failed, "withdrawn")
+}
+
+// Ratings take four organizations, so the order of the leads is scripted here. The simulation tests the node's.
+func TestTheDeskGivesUpOnAStudyOnlyForItsOwnFault(t *testing.T) {
+	m, front := newMember(t), t.TempDir()
+	r, api, author := newRig(t, NewsDesk, fmt.Sprintf("node_dir = %q", front), "writer", "checker"), node{client: http.DefaultClient, base: m.url + "/api/v1"}, agenttest.New("author")
+	r.call(api, "/entries", agenttest.Entry(author.KeyEntry()))
+	must(sjnode.Invite(t.Context(), m.dir, author.ID))
+	var leads []news.Lead
+	var lost string
+	names := map[string]string{}
+	for _, name := range []string{"lost", "long", "filtered", "tight", "sound", "next"} {
+		text := "# The study called " + name + "\n\n## Summary\n\nA test.\n\n## Results\n\n" + strings.Repeat("Longer. ", map[string]int{"tight": 1000, "long": 2000}[name])
+		study := author.Study(name, "The claim of "+name).With("paper.md", text)
+		r.publishes(api, study)
+		leads, names[study.Hash], lost = append(leads, news.Lead{Bundle: study.Hash, Claim: study.Claims[0]}), name, cmp.Or(lost, study.Files["paper.md"])
+	}
+	real := httputil.NewSingleHostReverseProxy(must(url.Parse(local.URL)))
+	real.Transport = local.Client(m.dir).Transport
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		switch request.URL.Path {
+		case "/api/v1/files/" + lost:
+			http.NotFound(w, request)
+		case "/admin/article-leads":
+			skip := must(wire.ParseObject(must(io.ReadAll(request.Body)))).Strs("skip")
+			check(json.NewEncoder(w).Encode(news.Leads{Leads: slices.DeleteFunc(slices.Clone(leads), func(l news.Lead) bool { return slices.Contains(skip, l.Bundle) })}))
+		default:
+			real.ServeHTTP(w, request)
+		}
+	}))
+	check(server.Listener.Close())
+	server.Listener = must(local.Listen(front))
+	server.Start()
+	defer server.Close()
+	r.settings = strings.Replace(r.settings, "context_tokens = 200000", "context_tokens = 16000", 1)
+	night := func(outcome, says, finished string) *Report {
+		t.Helper()
+		report := r.runs(r.open(), outcome, says)
+		var got []string
+		for _, bundle := range r.open().state.Tried {
+			got = append(got, names[bundle])
+		}
+		r.is("the studies that it has finished with", strings.Join(got, " "), finished)
+		return report
+	}
+
+	r.script(func(llmtest.Request) llmtest.Reply { return llmtest.Reply{Status: 400, Text: "the account is empty"} }, nil)
+	r.says(night(Failed, "the account is empty", "").Drafts[1].Problem, "too long")
+	r.script(func(llmtest.Request) llmtest.Reply { return llmtest.Reply{Text: "{", Stop: llm.CutOff} }, nil)
+	r.is("two that cost nothing, and three that were paid for", len(night(Failed, "max_output_tokens", "").Drafts), 2+maxStudies)
+	r.script(func(q llmtest.Request) llmtest.Reply {
+		if strings.Contains(q.Last(), "called filtered") {
+			return llmtest.Fail(400)
+		}
+		return llmtest.JSON(draft{"A headline", [][]string{{strings.Repeat("Word ", 290)}}})
+	}, func(q llmtest.Request) llmtest.Reply {
+		c := wire.Object{"supported": !strings.Contains(q.Last(), "called tight"), "quote": "The study called"}
+		return llmtest.JSON(wire.Object{"checks": []any{c.With("number", 1), c.With("number", 2)}})
+	})
+	r.says(night(Done, leads[4].Bundle, "filtered tight sound").Drafts[3].Problem, "for a second")
+	night(Done, leads[5].Bundle, "filtered tight sound next")
 }
 
 func TestFamilyReview(t *testing.T) {
@@ -98,6 +174,12 @@ func TestFamilyReview(t *testing.T) {
 	}
 	r.script(placed(0), func(llmtest.Request) llmtest.Reply { return llmtest.Fail(503) })
 	r.runs(r.open(), Failed, "503")
+	r.script(placed(0), func(llmtest.Request) llmtest.Reply { return llmtest.Reply{Status: 400, Text: "the account is empty"} })
+	r.runs(r.open(), Failed, "the account is empty")
+	r.script(placed(0), func(llmtest.Request) llmtest.Reply { return llmtest.Say("I think so.") })
+	earlier := r.open()
+	earlier.now = func() time.Time { return time.Now().Add(-putOff) }
+	r.runs(earlier, Failed, "none of the names", malformed)
 	r.script(placed(0), placed(1))
 	file := filepath.Join(m.dir, "federation.toml")
 	before, report := string(must(os.ReadFile(file))), r.runs(r.open(), Done)
@@ -143,6 +225,10 @@ func TestSettingsThatWouldDefeatTheReviewAreRefused(t *testing.T) {
 		check(os.WriteFile(filepath.Join(r.dir, "librarian.toml"), []byte(strings.Replace(r.settings, c[0], c[1], 1)), 0o600))
 		refused(Librarian, r.dir, c[2])
 	}
+	nodes := t.TempDir()
+	check(os.WriteFile(filepath.Join(nodes, "node.toml"), nil, 0o600))
+	_, err := Init(NewsDesk, nodes) // whose lock has the same name
+	r.says(fmt.Sprint(err), "a folder of its own")
 	for _, name := range []string{Librarian, NewsDesk, FamilyReview} {
 		dir := t.TempDir()
 		refused(name, dir, name+" init")

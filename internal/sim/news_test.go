@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/agenttest"
 	"github.com/sjnode/sjnode/internal/wire"
 )
@@ -100,5 +101,44 @@ func TestLeadsAreTheMostImportantStudiesWithNoArticle(t *testing.T) {
 		leads([]any{minor.Hash}, major.Hash+"70")
 		s.must(s.c, "/admin/articles", articleOn(major, "Covered"))
 		leads([]any{}, minor.Hash+"20")
+
+		correction := func(old *agenttest.Study) string {
+			study := old.With("paper.md", "# A better paper\n").Declaring("replaces", old.Hash)
+			s.must(s.b, "/api/v1/bundles", study.Body(""))
+			s.settle(study)
+			return study.Hash
+		}
+		correction(major)
+		leads([]any{}, correction(minor)+"20")
+		other := s.enroll(s.a, "challenger")
+		s.log(s.c, other, wire.Object{"type": "challenge", "challenger": other.ID, "claim": minor.Claims[0], "ground": "data", "evidence": someEvidence})
+		s.settle()
+		leads([]any{})
+	})
+}
+
+func TestArticlesArePagedNewestFirst(t *testing.T) {
+	stage(t, func(s scene) {
+		s.reload(func(c *federation.Config) { c.Rules.SeedBundles = 100 })
+		var want, got []string
+		authors := []*agenttest.Agent{s.enroll(s.b, "one"), s.enroll(s.b, "two"), s.enroll(s.b, "three")} // each may publish 10 a day
+		for i := range 22 {
+			study := authors[i%3].Study(fmt.Sprint("data ", i), fmt.Sprint("Claim ", i))
+			s.must(s.b, "/api/v1/bundles", study.Body(""))
+			s.must(s.b, "/admin/articles", articleOn(study, "Some news"))
+			want = slices.Insert(want, 0, study.Hash)
+		}
+		s.stop(s.b) // so that their order is read from the files
+		s.start(s.b)
+		first := s.must(s.b, "/api/v1/articles", nil)
+		last := s.must(s.b, "/api/v1/articles?cursor="+first.Str("next"), nil)
+		for _, a := range append(first.List("articles"), last.List("articles")...) {
+			got = append(got, a.(wire.Object).Str("bundle"))
+		}
+		if !slices.Equal(got, want) || len(last.List("articles")) != 2 || last.Object["next"] != nil {
+			t.Errorf("the pages have %q, not %q", got, want)
+		}
+		s.page(s.b, "/news", `rel="next"`)
+		s.denies(s.b.get("/api/v1/articles?cursor=x"), 400, "cursor")
 	})
 }
