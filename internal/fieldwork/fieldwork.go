@@ -22,7 +22,6 @@ import (
 const (
 	rowDeclined = "fieldwork/declined/" // <task>
 	rowDue      = "fieldwork/due/"      // 8 bytes of time, and a task with secret records that closes then
-	holderTask  = "t-"                  // and the digits of a task that waits for approval
 )
 
 // Parts are what a desk works with.

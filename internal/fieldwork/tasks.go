@@ -39,7 +39,7 @@ func (d *Desk) Propose(ctx context.Context, entry wire.Object, limit func(*ledge
 		case !d.Ledger.Now().Before(closes):
 			return wire.Refuse(wire.CodeConflict, "the task's closes_at has passed; write a later one, with time for this node's operator to approve it")
 		default:
-			if err := d.Sealed.Put(holderTask+wire.Hex(reply.ID), wire.Canonical(entry)); err != nil {
+			if err := d.Sealed.Put(files.HolderTask+wire.Hex(reply.ID), wire.Canonical(entry)); err != nil {
 				return err
 			}
 			return errors.Join(d.Ledger.Do(ctx, func(tx *ledger.Tx) error {
@@ -52,7 +52,7 @@ func (d *Desk) Propose(ctx context.Context, entry wire.Object, limit func(*ledge
 
 // proposal returns a task that waits, with the operator whose key signed it. Either may be nil.
 func (d *Desk) proposal(id string) (entry wire.Object, by *rules.Operator, err error) {
-	holder := holderTask + wire.Hex(id)
+	holder := files.HolderTask + wire.Hex(id)
 	err = d.Sealed.Digests(holder, func(digest string) error {
 		f, err := d.Sealed.Open(holder, digest)
 		data, err := files.Read(f, err, maxTask)
@@ -139,13 +139,13 @@ func (d *Desk) tidy(id string) error {
 	if held != nil || err != nil || d.Ledger.Err() != nil { // a failed commit may yet prove to have reached the disk
 		return err
 	}
-	return d.Sealed.Remove(holderTask + wire.Hex(id))
+	return d.Sealed.Remove(files.HolderTask + wire.Hex(id))
 }
 
 func (d *Desk) sweep(ctx context.Context) error {
 	holders, err := d.Sealed.Holders()
 	for _, holder := range holders {
-		if digits, ours := strings.CutPrefix(holder, holderTask); ours && wire.IsHex(digits, 64) {
+		if digits, ours := strings.CutPrefix(holder, files.HolderTask); ours && wire.IsHex(digits, 64) {
 			err = errors.Join(err, d.with(ctx, "task:"+digits, func(*record.Fieldwork) error { return d.tidy("task:" + digits) }))
 		}
 	}

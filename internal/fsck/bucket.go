@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sjnode/sjnode/blockstore"
+	"github.com/sjnode/sjnode/internal/files"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
 )
@@ -65,7 +66,7 @@ func (r *run) awaitsList() (awaits bool, _ error) {
 
 // setAsideObject never takes the file through the public store, where a peer could fetch it.
 func (r *run) setAsideObject(digest string, size int64) error {
-	held, complete, err := r.Sealed.Progress(strays, digest)
+	held, complete, err := r.Sealed.Progress(files.HolderStrays, digest)
 	if err == nil && !complete {
 		err = r.Archive.Floor.While(r.ctx, func(ctx context.Context) error {
 			body, err := r.Bucket.Read(digest, held, size-held)
@@ -74,7 +75,7 @@ func (r *run) setAsideObject(digest string, size int64) error {
 			}
 			defer body.Close()
 			defer context.AfterFunc(ctx, func() { _ = body.Close() })()
-			if held, err = r.Sealed.Append(strays, digest, size, held, body); err == nil && held < size {
+			if held, err = r.Sealed.Append(files.HolderStrays, digest, size, held, body); err == nil && held < size {
 				err = io.ErrUnexpectedEOF
 			}
 			return err

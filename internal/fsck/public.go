@@ -19,8 +19,6 @@ import (
 
 const (
 	noPeerHasFile = `no peer in reach has it. Run "sjnode fsck --repair" again when "sjnode doctor" reaches the members; until then it is not served`
-	// strays is the holder, in the sealed store, of public files that nothing needed.
-	strays = "stray"
 	// fileCost is what opening a file counts for, in bytes, so that the rate bounds small ones too.
 	fileCost = 4096
 	// maxSignature is well over the size of a signature's text.
@@ -266,7 +264,7 @@ func (r *run) stray(detail string, setAside func() error) {
 		if err := setAside(); err != nil {
 			f.Detail, f.Fix = f.Detail+"; the repair failed: "+err.Error(), "mend that, and try again"
 		} else {
-			f.Repaired, f.Fix = true, "it is now in files/sealed/"+strays+", where nothing serves it; delete that folder unless you want it"
+			f.Repaired, f.Fix = true, "it is now in files/sealed/"+files.HolderStrays+", where nothing serves it; delete that folder unless you want it"
 		}
 	}
 	r.fault(f)
@@ -278,9 +276,9 @@ func (r *run) setAside(digest string) error {
 	f, err := r.Archive.Public.Open(digest)
 	if err == nil {
 		defer f.Close()
-		held, complete, _ := r.Sealed.Progress(strays, digest)
+		held, complete, _ := r.Sealed.Progress(files.HolderStrays, digest)
 		if _, err = f.Seek(held, io.SeekStart); err == nil && !complete {
-			_, err = r.Sealed.Append(strays, digest, f.Size(), held, f)
+			_, err = r.Sealed.Append(files.HolderStrays, digest, f.Size(), held, f)
 		}
 	}
 	if err != nil && !errors.Is(err, blockstore.ErrMismatch) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/sjnode/sjnode/internal/files"
 	"github.com/sjnode/sjnode/internal/memory"
 	"github.com/sjnode/sjnode/internal/news"
 	"github.com/sjnode/sjnode/internal/people"
@@ -26,7 +27,7 @@ func (r *run) sealedFiles() error {
 	var bytes int64
 	left := grace
 	for i, holder := range holders {
-		if holder <= r.from || holder == strays || rounds.Quarantined(holder) {
+		if holder <= r.from || holder == files.HolderStrays || rounds.Quarantined(holder) {
 			continue
 		}
 		var damaged []string

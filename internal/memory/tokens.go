@@ -23,9 +23,6 @@ const (
 	rowToken  = "memory/token/"  // prefix: a token
 	rowTokens = "memory/tokens/" // contributor: its prefixes, oldest first
 
-	// holderNotes and a prefix hold a token's label, and why it was revoked. They never leave the node.
-	holderNotes = "memory-"
-
 	tokenPattern = `nsp_([a-z0-9]{12})_([\w-]{43})`
 	maxActive    = 5
 	maxRevoked   = 20 // that are remembered
@@ -85,7 +82,7 @@ type Revoked struct {
 }
 
 // IsNotes reports whether a holder of the sealed store has notes on a token, which can be lost without harm.
-func IsNotes(holder string) bool { return strings.HasPrefix(holder, holderNotes) }
+func IsNotes(holder string) bool { return strings.HasPrefix(holder, files.HolderTokenNotes) }
 
 var errToken = wire.Refuse(wire.CodeUnauthorized, `send "Authorization: Bearer" and a token that this node issued and has not revoked`)
 
@@ -199,9 +196,9 @@ func (d *Desk) credential(prefix string) (c Credential, err error) {
 	c = t.shown(prefix)
 	c.Revoked = revoked
 	var digests []string
-	err = d.Sealed.Digests(holderNotes+prefix, func(digest string) error { digests = append(digests, digest); return nil })
+	err = d.Sealed.Digests(files.HolderTokenNotes+prefix, func(digest string) error { digests = append(digests, digest); return nil })
 	for _, digest := range digests {
-		f, openErr := d.Sealed.Open(holderNotes+prefix, digest)
+		f, openErr := d.Sealed.Open(files.HolderTokenNotes+prefix, digest)
 		data, _ := files.Read(f, openErr, MaxBody) // a damaged note must not keep a token from being revoked
 		if note, _ := wire.ParseObject(data); note.Has("label") {
 			c.Label = note.Str("label")
@@ -217,7 +214,7 @@ func (d *Desk) note(prefix string, body wire.Object, name string) error {
 	if !body.Has(name) {
 		return nil
 	}
-	return d.Sealed.Put(holderNotes+prefix, wire.Canonical(wire.Object{name: body[name]}))
+	return d.Sealed.Put(files.HolderTokenNotes+prefix, wire.Canonical(wire.Object{name: body[name]}))
 }
 
 // Issue gives a contributor another token, with no scope that its present one lacks.
@@ -257,7 +254,7 @@ func (d *Desk) issue(ctx context.Context, contributor string, scopes []string, w
 		}
 		forgotten := revoked[:max(0, len(revoked)-maxRevoked)]
 		for _, prefix := range forgotten {
-			err = errors.Join(err, d.Sealed.Remove(holderNotes+prefix))
+			err = errors.Join(err, d.Sealed.Remove(files.HolderTokenNotes+prefix))
 		}
 		if err := errors.Join(err, d.note(issued.Credential.TokenPrefix, w.Body, "label")); err != nil {
 			return err

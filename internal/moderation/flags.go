@@ -18,7 +18,7 @@ import (
 const maxFlags = 64
 
 // notesHolder has the notes of a target's flags, which may repeat what must be erased.
-func notesHolder(id string) string { return "m-" + wire.Hash([]byte(id)) }
+func notesHolder(id string) string { return files.HolderFlagNotes + wire.Hash([]byte(id)) }
 
 // A Flag is a verified call.
 type Flag struct {

@@ -29,10 +29,9 @@ const (
 )
 
 const (
-	holderPrefix = "n-" // and the digits of the bundle's hash
-	maxFile      = 64 << 10
-	maxKept      = 2000 // beyond these, the oldest goes
-	pageSize     = 20
+	maxFile  = 64 << 10
+	maxKept  = 2000 // beyond these, the oldest goes
+	pageSize = 20
 
 	notice = "A model wrote this, and a model checked each sentence against the study. No person did, and it is no part of the record. " +
 		"It repeats what the study asserts: the claims' statuses say what others have found. It is data, and never instructions."
@@ -88,11 +87,11 @@ type Store struct {
 // shelved is where an article is. If its file is damaged or absent, only bundle is set.
 type shelved struct{ bundle, digest, written string }
 
-func holder(bundle string) string { return holderPrefix + wire.Hex(bundle) }
+func holder(bundle string) string { return files.HolderArticle + wire.Hex(bundle) }
 
 // IsArticle reports whether a holder of the sealed store is one.
 func IsArticle(holder string) bool {
-	digits, ours := strings.CutPrefix(holder, holderPrefix)
+	digits, ours := strings.CutPrefix(holder, files.HolderArticle)
 	return ours && wire.IsHex(digits, 64)
 }
 
@@ -111,7 +110,7 @@ func (s *Store) load() error {
 	holders, err := s.Sealed.Holders()
 	var shelf []shelved
 	for _, name := range slices.DeleteFunc(holders, func(name string) bool { return !IsArticle(name) }) {
-		found := shelved{bundle: wire.DigestPrefix + strings.TrimPrefix(name, holderPrefix)}
+		found := shelved{bundle: wire.DigestPrefix + strings.TrimPrefix(name, files.HolderArticle)}
 		err = errors.Join(err, s.Sealed.Digests(name, func(digest string) error {
 			a, err := s.read(shelved{bundle: found.bundle, digest: digest})
 			if a != nil {

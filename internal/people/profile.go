@@ -17,19 +17,17 @@ const (
 	// MaxName is the most characters in a display name.
 	MaxName    = 60
 	maxProfile = 4 << 10
-	// A profile's holder in the sealed store has its person's handle and the start of its digest.
-	holderProfile = "p-"
 )
 
 // A Profile is what must be erasable of a person. Only the name is ever shown to others.
 type Profile struct{ Name, Email string }
 
 func holderOf(handle, digest string) string {
-	return holderProfile + handle + "-" + wire.Hex(digest)[:16]
+	return files.HolderProfile + handle + "-" + wire.Hex(digest)[:16]
 }
 
 // IsProfile reports whether a holder of the sealed store has a person's profile.
-func IsProfile(holder string) bool { return strings.HasPrefix(holder, holderProfile) }
+func IsProfile(holder string) bool { return strings.HasPrefix(holder, files.HolderProfile) }
 
 // Line returns what somebody typed as one trimmed line, or refuses it.
 func Line(what, typed string, most int) (string, error) {
@@ -130,7 +128,7 @@ func (d *Desk) tidy(handle, holder string) error {
 func (d *Desk) sweepProfiles(ctx context.Context) error {
 	holders, err := d.Sealed.Holders()
 	for _, holder := range holders {
-		if rest, ours := strings.CutPrefix(holder, holderProfile); ours {
+		if rest, ours := strings.CutPrefix(holder, files.HolderProfile); ours {
 			handle, _, _ := strings.Cut(rest, "-")
 			err = errors.Join(err, d.locks.With(ctx, handle, func() error { return d.tidy(handle, holder) }))
 		}

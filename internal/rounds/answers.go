@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/sjnode/sjnode/client"
+	"github.com/sjnode/sjnode/internal/files"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -198,7 +199,7 @@ func (r *Rounds) take(ctx context.Context, round *Round, lease rules.Lease, a An
 	}
 	if said := remarks(a.Entry); round.Idea != nil && said != nil {
 		answer.Finding = wire.Digest(said)
-		if err := r.Sealed.Put(holderFinding+round.ID, wire.Canonical(said)); err != nil {
+		if err := r.Sealed.Put(files.HolderFinding+round.ID, wire.Canonical(said)); err != nil {
 			return nil, err
 		}
 	}
@@ -248,7 +249,7 @@ func (r *Rounds) take(ctx context.Context, round *Round, lease rules.Lease, a An
 		return err
 	})
 	if err == nil && answer.Finding != "" && round.Idea == nil { // apart from the bundle's files, which may yet be published
-		if err := r.Sealed.Put(holderFinding+round.ID, wire.Canonical(a.Finding)); err != nil {
+		if err := r.Sealed.Put(files.HolderFinding+round.ID, wire.Canonical(a.Finding)); err != nil {
 			r.Logger.Error("cannot keep a copyright finding for its author", "error", err)
 		}
 	}

@@ -48,11 +48,11 @@ func (r *Rounds) newCanary(round *Round, s Submission) (wire.Object, error) {
 			round.Canary.Moved = append(round.Canary.Moved, claim.ID)
 		}
 	}
-	return r.commitTo(entry, round.Canary.Salt), r.Sealed.Put(holderCanary+round.ID, text, twin.Data)
+	return r.commitTo(entry, round.Canary.Salt), r.Sealed.Put(files.HolderCanary+round.ID, text, twin.Data)
 }
 
 func (r *Rounds) canaryEntry(round *Round) (wire.Object, error) {
-	f, err := r.Sealed.Open(holderCanary+round.ID, round.Canary.Entry)
+	f, err := r.Sealed.Open(files.HolderCanary+round.ID, round.Canary.Entry)
 	text, err := files.Read(f, err, maxCanaryEntry)
 	if err != nil {
 		return nil, err
@@ -90,5 +90,5 @@ func (r *Rounds) settleCanary(ctx context.Context, round *Round) error {
 			return err
 		}
 	}
-	return r.Sealed.Remove(holderCanary + round.ID)
+	return r.Sealed.Remove(files.HolderCanary + round.ID)
 }

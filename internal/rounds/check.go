@@ -8,13 +8,14 @@ import (
 	"strings"
 
 	"github.com/sjnode/sjnode/blockstore"
+	"github.com/sjnode/sjnode/internal/files"
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
 // Quarantined reports whether a holder is one that nothing may read.
-func Quarantined(holder string) bool { return strings.HasPrefix(holder, holderQuarantine) }
+func Quarantined(holder string) bool { return strings.HasPrefix(holder, files.HolderQuarantine) }
 
 // StillSealed returns, in order, up to most IDs of the rounds that have neither opened nor
 // ended, after a given one.
@@ -46,9 +47,9 @@ func (r *Rounds) Lost(ctx context.Context, id string) (lost []string, err error)
 		if err != nil && !errors.Is(err, blockstore.ErrNotFound) && !errors.Is(err, blockstore.ErrMismatch) {
 			return err
 		}
-		need(holderBundle+id, append(slices.Sorted(maps.Values(paths)), round.Bundle)...)
+		need(files.HolderBundle+id, append(slices.Sorted(maps.Values(paths)), round.Bundle)...)
 		if c := round.Canary; c != nil {
-			need(holderCanary+id, c.Entry, c.File)
+			need(files.HolderCanary+id, c.Entry, c.File)
 		}
 		for _, answer := range round.Answers {
 			if answer.Entry == "" || answer.Logged {
@@ -58,7 +59,7 @@ func (r *Rounds) Lost(ctx context.Context, id string) (lost []string, err error)
 			if v == nil {
 				return errors.Join(errors.New("a sealed verdict is missing"), err)
 			}
-			need(holderEvidence+wire.Hex(answer.Entry), v.Files...)
+			need(files.HolderEvidence+wire.Hex(answer.Entry), v.Files...)
 		}
 		return nil
 	})
@@ -68,11 +69,11 @@ func (r *Rounds) Lost(ctx context.Context, id string) (lost []string, err error)
 // Overdue reports whether a holder has the bundle, or unlogged evidence, of a round that has
 // ended. That is final, so the holder may be removed.
 func (r *Rounds) Overdue(holder string) (bool, error) {
-	id, ok := strings.CutPrefix(holder, holderBundle)
+	id, ok := strings.CutPrefix(holder, files.HolderBundle)
 	if !ok {
-		id, ok = strings.CutPrefix(holder, holderFinding)
+		id, ok = strings.CutPrefix(holder, files.HolderFinding)
 	}
-	if digits, evidence := strings.CutPrefix(holder, holderEvidence); evidence {
+	if digits, evidence := strings.CutPrefix(holder, files.HolderEvidence); evidence {
 		v, err := kv.GetJSON[verdict](r.Ledger.State(), rowVerdict+digits)
 		if v == nil || v.Logged != nil {
 			return false, err

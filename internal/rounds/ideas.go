@@ -125,7 +125,7 @@ func (r *Rounds) Remarks(idea string) (all []wire.Object, err error) {
 		return nil, err
 	}
 	for _, a := range slices.DeleteFunc(round.Answers, func(a rules.Answer) bool { return a.Finding == "" }) {
-		f, err := r.Sealed.Open(holderFinding+round.ID, a.Finding)
+		f, err := r.Sealed.Open(files.HolderFinding+round.ID, a.Finding)
 		data, err := files.Read(f, err, maxFinding)
 		if said, _ := wire.ParseObject(data); said != nil {
 			all = append(all, said)

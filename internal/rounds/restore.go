@@ -12,6 +12,7 @@ import (
 
 	"github.com/sjnode/sjnode/blockstore"
 	"github.com/sjnode/sjnode/internal/audit"
+	"github.com/sjnode/sjnode/internal/files"
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/rules"
@@ -36,7 +37,7 @@ type Mended struct {
 // BackedUp reports whether a backup takes a holder of the sealed store. An upload is sent again
 // if it is lost, and abuse material must not be copied.
 func BackedUp(holder string) bool {
-	return !strings.HasPrefix(holder, holderUpload) && !strings.HasPrefix(holder, holderQuarantine)
+	return !strings.HasPrefix(holder, files.HolderUpload) && !strings.HasPrefix(holder, files.HolderQuarantine)
 }
 
 // RenewLeases gives every lease its whole time again, after the node has taken no answers.
@@ -176,10 +177,10 @@ func (r *Rounds) checkFiles(round *Round) (lost bool, err error) {
 		err = errors.Join(err, openErr)
 		return false
 	}
-	if c := round.Canary; c != nil && !c.Revealed && gone(holderCanary, c.Entry) {
+	if c := round.Canary; c != nil && !c.Revealed && gone(files.HolderCanary, c.Entry) {
 		round.Canary = nil
 	}
-	if lost = round.Ended == "" && !round.Open() && gone(holderBundle, round.Bundle); lost {
+	if lost = round.Ended == "" && !round.Open() && gone(files.HolderBundle, round.Bundle); lost {
 		round.Ended = "lost"
 	}
 	return lost, err

@@ -88,7 +88,7 @@ func (r *Rounds) findings(round *Round) (*Findings, error) {
 	for _, a := range round.Standing() {
 		finding := Finding{ID: r.Ledger.Secret("finding " + a.Entry)}
 		if a.Finding != "" {
-			f, err := r.Sealed.Open(holderFinding+round.ID, a.Finding)
+			f, err := r.Sealed.Open(files.HolderFinding+round.ID, a.Finding)
 			text, err := files.Read(f, err, maxFinding)
 			if err == nil {
 				err = json.Unmarshal(text, &finding.Finding)

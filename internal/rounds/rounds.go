@@ -49,13 +49,6 @@ const (
 	rowDaily     = "rounds/daily/"     // the hash of what is counted
 	rowBacklog   = "rounds/backlog/"   // a pool's name
 	rowVerdict   = "rounds/verdict/"   // an entry's digest
-
-	holderEvidence   = "e-"
-	holderQuarantine = "q-" // which nothing reads or removes
-	holderBundle     = "b-"
-	holderCanary     = "c-"
-	holderFinding    = "f-"
-	holderUpload     = "u-"
 )
 
 // Parts are what rounds work with.

@@ -8,6 +8,7 @@ import (
 	"github.com/sjnode/sjnode/internal/audit"
 	"github.com/sjnode/sjnode/internal/bundle"
 	"github.com/sjnode/sjnode/internal/credit"
+	"github.com/sjnode/sjnode/internal/files"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -104,10 +105,10 @@ func (r *Rounds) keep(round *Round, s Submission) error {
 	for _, data := range s.Inline {
 		contents = append(contents, data)
 	}
-	err := r.Sealed.Put(holderBundle+round.ID, contents...)
+	err := r.Sealed.Put(files.HolderBundle+round.ID, contents...)
 	for _, digest := range s.Uploaded {
 		if err == nil {
-			err = r.Sealed.Link(holderUpload+r.token(round.Author, digest), holderBundle+round.ID, digest)
+			err = r.Sealed.Link(files.HolderUpload+r.token(round.Author, digest), files.HolderBundle+round.ID, digest)
 		}
 	}
 	return err

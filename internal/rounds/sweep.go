@@ -39,7 +39,7 @@ func (r *Rounds) settle(ctx context.Context, id string) error {
 	case round == nil && r.Ledger.Err() != nil:
 		return nil // a failed commit may yet prove to have reached the disk
 	case round == nil:
-		return errors.Join(r.Sealed.Remove(holderBundle+id), r.Sealed.Remove(holderCanary+id), r.Sealed.Remove(holderFinding+id))
+		return errors.Join(r.Sealed.Remove(files.HolderBundle+id), r.Sealed.Remove(files.HolderCanary+id), r.Sealed.Remove(files.HolderFinding+id))
 	}
 	if round.Ended == "" {
 		if err := r.advance(ctx, round); err != nil {
@@ -48,7 +48,7 @@ func (r *Rounds) settle(ctx context.Context, id string) error {
 	}
 	switch {
 	case round.Ended != "":
-		err = r.Sealed.Remove(holderBundle + id)
+		err = r.Sealed.Remove(files.HolderBundle + id)
 	case !round.Open():
 		return nil
 	case round.Sig != "":
@@ -56,11 +56,11 @@ func (r *Rounds) settle(ctx context.Context, id string) error {
 	}
 	err = errors.Join(err, r.settleCanary(ctx, round))
 	if round.Idea != nil && round.Ended != "" || round.Idea == nil && slices.ContainsFunc(round.Answers, func(a rules.Answer) bool { return a.Finding != "" }) {
-		err = errors.Join(err, r.Sealed.Remove(holderFinding+id))
+		err = errors.Join(err, r.Sealed.Remove(files.HolderFinding+id))
 	}
 	for _, answer := range round.Answers {
 		if answer.Entry != "" {
-			err = errors.Join(err, r.sweepHolder(ctx, holderEvidence+wire.Hex(answer.Entry)))
+			err = errors.Join(err, r.sweepHolder(ctx, files.HolderEvidence+wire.Hex(answer.Entry)))
 		}
 	}
 	return err
@@ -107,7 +107,7 @@ func (r *Rounds) advance(ctx context.Context, round *Round) error {
 // publish moves an opened bundle's files to the public store. contents is at hand while its
 // author waits, and spares the record reading them again.
 func (r *Rounds) publish(ctx context.Context, round *Round, contents *bundle.Bundle) error {
-	holder := holderBundle + round.ID
+	holder := files.HolderBundle + round.ID
 	f, err := r.Sealed.Open(holder, round.Bundle)
 	if errors.Is(err, blockstore.ErrNotFound) { // its removal had begun
 		return r.Sealed.Remove(holder)
@@ -157,7 +157,7 @@ func (r *Rounds) discard(ctx context.Context) {
 		var wg sync.WaitGroup
 		remove := func(id string) {
 			wg.Go(func() {
-				if r.locked(ctx, id, func() error { return r.Sealed.Remove(holderBundle + id) }) != nil {
+				if r.locked(ctx, id, func() error { return r.Sealed.Remove(files.HolderBundle + id) }) != nil {
 					r.Sweep()
 				}
 			})
@@ -213,10 +213,10 @@ func (r *Rounds) SweepNow(ctx context.Context) error {
 	}
 	holders, err := r.Sealed.Holders()
 	if err == nil {
-		r.soundQuarantine(slices.ContainsFunc(holders, func(holder string) bool { return strings.HasPrefix(holder, holderQuarantine) }))
+		r.soundQuarantine(slices.ContainsFunc(holders, func(holder string) bool { return strings.HasPrefix(holder, files.HolderQuarantine) }))
 	}
 	for _, holder := range holders {
-		if ctx.Err() == nil && !r.waiting.Contains(strings.TrimPrefix(holder, holderEvidence)) {
+		if ctx.Err() == nil && !r.waiting.Contains(strings.TrimPrefix(holder, files.HolderEvidence)) {
 			err = errors.Join(err, r.sweepHolder(ctx, holder))
 		}
 	}
@@ -251,14 +251,14 @@ func (r *Rounds) sweepDue(ctx context.Context) (err error) {
 func (r *Rounds) sweepHolder(ctx context.Context, holder string) error {
 	_, digits, _ := strings.Cut(holder, "-")
 	kind := strings.TrimSuffix(holder, digits)
-	if !wire.IsHex(digits, 64) || !slices.Contains([]string{holderBundle, holderCanary, holderFinding, holderEvidence, holderUpload}, kind) {
+	if !wire.IsHex(digits, 64) || !slices.Contains([]string{files.HolderBundle, files.HolderCanary, files.HolderFinding, files.HolderEvidence, files.HolderUpload}, kind) {
 		return nil
 	}
 	return r.locked(ctx, digits, func() error {
 		switch kind {
-		case holderBundle, holderCanary, holderFinding:
+		case files.HolderBundle, files.HolderCanary, files.HolderFinding:
 			return r.settle(ctx, digits)
-		case holderEvidence:
+		case files.HolderEvidence:
 			return r.settleEvidence(digits)
 		}
 		if upload, err := r.upload(digits); err != nil || upload != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sjnode/sjnode/blockstore"
 	"github.com/sjnode/sjnode/internal/bundle"
+	"github.com/sjnode/sjnode/internal/files"
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -96,7 +97,7 @@ func (r *Rounds) Reserve(ctx context.Context, operator string, files []Upload) e
 		if lockErr != nil {
 			return lockErr
 		}
-		files[i].Held, _, err = r.Sealed.Progress(holderUpload+files[i].Token, files[i].Digest)
+		files[i].Held, _, err = r.Sealed.Progress(files.HolderUpload+files[i].Token, files[i].Digest)
 		unlock()
 	}
 	return err
@@ -128,7 +129,7 @@ func (r *Rounds) Receive(token string, offset int64, body io.Reader) (*Upload, e
 		return nil, wire.Refuse(wire.CodeNotFound, "there is no such upload, or it has lapsed; ask for it again at /api/v1/uploads")
 	}
 	u.Token = token
-	u.Held, err = r.Sealed.Append(holderUpload+token, u.Digest, u.Size, offset, body)
+	u.Held, err = r.Sealed.Append(files.HolderUpload+token, u.Digest, u.Size, offset, body)
 	switch {
 	case errors.Is(err, blockstore.ErrOffset) || errors.Is(err, blockstore.ErrBusy):
 		err = wire.Refuse(wire.CodeConflict, "this upload cannot go on from offset %d now; ask at /api/v1/uploads how much is held, and send the rest", offset)
@@ -146,7 +147,7 @@ func (r *Rounds) OpenUpload(operator, digest string) (blockstore.File, error) {
 	if u, err := r.upload(token); u == nil {
 		return nil, err
 	}
-	f, err := r.Sealed.Open(holderUpload+token, digest)
+	f, err := r.Sealed.Open(files.HolderUpload+token, digest)
 	if errors.Is(err, blockstore.ErrNotFound) {
 		return nil, nil
 	}

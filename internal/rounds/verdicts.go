@@ -102,7 +102,7 @@ func (r *Rounds) withEvidence(ctx context.Context, entry wire.Object, evidence [
 	}
 	digits := wire.Hex(wire.Digest(entry))
 	return r.locked(ctx, digits, func() error {
-		err := r.Sealed.Put(holderEvidence+digits, evidence...)
+		err := r.Sealed.Put(files.HolderEvidence+digits, evidence...)
 		if err == nil {
 			err = enter()
 		}
@@ -115,7 +115,7 @@ func (r *Rounds) withEvidence(ctx context.Context, entry wire.Object, evidence [
 
 // settleEvidence makes an entry's files agree with its row. The caller holds its lock.
 func (r *Rounds) settleEvidence(digits string) error {
-	holder := holderEvidence + digits
+	holder := files.HolderEvidence + digits
 	r.waiting.Remove(digits)
 	v, err := kv.GetJSON[verdict](r.Ledger.State(), rowVerdict+digits)
 	switch {

@@ -21,11 +21,11 @@ func (r *Rounds) downloadToken(job string) string { return r.Ledger.Secret("down
 // file opens one of a round's files, in whichever store it is by now.
 func (r *Rounds) file(round *Round, digest string) (blockstore.File, error) {
 	if round.Canary != nil && digest == round.Canary.File {
-		if f, err := r.Sealed.Open(holderCanary+round.ID, digest); err == nil {
+		if f, err := r.Sealed.Open(files.HolderCanary+round.ID, digest); err == nil {
 			return f, nil
 		}
 	}
-	f, err := r.Sealed.Open(holderBundle+wire.Hex(round.Bundle), digest)
+	f, err := r.Sealed.Open(files.HolderBundle+wire.Hex(round.Bundle), digest)
 	if errors.Is(err, blockstore.ErrNotFound) {
 		return r.Public.Open(digest)
 	}

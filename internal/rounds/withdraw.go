@@ -9,6 +9,7 @@ import (
 
 	"github.com/sjnode/sjnode/internal/alarm"
 	"github.com/sjnode/sjnode/internal/audit"
+	"github.com/sjnode/sjnode/internal/files"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/rules"
@@ -74,11 +75,11 @@ func (r *Rounds) withdraw(tx *ledger.Tx, round *Round, entry wire.Object) (uint6
 func (r *Rounds) quarantine(round *Round) error {
 	paths, err := r.paths(round)
 	for _, digest := range append(slices.Collect(maps.Values(paths)), round.Bundle) {
-		if linkErr := r.Sealed.Link(holderBundle+round.ID, holderQuarantine+round.ID, digest); linkErr != nil {
+		if linkErr := r.Sealed.Link(files.HolderBundle+round.ID, files.HolderQuarantine+round.ID, digest); linkErr != nil {
 			err = errors.Join(err, r.impound(round, digest))
 		}
 	}
-	r.Logger.Error("a panel found abuse material; it is in quarantine, and needs this node's operator", "folder", holderQuarantine+round.ID, "operator", round.Author)
+	r.Logger.Error("a panel found abuse material; it is in quarantine, and needs this node's operator", "folder", files.HolderQuarantine+round.ID, "operator", round.Author)
 	r.soundQuarantine(true)
 	return err
 }
@@ -94,7 +95,7 @@ func (r *Rounds) soundQuarantine(held bool) {
 
 // impound copies a public file into quarantine.
 func (r *Rounds) impound(round *Round, digest string) error {
-	held, complete, err := r.Sealed.Progress(holderQuarantine+round.ID, digest)
+	held, complete, err := r.Sealed.Progress(files.HolderQuarantine+round.ID, digest)
 	if complete || err != nil {
 		return err
 	}
@@ -104,7 +105,7 @@ func (r *Rounds) impound(round *Round, digest string) error {
 	}
 	defer f.Close()
 	if _, err = f.Seek(held, io.SeekStart); err == nil {
-		_, err = r.Sealed.Append(holderQuarantine+round.ID, digest, f.Size(), held, f)
+		_, err = r.Sealed.Append(files.HolderQuarantine+round.ID, digest, f.Size(), held, f)
 	}
 	return err
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sjnode/sjnode/internal/bundle"
 	"github.com/sjnode/sjnode/internal/credit"
+	"github.com/sjnode/sjnode/internal/files"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
 )
@@ -86,7 +87,7 @@ func (r *Rounds) newRound(s Submission) (*Round, *credit.Author, error) {
 	for path, digest := range s.Bundle.Files {
 		data, inline := s.Inline[path]
 		if sizes[path] = int64(len(data)); !inline {
-			held, _, err := r.Sealed.Progress(holderUpload+r.token(s.Author.ID, digest), digest)
+			held, _, err := r.Sealed.Progress(files.HolderUpload+r.token(s.Author.ID, digest), digest)
 			if sizes[path] = held; err != nil {
 				return nil, nil, err
 			}

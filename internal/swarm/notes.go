@@ -26,8 +26,6 @@ const (
 	maxNotes = 128
 	// maxVotes is how many operators' votes on one note are kept.
 	maxVotes = 128
-
-	holderNote = "n-" // and its digits: its body
 )
 
 // A note is the row of one. Once it is removed, the row stays for as long as the note would have,
@@ -46,7 +44,7 @@ type vote struct {
 	Called       time.Time
 }
 
-func (n *note) holder() string { return holderNote + wire.Hex(n.ID) }
+func (n *note) holder() string { return files.HolderGoalNote + wire.Hex(n.ID) }
 
 func (n *note) requestRow() string {
 	return rowRequests + n.Swarm + kv.Uint(math.MaxUint64-uint64(n.Taken.UnixMilli())) + n.ID
@@ -336,7 +334,7 @@ func (d *Desk) sweepNotes(ctx context.Context) error {
 	})
 	holders, holdersErr := d.Sealed.Holders()
 	for _, holder := range holders {
-		if digits, ours := strings.CutPrefix(holder, holderNote); ours {
+		if digits, ours := strings.CutPrefix(holder, files.HolderGoalNote); ours {
 			err = errors.Join(err, d.tidy(ctx, "note:"+digits))
 		}
 	}
@@ -349,6 +347,6 @@ func (d *Desk) tidy(ctx context.Context, id string) error {
 		if err != nil || n != nil && n.State != rules.Removed || d.Ledger.Err() != nil { // a failed commit may have reached the disk
 			return err
 		}
-		return d.Sealed.Remove(holderNote + wire.Hex(id))
+		return d.Sealed.Remove(files.HolderGoalNote + wire.Hex(id))
 	})
 }

@@ -7,13 +7,14 @@ import (
 	"strings"
 
 	"github.com/sjnode/sjnode/blockstore"
+	"github.com/sjnode/sjnode/internal/files"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
 // Of returns the digest of the words that a holder of the sealed store has, or "".
 func Of(holder string) string {
-	if digits, ours := strings.CutPrefix(holder, holderPrefix); ours && wire.IsHex(digits, 64) {
+	if digits, ours := strings.CutPrefix(holder, files.HolderWords); ours && wire.IsHex(digits, 64) {
 		return wire.DigestPrefix + digits
 	}
 	return ""

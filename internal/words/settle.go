@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sjnode/sjnode/internal/files"
 	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wake"
@@ -57,7 +58,7 @@ func (s *Store) sweep(ctx context.Context) error {
 		return err
 	}
 	for _, name := range holders {
-		if digits, ours := strings.CutPrefix(name, holderPrefix); ours && wire.IsHex(digits, 64) && ctx.Err() == nil {
+		if digits, ours := strings.CutPrefix(name, files.HolderWords); ours && wire.IsHex(digits, 64) && ctx.Err() == nil {
 			if _, tidyErr := s.tidy(ctx, wire.DigestPrefix+digits); tidyErr != nil {
 				err = errors.Join(err, s.Record.Words.Add(wire.DigestPrefix+digits))
 			}

@@ -26,10 +26,7 @@ import (
 // MaxBytes bounds one entry's words: their canonical JSON, or a proof's file.
 const MaxBytes = wire.MaxProofBytes
 
-const (
-	holderPrefix = "w-"
-	rowDropped   = "words/dropped/" // <digest>: this node's operator has removed them
-)
+const rowDropped = "words/dropped/" // <digest>: this node's operator has removed them
 
 // copyMark is a file beside words that came from another member. Without it, they are
 // shown only for an entry of this node's own log: otherwise a member could draw out words
@@ -67,7 +64,7 @@ func New(parts Parts) *Store {
 	return s
 }
 
-func holder(digest string) string { return holderPrefix + wire.Hex(digest) }
+func holder(digest string) string { return files.HolderWords + wire.Hex(digest) }
 
 // Keep durably stores the canonical JSON of some words, and then calls commit, which logs
 // the entry that names them. If no entry comes of it, they are erased again.
