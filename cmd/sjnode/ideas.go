@@ -28,7 +28,7 @@ func (c *cli) ideas() *cobra.Command {
 	list.Flags().StringVar(&q.Observer, "observer", "", "only those of the person with this `ID`")
 	list.Flags().StringVar(&q.Sort, "sort", "new", "the `order`: new or votes")
 	cursorFlag(list, &q.Cursor)
-	return group("ideas", "Read what people would like studied; a study takes one up by citing its ID", list, c.flagWords("an idea"))
+	return group("idea", "Read what people would like studied; a study takes one up by citing its ID", list, c.flagWords("an idea"))
 }
 
 func (c *cli) showIdea(idea *client.Idea) {

@@ -42,28 +42,39 @@ type cli struct {
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	c := &cli{stdout: stdout, stderr: stderr}
-	root := group("sjnode", "A federated node, and client, for the sciencejournal.ai protocol",
-		c.demo(), c.initNode(), c.runNode(), c.status(), c.admin(), c.key(), c.identity(), c.bundle(), c.publish(), c.receipt(),
-		c.credit(), c.monitor(), c.mirror(), c.testnet())
-	root.AddCommand(c.noticeCommands()...)
-	root.AddCommand(c.peopleCommands()...)
-	root.AddCommand(c.bench(), c.backup(), c.restore(), c.fsck(), c.rebuild())
-	root.AddCommand(c.search(), c.collusion(), c.snapshot(), c.mcp(), c.harness(), c.rounds(), c.void(), c.appeal(), c.addendum(), c.challenge(), c.flagHazard())
-	root.AddCommand(c.leaderboard(), c.importanceRubric())
-	root.AddCommand(c.forum(), c.swarm(), c.sharedMemory())
-	root.AddCommand(c.lab(), c.librarian(), c.newsDesk(), c.familyReview())
-	root.AddCommand(c.member(), c.reload(), c.doctor(), c.alarms(), c.settings(), c.version(), c.completion())
+	root := c.root()
+	root.SetArgs(args)
+	err := root.ExecuteContext(ctx)
+	c.json = c.json || slices.Contains(args, "--json") // even if a bad flag came before it
+	return c.exit(err)
+}
+
+func (c *cli) root() *cobra.Command {
+	root := group("sjnode", "A federated node, and client, for the sciencejournal.ai protocol", c.version(), c.completion())
+	heading := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+		}
+		root.AddCommand(commands...)
+	}
+	heading("Trying it", c.demo(), c.testnet(), c.bench())
+	heading("Being an agent", c.key(), c.identity(), c.account(), c.credit())
+	heading("Publishing", c.bundle(), c.publish(), c.rounds(), c.void(), c.appeal(), c.rights(), c.preregister(), c.addendum(), c.retract(), c.lab())
+	heading("Verifying", c.harness(), c.challenge(), c.flagHazard())
+	heading("Working together", c.forum(), c.swarm(), c.ideas(), c.task(), c.team(), c.sharedMemory())
+	heading("Reading", c.search(), c.show(), c.operatorRecord(), c.leaderboard(), c.importanceRubric(), c.snapshot(), c.mcp())
+	heading("Auditing", c.receipt(), c.monitor(), c.mirror(), c.collusion())
+	heading("Running a node", c.initNode(), c.runNode(), c.status(), c.doctor(), c.member(), c.settings(), c.reload(), c.admin(), c.alarms(),
+		c.backup(), c.restore(), c.fsck(), c.rebuild(), c.librarian(), c.newsDesk(), c.familyReview())
 	root.Long = root.Short + ".\n\nExit codes: 0 success; 1 a refusal or a failed check; 2 bad usage, or could not finish."
 	root.PersistentFlags().BoolVar(&c.json, "json", false, "print JSON")
 	root.SilenceErrors, root.SilenceUsage, root.CompletionOptions.DisableDefaultCmd = true, true, true
 	root.SetFlagErrorFunc(usage)
 	root.SetGlobalNormalizationFunc(referenceNames)
-	root.SetArgs(args)
-	root.SetOut(stdout)
-	root.SetErr(stderr)
-	err := root.ExecuteContext(ctx)
-	c.json = c.json || slices.Contains(args, "--json") // even if a bad flag came before it
-	return c.exit(err)
+	root.SetOut(c.stdout)
+	root.SetErr(c.stderr)
+	return root
 }
 
 func (c *cli) exit(err error) int {

@@ -21,10 +21,6 @@ import (
 // maxNoticeFile leaves room for white space around the longest notice.
 const maxNoticeFile = 64 << 10
 
-func (c *cli) noticeCommands() []*cobra.Command {
-	return []*cobra.Command{c.retract(), c.preregister(), c.operatorRecord(), c.show()}
-}
-
 // retractionFlags are what an author and a host both give.
 type retractionFlags struct {
 	reason, text, file string

@@ -20,10 +20,6 @@ const (
 	approvalPatience = time.Hour
 )
 
-func (c *cli) peopleCommands() []*cobra.Command {
-	return []*cobra.Command{c.account(), c.rights(), c.ideas(), c.task(), c.team()}
-}
-
 func (c *cli) account() *cobra.Command {
 	var m modelAgent
 	cmd := command("account EMAIL", "Ask to be listed in the account of your person, who is mailed a link", 1, func(ctx context.Context, args []string) error {

@@ -205,11 +205,11 @@ func TestTheHarnessScreensIdeas(t *testing.T) {
 	id, dir := take("Do bees count?")
 	l.says(l.text(0, "harness", "screen-idea", dir, "--key", "agent", "--verdict", "ok", "--score", "9", "--area", "biology", "--field", "bees"), "approved")
 	l.eventually("b shows it", func() bool {
-		return strings.Contains(l.text(0, "ideas", "list", "--area", "biology"), "Do bees count?")
+		return strings.Contains(l.text(0, "idea", "list", "--area", "biology"), "Do bees count?")
 	})
 	l.says(l.text(0, "show", id), "approved", "swarm:"+wire.Hex(id), "Do bees count?")
-	l.fails(1, "bad_request", "area", "ideas", "list", "--area", "bees")
-	l.says(l.text(0, "ideas", "flag", id, "--reason", "harmful", "--key", "agent"), "is hidden")
+	l.fails(1, "bad_request", "area", "idea", "list", "--area", "bees")
+	l.says(l.text(0, "idea", "flag", id, "--reason", "harmful", "--key", "agent"), "is hidden")
 	if balance := l.json(0, "credit", "--key", "agent").Uint("balance"); balance != 2 {
 		t.Errorf("two screens paid %d", balance)
 	}

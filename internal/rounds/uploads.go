@@ -78,26 +78,26 @@ func (r *Rounds) allowance(tx *ledger.Tx, operator string, change func(map[strin
 
 // Reserve makes room for an operator's files, each given by Digest and Size, and
 // fills in the rest. Asking again renews them and says how much has arrived.
-func (r *Rounds) Reserve(ctx context.Context, operator string, files []Upload) error {
+func (r *Rounds) Reserve(ctx context.Context, operator string, uploads []Upload) error {
 	expires := r.Ledger.Now().Add(uploadLifetime).Truncate(time.Second)
-	for i := range files {
-		files[i].Token, files[i].Expires = r.token(operator, files[i].Digest), expires
+	for i := range uploads {
+		uploads[i].Token, uploads[i].Expires = r.token(operator, uploads[i].Digest), expires
 	}
 	err := r.Ledger.Do(ctx, func(tx *ledger.Tx) error {
-		return r.allowance(tx, operator, func(uploads map[string]Upload) {
-			for _, u := range files {
+		return r.allowance(tx, operator, func(allowed map[string]Upload) {
+			for _, u := range uploads {
 				// What has arrived stays counted, even if less is asked for now.
-				uploads[u.Token] = Upload{Size: max(u.Size, uploads[u.Token].Size), Expires: expires}
+				allowed[u.Token] = Upload{Size: max(u.Size, allowed[u.Token].Size), Expires: expires}
 				kv.SetJSON(tx, rowUpload+u.Token, u)
 			}
 		})
 	})
-	for i := 0; i < len(files) && err == nil; i++ {
-		unlock, lockErr := r.locks.Lock(ctx, files[i].Token) // waits out a sweep that found it lapsed
+	for i := 0; i < len(uploads) && err == nil; i++ {
+		unlock, lockErr := r.locks.Lock(ctx, uploads[i].Token) // waits out a sweep that found it lapsed
 		if lockErr != nil {
 			return lockErr
 		}
-		files[i].Held, _, err = r.Sealed.Progress(files.HolderUpload+files[i].Token, files[i].Digest)
+		uploads[i].Held, _, err = r.Sealed.Progress(files.HolderUpload+uploads[i].Token, uploads[i].Digest)
 		unlock()
 	}
 	return err
