@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -35,12 +36,17 @@ const (
 //go:embed pages/* assets/*
 var embedded embed.FS
 
-var templates = func() map[string]*template.Template {
-	all := map[string]*template.Template{}
-	shared := template.Must(template.New("").Funcs(functions).ParseFS(embedded, "pages/_*.html"))
+// templates are parsed when first shown, since parsing them all would double the time that any command takes to start.
+var templates = func() map[string]func() *template.Template {
+	shared := sync.OnceValue(func() *template.Template {
+		return template.Must(template.New("").Funcs(functions).ParseFS(embedded, "pages/_*.html"))
+	})
+	all := map[string]func() *template.Template{}
 	files, _ := fs.Glob(embedded, "pages/[a-z]*.html")
 	for _, file := range files {
-		all[strings.TrimSuffix(path.Base(file), ".html")] = template.Must(template.Must(shared.Clone()).ParseFS(embedded, file))
+		all[strings.TrimSuffix(path.Base(file), ".html")] = sync.OnceValue(func() *template.Template {
+			return template.Must(template.Must(shared().Clone()).ParseFS(embedded, file))
+		})
 	}
 	return all
 }()
@@ -179,7 +185,7 @@ func (s *site) render(r *http.Request, name string, load func(*visit) (any, erro
 
 func execute(name string, v *visit) ([]byte, error) {
 	var body bytes.Buffer
-	err := templates[name].ExecuteTemplate(&body, "layout", v)
+	err := templates[name]().ExecuteTemplate(&body, "layout", v)
 	return reveal(body.Bytes()), err
 }
 
