@@ -20,9 +20,9 @@ import (
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
-func needNode(t *testing.T) {
+func need(t *testing.T, programs ...string) {
 	t.Helper()
-	for _, program := range []string{"node", "curl"} {
+	for _, program := range programs {
 		if _, err := exec.LookPath(program); err != nil && os.Getenv("CI") == "true" {
 			t.Fatalf("%s is required in CI: %v", program, err)
 		} else if err != nil {
@@ -135,7 +135,7 @@ func (r *reader) belongsTo(organization string) {
 }
 
 func TestEverythingInLLMsText(t *testing.T) {
-	needNode(t)
+	need(t, "node", "curl")
 	l := newLeague(t, "a", "b", "c")
 	l.add("f", "follower")
 	smtp := l.welcome("a")

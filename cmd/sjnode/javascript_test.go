@@ -15,7 +15,7 @@ import (
 type scripted struct{ *crew }
 
 func newScripted(t *testing.T, screens int, members ...string) scripted {
-	needNode(t)
+	need(t, "node", "curl")
 	c := newCrew(t, screens, members...)
 	c.run(members...)
 	_, script := get(c.node + "/client.js")
