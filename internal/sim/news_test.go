@@ -142,3 +142,18 @@ func TestArticlesArePagedNewestFirst(t *testing.T) {
 		s.denies(s.b.get("/api/v1/articles?cursor=x"), 400, "cursor")
 	})
 }
+
+func TestArticlesAndNotesOutliveEachOthersSweeps(t *testing.T) {
+	inSwarm(t, func(h hive) {
+		h.note(h.stater, h.left.ID, "summary", "The words of a note")
+		h.must(h.b, "/admin/articles", articleOn(h.study, "The words of an article"))
+		h.stop(h.b)
+		h.start(h.b)
+		h.pass(time.Hour)
+		for _, words := range []string{"The words of a note", "The words of an article"} {
+			if keepers := h.disks([]byte(words)); keepers != "b" {
+				t.Errorf("%s are at %q", words, keepers)
+			}
+		}
+	})
+}
