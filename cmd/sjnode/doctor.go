@@ -49,8 +49,8 @@ func (c *cli) printChecks(report doctor.Report) {
 			status = strings.ToUpper(status)
 		}
 		c.printf("%-4s  %s: %s\n", status, strings.TrimSpace(f.Check+" "+f.Member), indented(f.Detail))
-		if f.Fix != "" {
-			c.printf("      fix: %s\n", indented(f.Fix))
+		if f.Remedy != "" {
+			c.printf("      remedy: %s\n", indented(f.Remedy))
 		}
 	}
 }

@@ -29,8 +29,8 @@ func (s *shell) checks(dir string) map[string]wire.Object {
 		if f.Str("status") == "fail" {
 			code = 1
 		}
-		if rank(f) > 1 && f.Str("fix") == "" {
-			s.Errorf("no fix for %v", f)
+		if rank(f) > 1 && f.Str("remedy") == "" {
+			s.Errorf("no remedy for %v", f)
 		}
 	}
 	if p.exits(code); report["ok"] != (code == 0) {
@@ -77,7 +77,7 @@ func TestDoctorFindsFaultsBetweenMembers(t *testing.T) {
 	port := func(address string) string { before, _, _ := strings.Cut(address, "/p2p/"); return before }
 	b.URL, c.Addresses = c.URL, append(c.Addresses, strings.Replace(c.Addresses[0], port(c.Addresses[0]), port(b.Addresses[0]), 1))
 	l.write("a/federation.toml", l.config.TOML())
-	l.says(l.text(1, "doctor", "--dir", "a"), "FAIL  url b", "serves "+l.log("c"), "WARN  peer c", "is another node", "fix: ask the administrator of c")
+	l.says(l.text(1, "doctor", "--dir", "a"), "FAIL  url b", "serves "+l.log("c"), "WARN  peer c", "is another node", "remedy: ask the administrator of c")
 }
 
 func TestDoctorFindsFaultsInTheDirectory(t *testing.T) {
@@ -91,7 +91,7 @@ func TestDoctorFindsFaultsInTheDirectory(t *testing.T) {
 	check(os.Chmod(s.path("a"), 0o777))
 	s.write("a/federation.toml", "[rules]\nscreens = 99\n")
 	found := s.diagnosed("a", "key", "fail", "permissions", "fail", "listen", "fail", "federation", "fail")
-	s.says(found["key"].Str("fix")+found["permissions"].Str("fix"), "chmod 600 a/log.key", "chmod 700 a")
+	s.says(found["key"].Str("remedy")+found["permissions"].Str("remedy"), "chmod 600 a/log.key", "chmod 700 a")
 	check(taken.Close())
 	check(os.Chmod(s.path("a/log.key"), 0o600))
 	check(os.Chmod(s.path("a"), 0o700))
@@ -113,7 +113,7 @@ func TestDoctorFindsFaultsInHowANodeIsWatched(t *testing.T) {
 	defer taken.Close()
 	s.env = []string{"SJNODE_METRICS_LISTEN=" + taken.Addr().String(), "SJNODE_ALARMS_WEBHOOK_FILE=hook", "SJNODE_ALARMS_COMMAND=./page"}
 	found := s.diagnosed("a", "settings", "fail", "listen", "fail")
-	s.says(found["settings"].Str("detail")+found["listen"].Str("fix"), "alarms.webhook_file", "metrics.listen")
+	s.says(found["settings"].Str("detail")+found["listen"].Str("remedy"), "alarms.webhook_file", "metrics.listen")
 	s.fails(2, "failed", "alarms.webhook_file", "settings", "--dir", "a", "--preview")
 
 	s.write("a/hook", "http://"+taken.Addr().String()+"/secret\n")
@@ -140,7 +140,7 @@ func TestDoctorAndReloadReadTheNodesOwnCertificate(t *testing.T) {
 	s.diagnosed("a", "tls", "ok", "listen", "ok", "permissions", "ok")
 	s.runNode("a")
 	s.env = nil
-	s.says(s.diagnosed("a", "tls", "ok", "tls a", "fail", "peer a", "ok")["tls a"].Str("fix"), "an authority that clients trust")
+	s.says(s.diagnosed("a", "tls", "ok", "tls a", "fail", "peer a", "ok")["tls a"].Str("remedy"), "an authority that clients trust")
 	s.says(s.text(0, "reload", "--dir", "a"), "read its certificate again")
 
 	_, other := certtest.New(-time.Hour, time.Hour)

@@ -82,8 +82,8 @@ func (c *cli) printFsck(s fsck.Summary) {
 				f.Detail += " (repaired)"
 			}
 			c.printf("          - %s\n", wire.Printable(f.Detail))
-			if f.Fix != "" && (i+1 == len(r.Faults) || r.Faults[i+1].Fix != f.Fix) {
-				c.printf("          fix: %s\n", wire.Printable(f.Fix))
+			if f.Remedy != "" && (i+1 == len(r.Faults) || r.Faults[i+1].Remedy != f.Remedy) {
+				c.printf("          remedy: %s\n", wire.Printable(f.Remedy))
 			}
 		}
 		if more := r.Found - len(r.Faults); more > 0 {

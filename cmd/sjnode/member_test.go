@@ -106,5 +106,5 @@ func TestAnEditAsRootLeavesTheFileToItsOwner(t *testing.T) {
 		t.Errorf("the file is now user %d's", owner)
 	}
 	check(os.Chown(l.path("a"), other, other))
-	l.says(l.diagnosed("a", "permissions", "fail")["permissions"].Str("fix"), "chown -R")
+	l.says(l.diagnosed("a", "permissions", "fail")["permissions"].Str("remedy"), "chown -R")
 }

@@ -39,8 +39,8 @@ type Finding struct {
 	Member string `json:"member,omitempty"`
 	Status string `json:"status"`
 	Detail string `json:"detail"`
-	// Fix is set for every Warn and Fail.
-	Fix string `json:"fix,omitempty"`
+	// Remedy is set for every Warn and Fail.
+	Remedy string `json:"remedy,omitempty"`
 }
 
 // A Report is findings, in the order in which to read them.

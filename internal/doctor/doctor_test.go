@@ -32,13 +32,13 @@ func must[T any](v T, err error) T {
 func finds(t *testing.T, r Report, start, says string) {
 	t.Helper()
 	if !slices.ContainsFunc(r, func(f Finding) bool {
-		return strings.TrimSpace(f.Status+" "+f.Check+" "+f.Member) == start && strings.Contains(f.Detail+" "+f.Fix, says)
+		return strings.TrimSpace(f.Status+" "+f.Check+" "+f.Member) == start && strings.Contains(f.Detail+" "+f.Remedy, says)
 	}) {
 		t.Errorf("want %q with %q in %+v", start, says, r)
 	}
 	for _, f := range r {
-		if (f.Fix != "") != (f.Status == Warn || f.Status == Fail) {
-			t.Errorf("only and all faults have a fix: %+v", f)
+		if (f.Remedy != "") != (f.Status == Warn || f.Status == Fail) {
+			t.Errorf("only and all faults have a remedy: %+v", f)
 		}
 	}
 }

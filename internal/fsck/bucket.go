@@ -40,7 +40,7 @@ func (r *run) bucketStrays(left *time.Duration) error {
 		})
 		switch detail := "nothing needs the bucket's file " + digest; {
 		case stray && early:
-			r.fault(Fault{Detail: detail + " so far", Fix: `it may be of work whose list of files has yet to come; check again when "sjnode doctor" reaches the members`})
+			r.fault(Fault{Detail: detail + " so far", Remedy: `it may be of work whose list of files has yet to come; check again when "sjnode doctor" reaches the members`})
 		case stray:
 			r.stray(detail, func() error { return r.setAsideObject(digest, size) })
 		}

@@ -25,11 +25,11 @@ const (
 
 // Unopened is the outcome for a stopped node that damage keeps from opening.
 func Unopened(err error, stateOpens, repair bool) Result {
-	f := Fault{Detail: "the node cannot start, and the remaining checks were left out: " + brief(err), Fix: "mend what is listed above, and check again"}
+	f := Fault{Detail: "the node cannot start, and the remaining checks were left out: " + brief(err), Remedy: "mend what is listed above, and check again"}
 	if !stateOpens {
-		f.Fix = `a database that does not open cannot be repaired. Move state/ aside, and use "sjnode restore" with the last backup; with none, retire the log and start a successor`
+		f.Remedy = `a database that does not open cannot be repaired. Move state/ aside, and use "sjnode restore" with the last backup; with none, retire the log and start a successor`
 	} else if !repair {
-		f.Fix = `run "sjnode fsck --repair"`
+		f.Remedy = `run "sjnode fsck --repair"`
 	}
 	return Result{Check: startCheck, Found: 1, Faults: []Fault{f}}
 }
@@ -81,9 +81,9 @@ func brief(err error) string { return strings.ReplaceAll(err.Error(), ": "+kv.Er
 func (r *run) stateTables() error {
 	damage, err := r.tables()
 	for _, d := range damage {
-		f := Fault{Detail: brief(d), Fix: whileStopped + ", which writes the database afresh"}
+		f := Fault{Detail: brief(d), Remedy: whileStopped + ", which writes the database afresh"}
 		if r.Stopped {
-			f.Fix = r.repairOr("the database is written afresh once nothing in its logs or its rows is left to repair")
+			f.Remedy = r.repairOr("the database is written afresh once nothing in its logs or its rows is left to repair")
 		}
 		r.fault(f)
 	}
@@ -134,9 +134,9 @@ func (r *run) derived() error {
 	for _, d := range damage {
 		switch {
 		case !r.Stopped && (!isRecord || !tablesSound):
-			r.fault(Fault{Detail: brief(d), Fix: whileStopped + ", which makes it again"})
+			r.fault(Fault{Detail: brief(d), Remedy: whileStopped + ", which makes it again"})
 		case r.background: // a node answers nothing while it rebuilds, so its operator chooses when
-			r.fault(Fault{Detail: brief(d), Fix: `run "sjnode rebuild"`})
+			r.fault(Fault{Detail: brief(d), Remedy: `run "sjnode rebuild"`})
 		default:
 			r.mend(brief(d), whileStopped, remake)
 		}
@@ -173,7 +173,7 @@ func (r *run) stateRows() error {
 		if bad, ok := errors.AsType[*kv.RowError](err); ok && ledger.Covered(bad.Key) {
 			fix = "repair the logs that are listed above. If none is, " + whileStopped
 		}
-		r.fault(Fault{Detail: brief(err), Fix: r.repairOr(fix)})
+		r.fault(Fault{Detail: brief(err), Remedy: r.repairOr(fix)})
 	})
 }
 
@@ -201,7 +201,7 @@ func (r *run) credit() error {
 	case r.ctx.Err() != nil || errors.Is(err, kv.ErrDamaged):
 		return cmp.Or(r.ctx.Err(), err)
 	case err != nil:
-		r.fault(Fault{Detail: err.Error(), Fix: restoreState})
+		r.fault(Fault{Detail: err.Error(), Remedy: restoreState})
 	}
 	r.result.Checked = fmt.Sprintf("%s; %d minted, %d burned", count(book.rows, "row"), totals.Minted, totals.Burned)
 	return nil

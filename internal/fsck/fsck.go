@@ -78,8 +78,8 @@ const (
 type Fault struct {
 	Detail   string `json:"detail"`
 	Repaired bool   `json:"repaired"`
-	// Fix says what is left to do.
-	Fix string `json:"fix,omitempty"`
+	// Remedy says what is left to do.
+	Remedy string `json:"remedy,omitempty"`
 }
 
 // A Result is the outcome of one check.
@@ -221,7 +221,7 @@ func (n *Node) runOne(ctx context.Context, opts Options, c check) Result {
 		err = c.run(r)
 	}
 	if errors.Is(err, kv.ErrDamaged) {
-		r.fault(Fault{Detail: "it met a damaged row, and went no further: " + brief(err), Fix: r.repairOr(restoreState)})
+		r.fault(Fault{Detail: "it met a damaged row, and went no further: " + brief(err), Remedy: r.repairOr(restoreState)})
 	} else if err != nil {
 		r.result.Error = err.Error()
 	}
@@ -245,12 +245,12 @@ func (r *run) fault(f Fault) {
 
 // mend notes a fault, having tried repair if that was asked for. otherwise is what to do if it fails.
 func (r *run) mend(detail, otherwise string, repair func() error) {
-	f := Fault{Detail: detail, Fix: r.repairOr(otherwise)}
+	f := Fault{Detail: detail, Remedy: r.repairOr(otherwise)}
 	if r.Repair {
 		if err := repair(); err != nil {
 			f.Detail += "; the repair failed: " + err.Error()
 		} else {
-			f.Repaired, f.Fix = true, ""
+			f.Repaired, f.Remedy = true, ""
 		}
 	}
 	r.fault(f)

@@ -74,7 +74,7 @@ func (r *run) log(c ledger.Copy) error {
 	if failed, ok := errors.AsType[*ledger.AuditError](err); ok {
 		r.fault(Fault{
 			Detail: failed.Error(),
-			Fix:    "the entry is as its log signed it, so it passed the audit of another version of sjnode. Report this, and tell the members",
+			Remedy: "the entry is as its log signed it, so it passed the audit of another version of sjnode. Report this, and tell the members",
 		})
 		return nil
 	}
@@ -100,7 +100,7 @@ func (r *run) leaves(c ledger.Copy) (entries uint64, err error) {
 		if f.Repaired {
 			r.fault(Fault{Detail: f.Detail, Repaired: true})
 		} else {
-			r.fault(Fault{Detail: f.Detail, Fix: r.repairOr(noPeerHasIt)})
+			r.fault(Fault{Detail: f.Detail, Remedy: r.repairOr(noPeerHasIt)})
 		}
 	}
 	return entries, err

@@ -259,12 +259,12 @@ func (r *run) strayFiles() error {
 }
 
 func (r *run) stray(detail string, setAside func() error) {
-	f := Fault{Detail: detail + ", which may be of withdrawn work", Fix: `run "sjnode fsck --repair", which takes it out of service`}
+	f := Fault{Detail: detail + ", which may be of withdrawn work", Remedy: `run "sjnode fsck --repair", which takes it out of service`}
 	if r.Repair && !r.background { // after a restore, what needs it may be on its way
 		if err := setAside(); err != nil {
-			f.Detail, f.Fix = f.Detail+"; the repair failed: "+err.Error(), "mend that, and try again"
+			f.Detail, f.Remedy = f.Detail+"; the repair failed: "+err.Error(), "mend that, and try again"
 		} else {
-			f.Repaired, f.Fix = true, "it is now in files/sealed/"+files.HolderStrays+", where nothing serves it; delete that folder unless you want it"
+			f.Repaired, f.Remedy = true, "it is now in files/sealed/"+files.HolderStrays+", where nothing serves it; delete that folder unless you want it"
 		}
 	}
 	r.fault(f)

@@ -43,9 +43,9 @@ func (n *Node) Rewrite(report Report) {
 		}
 		for i := range result.Faults {
 			if f := &result.Faults[i]; err == nil {
-				f.Repaired, f.Fix = true, fmt.Sprintf("the database was written afresh. The old one is %s; delete it once the node runs well, and never put it back", old)
-			} else if f.Fix = restoreState; !errors.Is(err, kv.ErrDamaged) {
-				f.Fix = fmt.Sprintf("the database could not be written afresh (%v); mend that, and try again", err)
+				f.Repaired, f.Remedy = true, fmt.Sprintf("the database was written afresh. The old one is %s; delete it once the node runs well, and never put it back", old)
+			} else if f.Remedy = restoreState; !errors.Is(err, kv.ErrDamaged) {
+				f.Remedy = fmt.Sprintf("the database could not be written afresh (%v); mend that, and try again", err)
 			}
 		}
 	}

@@ -79,7 +79,7 @@ func (r *run) mendHolder(holder string, overdue bool, damaged []string) {
 	case overdue, people.IsProfile(holder), memory.IsNotes(holder), news.IsArticle(holder): // a profile or an article can be written again, and a token needs no label
 		r.mend(detail, otherwise, func() error { return r.Sealed.Remove(holder) })
 	default:
-		r.fault(Fault{Detail: detail, Fix: onlyCopy})
+		r.fault(Fault{Detail: detail, Remedy: onlyCopy})
 	}
 }
 
@@ -95,7 +95,7 @@ func (r *run) sealedRounds() (n int, err error) {
 				return n, err
 			}
 			if n++; len(lost) > 0 {
-				r.fault(Fault{Detail: fmt.Sprintf("the sealed bundle sha256:%s lacks %s: %s", after, count(len(lost), "file"), some(lost)), Fix: onlyCopy})
+				r.fault(Fault{Detail: fmt.Sprintf("the sealed bundle sha256:%s lacks %s: %s", after, count(len(lost), "file"), some(lost)), Remedy: onlyCopy})
 			}
 		}
 	}
