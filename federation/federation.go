@@ -266,7 +266,7 @@ func (f *Federation) crossLog(ctx context.Context) {
 				f.logger.Error("this node signs no more", "reason", halt)
 				return
 			}
-			if f.opts.Unwilling() != "" { // which its operator has been told
+			if f.opts.Unwilling() != "" { // which its administrator has been told
 				wake.Sleep(ctx, 4*crossLogInterval, nil)
 				continue
 			}

@@ -62,7 +62,7 @@ func (c *cli) admin() *cobra.Command {
 	for _, cmd := range commands {
 		dirFlag(cmd, &dir)
 	}
-	return group("admin", "Act as the operator of a running node, through its local socket", append(commands, c.adminMemory(&dir))...)
+	return group("admin", "Act as the administrator of a running node, through its local socket", append(commands, c.adminMemory(&dir))...)
 }
 
 // reach says where a withdrawal erases the files, if the node can tell.

@@ -16,7 +16,7 @@ import (
 func (c *cli) alarms() *cobra.Command {
 	var dir string
 	var test bool
-	cmd := command("alarms", "List what needs a running node's operator; exit 1 if anything does", 0, func(ctx context.Context, _ []string) error {
+	cmd := command("alarms", "List what needs a running node's administrator; exit 1 if anything does", 0, func(ctx context.Context, _ []string) error {
 		if test {
 			return c.tryAlarms(ctx, dir)
 		}

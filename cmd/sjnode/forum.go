@@ -122,7 +122,7 @@ func (c *cli) flagWords(what string) *cobra.Command {
 	})
 	m.flags(cmd)
 	cmd.Flags().StringVar(&reason, "reason", "", "the `reason`: "+strings.Join(wire.FlagReasons, ", "))
-	cmd.Flags().StringVar(&note, "note", "", "a `text` of up to 300 characters, for that member's operator")
+	cmd.Flags().StringVar(&note, "note", "", "a `text` of up to 300 characters, for that member's administrator")
 	return require(cmd, "reason")
 }
 

@@ -42,7 +42,7 @@ func (d *Door) receipted(ctx context.Context, s service[protocol.Receipt], body 
 		return receipt, err
 	}
 	if log := d.Ledger.Log(receipt.Log); log == nil || receipt.Verify(log.PublicKey()) != nil {
-		return nil, wire.Refuse(wire.CodeUnavailable, "the member that decides this answered with a receipt that is not valid; tell this node's operator")
+		return nil, wire.Refuse(wire.CodeUnavailable, "the member that decides this answered with a receipt that is not valid; tell this node's administrator")
 	}
 	d.Identity.Refresh(ctx) // so that the sender can read its write here
 	return receipt, nil

@@ -24,7 +24,7 @@ var (
 	observations = service[bool]{"observations", (*Door).observation}
 )
 
-// Task takes {entry} with a "task", for this node's operator to approve. This node then hosts it.
+// Task takes {entry} with a "task", for this node's administrator to approve. This node then hosts it.
 func (d *Door) Task(ctx context.Context, body wire.Object) (*client.ProposedTask, error) {
 	if issues := taskBody.Check(body); len(issues) > 0 {
 		return nil, wire.RefuseIssues(wire.CodeInvalidEntry, "the task", issues)

@@ -104,7 +104,7 @@ func (d *Door) RetractAsHost(ctx context.Context, hash, reason, notice string) (
 		return nil, err
 	}
 	if host := d.Record.Decider(b); host != d.Ledger.Own().ID() {
-		return nil, wire.Refuse(wire.CodeWrongNode, "only the bundle's host, %s, can retract it; ask its operator", d.Identity.Describe(host))
+		return nil, wire.Refuse(wire.CodeWrongNode, "only the bundle's host, %s, can retract it; ask its administrator", d.Identity.Describe(host))
 	}
 	// The same notice gives the same entry, so that a repeat is known for one.
 	words := wire.Object{"text": notice, "nonce": d.Ledger.Secret("notice " + hash + notice)[:32]}

@@ -274,7 +274,7 @@ func (d *Door) GrantToPool(ctx context.Context, id, reference, observer string, 
 		return nil, err
 	}
 	if d.here(s.Host()) != nil {
-		return nil, wire.Refuse(wire.CodeWrongNode, "%s keeps this swarm's pool; only its operator can grant to it", d.Identity.Describe(s.Host()))
+		return nil, wire.Refuse(wire.CodeWrongNode, "%s keeps this swarm's pool; only its administrator can grant to it", d.Identity.Describe(s.Host()))
 	}
 	return d.Swarms.Grant(ctx, s, reference, observer, amount)
 }

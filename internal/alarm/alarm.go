@@ -1,4 +1,4 @@
-// Package alarm keeps the conditions that need a node's operator, and tells the operator
+// Package alarm keeps the conditions that need a node's administrator, and tells the operator
 // when one begins and ends.
 package alarm
 
@@ -24,7 +24,7 @@ const (
 	Clock      Kind = "clock"      // the clock jumped, or differs from the members'
 	Quarantine Kind = "quarantine" // a panel found abuse material
 	Damage     Kind = "damage"     // stored data no longer matches its hash
-	Stopped    Kind = "stopped"    // the node signs nothing until its operator acts
+	Stopped    Kind = "stopped"    // the node signs nothing until its administrator acts
 )
 
 // Kinds lists every kind.

@@ -14,6 +14,6 @@ func (s *server) fieldworkRoutes() []route {
 		}).with(text("field", "Such as ecology"), text("status", "open, corroborated or unresolved"), nextPage),
 		byID("GET /api/v1/tasks/{id}", "getTask", "A field task, with its observations and its outcome", s.Reader.Task),
 	}),
-		takes[entryAlone](s, smallBody, "/api/v1/tasks", "proposeTask", "Propose a field task, for this node's operator to approve", s.Door.Task),
+		takes[entryAlone](s, smallBody, "/api/v1/tasks", "proposeTask", "Propose a field task, for this node's administrator to approve", s.Door.Task),
 	)
 }

@@ -166,7 +166,7 @@ func (s *server) memoryTools(at, id, summary string) route {
 	return r
 }
 
-// memoryAdmin is what the node's operator may do about contributors.
+// memoryAdmin is what the node's administrator may do about contributors.
 func (s *server) memoryAdmin() map[string]httpjson.Handler {
 	handlers := map[string]httpjson.Handler{
 		"memory/contributors": post(s, func(ctx context.Context, body wire.Object) (*memory.Account, error) {

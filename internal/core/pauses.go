@@ -19,7 +19,7 @@ import (
 )
 
 // A node pauses for two reasons. Below its floor of free space it takes nothing that needs room.
-// After a restore it only replicates, until its operator has chosen.
+// After a restore it only replicates, until its administrator has chosen.
 
 // pausable returns parts that refuse what a paused node must not do.
 func (c *Core) pausable(p Parts) Parts {
@@ -36,7 +36,7 @@ func (c *Core) pausable(p Parts) Parts {
 func (c *Core) unwilling() string {
 	switch restored := c.Ledger.Restored(); {
 	case restored != nil:
-		return `it signs and serves nothing until its operator chooses, with "sjnode restore status", since ` + restored.Reason
+		return `it signs and serves nothing until its administrator chooses, with "sjnode restore status", since ` + restored.Reason
 	case c.floor.Err() != nil:
 		return "it is short of disk space, and goes on by itself once there is room"
 	}

@@ -28,7 +28,7 @@ func (c *Core) joinPeople(p Parts) {
 	c.Moderation.Register("idea", c.withRemarks(c.Moderation.Contributions()))
 }
 
-// withRemarks has the node's operator read, below an idea, why its screeners blocked it.
+// withRemarks has the node's administrator read, below an idea, why its screeners blocked it.
 func (c *Core) withRemarks(kind moderation.Kind) moderation.Kind {
 	words := kind.Text
 	kind.Text = func(id string) (string, error) {

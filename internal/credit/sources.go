@@ -62,7 +62,7 @@ func (b Book) Reward(source Source, payee, job string, amount int64) error {
 	})
 }
 
-// Grant mints what the node's operator gives, and holds it until the organization has
+// Grant mints what the node's administrator gives, and holds it until the organization has
 // done two jobs. A repeat with the same reference changes nothing.
 func (b Book) Grant(operator, reference string, amount int64) error {
 	if err := checkAmount(amount); err != nil {

@@ -1,4 +1,4 @@
-// Package fieldwork hosts the field tasks that this node takes. It holds each for the node's operator
+// Package fieldwork hosts the field tasks that this node takes. It holds each for the node's administrator
 // to approve, logs its observations in turn with their records secret, and reveals those when it closes.
 package fieldwork
 

@@ -21,7 +21,7 @@ import (
 // maxTask is more than the largest that fits the schema.
 const maxTask = 256 << 10
 
-// Propose holds a verified "task" for this node's operator. One that is held, declined or on some
+// Propose holds a verified "task" for this node's administrator. One that is held, declined or on some
 // log changes nothing. limit is called in the change that holds it, and may refuse.
 func (d *Desk) Propose(ctx context.Context, entry wire.Object, limit func(*ledger.Tx) error) (*client.ProposedTask, error) {
 	reply := &client.ProposedTask{ID: wire.ContentID("task", entry), Status: "waiting", Host: d.Ledger.Own().ID()}
@@ -37,7 +37,7 @@ func (d *Desk) Propose(ctx context.Context, entry wire.Object, limit func(*ledge
 			reply.Status = "declined"
 		case held != nil:
 		case !d.Ledger.Now().Before(closes):
-			return wire.Refuse(wire.CodeConflict, "the task's closes_at has passed; write a later one, with time for this node's operator to approve it")
+			return wire.Refuse(wire.CodeConflict, "the task's closes_at has passed; write a later one, with time for this node's administrator to approve it")
 		default:
 			if err := d.Sealed.Put(files.HolderTask+wire.Hex(reply.ID), wire.Canonical(entry)); err != nil {
 				return err

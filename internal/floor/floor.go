@@ -82,7 +82,7 @@ func (f *Floor) Look() {
 }
 
 // ErrLow is what a write gets. It names no path, since anyone may be told.
-var ErrLow = wire.Refuse(wire.CodeUnavailable, "this node is short of disk space, and is read-only until its operator makes room; use another member").After(60)
+var ErrLow = wire.Refuse(wire.CodeUnavailable, "this node is short of disk space, and is read-only until its administrator makes room; use another member").After(60)
 
 // Err returns [ErrLow] while the node is read-only.
 func (f *Floor) Err() error {

@@ -135,7 +135,7 @@ func (r *run) derived() error {
 		switch {
 		case !r.Stopped && (!isRecord || !tablesSound):
 			r.fault(Fault{Detail: brief(d), Remedy: whileStopped + ", which makes it again"})
-		case r.background: // a node answers nothing while it rebuilds, so its operator chooses when
+		case r.background: // a node answers nothing while it rebuilds, so its administrator chooses when
 			r.fault(Fault{Detail: brief(d), Remedy: `run "sjnode rebuild"`})
 		default:
 			r.mend(brief(d), whileStopped, remake)

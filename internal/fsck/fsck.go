@@ -74,7 +74,7 @@ const (
 	startCheck   = "start"
 )
 
-// A Fault is some damage. It may name sealed work, so it is only for the node's operator.
+// A Fault is some damage. It may name sealed work, so it is only for the node's administrator.
 type Fault struct {
 	Detail   string `json:"detail"`
 	Repaired bool   `json:"repaired"`

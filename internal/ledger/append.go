@@ -47,9 +47,9 @@ func (l *Ledger) Do(ctx context.Context, fn func(*Tx) error) error {
 	case errors.Is(err, tlog.ErrStopped):
 		return wire.Refuse(wire.CodeUnavailable, "this node has stopped signing; use another member")
 	case errors.Is(err, tlog.ErrDamaged):
-		return wire.Refuse(wire.CodeUnavailable, "this node's database is damaged, and its operator must run \"sjnode fsck\"; use another member")
+		return wire.Refuse(wire.CodeUnavailable, "this node's database is damaged, and its administrator must run \"sjnode fsck\"; use another member")
 	case errors.Is(err, kv.ErrFull):
-		return wire.Refuse(wire.CodeUnavailable, "this node's disk is full, and it can log nothing until its operator makes room; use another member").After(60)
+		return wire.Refuse(wire.CodeUnavailable, "this node's disk is full, and it can log nothing until its administrator makes room; use another member").After(60)
 	case errors.Is(err, tlog.ErrTooLarge):
 		return wire.Refuse(wire.CodeTooLarge, "%v; send less", err)
 	}

@@ -26,7 +26,7 @@ type Restored struct {
 }
 
 // ErrRestored is what every change gets meanwhile.
-var ErrRestored = wire.Refuse(wire.CodeUnavailable, "this node has been restored, and waits for its operator; use another member").After(60)
+var ErrRestored = wire.Refuse(wire.CodeUnavailable, "this node has been restored, and waits for its administrator; use another member").After(60)
 
 // MarkRestored marks a database that has come from a backup, and is not open.
 func MarkRestored(store kv.Store, publicKey, reason string, now time.Time) (*tlog.Head, error) {
@@ -166,7 +166,7 @@ func (l *Ledger) Mend(fn func(*Tx) error) error {
 // ErrRefilling means that more of the own log has arrived, or is arriving.
 var ErrRefilling = wire.Refuse(wire.CodeConflict, "more of this node's log is still arriving; try again shortly")
 
-const retiredReason = "its operator retired it after a restore"
+const retiredReason = "its administrator retired it after a restore"
 
 // Ended reports whether a log is the node's own, and was stopped by choice and for no fault.
 func (l *Ledger) Ended(id string) bool {

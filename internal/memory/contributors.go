@@ -68,7 +68,7 @@ type Registered struct {
 	Contributor Contributor `json:"contributor"`
 }
 
-// An Account is what a node's operator sees of one of its contributors.
+// An Account is what a node's administrator sees of one of its contributors.
 type Account struct {
 	Contributor
 	NameDigest  string       `json:"name_digest"` // that of the words that have its name
@@ -80,7 +80,7 @@ type Account struct {
 // Open returns nil if anyone may register.
 func (d *Desk) Open() error {
 	if !d.Registration {
-		return wire.Refuse(wire.CodeRegistrationClosed, "this node takes no sign-ups; ask its operator for a token, or use another member")
+		return wire.Refuse(wire.CodeRegistrationClosed, "this node takes no sign-ups; ask its administrator for a token, or use another member")
 	}
 	return nil
 }

@@ -86,7 +86,7 @@ func (d *Desk) On() error {
 	case !d.Words.Member:
 		return wire.Refuse(wire.CodeNotFound, "only members hold the shared memory's texts, so that one can be taken down everywhere; ask a member that /api/v1/federation lists")
 	case !d.Enabled:
-		return wire.Refuse(wire.CodeNotFound, "this node does not serve the shared memory; ask another member, or have its operator set memory.enabled")
+		return wire.Refuse(wire.CodeNotFound, "this node does not serve the shared memory; ask another member, or have its administrator set memory.enabled")
 	}
 	return nil
 }

@@ -187,7 +187,7 @@ func (d *Desk) decision(body wire.Object) (entry wire.Object, reason string, err
 	next := rules.MemoryStep(m.ID, m.Review, action)
 	switch {
 	case m.Host() != d.own():
-		return nil, "", wire.Refuse(wire.CodeWrongNode, `only the stewards of %s decide on this; to erase it here alone, this node's operator can run "sjnode admin remove-words %s"`, d.Identity.Describe(m.Host()), m.Words)
+		return nil, "", wire.Refuse(wire.CodeWrongNode, `only the stewards of %s decide on this; to erase it here alone, this node's administrator can run "sjnode admin remove-words %s"`, d.Identity.Describe(m.Host()), m.Words)
 	case next == "":
 		refusal := wire.Refuse(wire.CodeNotCandidate, "it is %s, so this action no longer applies", m.Review)
 		refusal.Details = wire.Object{"review_state": m.Review}

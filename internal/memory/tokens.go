@@ -121,7 +121,7 @@ func (d *Desk) holder(prefix string) (*Caller, error) {
 	if disabled, err := d.Record.MemoryBarred(c.ID, c.Logs); err != nil {
 		return nil, err
 	} else if disabled {
-		return nil, wire.Refuse(wire.CodeForbidden, "this contributor is disabled; ask this node's operator")
+		return nil, wire.Refuse(wire.CodeForbidden, "this contributor is disabled; ask this node's administrator")
 	}
 	return &Caller{ID: c.ID, Steward: c.Steward, Scopes: t.Scopes, prefix: prefix}, nil
 }

@@ -1,4 +1,4 @@
-// Package metrics tells a node's operator how it is doing, in Prometheus's format. But for
+// Package metrics tells a node's administrator how it is doing, in Prometheus's format. But for
 // the counts of requests, every figure is read when it is asked for.
 package metrics
 

@@ -1,4 +1,4 @@
-// Package moderation holds what waits for the node's operator to keep or remove it, and counts
+// Package moderation holds what waits for the node's administrator to keep or remove it, and counts
 // the flags that put some of it there. Nothing in a claim's path waits on it.
 //
 // A feature registers a [Kind] for the prefix of its IDs, and calls [Queue.Hold].
@@ -109,7 +109,7 @@ func (q *Queue) Hold(tx *ledger.Tx, id string, item Item) error {
 	}
 	count, err := kv.GetUint(tx, rowCount+wire.Prefix(id))
 	if count >= MaxHeld {
-		return wire.Refuse(wire.CodeUnavailable, "%d items of this kind are waiting for this node's operator, which is the limit; try again later", MaxHeld).After(3600)
+		return wire.Refuse(wire.CodeUnavailable, "%d items of this kind are waiting for this node's administrator, which is the limit; try again later", MaxHeld).After(3600)
 	}
 	item.Since = q.Ledger.Now()
 	kv.SetUint(tx, rowCount+wire.Prefix(id), count+1)

@@ -2,7 +2,7 @@ package moderation
 
 import "github.com/sjnode/sjnode/protocol"
 
-// Page is one page of what waits for a node's operator, oldest first.
+// Page is one page of what waits for a node's administrator, oldest first.
 type Page struct {
 	Items []HeldItem `json:"items"`
 	// Waiting counts all the items, by the prefix of their IDs.
@@ -42,7 +42,7 @@ type Moderated struct {
 	Digest string `json:"digest,omitempty"`
 }
 
-// WordsRemoval is what came of a node's operator removing some words. They are gone from
+// WordsRemoval is what came of a node's administrator removing some words. They are gone from
 // that node in any case.
 type WordsRemoval struct {
 	Digest string `json:"digest"`

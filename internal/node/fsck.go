@@ -62,7 +62,7 @@ func checkTask(repair bool) task {
 }
 
 var rebuildTask = task{route: "rebuild", stopped: (*Node).rebuildStopped, running: func(n *Node, ctx context.Context, progress func(fsck.Progress)) (any, error) {
-	n.logger.Info("rebuilding the record, as its operator asked")
+	n.logger.Info("rebuilding the record, as its administrator asked")
 	if err := n.core.Fsck.Rebuild(ctx, progress); err != nil {
 		return nil, err
 	}

@@ -45,7 +45,7 @@ func (n *Node) ownFigures(s metrics.Scrape) {
 	}
 	if waiting, err := n.core.Moderation.Waiting(); err == nil {
 		for kind, count := range waiting {
-			s.Gauge("moderation_waiting", "Items that wait for the operator to keep or remove them.", float64(count), "kind", kind)
+			s.Gauge("moderation_waiting", "Items that wait for the administrator to keep or remove them.", float64(count), "kind", kind)
 		}
 	}
 	if desk := n.core.Reader.Memory; desk.On() == nil {

@@ -85,9 +85,9 @@ func TestRestoredNodeWaitsForEveryMemberAndNeverForks(t *testing.T) {
 	must(node.Withdraw(t.Context(), near.dir, withdrawn.Hash, "rights"))
 
 	refuses(t, lost.choose("resume"), 409, far.name+" has not answered")
-	refuses(t, lost.do("/api/v1/entries", agenttest.New("early").Registration(lost.log)), 503, "waits for its operator")
-	refuses(t, lost.get("/api/v1/files/"+withdrawn.Files["claims.json"]), 503, "waits for its operator")
-	refuses(t, lost.cosign(near), 503, "waits for its operator")
+	refuses(t, lost.do("/api/v1/entries", agenttest.New("early").Registration(lost.log)), 503, "waits for its administrator")
+	refuses(t, lost.get("/api/v1/files/"+withdrawn.Files["claims.json"]), 503, "waits for its administrator")
+	refuses(t, lost.cosign(near), 503, "waits for its administrator")
 	lost.alarmed(alarm.Stopped, true)
 	host, store := outsider(c, lost), must(blockstore.OpenPublic(t.TempDir()))
 	defer store.Close()
@@ -141,7 +141,7 @@ func TestOldStateIsNoticedWithNoPeerInReach(t *testing.T) {
 
 	for range 2 {
 		c.start(m)
-		refuses(t, m.do("/api/v1/bundles", author.Study("2", "A fork").Body("")), 503, "waits for its operator")
+		refuses(t, m.do("/api/v1/bundles", author.Study("2", "A fork").Body("")), 503, "waits for its administrator")
 		refuses(t, m.choose("resume"), 409, fmt.Sprintf("signed a head of size %d, which has not come back", receipt.Obj("tree_head").Uint("size")))
 		m.stop()
 	}

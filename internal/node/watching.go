@@ -89,7 +89,7 @@ func (n *Node) watch() error {
 	return n.serveMetrics()
 }
 
-// An Alarm is a condition that needs a node's operator.
+// An Alarm is a condition that needs a node's administrator.
 type Alarm struct {
 	// Kind is "evidence", "lag", "disk", "clock", "quarantine", "damage" or "stopped".
 	Kind    string    `json:"kind"`

@@ -56,7 +56,7 @@ func (d *Desk) draft(p *Person, id string) (*rules.Idea, error) {
 	}
 	idea, err := d.Record.Idea(id)
 	if err == nil && (!d.Owns(p, idea) || idea.State != rules.Waiting) {
-		return nil, wire.Refuse(wire.CodeConflict, "that is not an idea of yours that still waits; to have one taken off the board, ask this node's operator")
+		return nil, wire.Refuse(wire.CodeConflict, "that is not an idea of yours that still waits; to have one taken off the board, ask this node's administrator")
 	}
 	return idea, err
 }

@@ -40,7 +40,7 @@ func OriginOf(nodeURL string) (string, error) {
 func (d *Desk) Site() (*url.URL, error) {
 	origin := d.Origin()
 	if origin == "" {
-		return nil, wire.Refuse(wire.CodeWrongNode, "this node has no address at which passkeys work, so it has no accounts; its operator can set people.origin")
+		return nil, wire.Refuse(wire.CodeWrongNode, "this node has no address at which passkeys work, so it has no accounts; its administrator can set people.origin")
 	}
 	return url.Parse(origin)
 }

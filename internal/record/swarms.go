@@ -171,7 +171,7 @@ func (s *Swarm) Whole() error {
 	return s.Read(append([]*rules.Goal{s.Root}, goals...)...)
 }
 
-var errFlooded = wire.Refuse(wire.CodeUnavailable, "a member has flooded this swarm with goals; tell this node's operator")
+var errFlooded = wire.Refuse(wire.CodeUnavailable, "a member has flooded this swarm with goals; tell this node's administrator")
 
 // Read adds goals to the tree, with all that their statuses depend on, and works those out.
 func (s *Swarm) Read(goals ...*rules.Goal) error {

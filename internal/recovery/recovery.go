@@ -74,7 +74,7 @@ func (d *Desk) Choose(ctx context.Context, retire, force bool) (*Chosen, error) 
 	if err := d.Ledger.Release(c.Size, retire); err != nil {
 		return nil, err
 	}
-	d.Logger.Warn("the operator has ended the wait after a restore", "retired", retire, "size", c.Size, "despite", c.Obstacles)
+	d.Logger.Warn("the administrator has ended the wait after a restore", "retired", retire, "size", c.Size, "despite", c.Obstacles)
 	c.Waiting = false
 	return c, nil
 }

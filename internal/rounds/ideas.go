@@ -103,7 +103,7 @@ func (r *Rounds) ideaJob(round *Round) (*client.IdeaJob, error) {
 	return &job, err
 }
 
-// remarks returns what a screen says for the idea's person or the node's operator, or nil. It is
+// remarks returns what a screen says for the idea's person or the node's administrator, or nil. It is
 // text, so it is a file, and is erased when the round ends.
 func remarks(screen wire.Object) wire.Object {
 	said := wire.Object{}

@@ -70,7 +70,7 @@ func (r *Rounds) withdraw(tx *ledger.Tx, round *Round, entry wire.Object) (uint6
 	return tx.Append(entry, nil)
 }
 
-// quarantine puts abuse material where nothing serves it, for the node's operator to
+// quarantine puts abuse material where nothing serves it, for the node's administrator to
 // deal with as the law requires.
 func (r *Rounds) quarantine(round *Round) error {
 	paths, err := r.paths(round)
@@ -79,7 +79,7 @@ func (r *Rounds) quarantine(round *Round) error {
 			err = errors.Join(err, r.impound(round, digest))
 		}
 	}
-	r.Logger.Error("a panel found abuse material; it is in quarantine, and needs this node's operator", "folder", files.HolderQuarantine+round.ID, "operator", round.Author)
+	r.Logger.Error("a panel found abuse material; it is in quarantine, and needs this node's administrator", "folder", files.HolderQuarantine+round.ID, "operator", round.Author)
 	r.soundQuarantine(true)
 	return err
 }

@@ -5,7 +5,7 @@ const (
 	IdeaScreening = "screening"
 	IdeaApproved  = "approved"  // it is on the board
 	IdeaPolishing = "polishing" // its person has a screener's better version
-	IdeaBlocked   = "blocked"   // it waits for its node's operator
+	IdeaBlocked   = "blocked"   // it waits for its node's administrator
 	IdeaReplaced  = "replaced"  // by a better version
 )
 

@@ -91,7 +91,7 @@ func (d *Desk) Fund(ctx context.Context, s *record.Swarm, call Call) (*client.Po
 	})
 }
 
-// Grant mints credit into a pool for the node's operator, as a person's if observer is not "". A
+// Grant mints credit into a pool for the node's administrator, as a person's if observer is not "". A
 // repeat with the same reference changes nothing.
 func (d *Desk) Grant(ctx context.Context, s *record.Swarm, reference, observer string, amount int64) (*client.Pool, error) {
 	if known, err := audit.Observed(d.Ledger.Audit(d.Ledger.Own().ID()), observer); err != nil {

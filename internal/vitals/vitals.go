@@ -161,7 +161,7 @@ func (v *Vitals) Ready(ctx context.Context, writes bool) error {
 	case l.Err != nil:
 		return unready("it cannot read its database")
 	case v.Ledger.Restored() != nil:
-		return unready("it waits for its operator after a restore")
+		return unready("it waits for its administrator after a restore")
 	case l.Progress.Rebuilding:
 		return unready("it is rebuilding its record")
 	case !warm:

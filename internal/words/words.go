@@ -26,7 +26,7 @@ import (
 // MaxBytes bounds one entry's words: their canonical JSON, or a proof's file.
 const MaxBytes = wire.MaxProofBytes
 
-const rowDropped = "words/dropped/" // <digest>: this node's operator has removed them
+const rowDropped = "words/dropped/" // <digest>: this node's administrator has removed them
 
 // copyMark is a file beside words that came from another member. Without it, they are
 // shown only for an entry of this node's own log: otherwise a member could draw out words
@@ -81,7 +81,7 @@ func (s *Store) Keep(ctx context.Context, data []byte, commit func() error) erro
 	if dropped, err := s.dropped(digest); err != nil {
 		return err
 	} else if dropped {
-		return wire.Refuse(wire.CodeConflict, "this node's operator has removed these words; write others")
+		return wire.Refuse(wire.CodeConflict, "this node's administrator has removed these words; write others")
 	}
 	// Its task waits for the lock, and so sees whatever commit did.
 	if err := s.Record.Words.Add(digest); err != nil {
