@@ -92,7 +92,15 @@ func (m Member) peer() string {
 // Load reads a federation file, and lists everything that is wrong with it.
 func Load(path string) (*Config, error) {
 	c := &Config{Rules: DefaultRules()}
-	if err := conf.Load(path, c); err != nil {
+	text, err := conf.ReadText(path, conf.MaxFile)
+	if err != nil {
+		return nil, err
+	}
+	// A copy that failed leaves such a file, and a member would start alone with it.
+	if strings.TrimSpace(string(text)) == "" {
+		return nil, fmt.Errorf("%s is empty, and so lists no members; copy a member's, or for a node on its own write [rules] in it", path)
+	}
+	if err := conf.Decode(path, text, c); err != nil {
 		return nil, err
 	}
 	var all []error
@@ -238,7 +246,7 @@ func (m Member) TOML() string {
 // TOML returns the text of a federation file.
 func (c *Config) TOML() string {
 	var b strings.Builder
-	b.WriteString("# Every member holds the same copy of this file. A node reloads it on SIGHUP.\n\n")
+	b.WriteString("# Every member holds the same copy of this file. \"sjnode reload\" puts a change in force.\n\n")
 	c.Rules.toml(&b)
 	for _, m := range c.Members {
 		b.WriteString("\n" + m.TOML())

@@ -1,6 +1,7 @@
 package federation
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"math"
@@ -184,6 +185,27 @@ func (r *Rules) object() wire.Object {
 		o["reputation."+kind] = points
 	}
 	return o
+}
+
+// A Difference is a rule on which two files disagree, with each one's value as text.
+type Difference struct{ Key, Ours, Theirs string }
+
+// Differences lists, by key, the rules in which theirs would give another [Config.Digest].
+func (r *Rules) Differences(theirs *Rules) (found []Difference) {
+	a, b := r.object(), theirs.object()
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
+	slices.Sort(keys)
+	for _, key := range slices.Compact(keys) {
+		if d := (Difference{key, ruleText(a[key]), ruleText(b[key])}); d.Ours != d.Theirs {
+			found = append(found, d)
+		}
+	}
+	return found
+}
+
+func ruleText(value any) string {
+	text, _ := json.Marshal(value) // numbers, text and lists of text, none of which can fail
+	return string(text)
 }
 
 // toml writes the screens, and whatever else is not the default.

@@ -34,7 +34,7 @@ func (p *Proof) Verify(logKeys []string) error {
 	}
 	verify := func(what string, r *Receipt) error {
 		if keys[r.Log] == "" {
-			return fmt.Errorf("%s is from %s, which is not a member", what, wire.Quote(r.Log))
+			return fmt.Errorf("%s is from %s, which is not a member; if the federation file is old, or another federation's, get the current one", what, wire.Quote(r.Log))
 		}
 		if err := r.Verify(keys[r.Log]); err != nil {
 			return fmt.Errorf("%s: %w", what, err)

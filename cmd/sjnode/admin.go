@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -20,10 +22,16 @@ func (c *cli) admin() *cobra.Command {
 	var from time.Time
 	var sure bool
 	invite := command("invite OPERATOR", "Give an operator whose home is this node an invited identity", 1, func(ctx context.Context, args []string) error {
+		if err := operatorID(args[0]); err != nil {
+			return err
+		}
 		receipt, err := node.Invite(ctx, dir, args[0])
 		return c.logged("Invited", args[0], receipt, err)
 	})
 	ban := command("ban OPERATOR", "Ban an operator whose home is this node", 1, func(ctx context.Context, args []string) error {
+		if err := operatorID(args[0]); err != nil {
+			return err
+		}
 		if !sure {
 			return usageError{errors.New("a ban cannot be undone: every node erases the operator's bundles, and its organization can never be proved again; add --yes to go on")}
 		}
@@ -31,6 +39,9 @@ func (c *cli) admin() *cobra.Command {
 		return c.logged("Banned", args[0], receipt, err)
 	})
 	recovery := command("recover OPERATOR", "Give a new key to an operator that this node invited", 1, func(ctx context.Context, args []string) error {
+		if err := operatorID(args[0]); err != nil {
+			return err
+		}
 		if !wire.IsKey(key) {
 			return usageError{errors.New(`--public-key is not a public key; copy the whole command that "sjnode key recover" printed for the operator`)}
 		}
@@ -42,7 +53,10 @@ func (c *cli) admin() *cobra.Command {
 	})
 	withdraw := command("withdraw BUNDLE", "Withdraw a bundle for good: on every node if this is its host, and otherwise here", 1, func(ctx context.Context, args []string) error {
 		if !wire.IsDigest(args[0]) {
-			return usageError{fmt.Errorf(`%s is not a bundle hash; write "sha256:" and 64 lowercase hex digits`, wire.Quote(args[0]))}
+			return usageError{fmt.Errorf(`%s is not a bundle hash; write "sha256:" and 64 lowercase hex digits, as "sjnode show claim:…" prints it`, wire.Quote(args[0]))}
+		}
+		if !slices.Contains(node.TakedownReasons, reason) {
+			return usageError{fmt.Errorf("%s is not a reason; write one of %s", wire.Quote(reason), strings.Join(node.TakedownReasons, ", "))}
 		}
 		receipt, err := node.Withdraw(ctx, dir, args[0], reason)
 		if err == nil {
@@ -56,7 +70,7 @@ func (c *cli) admin() *cobra.Command {
 	recovery.Flags().StringVar(&key, "public-key", "", "the new public `key`, as \"sjnode key recover\" prints it")
 	recovery.Flags().TimeVar(&from, "from", time.Time{}, []string{time.RFC3339}, "with --since, the `time` between that entry and the one before at which to cut on other members' logs")
 	recovery.Flags().Var(&since, "since", "disown the lost key's work from this `index` of the node's log on")
-	withdraw.Flags().StringVar(&reason, "reason", "", "hazard, copyright, personal_data, private_data, unlawful or rights")
+	withdraw.Flags().StringVar(&reason, "reason", "", "one of "+strings.Join(node.TakedownReasons, ", "))
 	commands := []*cobra.Command{invite, c.adminGrant(&dir), c.adminFund(&dir), ban, require(recovery, "public-key"), require(withdraw, "reason"), c.adminRetract(&dir), c.adminRemoveWords(&dir), c.adminRemoveArticle(&dir)}
 	commands = append(commands, c.moderationCommands(&dir)...)
 	for _, cmd := range commands {

@@ -96,6 +96,8 @@ func TestDoctorFindsFaultsInTheDirectory(t *testing.T) {
 	check(os.Chmod(s.path("a/log.key"), 0o600))
 	check(os.Chmod(s.path("a"), 0o700))
 	s.write("a/federation.toml", "")
+	s.fails(2, "failed", "federation.toml is empty", "run", "--dir", "a")
+	s.write("a/federation.toml", "[rules]\n")
 
 	running := s.runNode("a")
 	s.diagnosed("a", "federation", "ok", "permissions", "ok", "settings", "ok")

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -107,17 +108,23 @@ func (c *cli) identified(receipt *protocol.Receipt) error {
 // plainURL matches the URLs that can be pasted into a shell as they are.
 var plainURL = regexp.MustCompile(`\A[\w.:/%\[\]-]+\z`)
 
-// memberOf returns a log's member, for a message. If it cannot be had, its name is
-// the log's ID.
+// memberOf returns the member that answers for a log, for a message: its own, or once
+// that has retired, its successor. If it cannot be had, its name is the log's ID.
 func memberOf(ctx context.Context, api *client.Client, log string) client.Member {
-	if f, err := api.Federation(ctx); err == nil {
-		for _, m := range f.Members {
-			if m.Log == log {
-				return m
-			}
-		}
+	found := client.Member{Name: log, Log: log}
+	f, err := api.Federation(ctx)
+	if err != nil {
+		return found
 	}
-	return client.Member{Name: log, Log: log}
+	i := slices.IndexFunc(f.Members, func(m client.Member) bool { return m.Log == log })
+	for range f.Members { // which ends a circle of successors
+		if i < 0 {
+			break
+		}
+		found = f.Members[i]
+		i = slices.IndexFunc(f.Members, func(m client.Member) bool { return m.Name == found.Successor })
+	}
+	return found
 }
 
 func describe(m client.Member) string {

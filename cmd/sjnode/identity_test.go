@@ -243,7 +243,11 @@ func TestBanAndWithdrawal(t *testing.T) {
 	withdraw := func(code int, hash, at string) string {
 		return l.text(code, "admin", "withdraw", hash, "--dir", at, "--reason", "copyright")
 	}
-	l.says(withdraw(2, "other", "b"), "not a bundle hash")
+	l.says(withdraw(2, "other", "b"), "not a bundle hash", "sjnode show")
+	l.fails(2, "usage", "personal_data", "admin", "withdraw", other.hash, "--dir", "b", "--reason", "dmca")
+	for _, args := range [][]string{{"invite"}, {"ban", "--yes"}, {"recover", "--public-key", "k"}} {
+		l.fails(2, "usage", "not an operator ID", append([]string{"admin", args[0], "op:0", "--dir", "b"}, args[1:]...)...)
+	}
 	l.says(withdraw(0, wire.DigestBytes(nil), "b"), "knows no such bundle")
 	l.says(withdraw(0, other.hash, "b"), "Only this node", "its host, a (")
 	l.erased(other, "", "b")
@@ -310,13 +314,12 @@ func TestRetirement(t *testing.T) {
 	l.earn("alice")
 	w := l.publish("alice", "study", "--host", "a")
 	l.served(w, l.members...)
-	l.says(l.text(0, "status", "--until", "a"), "stop it first")
-	l.says(l.text(2, "status", "--until", "z"), "choose one of a, b, c")
 
 	size := l.sees("a", "a").Size
-	l.eventually("c has a's log", func() bool { return l.sees("c", "a").Size >= size })
+	l.eventually("the others have a's log", func() bool { return min(l.sees("b", "a").Size, l.sees("c", "a").Size) >= size })
 	l.running["a"].signal(syscall.SIGTERM).exits(0)
-	line := l.json(0, "status", "--until", "a").Str("until")
+	last := l.sees("b", "a")
+	line := federation.Until{Size: last.Size, Root: last.Root}.String()
 	l.write("retired.toml", strings.Replace(l.config.TOML(), "name = \"a\"\n", "name = \"a\"\n"+line+"\nsuccessor = \"b\"\n", 1))
 	l.config, l.members = *must(federation.Load(l.path("retired.toml"))), l.members[1:]
 	l.reload(l.members...)
@@ -330,6 +333,7 @@ func TestRetirement(t *testing.T) {
 	l.says(l.text(0, "identity", "show", "--key", "alice"), "b ("+l.urls["b"]+")")
 	l.says(l.pasted(strings.ReplaceAll(l.text(1, "identity", "sponsor", "--key", "alice"), `"`, "\n"), "--key", "alice"), "Logged as "+l.log("b"))
 	l.json(0, "identity", "sponsor", "--key", "alice")
+	l.says(l.text(0, "admin", "withdraw", w.hash, "--dir", "c", "--reason", "rights"), "Only this node", "its host, b (")
 	l.says(l.text(0, "admin", "withdraw", w.hash, "--dir", "b", "--reason", "rights"), "Every node")
 	l.erased(w, "rights", l.members...)
 	l.reports(0, "monitor", "check", l.node, "--federation", "retired.toml")

@@ -66,6 +66,18 @@ func optional(cmd *cobra.Command) *cobra.Command {
 	return cmd
 }
 
+// several lets a command that takes one argument take more of the same kind.
+func several(cmd *cobra.Command) *cobra.Command {
+	check := cmd.Args
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if err := noneEmpty(cmd, args); err != nil {
+			return usage(cmd, err)
+		}
+		return check(cmd, args[:min(1, len(args))])
+	}
+	return cmd
+}
+
 // listed is a member as these commands print it.
 type listed struct {
 	Name      string   `json:"name"`
@@ -157,21 +169,24 @@ func readEntries(path string) (*roster.Entries, error) {
 	return roster.Read(f, path)
 }
 
-// addEntries returns the entries in a file, with what adding them does.
-func addEntries(ctx context.Context, s *node.Setup, path string, opts roster.AddOptions) ([]federation.Member, []listed, error) {
-	entries, err := readEntries(path)
+// addEntries returns the entries in some files, with what adding them does.
+func addEntries(ctx context.Context, s *node.Setup, paths []string, opts roster.AddOptions) (members []federation.Member, all []listed, err error) {
+	sent := make([]*roster.Entries, len(paths))
+	for i, path := range paths {
+		if sent[i], err = readEntries(path); err != nil {
+			return nil, nil, err
+		}
+		members = append(members, sent[i].Members...)
+	}
+	outcomes, err := roster.Add(ctx, s, opts, sent...)
 	if err != nil {
 		return nil, nil, err
 	}
-	outcomes, err := roster.Add(ctx, s, entries, opts)
-	if err != nil {
-		return nil, nil, err
-	}
-	all := listing(entries.Members...)
+	all = listing(members...)
 	for i := range all {
 		all[i].Outcome = outcomes[i]
 	}
-	return entries.Members, all, nil
+	return members, all, nil
 }
 
 func (c *cli) printOutcomes(all []listed, verb string) {
@@ -187,7 +202,7 @@ const replaceUsage = "let an entry change that of the member with the same key"
 
 func (c *cli) memberCheck() *cobra.Command {
 	opts, connect := roster.AddOptions{DryRun: true}, false
-	cmd := optional(withSetup("check [FILE]", "Check the federation file, or entries before they are added; it changes nothing", 1, func(ctx context.Context, s *node.Setup, args []string) error {
+	cmd := optional(several(withSetup("check [FILE...]", "Check the federation file, or entries before they are added; it changes nothing", 1, func(ctx context.Context, s *node.Setup, args []string) error {
 		var members []federation.Member
 		result, text := map[string]any{"ok": true, "file": s.File("federation")}, func() {}
 		if len(args) == 0 {
@@ -200,7 +215,7 @@ func (c *cli) memberCheck() *cobra.Command {
 				c.printf("%s is valid, and lists %s.\nMembers that agree have the same digest: %s\n", s.File("federation"), memberCount(len(members)), file.Digest())
 			}
 		} else {
-			entries, all, err := addEntries(ctx, s, args[0], opts)
+			entries, all, err := addEntries(ctx, s, args, opts)
 			if err != nil {
 				return err
 			}
@@ -215,7 +230,7 @@ func (c *cli) memberCheck() *cobra.Command {
 		}
 		c.print(result, func() { text(); c.printChecks(report) })
 		return verdict(report)
-	}))
+	})))
 	cmd.Flags().BoolVar(&opts.Replace, "replace", false, replaceUsage)
 	cmd.Flags().BoolVar(&connect, "connect", false, "also see that each URL and address answers with the entry's keys")
 	return cmd
@@ -223,8 +238,8 @@ func (c *cli) memberCheck() *cobra.Command {
 
 func (c *cli) memberAdd() *cobra.Command {
 	var opts roster.AddOptions
-	cmd := withSetup("add FILE", "Add the entries in a file, or in standard input with -, and reload", 1, func(ctx context.Context, s *node.Setup, args []string) error {
-		_, all, err := addEntries(ctx, s, args[0], opts)
+	cmd := several(withSetup("add FILE...", "Add the entries in files, or in standard input with -, and reload", 1, func(ctx context.Context, s *node.Setup, args []string) error {
+		_, all, err := addEntries(ctx, s, args, opts)
 		if err != nil {
 			return err
 		}
@@ -237,7 +252,7 @@ func (c *cli) memberAdd() *cobra.Command {
 			c.printReloaded(reloaded)
 		})
 		return nil
-	})
+	}))
 	cmd.Flags().BoolVar(&opts.Replace, "replace", false, replaceUsage)
 	return cmd
 }

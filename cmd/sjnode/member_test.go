@@ -108,3 +108,33 @@ func TestAnEditAsRootLeavesTheFileToItsOwner(t *testing.T) {
 	check(os.Chown(l.path("a"), other, other))
 	l.says(l.diagnosed("a", "permissions", "fail")["permissions"].Str("remedy"), "chown -R")
 }
+
+func TestAnAdministratorsSlipsAreNamed(t *testing.T) {
+	s := newShell(t)
+	for _, name := range []string{"a", "b", "c"} {
+		s.write(name+".toml", s.initNode(name).Str("entry"))
+	}
+	alone := s.read("a/federation.toml")
+	s.write("clash.toml", strings.Replace(s.read("c.toml"), `name = "c"`, `name = "b"`, 1))
+	s.fails(1, "failed_check", "already called b", "member", "add", "--dir", "a", "b.toml", "clash.toml")
+	if s.read("a/federation.toml") != alone {
+		t.Error("one of two files was added")
+	}
+	s.says(s.text(0, "member", "check", "--dir", "a", "b.toml", "c.toml"), "b would be added", "c would be added")
+	s.says(s.text(0, "member", "add", "--dir", "a", "b.toml", "c.toml"), "b is added", "c is added")
+
+	s.write("b/federation.toml", alone)
+	s.says(s.text(1, "member", "check", "--dir", "b"), "does not list this node", "sjnode member add")
+	s.says(s.text(0, "member", "add", "--dir", "b", "b.toml"), "b is added")
+
+	s.runNode("a")
+	s.write("a/federation.toml", strings.Replace(alone, "[rules]\n", "[rules]\nseed_bundles = 3\n", 1))
+	s.says(s.checks("a")["federation"].Str("detail"), "has changed", "c is gone")
+	settings := s.read("a/node.toml")
+	s.write("a/node.toml", strings.Replace(settings, "registration = false", "registration = true", 1))
+	s.says(s.text(0, "reload", "--dir", "a"), "seed_bundles changed from 10 to 3", "memory.registration has changed in node.toml")
+	s.write("a/node.toml", settings+"[memory]\nenabled = true\n")
+	s.says(s.text(0, "reload", "--dir", "a"), "would not start again", "[memory] is in the file twice")
+	s.write("a/node.toml", strings.Replace(settings, "[memory]\n", "[memory]\nenabled = true\n", 1))
+	s.says(s.text(2, "settings", "--preview", "--dir", "a"), "enabled is set twice")
+}

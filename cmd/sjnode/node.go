@@ -1,14 +1,12 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/signal"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"text/tabwriter"
 
@@ -102,12 +100,13 @@ func (c *cli) runNode() *cobra.Command {
 }
 
 func (c *cli) status() *cobra.Command {
-	var dir, until string
+	var dir string
 	var urls nodes
 	var cmd *cobra.Command
 	cmd = command("status", "Show each member's log as a node sees it", 0, func(ctx context.Context, _ []string) error {
 		api, err := localClient(dir), error(nil)
-		afar := !cmd.Flag("dir").Changed && (cmd.Flag("node").Changed || os.Getenv("SJ_NODE") != "")
+		// $SJNODE_DIR outranks $SJ_NODE, so that status shows the node that doctor and admin act on.
+		afar := cmd.Flag("node").Changed || !cmd.Flag("dir").Changed && os.Getenv("SJNODE_DIR") == "" && os.Getenv("SJ_NODE") != ""
 		if afar {
 			if api, err = urls.client(); err != nil {
 				return err
@@ -119,9 +118,6 @@ func (c *cli) status() *cobra.Command {
 		}
 		if err != nil {
 			return err
-		}
-		if until != "" {
-			return c.printUntil(f, until)
 		}
 		out := struct {
 			*client.Federation
@@ -138,7 +134,6 @@ func (c *cli) status() *cobra.Command {
 	})
 	dirFlag(cmd, &dir)
 	urls.flag(cmd)
-	cmd.Flags().StringVar(&until, "until", "", "only print the line that would retire this `member`")
 	cmd.MarkFlagsMutuallyExclusive("dir", "node")
 	return cmd
 }
@@ -148,25 +143,6 @@ func localClient(dir string) *client.Client {
 	api, _ := client.New(local.URL) // a constant, and valid
 	api.HTTP = local.Client(dir)
 	return api
-}
-
-func (c *cli) printUntil(f *client.Federation, name string) error {
-	var names []string
-	for _, m := range f.Members {
-		if names = append(names, m.Name); m.Name != name {
-			continue
-		}
-		line := cmp.Or(m.SuggestedUntil, federation.Until{Size: m.Size, Root: m.Root}.String())
-		c.print(map[string]any{"member": name, "until": line}, func() {
-			if m.State == "ok" || m.State == "behind" {
-				c.note("note: " + name + " is still running, and what it logs after this line will not count; stop it first")
-			}
-			c.note(`Every member adds this line to the entry of ` + name + `, with successor = "NAME" if it has one, and runs "sjnode reload":` + "\n")
-			c.printf("%s\n", wire.Printable(line))
-		})
-		return nil
-	}
-	return usageError{fmt.Errorf("no member is called %s; choose one of %s", wire.Quote(name), wire.Printable(strings.Join(names, ", ")))}
 }
 
 func (c *cli) printMembers(f *client.Federation) {
@@ -191,7 +167,7 @@ func (c *cli) printMembers(f *client.Federation) {
 			notes = append(notes, name+": its operators and opened bundles pass to "+wire.Printable(m.Successor))
 		}
 		if m.OtherFile && f.Role != "second-log" { // whose file lists one member, by design
-			notes = append(notes, name+": it holds a different federation file; agree on one, and reload")
+			notes = append(notes, name+": it holds a different federation file; \"sjnode doctor\" says how it differs")
 		}
 		if m.Self {
 			name += " (this node)"

@@ -30,10 +30,11 @@ func TestBadUsage(t *testing.T) {
 	} {
 		s.fails(2, "usage", says, args...)
 	}
+	s.write("my node/node.toml", "")
 	for says, args := range map[string][]string{
 		`"sjnode init"`:              {"run"},
 		"sjnode run --dir 'my node'": {"status", "--dir", "my node"},
-		"no node is running":         {"admin", "invite", "op:0"},
+		"not a node's directory":     {"admin", "invite", "op:" + strings.Repeat("0", 64)},
 		"no answer from":             {"status"},
 		"not a node's URL":           {"status", "--node", "127.0.0.1"},
 		"write a host and a port":    {"init", "--http", "7447"},
@@ -61,6 +62,11 @@ func TestAdministratorsFormAFederation(t *testing.T) {
 	s.write("a/node.toml", asOnWindows(settings))
 	nodeA, nodeB := s.runNode("a"), s.start("run", "--dir", "b", "--json").await(`"msg":"serving"`, 1)
 	s.fails(2, "failed", "already running", "run", "--dir", "a")
+
+	s.env = []string{"SJNODE_DIR=b"}
+	s.says(s.text(0, "status"), "b (this node)")
+	s.says(s.text(0, "status", "--node", s.node), "a (this node)")
+	s.env = nil
 
 	members := func(dir string) []wire.Object { return objects(s.json(0, "status", "--dir", dir), "members") }
 	shared := s.read("a/federation.toml") + "\n" + b.Str("entry")

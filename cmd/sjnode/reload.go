@@ -62,6 +62,9 @@ func (c *cli) printReloaded(r *node.Reloaded) {
 			c.printf("  %s\n", change)
 		}
 	}
+	for _, warning := range r.Warnings {
+		c.note("warning: " + warning)
+	}
 	if r.CertificateError != "" {
 		c.note("It keeps its old certificate: " + r.CertificateError)
 	} else if r.Certificate {

@@ -1,4 +1,4 @@
-// Package alarm keeps the conditions that need a node's administrator, and tells the operator
+// Package alarm keeps the conditions that need a node's administrator, and tells that person
 // when one begins and ends.
 package alarm
 

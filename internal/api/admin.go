@@ -9,6 +9,9 @@ import (
 	"github.com/sjnode/sjnode/protocol"
 )
 
+// TakedownReasons are those for which an administrator may withdraw a bundle.
+var TakedownReasons = []string{"hazard", "copyright", "personal_data", "private_data", "unlawful", "rights"}
+
 // adminRoutes are what the node's own operator may do, through the local socket.
 func (s *server) adminRoutes() map[string]httpjson.Handler {
 	operator := wire.Members{"operator": wire.AnyString}
@@ -40,7 +43,7 @@ func (s *server) adminRoutes() map[string]httpjson.Handler {
 				}
 				return s.Identity.Reinvite(ctx, body.Str("operator"), body.Str("key"), since, body.Str("from"))
 			}),
-		"withdrawals": s.admin(wire.Members{"bundle": wire.DigestText, "reason": wire.Enum("hazard", "copyright", "personal_data", "private_data", "unlawful", "rights")},
+		"withdrawals": s.admin(wire.Members{"bundle": wire.DigestText, "reason": wire.Enum(TakedownReasons...)},
 			func(ctx context.Context, body wire.Object) (rules.Ref, error) {
 				return s.Rounds.Withdraw(ctx, body.Str("bundle"), body.Str("reason"))
 			}),

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"os"
 	"reflect"
+	"regexp"
 	"slices"
 	"sort"
 	"strings"
@@ -137,9 +138,21 @@ func strayAt(data []byte, line, column int) string {
 	return ""
 }
 
+var (
+	tableTwice = regexp.MustCompile(`^table (.+) already exists$`)
+	keyTwice   = regexp.MustCompile(`^key (.+) is already defined$`)
+)
+
 // explain words a wrong type without the Go names that the decoder uses.
 func explain(e *toml.DecodeError, root reflect.Type) string {
 	message := strings.TrimPrefix(e.Error(), "toml: ")
+	// Both come of pasting an example into a file that has every table already.
+	if m := tableTwice.FindStringSubmatch(message); m != nil {
+		return "[" + m[1] + "] is in the file twice; move these lines to the first, in place of any with the same keys"
+	}
+	if m := keyTwice.FindStringSubmatch(message); m != nil {
+		return m[1] + " is set twice in this table; keep one of the lines"
+	}
 	t, depth := descend(root, e.Key())
 	if depth == 0 || depth < len(e.Key()) || !strings.HasPrefix(message, "cannot ") {
 		return message + "; fix the TOML there"

@@ -188,7 +188,8 @@ func (e *exam) checkFederation(r *Report) *federation.Config {
 		return file
 	}
 	if e.setup.Stale {
-		t.add(Warn, `run "sjnode reload"`, "%s has changed since the node read it", path)
+		t.add(Warn, `if that is meant, run "sjnode reload"; otherwise copy the file from a member that has the current one`,
+			"%s", strings.Join(append([]string{path + " has changed since the node read it"}, e.setup.Pending...), "\n"))
 		return file
 	}
 	var names []string

@@ -79,6 +79,14 @@ func Denied(dir string) bool {
 	return errors.Is(err, os.ErrPermission)
 }
 
+// Settings is the file that marks a directory as a node's.
+const Settings = "node.toml"
+
+func isNode(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, Settings))
+	return !errors.Is(err, os.ErrNotExist)
+}
+
 // RunCommand returns the shell command that starts the node in a directory.
 func RunCommand(dir string) string { return "sjnode run --dir " + Word(dir) }
 
@@ -105,6 +113,8 @@ func Client(dir string) *http.Client {
 			switch {
 			case errors.Is(err, os.ErrPermission):
 				return nil, Absent(fmt.Sprintf("the node in %s is another user's; run this as that user", dir))
+			case err != nil && !isNode(dir):
+				return nil, Absent(fmt.Sprintf(`no node is running in %s, which is not a node's directory: it has no %s; create a node with "sjnode init", or give the right --dir`, dir, Settings))
 			case err != nil:
 				return nil, Absent(fmt.Sprintf("no node is running in %s; start it with: %s", dir, RunCommand(dir)))
 			}

@@ -10,11 +10,15 @@ import (
 	"time"
 
 	"github.com/sjnode/sjnode/client"
+	"github.com/sjnode/sjnode/internal/api"
 	"github.com/sjnode/sjnode/internal/local"
 	"github.com/sjnode/sjnode/internal/moderation"
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/protocol"
 )
+
+// TakedownReasons are those that [Withdraw] takes.
+var TakedownReasons = api.TakedownReasons
 
 const adminTimeout = 30 * time.Second
 

@@ -12,11 +12,12 @@ import (
 	"github.com/sjnode/sjnode/internal/bucket"
 	"github.com/sjnode/sjnode/internal/conf"
 	"github.com/sjnode/sjnode/internal/core"
+	"github.com/sjnode/sjnode/internal/local"
 )
 
 // What a data directory holds.
 const (
-	configFile     = "node.toml"
+	configFile     = local.Settings
 	federationFile = "federation.toml"
 	keyFile        = "log.key"
 	lockFile       = "lock"

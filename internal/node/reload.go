@@ -19,6 +19,8 @@ type Reloaded struct {
 	// too. If CertificateError is set, it goes on with the old one.
 	Certificate      bool   `json:"certificate"`
 	CertificateError string `json:"certificate_error,omitempty"`
+	// Warnings are about changes to node.toml, which a reload does not put in force.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Reload has the node that runs in dir do [Node.Reload]. A faulty file is a
@@ -50,6 +52,7 @@ func (n *Node) reload() (*Reloaded, error) {
 	if r.Certificate = n.certificate != nil; certErr != nil {
 		r.CertificateError = certErr.Error()
 	}
+	r.Warnings = n.awaitingRestart()
 	return r, nil
 }
 
@@ -71,8 +74,8 @@ func (n *Node) reloadFederation() (*Reloaded, error) {
 func changes(old, next *federation.Config) []string {
 	found := []string{}
 	add := func(format string, args ...any) { found = append(found, fmt.Sprintf(format, args...)) }
-	if !reflect.DeepEqual(old.Rules, next.Rules) {
-		add("the rules changed")
+	for _, d := range old.Rules.Differences(&next.Rules) {
+		add("the rule %s changed from %s to %s", d.Key, d.Ours, d.Theirs)
 	}
 	before := map[string]federation.Member{}
 	for _, m := range old.Members {

@@ -87,7 +87,8 @@ func (n *Node) place(c *federation.Config, path string, mayBeEmpty bool) (*feder
 	case len(c.Members) == 0:
 		c.Members = []federation.Member{self}
 	case !ok:
-		return nil, fmt.Errorf("%s does not list this node; set role = \"follower\" in %s, or add its entry, with its name, URL and address filled in:\n\n%s",
+		return nil, fmt.Errorf("%s does not list this node. If it was copied before this node joined, give \"sjnode member add\" the entry that \"sjnode init\" printed. "+
+			"For a node that is no member, set role = \"follower\" in %s. With its name, URL and address filled in, the entry is:\n\n%s",
 			path, configFile, self.TOML())
 	case listed.Until == nil:
 		if id, _ := gossip.ParseAddr(append(listed.Addresses, "")[0]); id != peer {

@@ -24,6 +24,8 @@ type Setup struct {
 	Version string `json:"version,omitempty"`
 	// Stale is set if a running node's federation file is no longer the one in force.
 	Stale bool `json:"stale,omitempty"`
+	// Pending says what a reload would then change.
+	Pending []string `json:"pending,omitempty"`
 
 	chosen *chosen // nil for a running node's
 }
@@ -66,21 +68,28 @@ func Inspect(ctx context.Context, dir string, o Overrides) (*Setup, error) {
 func (n *Node) setup() *Setup {
 	s := &Setup{Running: true, Settings: n.chosen.settings, Warnings: n.chosen.warnings(), Version: version.Current().String()}
 	file, err := n.loadFederation(true)
-	s.Stale = err != nil || len(changes(n.core.Federation.Config(), file)) > 0
+	if err == nil {
+		s.Pending = changes(n.core.Federation.Config(), file)
+	}
+	s.Stale, s.Warnings = err != nil || len(s.Pending) > 0, append(s.Warnings, n.awaitingRestart()...)
+	return s
+}
+
+// awaitingRestart says how the settings on the disk differ from those in force.
+func (n *Node) awaitingRestart() (found []string) {
 	next, err := Preview(n.dir, n.chosen.overrides)
 	if err == nil {
 		err = next.Startable()
 	}
 	if err != nil {
-		s.Warnings = append(s.Warnings, "the node would not start again: "+err.Error())
-		return s
+		return []string{"the node would not start again: " + err.Error()}
 	}
 	for i, setting := range next.Settings {
-		if !reflect.DeepEqual(setting.Value, s.Settings[i].Value) {
-			s.Warnings = append(s.Warnings, fmt.Sprintf("%s has changed in %s, which takes effect when the node restarts", setting.Key, configFile))
+		if !reflect.DeepEqual(setting.Value, n.chosen.settings[i].Value) {
+			found = append(found, fmt.Sprintf("%s has changed in %s, which takes effect when the node restarts", setting.Key, configFile))
 		}
 	}
-	return s
+	return found
 }
 
 // Value returns a setting's value, or nil.

@@ -2,6 +2,7 @@ package roster
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"reflect"
 	"slices"
@@ -65,21 +66,37 @@ type AddOptions struct {
 
 // Add puts all the entries in the node's federation file, or none. It returns what
 // became of each. Adding one again changes nothing.
-func Add(ctx context.Context, s *node.Setup, e *Entries, opts AddOptions) (outcomes []string, err error) {
+func Add(ctx context.Context, s *node.Setup, opts AddOptions, sent ...*Entries) (outcomes []string, err error) {
 	_, err = edit(ctx, s, opts.DryRun, func(d *draft) error {
-		if e.rules != nil && (&federation.Config{Rules: *e.rules}).Digest() != (&federation.Config{Rules: d.want.Rules}).Digest() {
-			return refuse("%s has other [rules] than %s, and members must have the same; to take those, copy the whole file over yours once it lists this node", e.source, d.path)
-		}
-		for _, m := range e.Members {
-			outcome, err := d.add(m, opts.Replace)
-			if err != nil {
+		for _, e := range sent {
+			if err := d.sameRules(e); err != nil {
 				return err
 			}
-			outcomes = append(outcomes, outcome)
+			for _, m := range e.Members {
+				outcome, err := d.add(m, opts.Replace)
+				if err != nil {
+					return err
+				}
+				outcomes = append(outcomes, outcome)
+			}
 		}
 		return nil
 	})
 	return outcomes, err
+}
+
+func (d *draft) sameRules(e *Entries) error {
+	if e.rules == nil {
+		return nil
+	}
+	var lines string
+	for _, rule := range d.want.Rules.Differences(e.rules) {
+		lines += wire.Printable(fmt.Sprintf("  %s is %s there, and %s here", rule.Key, rule.Theirs, rule.Ours)) + "\n"
+	}
+	if lines == "" {
+		return nil
+	}
+	return refuse("%s has other [rules] than %s, and members must have the same:\n%sTo take those, write them in your file, and add it again.", e.source, d.path, lines)
 }
 
 func (d *draft) add(m federation.Member, replace bool) (outcome string, err error) {

@@ -53,7 +53,7 @@ func (s *site) write(text string) { check(os.WriteFile(s.path, []byte(text), 0o6
 func (s *site) add(text string, replace bool) error {
 	entries, err := roster.Read(strings.NewReader(text), "sent.toml")
 	if err == nil {
-		_, err = roster.Add(s.Context(), s.setup, entries, roster.AddOptions{Replace: replace})
+		_, err = roster.Add(s.Context(), s.setup, roster.AddOptions{Replace: replace}, entries)
 	}
 	return err
 }
@@ -145,18 +145,19 @@ func TestMistakenEntriesAreRefusedWithTheCause(t *testing.T) {
 	changed := func(m federation.Member, change func(*federation.Member)) string { change(&m); return m.TOML() }
 	good := entry("good").TOML() // nothing is added unless all can be
 	for says, text := range map[string]string{
-		"has no [[member]]":          "# nothing\n",
-		"not UTF-8":                  "\xff\xfe[\x00",
-		"as an attachment":           good[:400] + "\n" + good[400:],
-		`unknown key "member.title"`: strings.Replace(good, "name", "title", 1),
-		"sent.toml: member 1":        good[:len(good)-10] + "\"\n",
-		"list each member once":      good + good,
-		"already called north":       good + entry("NORTH").TOML(),
-		"same url as north":          changed(entry("x"), func(m *federation.Member) { m.URL = north.URL + "/" }),
-		"its peer ID is that of":     changed(entry("x"), func(m *federation.Member) { m.Addresses = north.Addresses }),
-		"use --replace":              changed(north, func(m *federation.Member) { m.Invitations = new(5) }),
-		"disagree on its retire":     changed(north, func(m *federation.Member) { m.Until = &federation.Until{Size: 1, Root: root} }),
-		"other [rules]":              "[rules]\nscreens = 0\n" + good,
+		"has no [[member]]":              "# nothing\n",
+		"not UTF-8":                      "\xff\xfe[\x00",
+		"as an attachment":               good[:400] + "\n" + good[400:],
+		`unknown key "member.title"`:     strings.Replace(good, "name", "title", 1),
+		"sent.toml: member 1":            good[:len(good)-10] + "\"\n",
+		"list each member once":          good + good,
+		"already called north":           good + entry("NORTH").TOML(),
+		"same url as north":              changed(entry("x"), func(m *federation.Member) { m.URL = north.URL + "/" }),
+		"its peer ID is that of":         changed(entry("x"), func(m *federation.Member) { m.Addresses = north.Addresses }),
+		"use --replace":                  changed(north, func(m *federation.Member) { m.Invitations = new(5) }),
+		"disagree on its retire":         changed(north, func(m *federation.Member) { m.Until = &federation.Until{Size: 1, Root: root} }),
+		"screens is 0 there, and 2 here": "[rules]\nscreens = 0\n" + good,
+		"other [rules]":                  "[rules]\nscreens = 0\n" + good,
 	} {
 		s.refuses(says, func() error { return s.add(text, false) })
 	}

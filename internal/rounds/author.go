@@ -163,7 +163,9 @@ func (r *Rounds) lack(round *Round, kind string, count int, now time.Time) strin
 			others[seat.Organization] = true
 		}
 	}
-	if len(others) > 0 {
+	if len(others) == 1 {
+		parts[0] += " and the one that has had a job on it"
+	} else if len(others) > 1 {
 		parts[0] += fmt.Sprintf(" and the %d that have had a job on it", len(others))
 	}
 	if until := round.Opened.Add(rules.CitedPause); kind == "citation_check" && len(round.Cited) > 0 && now.Before(until) {

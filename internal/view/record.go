@@ -160,7 +160,7 @@ func (r *Reader) Claim(_ context.Context, id string) (*client.Claim, error) {
 		return nil, err
 	}
 	if len(bundles) == 0 {
-		return nil, notFound("claim")
+		return nil, wire.Refuse(wire.CodeNotFound, "this node knows no such claim; check the ID, and if it is new, ask again shortly. A sealed claim is shown only once its bundle opens")
 	}
 	first := bundles[0]
 	claims, study, err := r.study(record.Shown(bundles))
