@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,6 +12,8 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strconv"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -116,6 +119,13 @@ func (e exitCode) Error() string { return fmt.Sprint("exit ", int(e)) }
 type usageError struct{ error }
 
 func usage(cmd *cobra.Command, err error) error {
+	if number, ok := errors.AsType[*strconv.NumError](err); ok { // whose own text names a Go function
+		want := map[string]string{"ParseBool": "true or false", "ParseFloat": "one number", "ParseUint": "one whole number, from 0"}[number.Func]
+		if errors.Is(number, strconv.ErrRange) {
+			want = "a smaller number"
+		}
+		err = errors.New(strings.Replace(err.Error(), number.Error(), "write "+cmp.Or(want, "one whole number"), 1))
+	}
 	return usageError{fmt.Errorf("%w\nusage: %s; see %s --help", err, cmd.UseLine(), cmd.CommandPath())}
 }
 

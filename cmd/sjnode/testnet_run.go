@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -73,6 +74,9 @@ func (c *cli) printSummary(s *scenario.Summary) {
 		}
 		fmt.Fprintln(w)
 		_ = w.Flush()
+		if slices.ContainsFunc(v.Estimates, func(e scenario.Estimate) bool { return e.Measure == "studies" && e.Group == "" && e.Mean == 0 }) {
+			c.printf("  No study was taken, so there was nothing to verify. Give a group studies_per_day, or see refusals.csv.\n")
+		}
 	}
 	c.printf("\nThe report is %s, and the tables are beside it.\n", s.Report)
 }

@@ -16,7 +16,7 @@ func TestAScenarioRunsFromItsFileToItsReport(t *testing.T) {
 		t.Fatalf("the summary is %v", summary)
 	}
 	text := s.text(0, "testnet", "run", "s.toml", "--seed", "3", "--seeds", "2", "--sweep", "rules.canary_one_in=0,1", "--out", "other", "--parallel", "1")
-	if !strings.Contains(text, "With rules.canary_one_in=1") || !strings.Contains(text, "The report is other/report.html") {
+	if !strings.Contains(text, "With rules.canary_one_in=1") || !strings.Contains(text, "The report is other/report.html") || strings.Contains(text, "No study") {
 		t.Errorf("it printed\n%s", text)
 	}
 	for _, name := range summary.Strs("files") {
@@ -27,6 +27,8 @@ func TestAScenarioRunsFromItsFileToItsReport(t *testing.T) {
 	if verdicts := s.read("one/verdicts.csv"); !strings.Contains(verdicts, ",reproduced,") {
 		t.Errorf("the verdicts are\n%s", verdicts)
 	}
+	s.says(s.text(0, "testnet", "run", "s.toml", "--set", "agents.honest.studies_per_day=0", "--set", "days=1", "--out", "idle"), "No study was taken")
+	s.says(s.text(2, "testnet", "run", "s.toml", "--seeds", "1,2", "--out", "one"), `"--seeds" flag: write one whole number`)
 	s.write("bad.toml", "[[agents]]\n\nbehaviour = \"idle\"\n")
 	s.fails(2, "failed", `bad.toml:3: behaviour cannot be "idle"; choose one of: colluding, fabricating, honest, lazy`, "testnet", "run", "bad.toml", "--out", "one")
 }

@@ -44,8 +44,8 @@ func Decode(path string, data []byte, v any) error {
 		var all []error
 		for _, e := range unknown.Errors {
 			line, _ := e.Position()
-			all = append(all, fmt.Errorf("%s:%d: unknown key %q; remove it, or use one of: %s",
-				path, line, strings.Join(e.Key(), "."), strings.Join(siblings(reflect.TypeOf(v), e.Key()), ", ")))
+			all = append(all, fmt.Errorf("%s:%d: unknown key %q; remove it, or use one of: %s%s",
+				path, line, strings.Join(e.Key(), "."), strings.Join(siblings(reflect.TypeOf(v), e.Key()), ", "), misplaced(v, path, e.Key())))
 		}
 		return errors.Join(all...)
 	case errors.As(err, &malformed):
@@ -53,7 +53,7 @@ func Decode(path string, data []byte, v any) error {
 		if stray := strayAt(data, line, column); stray != "" {
 			return fmt.Errorf("%s:%d:%d: %s", path, line, column, stray)
 		}
-		return fmt.Errorf("%s:%d:%d: %s", path, line, column, explain(malformed, reflect.TypeOf(v)))
+		return fmt.Errorf("%s:%d:%d: %s", path, line, column, explain(malformed, reflect.TypeOf(v), lineAt(data, line)))
 	case err != nil:
 		return fmt.Errorf("%s:%d: %w", path, lineOf(err, data, reflect.TypeOf(v).Elem()), err)
 	}
@@ -121,14 +121,21 @@ func ReadTextFrom(f io.Reader, path string, limit int64) ([]byte, error) {
 	return bytes.TrimPrefix(data, []byte("\xef\xbb\xbf")), nil
 }
 
+func lineAt(data []byte, line int) string {
+	if lines := bytes.SplitN(data, []byte("\n"), line+1); line >= 1 && line <= len(lines) {
+		return string(lines[line-1])
+	}
+	return ""
+}
+
 // strayAt names a character that a word processor or a web page put in, which
 // the decoder would report by its first byte.
 func strayAt(data []byte, line, column int) string {
-	lines := bytes.SplitN(data, []byte("\n"), line+1)
-	if line < 1 || line > len(lines) || column < 1 || column > len(lines[line-1]) {
+	text := lineAt(data, line)
+	if column < 1 || column > len(text) {
 		return ""
 	}
-	switch r, _ := utf8.DecodeRune(lines[line-1][column-1:]); {
+	switch r, _ := utf8.DecodeRuneInString(text[column-1:]); {
 	case r < utf8.RuneSelf:
 	case unicode.IsSpace(r) || unicode.Is(unicode.Cf, r):
 		return fmt.Sprintf("there is an invisible character, %U; type a plain space in its place", r)
@@ -144,7 +151,7 @@ var (
 )
 
 // explain words a wrong type without the Go names that the decoder uses.
-func explain(e *toml.DecodeError, root reflect.Type) string {
+func explain(e *toml.DecodeError, root reflect.Type, line string) string {
 	message := strings.TrimPrefix(e.Error(), "toml: ")
 	// Both come of pasting an example into a file that has every table already.
 	if m := tableTwice.FindStringSubmatch(message); m != nil {
@@ -155,7 +162,7 @@ func explain(e *toml.DecodeError, root reflect.Type) string {
 	}
 	t, depth := descend(root, e.Key())
 	if depth == 0 || depth < len(e.Key()) || !strings.HasPrefix(message, "cannot ") {
-		return message + "; fix the TOML there"
+		return message + "; " + remedy(line)
 	}
 	want := "a whole number, without quotes"
 	switch {

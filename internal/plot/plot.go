@@ -18,6 +18,8 @@ type Chart struct {
 	// Apart leaves the points of a line unjoined.
 	Apart bool
 	Lines []Line
+	// Palette gives each name one colour in all the charts that share it. Without it, colours go by order.
+	Palette []string
 }
 
 // A Line is some points, from left to right.
@@ -78,6 +80,8 @@ const (
 	left, right, top, bottom = 48, 346, 10, 180
 
 	maxLabels = 10
+	// Numbers are drawn to scale if the nearest two are this share of their range apart, or as far as the rest.
+	leastGap = 1.0 / 6
 )
 
 // colours are Okabe and Ito's, which people with any colour vision can tell apart. Dashes tell further lines apart.
@@ -102,6 +106,31 @@ var figure = template.Must(template.New("plot").Parse(source))
 
 func place(v float64) string { return strconv.FormatFloat(v, 'f', 1, 64) }
 
+// spread places the categories, from 0 to one less than their number, and returns the least gap. Those that are
+// numbers go to scale, since a line's slope would mislead otherwise; if that would crowd them, distorted is true.
+func (c Chart) spread() (places []float64, gap float64, distorted bool) {
+	var even, numbers []float64
+	for i, category := range c.Categories {
+		even = append(even, float64(i))
+		if v, err := strconv.ParseFloat(category, 64); err == nil {
+			numbers = append(numbers, v)
+		}
+	}
+	last := len(even) - 1
+	if c.Apart || last < 2 || len(numbers) < len(even) {
+		return even, 1, false
+	}
+	places, gap = []float64{0}, 1
+	for i, v := range numbers[1:] {
+		places = append(places, (v-numbers[0])/(numbers[last]-numbers[0])*float64(last))
+		gap = min(gap, places[i+1]-places[i])
+	}
+	if gap+1e-9 >= min(1, leastGap*float64(last)) { // which NaN is not
+		return places, gap, false
+	}
+	return even, 1, true
+}
+
 // HTML returns the chart as a figure. Its y axis always includes 0.
 func (c Chart) HTML() (template.HTML, error) {
 	var low, high, last float64
@@ -114,8 +143,14 @@ func (c Chart) HTML() (template.HTML, error) {
 	y := func(v float64) string { return place(bottom - (v-up[0])/(up[len(up)-1]-up[0])*(bottom-top)) }
 	x := func(v float64) float64 { return left + v/along[len(along)-1]*(right-left) }
 	var xs, ys []label
+	places, gap, distorted := c.spread()
+	if distorted {
+		c.XLabel += " (not to scale)"
+	}
+	var apart float64 // the room that the lines share at a category
 	if n := len(c.Categories); n > 0 {
-		x, along = func(v float64) float64 { return left + (v+0.5)/float64(n)*(right-left) }, nil
+		x, along = func(v float64) float64 { return left + (places[int(v)]+0.5)/float64(n)*(right-left) }, nil
+		apart = min(0.3, 0.6*gap) / float64(n) * (right - left)
 		for i := 0; i < n; i += (n + maxLabels - 1) / maxLabels {
 			xs = append(xs, label{place(x(float64(i))), shorten(c.Categories[i], 52/min(n, maxLabels))})
 		}
@@ -128,26 +163,26 @@ func (c Chart) HTML() (template.HTML, error) {
 	}
 	var strokes []stroke
 	for i := range c.Lines {
-		strokes = append(strokes, c.stroke(i, x, y))
+		strokes = append(strokes, c.stroke(i, apart, x, y))
 	}
 	var out strings.Builder
 	err := figure.Execute(&out, map[string]any{
-		"Chart": c, "Xs": xs, "Ys": ys, "Zero": y(0), "Strokes": strokes, "Legend": len(strokes) > 1,
+		"Chart": c, "Xs": xs, "Ys": ys, "Zero": y(0), "Strokes": strokes, "Legend": slices.ContainsFunc(c.Lines, func(l Line) bool { return l.Name != "" }),
 		"Width": width, "Height": height, "Left": left, "Right": right, "Bottom": bottom, "Middle": (left + right) / 2,
 	})
 	return template.HTML(out.String()), err //nolint:gosec // the template has escaped it
 }
 
 // stroke draws intervals as bars over categories, and as a band over numbers.
-func (c Chart) stroke(i int, x func(float64) float64, y func(float64) string) stroke {
-	l := c.Lines[i]
-	s := stroke{Name: l.Name, Colour: colours[i%len(colours)], Dash: dashes[i/len(colours)%len(dashes)]}
+func (c Chart) stroke(i int, apart float64, x func(float64) float64, y func(float64) string) stroke {
+	l, look := c.Lines[i], i
+	if !slices.ContainsFunc(c.Lines, func(l Line) bool { return !slices.Contains(c.Palette, l.Name) }) {
+		look = slices.Index(c.Palette, l.Name)
+	}
+	s := stroke{Name: l.Name, Colour: colours[look%len(colours)], Dash: dashes[look/len(colours)%len(dashes)]}
 	var path, upper, lower []string
 	for _, p := range l.Points {
-		at := place(x(p.X))
-		if len(c.Categories) > 0 { // side by side, so that no bar hides another
-			at = place(x(p.X + 0.3*(float64(i)+0.5)/float64(len(c.Lines)) - 0.15))
-		}
+		at := place(x(p.X) + apart*((float64(i)+0.5)/float64(len(c.Lines))-0.5)) // side by side, so that no bar hides another
 		path, upper, lower = append(path, at+","+y(p.Y)), append(upper, at+","+y(p.High)), append(lower, at+","+y(p.Low))
 		if len(c.Categories) > 0 || len(l.Points) == 1 {
 			text := strings.TrimSpace(l.Name + " " + Brief(p.Y))

@@ -37,3 +37,25 @@ func TestBrief(t *testing.T) {
 		}
 	}
 }
+
+func TestNumbersAreToScaleOrSaidNotToBe(t *testing.T) {
+	const even = `points="97.7,180.0 197.0,180.0 296.3,180.0"`
+	for categories, want := range map[string]struct {
+		points    string
+		distorted bool
+	}{
+		"0 0.25 1":    {`points="97.7,180.0 147.3,180.0 296.3,180.0"`, false},
+		"4 3 0":       {`points="97.7,180.0 147.3,180.0 296.3,180.0"`, false},
+		"0.1 0.2 0.3": {even, false},
+		"0s 1d 9d":    {even, false},
+		"1 10 1000":   {even, true},
+		"2 1 3":       {even, true},
+		"1 2 inf":     {even, true},
+	} {
+		c := Chart{Categories: strings.Fields(categories), Lines: []Line{{Points: []Point{{X: 0}, {X: 1}, {X: 2}}}}}
+		figure, err := c.HTML()
+		if !strings.Contains(string(figure), want.points) || strings.Contains(string(figure), "not to scale") != want.distorted {
+			t.Errorf("%s: want %v in %s (%v)", categories, want, figure, err)
+		}
+	}
+}

@@ -170,6 +170,9 @@ func (c *checker) checkGroup(i int, nodes, known []string) {
 	if c.oneOf(at+"behaviour", g.Behaviour, known) || g.Name != g.Behaviour {
 		c.name(at+"name", g.Name, c.groupNames()[:i])
 	}
+	if g.Name == everyone {
+		c.add(at+"name", "the report calls the groups together %q; give this one another name", everyone)
+	}
 	if g.Ring != "" {
 		c.name(at+"ring", g.Ring, nil)
 	}

@@ -28,6 +28,7 @@ func TestAMistakeNamesItsLineAndTheChoices(t *testing.T) {
 		{"[rules]\npay.screen = 1\npay.nap = 1\n" + agents, `:3: rules.pay has "nap", which is no job with a fixed pay; write one of addendum_screen,`},
 		{"[rules]\nmodel_families = [\"gpt\"]\n" + agents, ":2: write the model families as families"},
 		{agents + agents + "behaviour = \"lasy\"\n", `:5: behaviour cannot be "lasy"; choose one of: colluding, fabricating, honest, lazy`},
+		{"[[agents]]\nname = \"all\"\n", `:2: the report calls the groups together "all"`},
 		{agents + agents, `:4: the name "x" is taken`},
 		{agents + "error_rate = 5\n", ":3: error_rate is 5; write 0 to 1"},
 		{agents + "error_rate = nan\n", ":3: error_rate is NaN; write 0 to 1"},
@@ -85,6 +86,8 @@ func TestAMistakeInAnOptionNamesTheOption(t *testing.T) {
 		"--sweep days=1,2: this makes 2000 runs":                                  {Seeds: 1000, Sweep: []string{"days=1,2"}},
 		"the scenario has no [[event]] to change":                                 {Set: []string{"event.1.at=1d"}},
 		`"days\n[rules]" is no setting`:                                           {Set: []string{"days\n[rules]=1"}},
+		"by itself; write agents.NAME.skip_rate":                                  {Sweep: []string{"skip_rate=0,1"}},
+		"by itself; write rules.screens":                                          {Set: []string{"screens=1"}},
 		"ask for 1 to 1000 seeds":                                                 {Seeds: -1},
 	} {
 		if _, err := newPlan(path, opts, behaviours); err == nil || !strings.Contains(err.Error(), want) {

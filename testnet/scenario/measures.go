@@ -173,7 +173,7 @@ func (w *world) series() (all []series) {
 			all[len(all)-1].values = append(all[len(all)-1].values, value(i, s))
 		}
 	}
-	add("Studies taken each day", "studies", func(i int, s sample) float64 {
+	add("Studies taken each day", "", func(i int, s sample) float64 {
 		if i > 0 {
 			return float64(s.studies - w.days[i-1].studies)
 		}

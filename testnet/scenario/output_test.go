@@ -3,6 +3,7 @@ package scenario
 import (
 	"math"
 	"math/rand/v2"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -91,5 +92,26 @@ func TestTheReportSaysWhenAMeanIsOfFewerRuns(t *testing.T) {
 		if err != nil || !strings.Contains(string(report), want) {
 			t.Errorf("the report lacks %s: %v", want, err)
 		}
+	}
+}
+
+func TestAGroupHasOneColourAndOneLine(t *testing.T) {
+	p, err := newPlan(written(t, "[[agents]]\nname = 'x'\n[[agents]]\nname = 'y'\n"), Options{Sweep: []string{"days=1,2"}}, behaviours)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s, results := &Summary{Seeds: 1}, []*result(nil)
+	for i, v := range p.variants {
+		n := float64(i)
+		results = append(results, &result{measures: []measure{{"jobs", "", n + 2}, {"jobs", "x", 2}, {"jobs", "y", n}, {"wrong_share", "", n}, {"wrong_share", "y", n}}})
+		s.Variants = append(s.Variants, summarize(v, results[i:]))
+	}
+	report, err := renderReport(p, s, results)
+	var legends []string
+	for _, m := range regexp.MustCompile(`<li>.*?stroke="(#\w+)".*?</svg> (\w+)`).FindAllStringSubmatch(string(report), -1) {
+		legends = append(legends, m[2]+m[1])
+	}
+	if got := strings.Join(legends, " "); err != nil || got != "all#0072b2 x#d55e00 y#009e73 y#009e73" {
+		t.Errorf("the legends are %s (%v)", got, err)
 	}
 }

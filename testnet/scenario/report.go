@@ -21,6 +21,9 @@ var reportTemplate = template.Must(template.New("report").Parse(reportSource))
 // maxLines is the most variants that share a chart over time.
 const maxLines = 12
 
+// everyone is what the report calls the groups together.
+const everyone = "all"
+
 type reportPage struct {
 	*Summary
 	About, Source string
@@ -49,7 +52,7 @@ func renderReport(p *plan, s *Summary, results []*result) ([]byte, error) {
 	for _, d := range definitions {
 		groups := groupsWith(s, d.name)
 		for i, group := range groups {
-			row := reportRow{Group: cmp.Or(group, "all")}
+			row := reportRow{Group: cmp.Or(group, everyone)}
 			if i == 0 {
 				row.Measure, row.Meaning, row.Span = d.name, d.meaning, len(groups)
 			}
@@ -57,6 +60,9 @@ func renderReport(p *plan, s *Summary, results []*result) ([]byte, error) {
 				row.Cells = append(row.Cells, v.find(d.name, group).text(s.Seeds))
 			}
 			page.Rows = append(page.Rows, row)
+		}
+		if len(groups) == 2 && s.alike(d.name, groups[0], groups[1]) { // one group is all there is to measure
+			groups = groups[1:]
 		}
 		page.Swept = append(page.Swept, p.measureCharts(s, d, groups)...)
 	}
@@ -84,6 +90,23 @@ func groupsWith(s *Summary, measure string) (groups []string) {
 		}
 	}
 	return groups
+}
+
+func (s *Summary) alike(measure, one, other string) bool {
+	return !slices.ContainsFunc(s.Variants, func(v Variant) bool { return v.find(measure, one).point(0) != v.find(measure, other).point(0) })
+}
+
+// palette names the lines that are compared: the variants, by their settings from one axis on, or if those are alike, the groups.
+func (p *plan) palette(from int) (names []string) {
+	for _, v := range p.variants {
+		if !slices.Contains(names, v.label(from)) {
+			names = append(names, v.label(from))
+		}
+	}
+	if len(names) > 1 {
+		return names
+	}
+	return append([]string{everyone}, p.variants[0].groupNames()...)
 }
 
 // find returns an estimate of no runs if the variant has none.
@@ -133,7 +156,7 @@ func (p *plan) measureCharts(s *Summary, d definition, groups []string) (charts 
 			values = append(values, text)
 		}
 	}
-	blank, single := plot.Chart{Title: d.meaning, XLabel: p.axes()[0], Categories: values}, len(p.variants) == len(values)
+	blank, single := plot.Chart{Title: d.meaning, XLabel: p.axes()[0], Categories: values, Palette: p.palette(1)}, len(p.variants) == len(values)
 	for _, group := range groups {
 		if len(charts) == 0 || !single {
 			charts = append(charts, blank)
@@ -145,7 +168,7 @@ func (p *plan) measureCharts(s *Summary, d definition, groups []string) (charts 
 		for i, v := range p.variants {
 			line := v.label(1)
 			if single {
-				line = cmp.Or(group, "all")
+				line = cmp.Or(group, everyone)
 			}
 			if e := s.Variants[i].find(d.name, group); e.Runs > 0 {
 				chart.Add(line, e.point(float64(slices.Index(values, v.settings[0].text()))))
@@ -162,11 +185,11 @@ func (p *plan) timeCharts(results []*result) (charts []plot.Chart) {
 		for j, s := range runs[0].series {
 			title, line := s.chart, s.line
 			if len(p.variants) > 1 {
-				title, line = fmt.Sprint(s.chart, ": ", s.line), v.label(0)
+				title, line = strings.TrimSuffix(s.chart+": "+s.line, ": "), v.label(0)
 			}
 			at := slices.IndexFunc(charts, func(c plot.Chart) bool { return c.Title == title })
 			if at < 0 {
-				at, charts = len(charts), append(charts, plot.Chart{Title: title, XLabel: "day"})
+				at, charts = len(charts), append(charts, plot.Chart{Title: title, XLabel: "day", Palette: p.palette(0)})
 			}
 			for d := range s.values {
 				var values []float64

@@ -218,6 +218,13 @@ func (f *file) table(key string) (table any, at, rest string, _ error) {
 			}
 		}
 	default:
+		var meant []string
+		for _, header := range conf.TablesWith(f, key) {
+			meant = append(meant, strings.NewReplacer("[", "", "]]", ".NAME", "]", "").Replace(header)+"."+key)
+		}
+		if len(meant) > 0 && key != "families" { // which is at the top too
+			return nil, "", "", fmt.Errorf("%s is no setting by itself; write %s", wire.Quote(key), strings.Join(meant, " or "))
+		}
 		return f, "", key, nil
 	}
 	if len(names) == 0 {
