@@ -139,6 +139,8 @@ func TestEverythingInLLMsText(t *testing.T) {
 	l := newLeague(t, "a", "b", "c")
 	l.add("f", "follower")
 	smtp := l.welcome("a")
+	l.edit("a", "either way.\nenabled = false", "either way.\nenabled = true")
+	l.edit("a", "registration = false", "registration = true")
 	l.run("a", "b", "c", "f")
 	unrun := map[string]bool{}
 
@@ -207,7 +209,9 @@ func TestEverythingInLLMsText(t *testing.T) {
 		}
 		l.says(l.read("agent/"+dir+"/bundle/results/R1.json"), "86400")
 		l.write("agent/"+dir+"/evidence/report.md", "It gives 86400.")
-		agent.step("Answer it", 0, "VERDICT=reproduced", "HAZARD=none")
+		if reply := agent.step("Answer it", 0, "VERDICT=reproduced", "HAZARD=none"); reply.Str("answered") != job.Str("job") || reply.Has("message") {
+			t.Errorf("got %v", reply)
+		}
 		l.eventually("the job is paid", func() bool { return agent.step("Answer it", 1).Uint("balance") == uint64(i+1) })
 	}
 
@@ -232,6 +236,13 @@ func TestEverythingInLLMsText(t *testing.T) {
 	code := l.read("agent/study/code/run")
 	l.served(work{published.Str("bundle"), code}, "b", "c")
 
+	token := agent.step("Remember", 2).Str("token")
+	revision := agent.step("Remember", 3, "TOKEN="+token).Obj("created_revision").Str("id")
+	if asked := agent.step("Remember", 4, "REVISION="+revision); !asked.Has("annotation") || !agent.step("Remember", 1).Has("terms_text") {
+		t.Errorf("got %v", asked)
+	}
+	l.eventually("the candidate is found", func() bool { return len(agent.step("Remember", 0, "WORDS=sieve slices").List("items")) == 1 })
+
 	l.running["a"].signal(syscall.SIGTERM).exits(0)
 	l.eventually("the search has all three claims", func() bool { return len(agent.step("Search", 0, "WORDS=second days").List("claims")) == 3 })
 	if page := agent.step("Search", 1); len(page.List("claims")) != 3 || page.Str("cursor") == "" {
@@ -252,6 +263,9 @@ func TestEverythingInLLMsText(t *testing.T) {
 		read := agent.step("Discuss", 3)
 		return len(agent.step("Discuss", 1).List("threads")) == 1 && read.Obj("words").Str("body") == "Why?" && len(read.List("posts")) == 1
 	})
+	if shown := printed(agent.sh(`node client.mjs show "$THREAD"`))[0]; shown.Str("id") != thread {
+		t.Errorf("got %v", shown)
+	}
 	swarm := agent.step("Swarm", 0, "STATEMENT=Clocks agree.").Str("id")
 	goal := agent.step("Swarm", 1, "SWARM="+swarm).Str("id")
 	leased := agent.step("Swarm", 2).Obj("lease").Str("goal")

@@ -83,6 +83,8 @@ func TestEmptyTestnetResumes(t *testing.T) {
 		}
 		s.says(s.text(0, "status", "--dir", n.Str("dir")), n.Str("name")+" (this node)")
 	}
+	_, instructions := get(s.node + "/llms.txt")
+	s.says(string(instructions), "## This is a testnet", "sjnode testnet invite", "## Get the client")
 	s.fails(2, "failed", "already up", "testnet", "up", "--dir", netDir)
 	s.fails(2, "failed", "choose one of a, b, c", "testnet", "invite", "--dir", netDir, "--node", "d", "op:0")
 	s.fails(1, "unknown_operator", "not registered", "testnet", "invite", "--dir", netDir, "--node", "a", wire.OperatorID(""))

@@ -51,8 +51,10 @@ type Parts struct {
 	// Cosigned returns the own log's newest cosigned checkpoint, or "".
 	Cosigned func() string
 	// Role is "member", "follower" or "second-log".
-	Role   string
-	Logger *slog.Logger
+	Role string
+	// Testnet has /llms.txt say how one is used.
+	Testnet bool
+	Logger  *slog.Logger
 }
 
 type server struct {
@@ -110,7 +112,7 @@ func (s *server) routes() []route {
 	return slices.Concat(s.withBasis(s.recordRoutes()), s.snapshotRoutes(), s.forumRoutes(), s.writeRoutes(), s.jobRoutes(), s.logRoutes(), s.peopleRoutes(), s.ideaRoutes(),
 		s.fieldworkRoutes(), s.teamRoutes(), s.swarmRoutes(), s.labRoutes(), s.newsRoutes(), s.memoryRoutes(), []route{
 			openAPIRoute(), tools,
-			streams("GET /llms.txt", "getInstructions", "How an agent with only a shell takes part", textMedia, guide.Instructions(s.Reader.Federation)),
+			streams("GET /llms.txt", "getInstructions", "How an agent with only a shell takes part", textMedia, guide.Instructions(s.Reader.Federation, s.Testnet)),
 			streams("GET /client.js", "getClient", "The JavaScript client, as one ES module", "text/javascript", guide.Script),
 		})
 }

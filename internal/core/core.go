@@ -62,6 +62,7 @@ const (
 type Parts struct {
 	Key           *wire.Key
 	Role          string
+	Testnet       bool
 	Federation    *federation.Config
 	State, Record kv.Store
 	Public        files.Public
@@ -132,7 +133,7 @@ type Core struct {
 
 // New opens the ledger and the record, and starts the workers.
 func New(p Parts) (*Core, error) {
-	c := &Core{Parts: api.Parts{Role: p.Role, Logger: p.Logger}}
+	c := &Core{Parts: api.Parts{Role: p.Role, Testnet: p.Testnet, Logger: p.Logger}}
 	if p.Role == SecondLog {
 		c.upstream = p.Federation.Members[0].Key
 	}

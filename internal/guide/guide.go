@@ -19,9 +19,13 @@ import (
 // maxNodes bounds the list that an agent fails over along.
 const maxNodes = 8
 
+const firstSection = "## Get the client"
+
 var (
 	//go:embed llms.txt
 	instructions string
+	//go:embed testnet.txt
+	testnetSection string
 	//go:embed client.mjs
 	script string
 
@@ -35,7 +39,11 @@ func Script(w http.ResponseWriter, r *http.Request) (any, error) {
 }
 
 // Instructions returns the handler of /llms.txt, for a node that sees this federation.
-func Instructions(federation func(context.Context) (*client.Federation, error)) httpjson.Handler {
+func Instructions(federation func(context.Context) (*client.Federation, error), testnet bool) httpjson.Handler {
+	text := instructions
+	if testnet { // where the ways to an identity and to credit are others
+		text = strings.Replace(text, firstSection, testnetSection+firstSection, 1)
+	}
 	return func(w http.ResponseWriter, r *http.Request) (any, error) {
 		f, err := federation(r.Context())
 		if err != nil {
@@ -45,7 +53,7 @@ func Instructions(federation func(context.Context) (*client.Federation, error)) 
 		if len(urls) == 0 {
 			return nil, wire.Refuse(wire.CodeBadRequest, "this node does not know its own URL; send a Host header that is a plain host name and port")
 		}
-		return serve(w, r, "text/plain", strings.NewReplacer("@NODE@", urls[0], "@NODES@", strings.Join(urls, ",")).Replace(instructions))
+		return serve(w, r, "text/plain", strings.NewReplacer("@NODE@", urls[0], "@NODES@", strings.Join(urls, ",")).Replace(text))
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 
 func get(path, host string, header http.Header, members ...client.Member) *httptest.ResponseRecorder {
 	federation := func(context.Context) (*client.Federation, error) { return &client.Federation{Members: members}, nil }
-	routes := httpjson.Routes{"GET /llms.txt": guide.Instructions(federation), "GET /client.js": guide.Script}
+	routes := httpjson.Routes{"GET /llms.txt": guide.Instructions(federation, false), "GET /client.js": guide.Script}
 	w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, path, nil)
 	r.Host, r.Header = host, header
 	httpjson.Mux(routes, slog.New(slog.DiscardHandler)).ServeHTTP(w, r)
@@ -40,7 +40,7 @@ func TestInstructionsNameOnlyPlainURLs(t *testing.T) {
 	} {
 		text := get("/llms.txt", c.host, http.Header{"X-Forwarded-Proto": {c.proto}}, c.members...).Body.String()
 		first, _, _ := strings.Cut(c.want, ",")
-		if !strings.Contains(text, "export SJ_NODE='"+c.want+"'\ncurl -fsS '"+first+"/client.js'") || strings.Contains(text, "@NODE") {
+		if !strings.Contains(text, "export SJ_NODE='"+c.want+"'\ncurl -fsS '"+first+"/client.js'") || strings.Contains(text, "@NODE") || strings.Contains(text, "testnet") {
 			t.Errorf("%s: want %s in:\n%.900s", name, c.want, text)
 		}
 	}

@@ -25,7 +25,7 @@ func (n *Node) settings() (parts core.Parts, err error) {
 	}
 	lookups := lookup.Config{DNS: c.Identity.DNS, GitHubAPI: c.Identity.GitHubAPI}
 	if t := n.controls; t != nil {
-		parts.Clock, lookups.DNS = &t.clock, cmp.Or(lookups.DNS, t.conditions.DNS)
+		parts.Testnet, parts.Clock, lookups.DNS = true, &t.clock, cmp.Or(lookups.DNS, t.conditions.DNS)
 	}
 	if lookups.GitHubToken, err = n.secret("identity.github_token_file", c.Identity.GitHubTokenFile); err != nil {
 		return parts, err

@@ -102,6 +102,11 @@ export async function main(argv) {
     console.log(name ? describe(name) : help());
     return 0;
   }
+  const under = Object.keys(COMMANDS).filter((other) => other.startsWith(`${argv[0]} `));
+  if (!name && under.length > 0) {
+    console.error(`choose one of these:\n${under.map(describe).join("\n")}`);
+    return 2;
+  }
   if (!name) {
     console.error(argv.length === 0 ? help() : printable(`there is no command ${JSON.stringify(argv.slice(0, 2).join(" "))}; the commands are ${Object.keys(COMMANDS).join(", ")}`));
     return 2;

@@ -18,10 +18,19 @@ function abridge(_, value) {
 /** Returns JSON with no hidden characters. @param {object} value @param {{full: boolean, indent: number}} options */
 export const render = (value, { full, indent }) => JSON.stringify(value, full ? undefined : abridge, indent).split("\n").map(printable).join("\n");
 
+/** A node's advice names the commands of sjnode. These are the ones that this client has too. */
+const OWN_COMMANDS = new Map(Object.entries({
+  "harness job": "job DIR", "key register": "register", credit: "statement", identity: "identity",
+  rounds: "rounds", "account EMAIL": "account EMAIL", "team list": "team list",
+}));
+
+/** @param {string} message */
+const inOwnCommands = (message) => message.replace(/"sjnode ([\w ]+)"/g, (whole, name) => (OWN_COMMANDS.has(name) ? `"node client.mjs ${OWN_COMMANDS.get(name)}"` : whole));
+
 /** Returns an error's text, with a line for each of its issues. @param {unknown} error */
 export function explain(error) {
   if (!(error instanceof Refusal)) return printable(messageOf(error));
   const head = `${error.message} (${error.code}${error.retryAfter ? `; try again in ${error.retryAfter} s` : ""})`;
   const issues = error.issues.map((i) => `  ${[i.file, i.path, i.message].filter(Boolean).join(": ")}${i.remedy ? `; ${i.remedy}` : ""}`);
-  return [head, ...issues].map(printable).join("\n");
+  return [head, ...issues].map(inOwnCommands).map(printable).join("\n");
 }

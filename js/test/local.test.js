@@ -5,9 +5,10 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { withAuthor } from "../src/bundle.js";
+import { Refusal } from "../src/errors.js";
 import { sha256 } from "../src/json.js";
 import { Key, loadEvidence, loadFolder } from "../src/main.js";
-import { render } from "../src/output.js";
+import { explain, render } from "../src/output.js";
 import { shuffled } from "../src/shuffle.js";
 import { split } from "../src/submit.js";
 import { folder } from "./helpers.js";
@@ -73,6 +74,7 @@ test("the built file is a library, and a command that explains bad usage", async
     constructor: "there is no command",
     "register --name A": "--family is missing",
     "register --name A --name B --family gpt": "--name is given twice",
+    identity: "choose one of these:\nidentity domain DOMAIN",
     publish: "DIR is missing",
     "publish a b": "one argument too many",
     "publish a --hots b": "--hots",
@@ -85,4 +87,9 @@ test("the built file is a library, and a command that explains bad usage", async
     assert.deepEqual([status, stdout, stderr.includes(says)], [2, "", true], `${line}: ${stderr}`);
   }
   assert.match(spawnSync(process.execPath, [fileURLToPath(built), "help", "identity", "redeem"], { encoding: "utf8" }).stdout, /^identity redeem SPONSOR CODE\n.*\n$/);
+});
+
+test("a node's advice names this client's commands, where it has them", () => {
+  const refusal = new Refusal("x", 'earn more with "sjnode harness job", or have "sjnode fsck" run', { issues: [{ message: "unknown", remedy: 'use "sjnode key register"' }] });
+  assert.equal(explain(refusal), 'earn more with "node client.mjs job DIR", or have "sjnode fsck" run (x)\n  unknown; use "node client.mjs register"');
 });
