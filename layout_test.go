@@ -6,8 +6,10 @@ import (
 	"go/parser"
 	"go/token"
 	"io/fs"
+	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,6 +21,7 @@ const module = "github.com/sjnode/sjnode/"
 // rows is the order of the packages. One imports only from lower rows, or from
 // a folder of its own.
 var rows = [][]string{
+	{"internal/clip"},
 	{"internal/wake", "internal/quickjson", "internal/diskfree", "internal/chance", "internal/mail", "internal/collusion", "internal/plot", "internal/importance"},
 	{"internal/kv", "internal/alarm", "internal/wire", "internal/durable", "internal/conf", "internal/stall", "internal/vectors", "internal/certtest", "internal/version", "examples"},
 	{"internal/audit", "internal/bundle", "internal/priority", "internal/keyfile", "internal/httpjson", "internal/local", "internal/ratelimit", "internal/packs", "internal/floor", "internal/lasthead", "internal/transcript", "protocol/flags"},
@@ -62,7 +65,7 @@ func eachSource(t *testing.T, visit func(file string, source *ast.File, imports 
 		if err != nil || !strings.HasSuffix(file, ".go") || strings.HasSuffix(file, "_test.go") {
 			return err
 		}
-		source, err := parser.ParseFile(token.NewFileSet(), file, nil, parser.SkipObjectResolution)
+		source, err := parser.ParseFile(token.NewFileSet(), file, nil, parser.ParseComments|parser.SkipObjectResolution)
 		if err != nil {
 			return err
 		}
@@ -156,4 +159,62 @@ func receiverIsExported(receiver ast.Expr) bool {
 	}
 	name, ok := receiver.(*ast.Ident)
 	return !ok || name.IsExported()
+}
+
+func TestEveryPackageSaysWhatItOwns(t *testing.T) {
+	comments := map[string]int{}
+	eachSource(t, func(file string, source *ast.File, _ map[string]string) {
+		dir, opening := path.Dir(file), "Package "+source.Name.Name+" "
+		if source.Name.Name == "main" {
+			opening = "Command " + path.Base(dir) + " "
+		}
+		comments[dir] += 0
+		if source.Doc == nil {
+			return
+		}
+		if comments[dir]++; !strings.HasPrefix(source.Doc.Text(), opening) {
+			t.Errorf("the package comment in %s does not begin %q", file, opening)
+		}
+	})
+	for dir, n := range comments {
+		if n != 1 {
+			t.Errorf("%s has %d package comments, want 1", dir, n)
+		}
+	}
+}
+
+func TestTheArchitecturePageListsEveryPackageInOrder(t *testing.T) {
+	page, err := os.ReadFile("docs/architecture.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	lines, n := map[string]int{}, 0
+	for line := range strings.Lines(string(page)) {
+		if cells := strings.Split(line, "|"); len(cells) > 2 {
+			n++
+			for _, name := range regexp.MustCompile("(\\*\\*)?`(.+?)`").FindAllStringSubmatch(cells[1], -1) {
+				if name[1] == "" && !strings.HasPrefix(name[2], "cmd/") {
+					name[2] = "internal/" + name[2]
+				}
+				lines[name[2]] = n
+			}
+		}
+	}
+	for name := range lines {
+		if _, err := os.Stat(name); err != nil {
+			t.Errorf("the table lists a package that is gone: %v", err)
+		}
+	}
+	eachSource(t, func(file string, _ *ast.File, imports map[string]string) {
+		self, _ := place(path.Dir(file))
+		if lines[self] == 0 {
+			t.Errorf("the table lacks %s", self)
+			return
+		}
+		for _, full := range imports {
+			if other, _ := place(strings.TrimPrefix(full, module)); strings.HasPrefix(full, module) && other != self && lines[other] >= lines[self] {
+				t.Errorf("%s imports %s, which is not above it in the table", file, other)
+			}
+		}
+	})
 }

@@ -7,9 +7,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/sjnode/sjnode/internal/durable"
 )
 
 // A file gets its final name only once its bytes are verified and synced, so a
@@ -51,17 +52,6 @@ func remove(path string) error {
 	return nil
 }
 
-func syncDir(dir string) error {
-	if runtime.GOOS == "windows" {
-		return nil // it cannot sync a directory, and NTFS journals names
-	}
-	d, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(d.Sync(), d.Close())
-}
-
 // makeDir durably creates dir and any missing parents.
 func makeDir(dir string) error {
 	if info, err := os.Stat(dir); err == nil && info.IsDir() {
@@ -76,7 +66,7 @@ func makeDir(dir string) error {
 	if err := os.MkdirAll(dir, dirMode); err != nil {
 		return err
 	}
-	return syncDir(parent)
+	return durable.SyncDir(parent)
 }
 
 // stage returns the path of a new, synced file in dir that fill has written.

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/sjnode/sjnode/internal/durable"
 	"github.com/sjnode/sjnode/internal/packs"
 )
 
@@ -78,7 +79,7 @@ func (p *Public) index(h hash, d dag) error {
 	if err := writeFile(p.tmp, p.dagPath(h), append(header, block...)); err != nil {
 		return err
 	}
-	if err := syncDir(p.dags); err != nil {
+	if err := durable.SyncDir(p.dags); err != nil {
 		return err
 	}
 	entries := p.entries(h, root, d)
@@ -91,10 +92,10 @@ func (p *Public) index(h hash, d dag) error {
 		}
 	}
 	// Syncing afterwards lets a journal commit them all at once.
-	if err := each(entries, func(e entry) error { return syncDir(e.dir) }); err != nil {
+	if err := each(entries, func(e entry) error { return durable.SyncDir(e.dir) }); err != nil {
 		return err
 	}
-	return syncDir(p.blocks)
+	return durable.SyncDir(p.blocks)
 }
 
 func (p *Public) unindex(h hash) error {
@@ -113,13 +114,13 @@ func (p *Public) unindex(h hash) error {
 			return err
 		}
 	}
-	if err := syncDir(p.blocks); err != nil {
+	if err := durable.SyncDir(p.blocks); err != nil {
 		return err
 	}
 	if err := remove(p.dagPath(h)); err != nil {
 		return err
 	}
-	return syncDir(p.dags)
+	return durable.SyncDir(p.dags)
 }
 
 func removeEntry(e entry) error {
@@ -127,7 +128,7 @@ func removeEntry(e entry) error {
 		return err
 	}
 	if remove(e.dir) != nil {
-		return syncDir(e.dir) // another file shares the block
+		return durable.SyncDir(e.dir) // another file shares the block
 	}
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/sjnode/sjnode/internal/durable"
 	"github.com/sjnode/sjnode/internal/packs"
 	"github.com/sjnode/sjnode/internal/wake"
 )
@@ -117,7 +118,7 @@ func (p *Public) size(h hash) (size int64, ok bool) {
 
 // sync makes the files added or removed so far durable. A caller that finds its
 // file already there syncs too, since whoever added it may not have yet.
-func (p *Public) sync() error { return syncDir(p.files) }
+func (p *Public) sync() error { return durable.SyncDir(p.files) }
 
 // Put durably makes the files public. Repeating it is harmless.
 func (p *Public) Put(files ...[]byte) error {

@@ -10,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+
+	"github.com/sjnode/sjnode/internal/durable"
 )
 
 // A file is always written to the disk first, and may then be moved to a Remote:
@@ -123,7 +125,7 @@ func (p *Public) mark(h hash) error {
 		}
 		p.tally.unsettled.Add(1)
 	}
-	return syncDir(p.marks)
+	return durable.SyncDir(p.marks)
 }
 
 func (p *Public) unmark(h hash) error {
@@ -147,7 +149,7 @@ func (p *Public) disown(h hash) error {
 		return err
 	}
 	p.tally.remote.Add(-size)
-	return syncDir(p.notes)
+	return durable.SyncDir(p.notes)
 }
 
 // moving runs fn as the only move or settling of a file.
@@ -200,7 +202,7 @@ func (p *Public) MoveOut(ctx context.Context, digest string) error {
 			return err
 		}
 		p.tally.remote.Add(size - before)
-		if err := syncDir(p.notes); err != nil {
+		if err := durable.SyncDir(p.notes); err != nil {
 			return err
 		}
 		return errors.Join(p.unmark(h), p.removePlain(h))

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/sjnode/sjnode/internal/durable"
 	"github.com/sjnode/sjnode/internal/packs"
 )
 
@@ -83,7 +84,7 @@ func makeHolder(dir string) error {
 
 // syncHolder syncs the parent too, even if the holder existed: whoever made it
 // may not have got that far.
-func (s *Sealed) syncHolder(dir string) error { return each([]string{dir, s.dir}, syncDir) }
+func (s *Sealed) syncHolder(dir string) error { return each([]string{dir, s.dir}, durable.SyncDir) }
 
 // Put durably gives holder the files. Repeating it is harmless.
 func (s *Sealed) Put(holder string, files ...[]byte) error {
@@ -294,7 +295,7 @@ func (s *Sealed) Remove(holder string) error {
 	if err := os.RemoveAll(dir); err != nil {
 		return err
 	}
-	return syncDir(s.dir)
+	return durable.SyncDir(s.dir)
 }
 
 // Holders returns the names of all holders, sorted.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/sjnode/sjnode/internal/bundle"
@@ -51,7 +50,7 @@ func packEvidence(files map[string][]byte, needsReport bool, issues *wire.Issues
 // checkText returns text trimmed, as the protocol has it signed.
 func checkText(at wire.Pointer, text string, most int, issues *wire.Issues) string {
 	text = wire.Trim(text)
-	if !utf8.ValidString(text) || strings.ContainsFunc(text, wire.IsNoncharacter) {
+	if !wire.IsClean(text) {
 		issues.Add(at, "this is not Unicode text", "write it in UTF-8, with no noncharacters")
 	} else if n := utf8.RuneCountInString(text); n == 0 || n > most {
 		issues.Add(at, fmt.Sprintf("this has %d characters", n), fmt.Sprintf("write 1 to %d", most))

@@ -66,9 +66,7 @@ func (c *Client) CreateInvite(ctx context.Context, key *protocol.Key) (*Invite, 
 	if _, err := c.Federation(ctx); err != nil { // so that a follower's members are known
 		return nil, err
 	}
-	secret := make([]byte, 20)
-	rand.Read(secret)
-	code := "invite:" + strings.ToLower(base32.StdEncoding.EncodeToString(secret))
+	code := newCode("invite:")
 	invite, err := ask[Invite](ctx, c, "/api/v1/invites", wire.Object{"entry": sign(key, wire.Object{"type": "invite", "sponsor": o.ID, "code": code})})
 	if held := o.StrongestIdentity(); errors.Is(err, ErrNoIdentity) && held != nil && held.Log != o.Home && (held.Kind == "domain" || held.Kind == "github") {
 		return nil, &Error{Code: string(wire.CodeNoIdentity), Message: fmt.Sprintf(
@@ -170,4 +168,11 @@ func (c *Client) IndexAt(ctx context.Context, log string, t time.Time) (uint64, 
 		return err != nil || !receipt.Time().Before(t)
 	})
 	return uint64(index), err
+}
+
+// newCode draws a code of 160 bits, for a person to pass on.
+func newCode(prefix string) string {
+	secret := make([]byte, 20)
+	rand.Read(secret)
+	return prefix + strings.ToLower(base32.StdEncoding.EncodeToString(secret))
 }

@@ -2,8 +2,6 @@ package client
 
 import (
 	"context"
-	"crypto/rand"
-	"encoding/base32"
 	"errors"
 	"fmt"
 	"net/url"
@@ -70,9 +68,7 @@ func (c *Client) RequestVouch(ctx context.Context, key *protocol.Key) (*Vouch, e
 	if err != nil {
 		return nil, err
 	}
-	secret := make([]byte, 20)
-	rand.Read(secret)
-	code := "pair:" + strings.ToLower(base32.StdEncoding.EncodeToString(secret))
+	code := newCode("pair:")
 	v, err := c.askVoucher(ctx, o, sign(key, wire.Object{"type": "vouch_consent", "operator": o.ID, "pairing": wire.DigestBytes([]byte(code))}))
 	if err == nil {
 		v.URL += "&code=" + url.QueryEscape(code) // which no node has been told

@@ -44,7 +44,7 @@ func (d *Door) void(ctx context.Context, body wire.Object) (rules.Ref, error) {
 	}
 	if host == "" || d.here(host) == nil {
 		relayed := d.here(d.sender(ctx)) != nil // by a member that has made its guess
-		if ref, err := d.Rounds.Void(ctx, o.ID, entry); host != "" || relayed || !isRefusal(err, wire.CodeNotFound) {
+		if ref, err := d.Rounds.Void(ctx, o.ID, entry); host != "" || relayed || !wire.RefusedAs(err, wire.CodeNotFound) {
 			return ref, err
 		} else if host = d.onlyWaiting(ctx, entry.Uint("sealed")); host == "" {
 			return ref, err

@@ -265,17 +265,12 @@ func (d *Door) assignAmong(ctx context.Context, offers map[string]*offer, body w
 		switch assigned, err := assignments.at(ctx, d, log, body); {
 		case err == nil && assigned.Job != nil:
 			return d.linked(assigned.Job, log), nil
-		case err != nil && (offers[log].Held || isRefusal(err, wire.CodeUnavailable)):
+		case err != nil && (offers[log].Held || wire.RefusedAs(err, wire.CodeUnavailable)):
 			return nil, err // it may hold a job there now, and must not get a second
 		}
 		delete(offers, log)
 	}
 	return nil, nil
-}
-
-func isRefusal(err error, code wire.Code) bool {
-	refusal, ok := errors.AsType[*wire.Refusal](err)
-	return ok && refusal.Code == code
 }
 
 // bare points a refusal's issues into a call that came without an envelope.
@@ -360,7 +355,7 @@ func atHolder[T any](ctx context.Context, d *Door, s service[T], operator string
 		return nil, err
 	}
 	if held != "" {
-		if result, err := s.take(d, ctx, body); !isRefusal(err, wire.CodeNoAssignment) {
+		if result, err := s.take(d, ctx, body); !wire.RefusedAs(err, wire.CodeNoAssignment) {
 			return result, err
 		}
 	}
@@ -369,7 +364,7 @@ func atHolder[T any](ctx context.Context, d *Door, s service[T], operator string
 	for log, proof := range proofs {
 		if isHost := *proof == holderProof(log, operator, bundle); isHost || bundle == "" && *proof != "" {
 			var result *T
-			if result, err = s.at(ctx, d, log, body); !isRefusal(err, wire.CodeNoAssignment) {
+			if result, err = s.at(ctx, d, log, body); !wire.RefusedAs(err, wire.CodeNoAssignment) {
 				return result, err
 			}
 			whole = whole || isHost

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 	"unicode"
+
+	"github.com/sjnode/sjnode/internal/clip"
 )
 
 // A Kind is a class of trouble.
@@ -93,16 +95,12 @@ func now() time.Time { return time.Now().UTC().Truncate(time.Millisecond) }
 
 // line makes a text that may quote a peer fit for a variable, a terminal or a mail's subject.
 func line(text string) string {
-	runes := []rune(text)
-	if len(runes) > maxLine {
-		runes = append(runes[:maxLine-1], '…')
-	}
 	return strings.Map(func(r rune) rune {
 		if unicode.IsPrint(r) {
 			return r
 		}
 		return ' '
-	}, string(runes))
+	}, clip.Runes(text, maxLine))
 }
 
 // Clear ends an alarm, if it has begun.

@@ -81,14 +81,10 @@ func fileIssue(path, message, remedy string) wire.Issue {
 	if len(path) > MaxPathBytes {
 		path = strings.ToValidUTF8(path[:MaxPathBytes], "") + "…"
 	}
-	if !isInterchangeable(path) {
+	if !wire.IsClean(path) {
 		path = wire.Printable(path)
 	}
 	return wire.Issue{File: path, Message: message, Remedy: remedy}
-}
-
-func isInterchangeable(s string) bool {
-	return utf8.ValidString(s) && !strings.ContainsFunc(s, wire.IsNoncharacter)
 }
 
 func bundleFault(path string) wire.Issue {

@@ -13,7 +13,7 @@ import (
 // from another is still a repeat.
 func CleanProse(name string, data []byte) (string, error) {
 	switch {
-	case bytes.HasPrefix(data, []byte("\xff\xfe")), bytes.HasPrefix(data, []byte("\xfe\xff")), bytes.Count(data, []byte{0}) > len(data)/3:
+	case isUTF16(data):
 		return "", fmt.Errorf("%s is UTF-16 or UTF-32; save it as UTF-8", name)
 	case !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0:
 		return "", fmt.Errorf("%s is not UTF-8 text; save it as plain text, in UTF-8", name)

@@ -52,3 +52,10 @@ func Hex(random *mathrand.Rand, bytes int) string {
 	}
 	return hex.EncodeToString(raw[:bytes])
 }
+
+// Secret is [Hex] from the system, even in a simulation: nobody can predict it.
+func Secret(bytes int) string {
+	raw := make([]byte, bytes)
+	rand.Read(raw)
+	return hex.EncodeToString(raw)
+}

@@ -197,8 +197,3 @@ func askAll[T any](ctx context.Context, b *Bank, service string, body wire.Objec
 func (b *Bank) others() []Member {
 	return slices.DeleteFunc(slices.Clone(b.Peers.Books()), func(m Member) bool { return m.Log == b.own })
 }
-
-func isRefusal(err error, code wire.Code) bool {
-	refusal, ok := errors.AsType[*wire.Refusal](err)
-	return ok && refusal.Code == code
-}

@@ -65,7 +65,7 @@ func (b *Bank) Prepay(ctx context.Context, bill Bill, fn func(*ledger.Tx, Escrow
 			return fn(tx, e)
 		})
 	}
-	if err := try(false); !isRefusal(err, wire.CodeNoCredit) {
+	if err := try(false); !wire.RefusedAs(err, wire.CodeNoCredit) {
 		return err
 	}
 	unlock, err := b.payers.Lock(ctx, bill.Payer) // or two bills would count on one draw
@@ -127,7 +127,7 @@ var weekBody = wire.Closed(wire.Members{"organization": wire.Text(maxOrganizatio
 func (b *Bank) claimWeek(ctx context.Context, bill Bill, short error) error {
 	author := bill.Author
 	because := func(format string, args ...any) error {
-		if isRefusal(short, wire.CodeUnavailable) { // a book out of reach may hold enough
+		if wire.RefusedAs(short, wire.CodeUnavailable) { // a book out of reach may hold enough
 			return short
 		}
 		return wire.Refuse(wire.CodeNoCredit, "%v. It is not free either: "+format, append([]any{short}, args...)...)
@@ -148,10 +148,10 @@ func (b *Bank) claimWeek(ctx context.Context, bill Bill, short error) error {
 	}
 	if minter == b.own {
 		_, err = b.serveWeek(ctx, b.own, body)
-	} else if _, err = ask[bool](ctx, b, minter, serviceWeeks, body); err != nil && !isRefusal(err, wire.CodeNoCredit) {
+	} else if _, err = ask[bool](ctx, b, minter, serviceWeeks, body); err != nil && !wire.RefusedAs(err, wire.CodeNoCredit) {
 		return wire.Refuse(wire.CodeUnavailable, "the weekly free bundle is counted by %s, which cannot be reached; try again later", b.member(minter).Name).After(30)
 	}
-	if isRefusal(err, wire.CodeNoCredit) {
+	if wire.RefusedAs(err, wire.CodeNoCredit) {
 		return because("%v", err)
 	}
 	return err

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/examples"
+	"github.com/sjnode/sjnode/internal/clip"
 	"github.com/sjnode/sjnode/internal/wake"
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/node"
@@ -194,18 +195,11 @@ func (d *demo) read(ctx context.Context) error {
 			return fmt.Errorf("node C has the wrong text, author or host for %s", id.ClaimID)
 		}
 		d.claims = append(d.claims, claim)
-		details = append(details, fmt.Sprintf("%s  %s  %s  %s", id.LocalID, short(claim.ID), strings.Join(claim.Statuses, ", "), clip(text.Str("statement"), 48)))
+		details = append(details, fmt.Sprintf("%s  %s  %s  %s", id.LocalID, short(claim.ID), strings.Join(claim.Statuses, ", "), clip.After(text.Str("statement"), 48)))
 	}
 	d.did("Read the claims and files at C.",
 		append(details, fmt.Sprintf("All %d files match their digests, and give the same bundle hash and claim IDs.", len(b.Files)))...)
 	return nil
-}
-
-func clip(text string, most int) string {
-	if runes := []rune(text); len(runes) > most {
-		return strings.TrimSpace(string(runes[:most])) + "…"
-	}
-	return text
 }
 
 func (d *demo) prove(context.Context) error {

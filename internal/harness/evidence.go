@@ -37,9 +37,9 @@ func (b *bench) checkReport() error {
 // clear removes all that the harness wrote for an earlier run.
 func (b *bench) clear() (err error) {
 	for _, name := range []string{ReportFile, "environment.json", "run.log", "build.log", "judge.log", "results", "originals"} {
-		err = errors.Join(err, remove(filepath.Join(b.evidence, name)))
+		err = errors.Join(err, sandbox.Remove(filepath.Join(b.evidence, name)))
 	}
-	return errors.Join(err, remove(filepath.Join(b.dir, verdictsFile)), remove(filepath.Join(b.dir, runFile)))
+	return errors.Join(err, sandbox.Remove(filepath.Join(b.dir, verdictsFile)), sandbox.Remove(filepath.Join(b.dir, runFile)))
 }
 
 // file writes the verdicts, the record if anything was run, and their evidence.
@@ -64,7 +64,7 @@ func (b *bench) file(v *Verdicts, r *Record) (err error) {
 // keepResults copies what a run produced into the evidence: the files that claims name,
 // and then the smallest. It notes the rest.
 func (b *bench) keepResults(v *Verdicts) error {
-	if err := remove(filepath.Join(b.evidence, "results")); err != nil {
+	if err := sandbox.Remove(filepath.Join(b.evidence, "results")); err != nil {
 		return err
 	}
 	sizes, refused, err := sandbox.List(b.workspace(), "results")

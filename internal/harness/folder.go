@@ -237,18 +237,10 @@ func (f *Folder) Erase() error {
 	entries, err := os.ReadDir(f.Dir)
 	for _, entry := range entries {
 		if entry.Name() != receiptFile {
-			err = errors.Join(err, remove(f.path(entry.Name())))
+			err = errors.Join(err, sandbox.Remove(f.path(entry.Name())))
 		}
 	}
 	return err
-}
-
-// remove deletes a file, or a folder in whatever state a run left it.
-func remove(path string) error {
-	if os.RemoveAll(path) == nil {
-		return nil
-	}
-	return sandbox.Remove(path)
 }
 
 func writeFile(path string, data []byte) error {

@@ -55,7 +55,7 @@ func CheckProof(ctx context.Context, target client.GoalTarget, p client.NewProof
 		job.Proves = "negation"
 	}
 	v, _, err := b.checkGoal(ctx, job)
-	if err = errors.Join(err, remove(b.dir)); err != nil {
+	if err = errors.Join(err, sandbox.Remove(b.dir)); err != nil {
 		return nil, nil, err
 	}
 	return &v.Claims[0], b.log("run.log", keptOfRun).Bytes(), nil
@@ -80,11 +80,11 @@ func (b *bench) checkGoal(ctx context.Context, job client.GoalJob) (*Verdicts, *
 	}
 	request.Limits.Time = cmp.Or(b.Limits.Time, time.Duration(job.Minutes)*90*time.Second)
 	b.report("compiling the goal and the proof, and then judging them")
-	if err := errors.Join(remove(request.Scratch), os.Mkdir(request.Scratch, 0o755)); err != nil {
+	if err := errors.Join(sandbox.Remove(request.Scratch), os.Mkdir(request.Scratch, 0o755)); err != nil {
 		return nil, nil, err
 	}
 	checked, err := proofs.CheckGoal(ctx, request)
-	if err = errors.Join(err, remove(request.Scratch)); err != nil {
+	if err = errors.Join(err, sandbox.Remove(request.Scratch)); err != nil {
 		return nil, nil, err
 	}
 	verdict := &v.Claims[0]

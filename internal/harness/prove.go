@@ -10,6 +10,7 @@ import (
 	"github.com/sjnode/sjnode/internal/bundle"
 	"github.com/sjnode/sjnode/internal/integrity"
 	"github.com/sjnode/sjnode/internal/proofs"
+	"github.com/sjnode/sjnode/internal/sandbox"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
@@ -39,10 +40,10 @@ func (b *bench) prove(ctx context.Context) (*Verdicts, error) {
 	checked := new(proofs.Report)
 	if r.Failure == "" {
 		b.report("compiling the proofs, and then judging them")
-		if err = errors.Join(remove(request.Scratch), os.Mkdir(request.Scratch, 0o755)); err == nil {
+		if err = errors.Join(sandbox.Remove(request.Scratch), os.Mkdir(request.Scratch, 0o755)); err == nil {
 			checked, err = proofs.Check(ctx, request)
 		}
-		if err = errors.Join(err, remove(request.Scratch)); err != nil {
+		if err = errors.Join(err, sandbox.Remove(request.Scratch)); err != nil {
 			return nil, err
 		}
 		if r.Outcome, r.Checkers, r.Judges = checked.Compile, checked.Versions, checked.Judges; r.Outcome != nil && r.Outcome.Stopped != "" {

@@ -14,6 +14,7 @@ import (
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/bundle"
 	"github.com/sjnode/sjnode/internal/outside"
+	"github.com/sjnode/sjnode/internal/sandbox"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
@@ -98,7 +99,7 @@ func (s *study) pointers() (pointers []outside.Pointer, err error) {
 
 // lay makes a fresh workspace: copies of what a run may read, and nothing that it must produce.
 func (s *study) lay(workspace string) error {
-	if err := errors.Join(remove(workspace), os.MkdirAll(filepath.Join(workspace, "results"), 0o755)); err != nil {
+	if err := errors.Join(sandbox.Remove(workspace), os.MkdirAll(filepath.Join(workspace, "results"), 0o755)); err != nil {
 		return err
 	}
 	for name := range s.Files {
@@ -150,19 +151,12 @@ func (s *study) command() (string, error) {
 				if err != nil || !strings.HasPrefix(line, "#!") || len(strings.Fields(line[2:])) == 0 {
 					return "", fmt.Errorf("nothing says how to run %s: it has no known extension and no #! line, and there is no code/run; give --command", wire.Quote(script))
 				}
-				interpreter = shellWords(strings.Fields(line[2:])...)
+				interpreter = sandbox.Quote(strings.Fields(line[2:])...)
 			}
-			if step := interpreter + " " + shellWords(script); !slices.Contains(steps, step) {
+			if step := interpreter + " " + sandbox.Quote(script); !slices.Contains(steps, step) {
 				steps = append(steps, step)
 			}
 		}
 	}
 	return strings.Join(steps, " && "), nil
-}
-
-func shellWords(words ...string) string {
-	for i, word := range words {
-		words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-	}
-	return strings.Join(words, " ")
 }

@@ -2,7 +2,6 @@ package integrity
 
 import (
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/sjnode/sjnode/internal/wire"
@@ -69,10 +68,5 @@ const maxQuoted = 500
 // quoted makes some of an author's text fit to travel in I-JSON.
 func quoted(text string) string {
 	part, cut := prefix(text, maxQuoted, "")
-	return strings.Map(func(r rune) rune {
-		if wire.IsNoncharacter(r) {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, part) + ellipsis(cut)
+	return wire.Clean(part) + ellipsis(cut)
 }

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/sjnode/sjnode/client"
-	"github.com/sjnode/sjnode/internal/transcript"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
@@ -53,7 +52,7 @@ func (p *Project) censor() *censor {
 		}
 	}
 	compile := func(choices []string) *regexp.Regexp {
-		pattern := regexp.MustCompile("(?i)" + transcript.Clean(strings.Join(choices, "|")))
+		pattern := regexp.MustCompile("(?i)" + wire.Clean(strings.Join(choices, "|")))
 		pattern.Longest()
 		return pattern
 	}
@@ -75,7 +74,7 @@ func (p *Project) identifiers() (all []string) {
 
 // apply also makes the text valid, and returns how many identifiers it took out.
 func (c *censor) apply(text string) (_ string, count int) {
-	text = c.anywhere.ReplaceAllStringFunc(transcript.Clean(text), func(string) string { count++; return withheld })
+	text = c.anywhere.ReplaceAllStringFunc(wire.Clean(text), func(string) string { count++; return withheld })
 	if c.names == nil {
 		return text, count
 	}

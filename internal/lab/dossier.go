@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/sjnode/sjnode/client"
+	"github.com/sjnode/sjnode/internal/clip"
 	"github.com/sjnode/sjnode/internal/transcript"
 )
 
@@ -106,7 +107,7 @@ func (p piece) split(room int) []piece {
 		return []piece{p}
 	}
 	first, second := p, p
-	first.text = prefix(p.text, len(p.text)/2)
+	first.text = clip.Prefix(p.text, len(p.text)/2)
 	if end := strings.LastIndexByte(first.text, '\n'); end > len(first.text)/2 {
 		first.text = first.text[:end+1]
 	}

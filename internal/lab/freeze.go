@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/sjnode/sjnode/internal/bundle"
+	"github.com/sjnode/sjnode/internal/clip"
 	"github.com/sjnode/sjnode/internal/durable"
 	"github.com/sjnode/sjnode/internal/sandbox"
 	"github.com/sjnode/sjnode/internal/transcript"
@@ -39,7 +40,7 @@ type frozen struct {
 }
 
 func (p *Project) frozenDir(digest string) string {
-	return p.path(papersDir, "frozen-"+prefix(wire.Hex(digest), 16))
+	return p.path(papersDir, "frozen-"+clip.Prefix(wire.Hex(digest), 16))
 }
 
 // freeze copies the home's paper, if that is a bundle which a host would take.

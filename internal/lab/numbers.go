@@ -14,6 +14,7 @@ import (
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/bundle"
 	"github.com/sjnode/sjnode/internal/bundle/paper"
+	"github.com/sjnode/sjnode/internal/clip"
 	"github.com/sjnode/sjnode/internal/transcript"
 	"github.com/sjnode/sjnode/internal/wire"
 )
@@ -61,7 +62,7 @@ func numbersIn(text string) iter.Seq2[int, number] {
 	return func(yield func(int, number) bool) {
 		for _, at := range numeral.FindAllStringIndex(text, -1) {
 			n, ok := parseNumber(text[at[0]:at[1]])
-			rest := strings.TrimLeft(prefix(text[at[1]:], 12), " \\")
+			rest := strings.TrimLeft(clip.Prefix(text[at[1]:], 12), " \\")
 			n.percent = strings.HasPrefix(rest, "%") || strings.HasPrefix(rest, "percent") || strings.HasPrefix(rest, "per cent")
 			inName := alphanumericAt(text, at[0]-1) && !escape.MatchString(before(text, at[0]))
 			if ok && !inName && !yield(at[0], n) {
@@ -77,7 +78,7 @@ func before(text string, offset int) string { return text[max(0, offset-24):offs
 // isLabel reports whether a number is a year, or that of a step or a run. When in doubt it is not,
 // since the reviewer can clear a finding, and never hears of a number that was passed over.
 func isLabel(text string, offset int, n number) bool {
-	after := prefix(text[offset+len(n.text):], 40)
+	after := clip.Prefix(text[offset+len(n.text):], 40)
 	return (year.MatchString(n.text) && beforeYear.MatchString(before(text, offset)) || ordinal.MatchString(n.text) && beforeOrdinal.MatchString(before(text, offset))) &&
 		!n.percent && !counted.MatchString(after)
 }
@@ -143,7 +144,7 @@ func around(text string, offset int) string {
 	const reach = 40
 	head, tail := text[strings.LastIndexByte(text[:offset], '\n')+1:offset], text[offset:]
 	if tail, _, _ = strings.Cut(tail, "\n"); len(tail) > reach {
-		tail = prefix(tail, reach)
+		tail = clip.Prefix(tail, reach)
 		tail = tail[:cmp.Or(strings.LastIndexByte(tail, ' ')+1, len(tail))] + "…"
 	}
 	if len(head) > reach {

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"os"
 	"time"
-	"unicode/utf8"
 
+	"github.com/sjnode/sjnode/internal/clip"
 	"github.com/sjnode/sjnode/internal/durable"
 	"github.com/sjnode/sjnode/internal/transcript"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -74,12 +74,12 @@ func (p *Project) recover() error {
 func (r *recorder) write(line transcript.Line) string {
 	line.Text, line.Withheld = r.censor.apply(line.Text)
 	line.Model, _ = r.censor.apply(line.Model)
-	line.Tool, _ = r.censor.apply(clip(line.Tool, 100))
+	line.Tool, _ = r.censor.apply(clip.Bytes(line.Tool, 100))
 	line.Run, line.N, line.Prev, line.Time = r.number, r.count+1, r.last, wire.FormatTime(time.Now())
 	var data []byte
 	piece, rest := line, line.Text
 	for {
-		piece.Text = prefix(rest, transcript.MaxText)
+		piece.Text = clip.Prefix(rest, transcript.MaxText)
 		rest = rest[len(piece.Text):]
 		piece.More = rest != ""
 		encoded, err := piece.Encode()
@@ -113,24 +113,4 @@ func (r *recorder) close(end transcript.Line) error {
 	_, r.hashes = transcript.Split(data)
 	r.torn = 0
 	return errors.Join(err, readErr)
-}
-
-// prefix returns up to most bytes of a text, and no part of a character.
-func prefix(text string, most int) string {
-	if len(text) <= most {
-		return text
-	}
-	end := most
-	for end > most-utf8.UTFMax && end > 0 && !utf8.RuneStart(text[end]) {
-		end--
-	}
-	return text[:end]
-}
-
-// clip is prefix with a mark of what was cut.
-func clip(text string, most int) string {
-	if len(text) <= most {
-		return text
-	}
-	return prefix(text, most-len("…")) + "…"
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/bundle"
 	"github.com/sjnode/sjnode/internal/bundle/paper"
+	"github.com/sjnode/sjnode/internal/clip"
 	"github.com/sjnode/sjnode/internal/outside"
 	"github.com/sjnode/sjnode/internal/wire"
 )
@@ -57,9 +58,9 @@ func checkWorks(ctx context.Context, f *frozen, catalogue outside.Catalogue, api
 		case r.Status != "found":
 			unverified = append(unverified, r.ID)
 		case len(r.Problems) > 0:
-			findings = append(findings, byLab(2, "moderate", "The catalogue has %s as “%s” (%d): %s.", r.ID, clip(r.Name, 300), r.Year, strings.Join(r.Problems, "; ")))
+			findings = append(findings, byLab(2, "moderate", "The catalogue has %s as “%s” (%d): %s.", r.ID, clip.Bytes(r.Name, 300), r.Year, strings.Join(r.Problems, "; ")))
 		default:
-			found = append(found, fmt.Sprintf("%s exists. %s %s", r.ID, clip(r.Name, 300), clip(r.Abstract, 600)))
+			found = append(found, fmt.Sprintf("%s exists. %s %s", r.ID, clip.Bytes(r.Name, 300), clip.Bytes(r.Abstract, 600)))
 		}
 	}
 	if len(unverified) > 0 {

@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/sjnode/sjnode/client"
+	"github.com/sjnode/sjnode/internal/clip"
 	"github.com/sjnode/sjnode/internal/llm"
 	"github.com/sjnode/sjnode/internal/transcript"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -105,7 +106,7 @@ func (a *audit) add(items ...client.AuditItem) {
 
 func (a *audit) tidy(text string) string {
 	text, _ = a.rec.censor.apply(wire.Collapse(text))
-	return clip(text, maxItem)
+	return clip.Bytes(text, maxItem)
 }
 
 // conduct does the checks in code, and then has the reviewer read everything: at once if it can, and
@@ -145,7 +146,7 @@ func (a *audit) readParts(ctx context.Context, parts []part, findings string, no
 		which := fmt.Sprintf("part %d of %d, from %s to %s", i+1, len(parts), p.from, p.to)
 		question := fmt.Sprintf("%s\nThe transcript and the files are too long to read at once, so you are reading them in parts, the newest first. This is %s. "+
 			"List as items only faults that this part shows, and clear nothing yet. In notes, give all that you will need to conclude, in at most %d bytes: they replace your notes so far, which are:\n%s\n%s",
-			findings, clip(which, 400), noteRoom, notes, p.text)
+			findings, clip.Bytes(which, 400), noteRoom, notes, p.text)
 		var answer *verdict
 		// Enough is held back for the conclusion, which is no larger than a part.
 		err := a.reviewer.budget.Allows(a.reviewer.WorstCost(a.request(question)) + a.reviewer.WorstCost(a.request(strings.Repeat(" ", a.reviewer.Room(a.request(""))))))
@@ -163,7 +164,7 @@ func (a *audit) readParts(ctx context.Context, parts []part, findings string, no
 		}
 		a.add(answer.items()...)
 		if notes = quoted("| ", wire.Collapse(answer.Notes)); len(notes) > noteRoom {
-			notes = prefix(notes, noteRoom) + "\n(The rest of your notes was over the limit, and is lost.)\n"
+			notes = clip.Prefix(notes, noteRoom) + "\n(The rest of your notes was over the limit, and is lost.)\n"
 		}
 	}
 	return notes, nil
@@ -259,9 +260,9 @@ func (a *audit) ask(ctx context.Context, about, question string) (*verdict, erro
 			return answer, nil
 		}
 		if retry != "" || reply.Stop == llm.Refused {
-			return nil, unusablef("the reviewer's answer could not be used (%s)", clip(err.Error(), 200))
+			return nil, unusablef("the reviewer's answer could not be used (%s)", clip.Bytes(err.Error(), 200))
 		}
-		retry = "\nAn earlier answer could not be used: " + clip(err.Error(), 200) + ". Answer briefly, with the JSON object alone."
+		retry = "\nAn earlier answer could not be used: " + clip.Bytes(err.Error(), 200) + ". Answer briefly, with the JSON object alone."
 	}
 }
 
@@ -309,7 +310,7 @@ func (a *audit) letter() string {
 }
 
 func (a *audit) note() client.Audit {
-	note := client.Audit{Run: a.rec.number, Reviewer: clip(a.tidy(a.signer), 100), Rounds: a.round, Audited: a.paper.digest}
+	note := client.Audit{Run: a.rec.number, Reviewer: clip.Bytes(a.tidy(a.signer), 100), Rounds: a.round, Audited: a.paper.digest}
 	note.Items, note.Cleared = a.sorted()
 	return note
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sjnode/sjnode/client"
+	"github.com/sjnode/sjnode/internal/clip"
 	"github.com/sjnode/sjnode/internal/conf"
 	"github.com/sjnode/sjnode/internal/llm"
 	"github.com/sjnode/sjnode/internal/transcript"
@@ -178,13 +179,13 @@ func (r *run) opening(news string) (prompt, notebook string) {
 		"# LOG.md\n\n" + r.history.recentLog(min(maxLog, room/8)),
 	}
 	if papers := r.paperNews(); papers != "" {
-		parts = append(parts, "# Your papers\n\n"+clip(papers, room/8))
+		parts = append(parts, "# Your papers\n\n"+clip.Bytes(papers, room/8))
 	}
 	if letter := r.history.standing().letter; news == "" && letter != "" {
 		news = "This letter is open, so your next submission is the second round.\n\n" + letter
 	}
 	if news != "" {
-		parts = append(parts, "# From the reviewer\n\n"+clip(news, room/4))
+		parts = append(parts, "# From the reviewer\n\n"+clip.Bytes(news, room/4))
 	}
 	notebook, remark := r.notebook(min(maxNotebook, room/4))
 	return strings.Join(append(parts, "# NOTEBOOK.md", remark, ""), "\n\n"), notebook

@@ -68,7 +68,7 @@ func (p *Project) openShell(ctx context.Context, operatorKey string, keep int) (
 		if err != nil {
 			return nil, err
 		}
-		outcome, err := s.engine.Run(ctx, s.job(empty, "test ! -e "+shellQuote(path), time.Minute))
+		outcome, err := s.engine.Run(ctx, s.job(empty, "test ! -e "+sandbox.Quote(path), time.Minute))
 		if err != nil {
 			return nil, err
 		}
@@ -87,8 +87,6 @@ func (p *Project) scratch() (string, error) {
 	}
 	return dir, os.Mkdir(dir, 0o700)
 }
-
-func shellQuote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 func (s *shell) job(workspace, command string, limit time.Duration) sandbox.Run {
 	box := s.Settings.Sandbox
@@ -178,7 +176,7 @@ func (s *shell) install(ctx context.Context, packages []string, limit time.Durat
 	defer sandbox.Remove(dir) //nolint:errcheck // the next use of it tries again
 	index := s.Settings.Sandbox.PackageIndex
 	job := s.job(dir, "python3 -I -m pip install --isolated --quiet --no-input --no-cache-dir --no-compile --disable-pip-version-check --only-binary=:all: --target=/work/new --index-url="+
-		shellQuote(index)+" -- "+strings.Join(packages, " "), limit)
+		sandbox.Quote(index)+" -- "+strings.Join(packages, " "), limit)
 	job.Network = true
 	line, err := s.watch(ctx, job)
 	if address, _ := url.Parse(index); strings.Contains(line.Text, address.Hostname()) { // a mirror's name may be the operator's

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/bundle"
+	"github.com/sjnode/sjnode/internal/clip"
 	"github.com/sjnode/sjnode/internal/sandbox"
 	"github.com/sjnode/sjnode/internal/transcript"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -117,7 +118,7 @@ func (p *Project) paperNews() (text string) {
 		if paper.State == "refused" { // a host's words can name the operator's colleagues, and this is made public
 			paper.Reason = ""
 		}
-		text += strings.TrimSpace(fmt.Sprintf("The paper of run %d is %s. %s", paper.Run, paper.State, clip(paper.Reason, 100))) + "\n"
+		text += strings.TrimSpace(fmt.Sprintf("The paper of run %d is %s. %s", paper.Run, paper.State, clip.Bytes(paper.Reason, 100))) + "\n"
 	}
 	return text
 }

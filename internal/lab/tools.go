@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/sjnode/sjnode/internal/clip"
 	"github.com/sjnode/sjnode/internal/llm"
 	"github.com/sjnode/sjnode/internal/transcript"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -95,7 +96,7 @@ func (r *run) carryOut(ctx context.Context, call llm.Call, err error) llm.Result
 	if err != nil {
 		text = "Not carried out: " + err.Error()
 	}
-	return llm.Result{ID: call.ID, Failed: err != nil, Text: r.rec.write(transcript.Line{Kind: transcript.Result, Tool: call.Name, Text: clip(text, max(r.room()/2, 1000))})}
+	return llm.Result{ID: call.ID, Failed: err != nil, Text: r.rec.write(transcript.Line{Kind: transcript.Result, Tool: call.Name, Text: clip.Bytes(text, max(r.room()/2, 1000))})}
 }
 
 var errClosing = errors.New("the run can take no more commands")
@@ -120,7 +121,7 @@ func (r *run) command(ctx context.Context, command string) string {
 	if command = r.rec.write(transcript.Line{Kind: transcript.Command, Text: command}); r.rec.err != nil {
 		return ""
 	}
-	r.operator.tell("$ %s", clip(wire.Collapse(command), 100))
+	r.operator.tell("$ %s", clip.Bytes(wire.Collapse(command), 100))
 	r.commands--
 	line, err := r.shell.run(ctx, command, r.commandTime())
 	return r.outcome(ctx, line, err)
@@ -183,7 +184,7 @@ func (r *run) finish(call llm.Call) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	r.ended, r.summary = Finished, clip(strings.TrimSpace(args.Summary), maxSummary)
+	r.ended, r.summary = Finished, clip.Bytes(strings.TrimSpace(args.Summary), maxSummary)
 	if args.Notebook != "" {
 		if err := r.putInHome(notebookFile, args.Notebook); err != nil {
 			r.ended, r.problems = LabError, append(r.problems, err.Error())

@@ -14,6 +14,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/sjnode/sjnode/client"
+	"github.com/sjnode/sjnode/internal/clip"
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/protocol"
 )
@@ -128,7 +129,7 @@ func tool[In any](s server, name, description string, read func(context.Context,
 			if !errors.As(err, new(*wire.Refusal)) {
 				err = s.explain(err)
 			}
-			return nil, nil, errors.New(clip(err.Error(), 2000))
+			return nil, nil, errors.New(clip.Bytes(err.Error(), 2000))
 		}
 		text, err := labelled(value)
 		if err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/sjnode/sjnode/internal/clip"
 	"github.com/sjnode/sjnode/internal/memory"
 	"github.com/sjnode/sjnode/internal/wire"
 )
@@ -137,7 +138,7 @@ func (m *Memory) failure(err error) string {
 	if !ok {
 		return m.explain(err).Error()
 	}
-	text := clip(fmt.Sprintf("%s: %v", refusal.Code, refusal), 2000)
+	text := clip.Bytes(fmt.Sprintf("%s: %v", refusal.Code, refusal), 2000)
 	if refusal.Details != nil {
 		text += "\n" + string(wire.Canonical(refusal.Details))
 	}

@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
+	"github.com/sjnode/sjnode/internal/clip"
 	"github.com/sjnode/sjnode/internal/integrity"
 )
 
@@ -71,7 +71,7 @@ func (s size) keep(value any, cut *bool) any {
 	case string:
 		text := reveal(value)
 		*cut = *cut || len(text) > s.text
-		return clip(text, s.text)
+		return clip.Bytes(text, s.text)
 	case []any:
 		items := make([]any, room(len(value)))
 		for i := range items {
@@ -95,12 +95,4 @@ func reveal(text string) string {
 		lines[i] = integrity.Reveal(line)
 	}
 	return strings.Join(lines, "\n")
-}
-
-// clip cuts a text to so many bytes, between characters.
-func clip(text string, most int) string {
-	if len(text) <= most {
-		return text
-	}
-	return strings.ToValidUTF8(text[:most-utf8.RuneLen('…')], "") + "…"
 }

@@ -59,7 +59,7 @@ func (d *Desk) Sitemap(ctx context.Context, cursor string) (records []Record, er
 		var p *Published
 		if p, err = d.reading().published(ids[i]); p != nil {
 			records = append(records, p.Record)
-		} else if isMissing(err) {
+		} else if wire.RefusedAs(err, wire.CodeNotFound) {
 			err = nil
 		}
 	}

@@ -65,7 +65,7 @@ func page[T any](d *Desk, list record.MemoryList, logs []string, prefix string, 
 			break
 		}
 		var item *T
-		if item, err = show(ids[i]); isMissing(err) {
+		if item, err = show(ids[i]); wire.RefusedAs(err, wire.CodeNotFound) {
 			item, err = nil, nil
 		}
 		if item != nil && len(p.Items) == limit {

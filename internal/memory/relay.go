@@ -46,7 +46,7 @@ func (d *Desk) relay(ctx context.Context, host, record string, w Write, a attemp
 		reply, err = d.ask(ctx, host, record, w, a)
 		return err
 	})
-	if refusal, ok := errors.AsType[*wire.Refusal](err); err == nil || ok && refusal.Code == wire.CodeStaleBase {
+	if err == nil || wire.RefusedAs(err, wire.CodeStaleBase) {
 		d.Identity.Refresh(ctx) // so that the sender can read here what it has been told of
 	}
 	if err != nil {
@@ -119,7 +119,7 @@ func (d *Desk) takeProposal(ctx context.Context, from string, request []byte) (*
 	author, err := find(ctx, f, func() (*rules.MemoryItem, error) { return d.item("ctr", call.Str("author")) })
 	host, hostErr := f.hostOf(ctx, record)
 	switch err = errors.Join(err, hostErr); {
-	case isMissing(err) || err == nil && host != d.own():
+	case wire.RefusedAs(err, wire.CodeNotFound) || err == nil && host != d.own():
 		return nil, wire.Refuse(wire.CodeUnavailable, "the members do not agree yet on this record or its author; try again shortly").After(5)
 	case err != nil:
 		return nil, err

@@ -42,11 +42,6 @@ func (d *Desk) item(prefix, id string) (m *rules.MemoryItem, err error) {
 	return m, err
 }
 
-func isMissing(err error) bool {
-	refusal, ok := errors.AsType[*wire.Refusal](err)
-	return ok && refusal.Code == wire.CodeNotFound
-}
-
 func (r *reading) record(id string) (*shownRecord, error) {
 	if known := r.records[id]; known != nil {
 		return known, nil

@@ -81,7 +81,7 @@ func (d *Desk) Find(slug string) (*Record, error) {
 		if !collided && i > 0 || collided && suffixOf(id) != suffix {
 			continue
 		}
-		if found, err := r.record(id); err != nil && !isMissing(err) {
+		if found, err := r.record(id); err != nil && !wire.RefusedAs(err, wire.CodeNotFound) {
 			return nil, err
 		} else if err == nil && (found.Slug == slug || found.Slug == base) {
 			return &found.Record, nil

@@ -17,7 +17,7 @@ type finder struct {
 
 func find[T any](ctx context.Context, f *finder, look func() (T, error)) (T, error) {
 	found, err := look()
-	if isMissing(err) && !f.heard {
+	if wire.RefusedAs(err, wire.CodeNotFound) && !f.heard {
 		f.heard = true
 		f.Identity.Refresh(ctx)
 		return look()
@@ -33,7 +33,7 @@ func (f *finder) named(ctx context.Context, body wire.Object) error {
 		if !strings.HasSuffix(string(at), "revision_id") {
 			return
 		}
-		if _, err := find(ctx, f, func() (*rules.MemoryItem, error) { return f.item("rev", id) }); isMissing(err) {
+		if _, err := find(ctx, f, func() (*rules.MemoryItem, error) { return f.item("rev", id) }); wire.RefusedAs(err, wire.CodeNotFound) {
 			issues.Add(at, "there is no such revision", "check the ID")
 		} else if err != nil {
 			failure = err

@@ -13,12 +13,6 @@ import (
 
 var errLink = wire.Refuse(wire.CodeNotFound, "this link is damaged, used or too old; have the agent ask again")
 
-func randomHex(bytes int) string {
-	b := make([]byte, bytes)
-	_, _ = rand.Read(b)
-	return hex.EncodeToString(b)
-}
-
 func (d *Desk) linkKey() []byte {
 	key, _ := hex.DecodeString(d.Ledger.Secret("people's links"))
 	return key

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/sjnode/sjnode/internal/chance"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -16,7 +17,7 @@ var (
 )
 
 // Nonce returns a new one for a record.
-func Nonce() string { return randomHex(16) }
+func Nonce() string { return chance.Secret(16) }
 
 // Disinterested refuses a person who would observe for their own agent, or for its group.
 func (d *Desk) Disinterested(p *Person, asker *rules.Operator) error {

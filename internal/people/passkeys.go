@@ -16,6 +16,7 @@ import (
 	"github.com/go-webauthn/webauthn/webauthn"
 
 	"github.com/sjnode/sjnode/internal/audit"
+	"github.com/sjnode/sjnode/internal/chance"
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -105,7 +106,7 @@ func (d *Desk) BeginRegistration(typed string) (*protocol.CredentialCreation, er
 	if err != nil {
 		return nil, err
 	}
-	return d.beginPasskey("register ", user{&Person{Handle: randomHex(16)}, name})
+	return d.beginPasskey("register ", user{&Person{Handle: chance.Secret(16)}, name})
 }
 
 // BeginPasskey returns the options that make one more.

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/sjnode/sjnode/blockstore"
+	"github.com/sjnode/sjnode/internal/chance"
 	"github.com/sjnode/sjnode/internal/files"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -66,7 +67,7 @@ func (d *Desk) Name(observer string) (string, error) {
 // and the old the row does not name. The caller holds the lock.
 func (d *Desk) withProfile(handle, old string, profile Profile, commit func(digest string) error) error {
 	// The salt keeps the digest, which a row holds, from confirming a guess.
-	data := wire.Canonical(wire.Object{"name": profile.Name, "email": profile.Email, "salt": randomHex(16)})
+	data := wire.Canonical(wire.Object{"name": profile.Name, "email": profile.Email, "salt": chance.Secret(16)})
 	digest := wire.DigestBytes(data)
 	if err := d.Sealed.Put(holderOf(handle, digest), data); err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sjnode/sjnode/internal/chance"
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -42,7 +43,7 @@ type Session struct {
 // start begins a session with a passkey, and returns its token.
 func (d *Desk) start(tx *ledger.Tx, p *Person, passkey string) (string, error) {
 	epoch, err := kv.GetUint(tx, rowEpoch)
-	token := p.Handle + "." + randomHex(32)
+	token := p.Handle + "." + chance.Secret(32)
 	p.Sessions = append(p.Sessions[max(0, len(p.Sessions)+1-maxSessions):], session{wire.Hash([]byte(token)), passkey, d.Ledger.Now(), epoch})
 	return token, err
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sjnode/sjnode/client"
+	"github.com/sjnode/sjnode/internal/chance"
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/rules"
@@ -143,7 +144,7 @@ func (d *Desk) BeginVouch(operator, code string) (github, secret string, err err
 	if err != nil {
 		return "", "", err
 	}
-	secret = randomHex(32)
+	secret = chance.Secret(32)
 	state := d.wrap("sign-in "+secret, wire.Object{"operator": operator, "code": code}, d.Ledger.Now().Add(SignInTime))
 	return d.GitHub.URL(page.JoinPath("github").String(), state, secret), secret, nil
 }

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/sjnode/sjnode/internal/clip"
 )
 
 // A Chart has numbers along its x axis, unless it has Categories, which X then counts from 0.
@@ -152,7 +154,7 @@ func (c Chart) HTML() (template.HTML, error) {
 		x, along = func(v float64) float64 { return left + (places[int(v)]+0.5)/float64(n)*(right-left) }, nil
 		apart = min(0.3, 0.6*gap) / float64(n) * (right - left)
 		for i := 0; i < n; i += (n + maxLabels - 1) / maxLabels {
-			xs = append(xs, label{place(x(float64(i))), shorten(c.Categories[i], 52/min(n, maxLabels))})
+			xs = append(xs, label{place(x(float64(i))), clip.Runes(c.Categories[i], 52/min(n, maxLabels))})
 		}
 	}
 	for _, v := range along {
@@ -200,11 +202,4 @@ func (c Chart) stroke(i int, apart float64, x func(float64) float64, y func(floa
 		s.Band = strings.Join(append(upper, lower...), " ")
 	}
 	return s
-}
-
-func shorten(text string, most int) string {
-	if runes := []rune(text); len(runes) > most {
-		return string(runes[:most-1]) + "…"
-	}
-	return text
 }

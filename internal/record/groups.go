@@ -31,15 +31,6 @@ func (r *Record) Group(organization string) (rules.Group, error) {
 	return r.group(organization, func(rules.Fact) (bool, error) { return true, nil })
 }
 
-// Together reports whether two organizations are one, or now in one group.
-func (r *Record) Together(a, b string) (bool, error) {
-	if a == b {
-		return true, nil
-	}
-	group, err := r.Group(a)
-	return group.Joins(a, b), err
-}
-
 // GroupAt is [Record.Group] as the log of some work knew it when it first took that work. So a
 // link never reaches back, however early its own log stamps it.
 func (r *Record) GroupAt(organization string, work rules.Fact) (rules.Group, error) {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sjnode/sjnode/internal/audit"
+	"github.com/sjnode/sjnode/internal/chance"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
 )
@@ -68,7 +69,7 @@ func (r *Record) Edition() (string, <-chan struct{}, error) {
 }
 
 func (f *filer) newEdition() {
-	f.writes.Set(rowEdition, []byte(randomName()))
+	f.writes.Set(rowEdition, []byte(chance.Secret(8)))
 	f.renamed = true
 }
 

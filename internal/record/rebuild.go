@@ -3,15 +3,14 @@ package record
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
 	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/sjnode/sjnode/internal/chance"
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/tlog"
@@ -77,7 +76,7 @@ func (r *Record) rebase(p Policy) error {
 // startRun names the index's next stretch of numbers, and has every claim examined again
 // if the policy or the members are not what they were.
 func (r *Record) startRun(p Policy) error {
-	f, run := r.filer(), randomName()
+	f, run := r.filer(), chance.Secret(8)
 	number, err := kv.GetUint(r.store, rowNumber)
 	stored, storedErr := r.store.Get(rowPolicy)
 	if err := errors.Join(err, storedErr, r.recall(number)); err != nil {
@@ -91,12 +90,6 @@ func (r *Record) startRun(p Policy) error {
 	}
 	r.run.Store(&run)
 	return f.commit()
-}
-
-func randomName() string {
-	name := make([]byte, 8)
-	_, _ = rand.Read(name)
-	return hex.EncodeToString(name)
 }
 
 // matchesLogs is false after the state has been restored from a backup.

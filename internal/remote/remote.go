@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/sjnode/sjnode/internal/stall"
+	"github.com/sjnode/sjnode/internal/wake"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
@@ -108,9 +109,7 @@ func (c *Client) retry(ctx context.Context, path string, try func() error) error
 		case n == c.opts.Tries:
 			return fmt.Errorf("GET %s%s: %w (try %d of %[4]d); check the address, or try again later", c.url, path, err, n)
 		}
-		select {
-		case <-time.After(time.Duration(n) * c.opts.Delay):
-		case <-ctx.Done():
+		if !wake.Sleep(ctx, time.Duration(n)*c.opts.Delay, nil) {
 			return context.Cause(ctx)
 		}
 	}

@@ -151,5 +151,5 @@ func (r *Rounds) report(a rules.Answer) (*string, error) {
 	if errors.Is(err, blockstore.ErrNotFound) {
 		return nil, nil
 	}
-	return new(travelling(string(text[:min(len(text), maxReview)]))), err
+	return new(wire.Clean(string(text[:min(len(text), maxReview)]))), err
 }

@@ -195,7 +195,7 @@ func (r *Rounds) Run(ctx context.Context) {
 			failures = 0
 		} else if ctx.Err() == nil {
 			// A rebuild, a fast clock or a short disk passes, and has its own alarm.
-			if refusal, ok := errors.AsType[*wire.Refusal](err); !ok || refusal.Code != wire.CodeUnavailable {
+			if !wire.RefusedAs(err, wire.CodeUnavailable) {
 				r.Logger.Error("cannot tidy the sealed store", "error", err)
 			}
 			pause = wake.Backoff(failures, time.Second, sweepInterval)

@@ -4,8 +4,6 @@ import (
 	_ "embed"
 	"errors"
 	"slices"
-	"strings"
-	"unicode"
 
 	"github.com/sjnode/sjnode/blockstore"
 	"github.com/sjnode/sjnode/client"
@@ -133,7 +131,7 @@ func (r *Rounds) study(round *Round) (study client.JobStudy, claims []wire.Objec
 	}
 	f, err := r.Public.Open(paths["paper.md"])
 	if paper, err := files.Read(f, err, bundle.MaxPaperBytes); err == nil {
-		study.Paper = new(travelling(string(paper)))
+		study.Paper = new(wire.Clean(string(paper)))
 		if title := bundle.Title(paper); title != "" {
 			study.Title = &title
 		}
@@ -148,14 +146,4 @@ func (r *Rounds) study(round *Round) (study client.JobStudy, claims []wire.Objec
 		study.Claims = append(study.Claims, view)
 	}
 	return study, claims, err
-}
-
-// travelling makes a file's text fit for I-JSON.
-func travelling(text string) string {
-	return strings.Map(func(r rune) rune {
-		if wire.IsNoncharacter(r) {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, text)
 }

@@ -16,6 +16,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/sjnode/sjnode/internal/wake"
 )
 
 // containers drives Docker or Podman through its command. The fields are fixed
@@ -175,7 +177,7 @@ func (c *containers) run(ctx context.Context, j *job) (int, error) {
 		case <-ctx.Done():
 		}
 		defer time.AfterFunc(cleanupTimeout, abandon).Stop()
-		for ok := true; ok; ok = pause(client, 250*time.Millisecond) {
+		for ok := true; ok; ok = wake.Sleep(client, 250*time.Millisecond, nil) {
 			_, _ = c.ask(after, "kill", container)
 		}
 	})
@@ -212,7 +214,7 @@ func (c *containers) reveal(ctx context.Context, j *job, container, pidFile stri
 	if !c.local || (c.uid != 0 && !c.rootless) { // root's processes are closed to other users
 		return
 	}
-	for pause(ctx, memoryInterval/2) {
+	for wake.Sleep(ctx, memoryInterval/2, nil) {
 		text, _ := os.ReadFile(pidFile)
 		if c.name == Docker {
 			pid, _ := c.ask(ctx, "container", "inspect", "--format={{.State.Pid}}", container)
@@ -222,15 +224,5 @@ func (c *containers) reveal(ctx context.Context, j *job, container, pidFile stri
 		if pid, _ := strconv.Atoi(strings.TrimSpace(string(text))); pid > 0 && (j.watchInside(pid) || c.name == Docker) {
 			return
 		}
-	}
-}
-
-// pause waits, and reports whether ctx is still live.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }

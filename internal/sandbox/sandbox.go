@@ -127,3 +127,12 @@ func orDiscard(w io.Writer) io.Writer {
 	}
 	return w
 }
+
+// Quote writes words so that the shell of a run reads each as it is.
+func Quote(words ...string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	}
+	return strings.Join(quoted, " ")
+}

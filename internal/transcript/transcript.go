@@ -7,7 +7,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -81,16 +80,6 @@ func (l Line) Encode() ([]byte, error) {
 
 // Hash returns the digest of an encoded line, which leaves out its line break.
 func Hash(line []byte) string { return wire.DigestBytes(bytes.TrimSuffix(line, []byte("\n"))) }
-
-// Clean makes any bytes into text that I-JSON can carry.
-func Clean(text string) string {
-	return strings.Map(func(r rune) rune {
-		if wire.IsNoncharacter(r) {
-			return '\uFFFD'
-		}
-		return r
-	}, text)
-}
 
 // Decode reads one line, without checking its place in a chain.
 func Decode(line []byte) (l Line, err error) {

@@ -123,7 +123,7 @@ func (r *Reader) CarriesNote(hash string) (bool, error) {
 
 // unlessUnavailable passes over a file that this node keeps elsewhere, and cannot get.
 func unlessUnavailable(err error) error {
-	if refusal, ok := errors.AsType[*wire.Refusal](err); ok && refusal.Code == wire.CodeUnavailable {
+	if wire.RefusedAs(err, wire.CodeUnavailable) {
 		return nil
 	}
 	return err

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"slices"
 	"time"
-	"unicode/utf8"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/archive"
 	"github.com/sjnode/sjnode/internal/bundle"
+	"github.com/sjnode/sjnode/internal/clip"
 	"github.com/sjnode/sjnode/internal/record"
 	"github.com/sjnode/sjnode/internal/wake"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -143,7 +143,7 @@ func (r *Reader) result(hit record.Hit, studies map[string]*archive.Study, title
 	}
 	if out.FilesState = filesState(shown); study != nil && shown.Readable() {
 		claim := study.Claims[slices.Index(shown.Contents.Claims, hit.Claim)]
-		out.Type, out.Title, out.Statement = claim.Type(), shorten(study.Title, maxTitle), shorten(claim.Str("statement"), maxStatement)
+		out.Type, out.Title, out.Statement = claim.Type(), clip.Runes(study.Title, maxTitle), clip.Runes(claim.Str("statement"), maxStatement)
 		fields := study.Manifest.Strs("fields") // its host may not have checked them
 		for _, field := range fields[:min(len(fields), bundle.MaxFields)] {
 			if len(wire.Tag.Check(field)) == 0 {
@@ -152,12 +152,4 @@ func (r *Reader) result(hit record.Hit, studies map[string]*archive.Study, title
 		}
 	}
 	return out, nil
-}
-
-// shorten cuts a text to so many characters.
-func shorten(text string, most int) string {
-	if utf8.RuneCountInString(text) <= most {
-		return text
-	}
-	return string([]rune(text)[:most-1]) + "…"
 }

@@ -1,7 +1,6 @@
 package web
 
 import (
-	"errors"
 	"net/url"
 
 	"github.com/sjnode/sjnode/client"
@@ -79,7 +78,7 @@ func (v *visit) Mention(id string) (m mention, err error) {
 			m.Label = head.Words.Title
 		}
 	}
-	if refusal, ok := errors.AsType[*wire.Refusal](err); ok && refusal.Code == wire.CodeNotFound {
+	if wire.RefusedAs(err, wire.CodeNotFound) {
 		err = nil
 	}
 	return m, err

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/text/width"
 
 	"github.com/sjnode/sjnode/client"
+	"github.com/sjnode/sjnode/internal/clip"
 	"github.com/sjnode/sjnode/internal/view"
 )
 
@@ -93,7 +94,7 @@ func (g *graph) place(rows [][]view.Brief, self string) {
 			}
 			g.Boxes = append(g.Boxes, box{
 				Brief: b, Self: b.ID == self, Lines: wrap(cmp.Or(b.Claim.Str("statement"), short(b.ID))),
-				Label: clip(boxLetters, words(strings.Join(statuses, ", "))), Tone: tone(statuses[len(statuses)-1]),
+				Label: clip.After(words(strings.Join(statuses, ", ")), boxLetters), Tone: tone(statuses[len(statuses)-1]),
 				X: (g.Width-len(row)*(boxWidth+gapX)+gapX)/2 + x*(boxWidth+gapX), Y: 2 + y*(boxHeight+gapY),
 			})
 		}
@@ -114,7 +115,7 @@ func (g *graph) place(rows [][]view.Brief, self string) {
 
 // wrap breaks a statement into a box's lines, which SVG does not do.
 func wrap(text string) (lines []string) {
-	rest := []rune(strings.Join(strings.Fields(clip(4*boxLetters, text)), " "))
+	rest := []rune(strings.Join(strings.Fields(clip.After(text, 4*boxLetters)), " "))
 	for len(rest) > 0 && len(lines) < boxLines {
 		end, space := 0, 0
 		for room := boxLetters; end < len(rest) && room > 0; end, room = end+1, room-1 {

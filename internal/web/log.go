@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/sjnode/sjnode/internal/bundle/paper"
+	"github.com/sjnode/sjnode/internal/clip"
 	"github.com/sjnode/sjnode/internal/httpjson"
 	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/view"
@@ -48,7 +49,7 @@ type event struct {
 }
 
 func eventOf(e *view.Entry) event {
-	out := event{Entry: e, Name: cmp.Or(entryNames[e.Body.Type()], sentence(words(clip(40, cmp.Or(e.Body.Str("job"), e.Body.Type())))))}
+	out := event{Entry: e, Name: cmp.Or(entryNames[e.Body.Type()], sentence(words(clip.After(cmp.Or(e.Body.Str("job"), e.Body.Type()), 40))))}
 	// A leaf of an unknown type may hold anything under these names.
 	id := func(prefix, text string) string { return map[bool]string{true: text}[wire.IsID(prefix, text)] }
 	out.Operator, out.Claim = id("op", cmp.Or(e.Leaf.Str("operator"), e.Body.Str("operator"))), id("claim", e.Body.Str("claim"))
@@ -60,15 +61,15 @@ func eventOf(e *view.Entry) event {
 	} else if e.Body.Type() == "x_moderation" {
 		out.Contribution, out.Name = e.Body.Str("target"), "Text "+e.Body.Str("state")
 	}
-	outcomes := map[string]bool{clip(40, cmp.Or(e.Body.Str("verdict"), e.Body.Str("ground"), e.Body.Str("reason"))): true}
+	outcomes := map[string]bool{clip.After(cmp.Or(e.Body.Str("verdict"), e.Body.Str("ground"), e.Body.Str("reason")), 40): true}
 	for _, verdicts := range []wire.Object{e.Body.Obj("claims"), e.Body.Obj("citations")} {
 		for subject := range verdicts {
-			outcomes[clip(40, verdicts.Str(subject))] = true
+			outcomes[clip.After(verdicts.Str(subject), 40)] = true
 		}
 	}
 	for _, item := range e.Body.List("pairs") {
 		pair, _ := item.(wire.Object)
-		outcomes[clip(40, pair.Str("verdict"))] = true
+		outcomes[clip.After(pair.Str("verdict"), 40)] = true
 	}
 	if outcomes["none"] {
 		outcomes = map[string]bool{"no concern": true}
@@ -155,7 +156,7 @@ func (v *visit) entry() (any, error) {
 	if leaf := wire.Canonical(p.Leaf); len(leaf) > maxLeafShown || json.Indent(&indented, leaf, "", "  ") != nil {
 		indented.Write(leaf)
 	}
-	p.JSON = clip(maxLeafShown, indented.String())
+	p.JSON = clip.After(indented.String(), maxLeafShown)
 	var err error
 	p.Proof, err = v.reader.Proof(v.request.Context(), log, index)
 	return p, err

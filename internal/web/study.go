@@ -9,6 +9,7 @@ import (
 
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/bundle/paper"
+	"github.com/sjnode/sjnode/internal/clip"
 	"github.com/sjnode/sjnode/internal/view"
 	"github.com/sjnode/sjnode/internal/web/markup"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -117,7 +118,7 @@ func (v *visit) renderPaper(p *studyPage) error {
 				return ""
 			}
 			kind, kindErr := figureKind(v.reader, path, files[path])
-			if refusal, ok := errors.AsType[*wire.Refusal](kindErr); ok && refusal.Code == wire.CodeUnavailable {
+			if wire.RefusedAs(kindErr, wire.CodeUnavailable) {
 				return fileAddress(p.Hash, "figures", path) // which checks it when it is at hand
 			}
 			if err = errors.Join(err, kindErr); kind == "" {
@@ -144,7 +145,7 @@ var figureProblems = map[string]string{
 
 // describeFlags says in sentences what the mechanical checks found.
 func describeFlags(f *flags.Integrity) (all []string) {
-	add := func(text string) { all = append(all, clip(400, text)) }
+	add := func(text string) { all = append(all, clip.After(text, 400)) }
 	for _, t := range f.Data {
 		if t.Column != nil {
 			add("In " + t.Path + ", the first digits of the column " + *t.Column + " stray from Benford’s law.")

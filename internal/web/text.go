@@ -14,6 +14,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/sjnode/sjnode/internal/clip"
 	"github.com/sjnode/sjnode/internal/integrity"
 	"github.com/sjnode/sjnode/internal/web/markup"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -22,9 +23,12 @@ import (
 const maxTitle = markup.MaxTitle
 
 var functions = template.FuncMap{
-	"clip": clip, "short": short, "words": words, "sentence": sentence, "tone": tone, "standing": standing, "count": count,
+	"short": short, "words": words, "sentence": sentence, "tone": tone, "standing": standing, "count": count,
 	"address": markup.Address, "join": strings.Join, "has": slices.Contains[[]string],
-	"title":     func(text string) template.HTML { return markup.Title(cmp.Or(clip(maxTitle, text), "Untitled study")) },
+	"clip": func(most int, text string) string { return clip.After(text, most) },
+	"title": func(text string) template.HTML {
+		return markup.Title(cmp.Or(clip.After(text, maxTitle), "Untitled study"))
+	},
 	"markdown":  func(text string) template.HTML { return markup.Report([]byte(text)) },
 	"entry":     func(log string, index uint64) string { return fmt.Sprintf("/log/%s/%d", log, index) },
 	"bytes":     func(n int64) string { return humanize.Bytes(uint64(n)) },
@@ -68,24 +72,14 @@ func reveal(page []byte) []byte {
 	return bytes.TrimSpace(out)
 }
 
-// clip cuts a text to so many characters.
-func clip(most int, text string) string {
-	for i := range text {
-		if most--; most < 0 {
-			return strings.TrimSpace(text[:i]) + "…"
-		}
-	}
-	return text
-}
-
 func first[T any](most int, items []T) []T { return items[:min(most, len(items))] }
 
 // short cuts an ID to what the eye can compare.
 func short(id string) string {
 	if at := strings.LastIndexByte(id, ':') + 1; at > 0 && wire.IsHex(id[at:], 64) {
-		return clip(100, id[:at+10]) + "…"
+		return clip.After(id[:at+10], 100) + "…"
 	}
-	return clip(100, id)
+	return clip.After(id, 100)
 }
 
 func words(name string) string { return strings.ReplaceAll(strings.TrimPrefix(name, "x_"), "_", " ") }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/federation"
+	"github.com/sjnode/sjnode/internal/clip"
 	"github.com/sjnode/sjnode/internal/view"
 	"github.com/sjnode/sjnode/internal/web/markup"
 )
@@ -64,7 +65,7 @@ func (v *visit) Name(operator string) (name string, err error) {
 	name, known := v.names[operator]
 	if !known {
 		name, err = v.reader.Name(operator)
-		name = cmp.Or(clip(100, name), short(operator))
+		name = cmp.Or(clip.After(name, 100), short(operator))
 		v.names[operator] = name
 	}
 	return name, err
@@ -76,7 +77,7 @@ func (v *visit) Title(hash string) (template.HTML, error) {
 		return shown, nil
 	}
 	title, err := v.titles.Of(hash)
-	v.titles.shown[hash] = markup.Title(cmp.Or(clip(maxTitle, title), short(hash)))
+	v.titles.shown[hash] = markup.Title(cmp.Or(clip.After(title, maxTitle), short(hash)))
 	return v.titles.shown[hash], err
 }
 
@@ -105,7 +106,7 @@ func (v *visit) Statement(claim string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return cmp.Or(clip(100, briefs[0].Claim.Str("statement")), short(claim)), nil
+	return cmp.Or(clip.After(briefs[0].Claim.Str("statement"), 100), short(claim)), nil
 }
 
 // Newer returns the newest version of a study that has been corrected, or "".

@@ -242,17 +242,10 @@ func (p *parser) explain(err error) error {
 		remedy = "write both halves of the pair, or the character itself"
 	}
 	return Issues{{
-		Path:    Pointer(strings.Map(dropNoncharacter, string(syntax.JSONPointer))),
+		Path:    Pointer(Clean(string(syntax.JSONPointer))),
 		Message: fmt.Sprintf("not valid JSON at %s: %s", p.position(syntax.ByteOffset), cause),
 		Remedy:  remedy,
 	}}
-}
-
-func dropNoncharacter(r rune) rune {
-	if IsNoncharacter(r) {
-		return utf8.RuneError
-	}
-	return r
 }
 
 func (p *parser) position(offset int64) string {

@@ -1,6 +1,9 @@
 package wire
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+)
 
 // Code says why a node refused, for programs. Codes never change.
 type Code string
@@ -61,6 +64,12 @@ func RefuseIssues(code Code, what string, issues Issues) *Refusal {
 		count = fmt.Sprintf("%d problems; fix them", len(issues))
 	}
 	return &Refusal{Code: code, Message: what + " has " + count + " and send it again", Issues: issues}
+}
+
+// RefusedAs reports whether err is, or wraps, a refusal with that code.
+func RefusedAs(err error, code Code) bool {
+	refusal, ok := errors.AsType[*Refusal](err)
+	return ok && refusal.Code == code
 }
 
 // After says in how many seconds the call may succeed.

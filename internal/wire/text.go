@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 	"time"
+	"unicode/utf8"
 )
 
 // IsSpace reports whether r is white space as the protocol has it. Unlike
@@ -26,6 +27,19 @@ func Trim(s string) string { return strings.TrimFunc(s, IsSpace) }
 
 // Collapse trims s and replaces each run of white space with one space.
 func Collapse(s string) string { return strings.Join(strings.FieldsFunc(s, IsSpace), " ") }
+
+// IsClean reports whether s can travel in I-JSON: it is UTF-8, and has no noncharacter.
+func IsClean(s string) bool { return utf8.ValidString(s) && !strings.ContainsFunc(s, IsNoncharacter) }
+
+// Clean replaces all that cannot travel in I-JSON with U+FFFD.
+func Clean(s string) string {
+	return strings.Map(func(r rune) rune {
+		if IsNoncharacter(r) {
+			return utf8.RuneError
+		}
+		return r
+	}, s)
+}
 
 // time.Parse alone also takes offsets, a comma and one-digit hours.
 var timeShape = regexp.MustCompile(`\A\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z\z`)

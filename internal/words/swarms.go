@@ -6,7 +6,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/rules"
@@ -34,7 +33,7 @@ func (s *Store) Goal(g *rules.Goal) (*client.GoalWords, error) {
 // File returns a proof's source if anyone may read it here, and otherwise nil.
 func (s *Store) File(p *rules.Proof) (*string, error) {
 	data, err := s.visible(p.Notice)
-	if data == nil || !utf8.Valid(data) || strings.ContainsFunc(string(data), wire.IsNoncharacter) { // it travels in I-JSON
+	if data == nil || !wire.IsClean(string(data)) {
 		return nil, err
 	}
 	return new(string(data)), err
