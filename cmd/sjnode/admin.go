@@ -52,8 +52,8 @@ func (c *cli) admin() *cobra.Command {
 		return c.recovered(args[0], receipt, since.n)
 	})
 	withdraw := command("withdraw BUNDLE", "Withdraw a bundle for good: on every node if this is its host, and otherwise here", 1, func(ctx context.Context, args []string) error {
-		if !wire.IsDigest(args[0]) {
-			return usageError{fmt.Errorf(`%s is not a bundle hash; write "sha256:" and 64 lowercase hex digits, as "sjnode show claim:…" prints it`, wire.Quote(args[0]))}
+		if err := bundleArgument(args[0]); err != nil {
+			return err
 		}
 		if !slices.Contains(node.TakedownReasons, reason) {
 			return usageError{fmt.Errorf("%s is not a reason; write one of %s", wire.Quote(reason), strings.Join(node.TakedownReasons, ", "))}

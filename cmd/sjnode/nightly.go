@@ -13,7 +13,6 @@ import (
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/local"
 	"github.com/sjnode/sjnode/internal/nightly"
-	"github.com/sjnode/sjnode/internal/wire"
 )
 
 func (c *cli) librarian() *cobra.Command {
@@ -39,7 +38,7 @@ func (c *cli) newsDesk() *cobra.Command {
 		if !cmd.Flag("study").Changed {
 			return nil
 		}
-		return articleBundle(study)
+		return bundleArgument(study)
 	}
 	return cmd
 }
@@ -49,16 +48,9 @@ func (c *cli) familyReview() *cobra.Command {
 	return cmd
 }
 
-func articleBundle(hash string) error {
-	if !wire.IsDigest(hash) {
-		return usageError{fmt.Errorf(`%s is not a bundle hash; write "sha256:" and 64 lowercase hex digits`, wire.Quote(hash))}
-	}
-	return nil
-}
-
 func (c *cli) adminRemoveArticle(dir *string) *cobra.Command {
 	return command("remove-article BUNDLE", "Erase the news desk's article on a study", 1, func(ctx context.Context, args []string) error {
-		if err := articleBundle(args[0]); err != nil {
+		if err := bundleArgument(args[0]); err != nil {
 			return err
 		}
 		err := nightly.RemoveArticle(ctx, *dir, args[0])

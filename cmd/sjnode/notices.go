@@ -36,8 +36,8 @@ func (r *retractionFlags) flags(cmd *cobra.Command) {
 
 // notice checks the retraction of a bundle, and returns its text as it is to be logged.
 func (r *retractionFlags) notice(hash string) (string, error) {
-	if !wire.IsDigest(hash) {
-		return "", usageError{fmt.Errorf(`%s is not a bundle hash; write "sha256:" and 64 lowercase hex digits`, wire.Quote(hash))}
+	if err := bundleArgument(hash); err != nil {
+		return "", err
 	}
 	if !slices.Contains(wire.RetractionReasons, r.reason) {
 		return "", usageError{fmt.Errorf("%s is not a reason; write one of %s", wire.Quote(r.reason), strings.Join(wire.RetractionReasons, ", "))}

@@ -43,25 +43,6 @@ func (f Files) Evidence() string {
 	return wire.Digest(f.object(func(path string) (string, bool) { return path, true }))
 }
 
-// PlanFolder returns the digest of a plan that is shared before it is
-// registered, or the reasons why the files are not one.
-func (f Files) PlanFolder() (string, wire.Issues) {
-	paths := f.paths()
-	issues := CheckPaths(paths)
-	for _, path := range paths {
-		if slices.Contains(topFiles, path) {
-			issues.Append(fileIssue(path, "a shared plan has no top-level files", "remove it, or move it under plan/"))
-		}
-	}
-	if f.Plan() == "" {
-		issues.Append(fileIssue("plan/", "the plan has no files", "put the analysis plan under plan/"))
-	}
-	if len(issues) > 0 {
-		return "", issues
-	}
-	return f.Evidence(), nil
-}
-
 func (f Files) object(pick func(path string) (name string, keep bool)) wire.Object {
 	o := make(wire.Object, len(f))
 	for path, digest := range f {

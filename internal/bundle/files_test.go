@@ -16,14 +16,7 @@ func TestPlanDigests(t *testing.T) {
 	if got, want := files.Plan(), wire.DigestBytes([]byte(`{"a.md":"`+diceKey+`"}`)); got != want {
 		t.Errorf("plan %s, want %s", got, want)
 	}
-	got, issues := files.PlanFolder()
-	wantIssues(t, issues)
-	if want := wire.DigestBytes([]byte(`{"code/run":"` + diceHash + `","plan/a.md":"` + diceKey + `"}`)); got != want {
-		t.Errorf("plan folder %s, want %s", got, want)
-	}
 	none := Files{paperFile: diceKey}
-	_, issues = none.PlanFolder()
-	wantIssues(t, issues, "paper.md# no top-level files", "plan/# no files")
 	if none.Plan() != "" {
 		t.Error("a bundle without a plan has a plan digest")
 	}

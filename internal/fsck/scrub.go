@@ -76,8 +76,8 @@ type Status struct {
 	Passes   uint64
 	// Damaged is how many faults are known and not repaired.
 	Damaged int
-	// These count from the node's start. A fault that is left is found again at each try.
-	Bytes, Found, Repaired uint64
+	// These count from the node's start.
+	Bytes, Repaired uint64
 }
 
 // NewScrub returns the scrub of a node, with the alarms up that were when it last ran.
@@ -279,7 +279,6 @@ func (s *Scrub) run(ctx context.Context, c check, from string, mark func(string)
 
 // tally counts and logs a result. The log has no more of sealed work than an alarm.
 func (s *Scrub) tally(ctx context.Context, result Result) {
-	s.status.Found += uint64(result.Found)
 	s.status.Repaired += uint64(result.Repaired)
 	for _, f := range result.Faults {
 		if result.Check == sealedFiles {

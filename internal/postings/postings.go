@@ -72,18 +72,6 @@ type Batch struct {
 // Batch starts a batch. An index has one writer.
 func (x Index) Batch() *Batch { return &Batch{x, map[string]*roaring.Bitmap{}} }
 
-// Add puts a document under its terms.
-func (b *Batch) Add(number uint64, terms []Term) error {
-	for _, t := range terms {
-		bits, err := b.row(t, number/BlockSize)
-		if err != nil {
-			return err
-		}
-		bits.Add(uint32(number % BlockSize))
-	}
-	return nil
-}
-
 // Remove undoes an Add, and writes no row that lacks the document.
 func (b *Batch) Remove(number uint64, terms []Term) error {
 	for _, t := range terms {

@@ -197,3 +197,15 @@ func TestRecentPostingsAreFoundBeforeDuringAndAfterASpill(t *testing.T) {
 		check()
 	}
 }
+
+// Add puts a document straight into the stored rows, where a node spills it from [Recent].
+func (b *Batch) Add(number uint64, terms []Term) error {
+	for _, t := range terms {
+		bits, err := b.row(t, number/BlockSize)
+		if err != nil {
+			return err
+		}
+		bits.Add(uint32(number % BlockSize))
+	}
+	return nil
+}

@@ -64,16 +64,18 @@ func TestReadsARecording(t *testing.T) {
 		t.Fatalf("got %d listings, %v", len(listings), err)
 	}
 	for _, digest := range listings[0].Files { // more files than slots
-		body, size, err := c.File(ctx, digest)
-		if err != nil {
-			t.Fatal(err)
-		}
-		data, err := io.ReadAll(body)
-		if err := errors.Join(err, body.Close(), body.Close()); err != nil || wire.DigestBytes(data) != digest || size != int64(len(data)) {
+		var data []byte
+		var size int64
+		err := c.Download(ctx, digest, func(r io.Reader, n int64) (err error) {
+			size = n
+			data, err = io.ReadAll(r)
+			return err
+		})
+		if err != nil || wire.DigestBytes(data) != digest || size != int64(len(data)) {
 			t.Errorf("file %s is wrong: %v", digest, err)
 		}
 	}
-	if _, _, err := c.File(ctx, wire.Digest("absent")); !errors.Is(err, ErrNotFound) {
+	if err := c.Download(ctx, wire.Digest("absent"), func(io.Reader, int64) error { return nil }); !errors.Is(err, ErrNotFound) {
 		t.Errorf("an absent file gave %v", err)
 	}
 	s.SetSize(0)

@@ -262,27 +262,9 @@ func (c *Client) Listings(ctx context.Context, start, end uint64) ([]Listing, er
 	return listings, nil
 }
 
-// File opens a file, or fails with [ErrNotFound]. Its size is -1 if the node
-// does not say. The caller bounds what it reads, checks the digest and closes
-// the body, which counts as a request in flight until then.
-func (c *Client) File(ctx context.Context, digest string) (io.ReadCloser, int64, error) {
-	if !wire.IsDigest(digest) {
-		return nil, 0, fmt.Errorf("%s is not a digest", wire.Quote(digest))
-	}
-	path := "/api/v1/files/" + digest
-	var b *body
-	err := c.retry(ctx, path, func() (err error) {
-		b, err = c.open(ctx, path, "application/octet-stream", fileTimeout)
-		return err
-	})
-	if err != nil {
-		return nil, 0, err
-	}
-	return b, b.size, nil
-}
-
-// Download hands a file to keep, as [Client.File] does, and does so again from
-// its start if the transfer breaks off.
+// Download hands a file to keep, and does so again from its start if the transfer
+// breaks off. It fails with [ErrNotFound] if the node has none. The size is -1 if
+// the node does not say. keep bounds what it reads, and checks the digest.
 func (c *Client) Download(ctx context.Context, digest string, keep func(r io.Reader, size int64) error) error {
 	if !wire.IsDigest(digest) {
 		return fmt.Errorf("%s is not a digest", wire.Quote(digest))
