@@ -8,7 +8,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/sjnode/sjnode/blockstore"
@@ -55,29 +54,6 @@ type Usage struct {
 	Evictions, Fetches, Failures, Refusals int64
 }
 
-type cachedFile struct {
-	size          int64
-	owner         string
-	used, fetched time.Time // zero unless a reader did, since the start
-}
-
-type cache struct {
-	room         wake.Locks // held from counting free bytes to reserving them
-	review, trim wake.Signal
-
-	evictions, fetches, failures, refusals, missing atomic.Int64
-	missingSince                                    time.Time // refill's own
-
-	mu       sync.Mutex
-	files    map[string]cachedFile
-	bytes    int64 // of files
-	reserved int64 // for those on their way
-	readers  map[string]int
-	flights  map[string]*flight
-	life     context.Context // nil unless the archive is running
-	flying   sync.WaitGroup
-}
-
 // Usage returns the figures of the quota.
 func (a *Archive) Usage() Usage {
 	c := &a.cache
@@ -88,42 +64,6 @@ func (a *Archive) Usage() Usage {
 
 // Review has the archive work out again which files it must keep, as after a retirement.
 func (a *Archive) Review() { a.cache.review.Fire() }
-
-func (c *cache) add(digest, owner string, size int64, asked bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	f := c.files[digest]
-	c.bytes += size - f.size
-	if f.size, f.owner = size, owner; asked {
-		f.used, f.fetched = time.Now(), time.Now()
-	}
-	c.files[digest] = f
-}
-
-func (c *cache) forget(digest string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.bytes -= c.files[digest].size
-	delete(c.files, digest)
-}
-
-// use keeps a file from being evicted while it is open: its bytes would stay on the disk,
-// uncounted, for as long as a slow reader liked.
-func (c *cache) use(digest string) (done func()) {
-	change := func(by int) {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		if c.readers[digest] += by; c.readers[digest] == 0 {
-			delete(c.readers, digest)
-		}
-		if f, ok := c.files[digest]; ok {
-			f.used = time.Now()
-			c.files[digest] = f
-		}
-	}
-	change(1)
-	return func() { change(-1) }
-}
 
 // prune forgets the files that pass a test and have left the store.
 func (a *Archive) prune(test func(cachedFile) bool) {
