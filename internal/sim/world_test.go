@@ -38,6 +38,7 @@ type machine struct {
 	role       string
 	noGossip   bool
 	skew       atomic.Int64
+	written    atomic.Int64 // counted only for sampling
 	// alarm, if set, is told of each warning or error that its node logs before the fuse blows.
 	alarm func(line string)
 
@@ -166,7 +167,7 @@ func (w *world) start(machines ...*machine) {
 		m.Core, err = core.New(core.Parts{
 			SnapshotDir: m.snapshots, Alarms: m.board, Floor: m.floor, Origin: m.origin(), Mail: &m.mail, Memory: m.memory,
 			Key: m.key, Role: m.role, Federation: w.config, Now: m.now, Logger: logger, Resolver: w.resolver,
-			State: fusedStore{m.state, m.fuse}, Record: fusedStore{m.record, m.fuse}, Public: public, Sealed: sealed,
+			State: fusedStore{sampledStore{m.state, w, m}, m.fuse}, Record: fusedStore{m.record, m.fuse}, Public: public, Sealed: sealed,
 			Scrub: m.scrub, Disk: fsck.Disk{Scratch: m.scratch, Replace: func(ctx context.Context, digest string) error { return public.Fetch(m.port)(ctx, "", 0, digest) }},
 			Transport: m.port, Fetch: public.Fetch(m.port), NoGossip: m.noGossip, PullInterval: w.pull,
 		})
