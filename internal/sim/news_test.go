@@ -146,12 +146,12 @@ func TestArticlesArePagedNewestFirst(t *testing.T) {
 func TestArticlesAndNotesOutliveEachOthersSweeps(t *testing.T) {
 	inSwarm(t, func(h hive) {
 		h.note(h.stater, h.left.ID, "summary", "The words of a note")
-		h.must(h.b, "/admin/articles", articleOn(h.study, "The words of an article"))
-		h.stop(h.b)
-		h.start(h.b)
+		h.must(h.a, "/admin/articles", articleOn(h.study, "The words of an article")) // at the swarm's host, which has the note
+		h.stop(h.a)
+		h.start(h.a)
 		h.pass(time.Hour)
 		for _, words := range []string{"The words of a note", "The words of an article"} {
-			if keepers := h.disks([]byte(words)); keepers != "b" {
+			if keepers := h.disks([]byte(words)); keepers != "a" {
 				t.Errorf("%s are at %q", words, keepers)
 			}
 		}
