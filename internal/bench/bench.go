@@ -87,7 +87,7 @@ func Describe() string {
 	for _, s := range stages {
 		fmt.Fprintf(&b, "  %-11s %s\n", s.name, s.what)
 	}
-	return b.String() + "\nAll of them take about 35 minutes on two cores, and several GB of disk."
+	return b.String() + "\nAll of them take about 25 minutes on two cores, and several GB of disk."
 }
 
 // Machine describes what is being measured on.

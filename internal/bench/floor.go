@@ -46,7 +46,7 @@ func floor(plans []plan, hold time.Duration) (float64, error) {
 	for began := time.Now(); time.Since(began) < hold; done++ {
 		p := &all[done%len(all)]
 		sha256.Sum256(p.entry)
-		if !wire.VerifyEd25519(p.ed, p.payload, p.sig[:ed25519.SignatureSize]) || !mldsa44.Verify(&p.ml, p.payload, nil, p.sig[ed25519.SignatureSize:]) {
+		if !wire.VerifyEd25519(p.ed, p.payload, p.sig[:ed25519.SignatureSize]) || !wire.VerifyMLDSA(&p.ml, p.payload, p.sig[ed25519.SignatureSize:]) {
 			return 0, errors.New("a signature of the benchmark's own does not verify")
 		}
 	}

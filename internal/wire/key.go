@@ -40,6 +40,7 @@ func NewKey(secret []byte) (*Key, error) {
 	k := &Key{secret: slices.Clone(secret), ed: ed25519.NewKeyFromSeed(secret[:ed25519.SeedSize])}
 	var public *mldsa44.PublicKey
 	public, k.ml = mldsa44.NewKeyFromSeed((*[mldsa44.SeedSize]byte)(secret[ed25519.SeedSize:]))
+	clearRegisters()
 	k.public = Scheme + hex.EncodeToString(k.ed[ed25519.SeedSize:]) + hex.EncodeToString(public.Bytes())
 	return k, nil
 }
@@ -73,6 +74,7 @@ func (k *Key) Sign(message []byte) string {
 	if err := mldsa44.SignTo(k.ml, message, nil, false, sig[ed25519.SignatureSize:]); err != nil {
 		panic(err) // only a long context or a failing random source, and we use neither
 	}
+	clearRegisters()
 	text := Scheme + hex.EncodeToString(sig)
 	if k.told != nil {
 		k.told.good.Add(signatureID(sha256.Sum256(bytesOf(k.public)), message, text), struct{}{})

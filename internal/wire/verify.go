@@ -94,14 +94,21 @@ func unpack(key string) *publicKey {
 	}
 	public := &publicKey{ed: data[:ed25519.PublicKeySize]}
 	public.ml.Unpack((*[mldsa44.PublicKeySize]byte)(data[ed25519.PublicKeySize:]))
+	clearRegisters()
 	return public
 }
 
 func (k *publicKey) verify(message []byte, sig string) bool {
 	data, ok := decodeHybrid(sig, signatureSize)
 	return k != nil && ok &&
-		mldsa44.Verify(&k.ml, message, nil, data[ed25519.SignatureSize:]) &&
+		VerifyMLDSA(&k.ml, message, data[ed25519.SignatureSize:]) &&
 		VerifyEd25519(k.ed, message, data[:ed25519.SignatureSize])
+}
+
+// VerifyMLDSA checks the other half of a signature, which has no context.
+func VerifyMLDSA(key *mldsa44.PublicKey, message, sig []byte) bool {
+	defer clearRegisters()
+	return mldsa44.Verify(key, message, nil, sig)
 }
 
 // VerifyEd25519 follows ZIP-215, as the protocol does. The standard library
