@@ -80,12 +80,14 @@ type Federation struct {
 	started time.Time
 	median  atomic.Pointer[reading] // of the reachable peers' clocks
 	heard   wake.Signal
+	dropped atomic.Bool // most peers have retired this node
 
 	mu      sync.Mutex
 	config  *Config
 	digest  string
 	members map[string]*member // by log ID, this node included
 	peers   map[string]*member // by peer ID, this node left out
+	retired map[string]bool    // the peer IDs of retired members
 }
 
 // identity is how a member is reached. If it changes, the member starts afresh.
@@ -122,6 +124,7 @@ type member struct {
 	digest    string // of the federation file at its node
 	reached   bool   // whether a followed member last answered
 	unwilling bool   // its node says that it is not signing
+	dropsUs   bool   // its node says that it has retired ours
 	clock     *reading
 	holding   *Holding // from the last exchange, unless that failed
 	level     bool     // an exchange has left nothing to pull
@@ -173,7 +176,11 @@ func (f *Federation) Reload(config *Config) error {
 	defer f.mu.Unlock()
 	members, peers := map[string]*member{}, map[string]*member{}
 	var addrs []string
+	f.retired = map[string]bool{}
 	for _, listed := range config.Members {
+		if listed.Until != nil {
+			f.retired[listed.peer()] = true
+		}
 		m := f.members[listed.LogID()]
 		if m == nil || m.identity != identify(listed) {
 			m = &member{identity: identify(listed), until: listed.Until, turn: make(chan struct{}, 1)}
@@ -184,6 +191,7 @@ func (f *Federation) Reload(config *Config) error {
 		}
 	}
 	f.config, f.digest, f.members, f.peers = config, config.Digest(), members, peers
+	f.countDrops()
 	f.reloaded.Fire()
 	return f.transport.SetPeers(addrs)
 }

@@ -149,7 +149,10 @@ func (f *Federation) noteStatus(m *member, status statusReply) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	digest := status.Federation
-	m.unwilling = status.ReadOnly
+	if m.unwilling = status.ReadOnly; m.dropsUs != status.Retired {
+		m.dropsUs = status.Retired
+		f.countDrops()
+	}
 	// A node that is no member may rightly list only some of them.
 	if digest != m.digest && digest != f.digest && f.members[f.ledger.Own().ID()] != nil {
 		listed, _ := f.config.MemberByLog(m.log)

@@ -29,6 +29,7 @@ type statusReply struct {
 	Federation string    `json:"federation"` // Config.Digest
 	Time       time.Time `json:"time"`
 	ReadOnly   bool      `json:"read_only"` // it is signing nothing
+	Retired    bool      `json:"caller_retired,omitempty"`
 	Logs       []logSize `json:"logs"`
 	Same       bool      `json:"same,omitempty"` // it holds what the caller does, so Logs is empty
 }
@@ -70,9 +71,9 @@ func (f *Federation) heads() []byte {
 	return digest.Sum(nil)
 }
 
-func (f *Federation) serveStatus(_ context.Context, _ string, theirs []byte) ([]byte, error) {
+func (f *Federation) serveStatus(_ context.Context, from string, theirs []byte) ([]byte, error) {
 	f.mu.Lock()
-	reply := statusReply{Federation: f.digest, Time: f.opts.Now().UTC()}
+	reply := statusReply{Federation: f.digest, Time: f.opts.Now().UTC(), Retired: f.retired[from]}
 	f.mu.Unlock()
 	if reply.ReadOnly, reply.Same = f.unwilling() != "", bytes.Equal(theirs, f.heads()); !reply.Same {
 		for _, log := range f.logs() {

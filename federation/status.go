@@ -59,6 +59,8 @@ func (f *Federation) Status() []Status {
 			s.State, s.Problem = StatePaused, reason
 		case reason != "":
 			s.State, s.Problem = StateStopped, reason
+		case s.Self && f.Dropped():
+			s.State, s.Problem = StateStopped, dropped
 		case m.url != "" && !m.reached:
 			s.State, s.Problem = StateUnreachable, m.problem
 		case m.url == "" && !s.Self && !slices.Contains(connected, m.peer):
@@ -82,11 +84,32 @@ func (f *Federation) Status() []Status {
 	return all
 }
 
+const dropped = "most of the other members have retired it, so nothing that it logged would count; stop it, or have them correct their federation files"
+
+// Dropped reports whether most of this node's peers say that they have retired it, although its
+// own file does not. It must then sign nothing.
+func (f *Federation) Dropped() bool { return f.dropped.Load() }
+
+// countDrops needs a majority, so that one of several members cannot stop another. The caller holds f.mu.
+func (f *Federation) countDrops() {
+	drops := 0
+	for _, m := range f.peers {
+		if m.dropsUs {
+			drops++
+		}
+	}
+	own := f.members[f.ledger.Own().ID()]
+	f.dropped.Store(own != nil && own.until == nil && 2*drops > len(f.peers))
+}
+
 // unwilling returns why this node signs nothing, or "".
 func (f *Federation) unwilling() string {
 	reason, _ := f.ledger.Halted(f.ledger.Own().ID())
 	if ahead := f.Skew(); reason == "" && ahead > ledger.MaxAhead {
 		reason = fmt.Sprintf("its clock is %v ahead of its peers'; set it right", ahead.Round(time.Second))
+	}
+	if reason == "" && f.Dropped() {
+		reason = dropped
 	}
 	return cmp.Or(reason, f.opts.Unwilling())
 }

@@ -248,6 +248,9 @@ func (c *Core) maySign(ctx context.Context) error {
 	if ahead := c.Federation.Ahead(ctx); ahead > ledger.MaxAhead {
 		return wire.Refuse(wire.CodeUnavailable, "this node's clock is %v ahead of its peers', so it signs nothing until that is set right; use another member", ahead.Round(time.Second)).After(60)
 	}
+	if c.Federation.Dropped() {
+		return wire.Refuse(wire.CodeUnavailable, "the other members have retired this node, so nothing that it logged would count; use one of them")
+	}
 	return c.floor.Admit(ctx)
 }
 

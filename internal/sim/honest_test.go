@@ -1,6 +1,8 @@
 package sim
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -125,6 +127,29 @@ func TestLeafFromTheFutureWaits(t *testing.T) {
 		proof := s.must(s.b, "/logs/"+s.rogue.ID()+"/api/v1/log/entries/0/receipts", nil)
 		if claimed := wire.FormatTime(s.rogue.Time); proof.Str("claimed") != claimed || proof.Str("corroborated") <= claimed {
 			t.Errorf("receipts are not strictly later than the leaf: %s, %s", proof.Str("claimed"), proof.Str("corroborated"))
+		}
+	})
+}
+
+func TestAMemberThatMostHaveRetiredSignsNothing(t *testing.T) {
+	stage(t, func(s scene) {
+		s.reload(func(c *federation.Config) {
+			c.Members = slices.DeleteFunc(c.Members, func(m federation.Member) bool { return m.Name == "rogue" })
+		})
+		s.agree(nil)
+		head, without := s.b.Ledger.Own().Head(), &federation.Config{Rules: s.config.Rules, Members: slices.Clone(s.config.Members)}
+		without.Members[1].Until = &federation.Until{Size: head.Size, Root: head.Root}
+		for i, step := range []struct {
+			at     *machine
+			config *federation.Config
+			signs  bool
+		}{{s.a, without, true}, {s.c, without, false}, {s.a, s.config, true}} {
+			must(0, step.at.Reload(step.config))
+			s.pass(time.Minute)
+			reply := s.b.do("/api/v1/entries", agenttest.New(fmt.Sprint("newcomer ", i)).Registration(s.b.log))
+			if state := s.b.view("b").Str("state"); reply.OK() != step.signs || (state == "stopped") == step.signs {
+				t.Errorf("step %d: it is %s, and answers %v", i, state, reply)
+			}
 		}
 	})
 }
