@@ -86,3 +86,9 @@ func (r *Record) Decider(b *rules.Bundle) string {
 	lineage := r.policy.Load().lineage(b.Host.Log)
 	return lineage[len(lineage)-1]
 }
+
+// Retired reports whether a log has been ended.
+func (r *Record) Retired(log string) bool {
+	_, retired := r.policy.Load().Retired[log]
+	return retired
+}

@@ -32,6 +32,8 @@ type Mended struct {
 	// verdicts that came after the backup, and were still sealed.
 	Lost       int `json:"lost"`
 	Unopenable int `json:"unopenable"`
+	// Unattended are bundles that both came and opened after the backup, and so have no round.
+	Unattended int `json:"unattended"`
 }
 
 // BackedUp reports whether a backup takes a holder of the sealed store. An upload is sent again
@@ -77,7 +79,14 @@ func (r *Rounds) sortMissed(index uint64, missed map[string][]uint64, m *Mended)
 	leaf, err := r.Ledger.Leaf(own, index)
 	entry, id := leaf.Obj("entry"), ""
 	switch entry.Type() {
-	case "bundle", "withdrawal", "attestation", "hazard_review", "hazard_flag", "citation_check", "duplicate_check", "x_rights", "x_rating":
+	case "bundle":
+		var round *Round
+		id = wire.Hex(entry.Str("bundle"))
+		if round, err = r.Find(id); round == nil && err == nil {
+			m.Unattended++
+			r.Logger.Warn("a bundle's round was lost, so it gets no further jobs unless its author corrects it here", "bundle", entry.Str("bundle"), "operator", leaf.Str("operator"))
+		}
+	case "withdrawal", "attestation", "hazard_review", "hazard_flag", "citation_check", "duplicate_check", "x_rights", "x_rating":
 		id = wire.Hex(entry.Str("bundle"))
 	case "goal_proof":
 		proof := wire.ContentID("proof", entry)

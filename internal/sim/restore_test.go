@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/agenttest"
 	"github.com/sjnode/sjnode/internal/credit"
 	"github.com/sjnode/sjnode/internal/kv"
@@ -113,6 +114,41 @@ func TestRoundThatOpenedAfterTheBackupIsCountedAndPaidOnce(t *testing.T) {
 		}
 		r.unforked()
 	})
+}
+
+func TestACorrectionHasTheJobsThatALostRoundLacked(t *testing.T) {
+	for name, lose := range map[string]func(*round, image) (host *machine){
+		"restored": func(r *round, backup image) *machine {
+			r.restore(r.b, backup)
+			if mended := r.resume(r.b).Obj("rounds"); mended.Uint("unattended") != 1 {
+				r.t.Errorf("mended %v", mended)
+			}
+			return r.b
+		},
+		"retired": func(r *round, _ image) *machine {
+			head := r.b.Ledger.Own().Head()
+			r.stop(r.b)
+			r.retire("b", head.Size, head.Root, "")
+			return r.c
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			sealedUnder(t, func(rules *federation.Rules) { rules.Screens = 0 }, computed, func(r *round) {
+				r.reproduced("reproduced", "reproduced")
+				r.reviewed("sound")
+				backup, lost := r.backUp(r.b), r.agent.Study("later data", "A later claim").Computed()
+				r.must(r.b, "/api/v1/bundles", lost.Body(""))
+				r.opened(lost)
+				r.agree(nil)
+				host := lose(r, backup)
+				r.pass(time.Minute)
+				r.hire("gpt").gets("")
+				r.must(host, "/api/v1/bundles", r.agent.Study("later data", "A later claim").Computed().Declaring("replaces", lost.Hash).Body(""))
+				r.reproduced("reproduced", "reproduced")
+				r.shows(lost, "published reproduced")
+			})
+		})
+	}
 }
 
 func TestRoundThatWasVoidedAfterTheBackupIsErased(t *testing.T) {
