@@ -111,7 +111,7 @@ func (c *Client) Publish(ctx context.Context, key *protocol.Key, dir string, opt
 			return result, nil
 		}
 		unpaid := errors.Is(err, ErrInsufficientCredit)
-		if final(err) && !unpaid && !errors.Is(err, ErrWrongNode) {
+		if final(err) && !unpaid && !errors.Is(err, ErrWrongNode) && !p.strangerAt(err) {
 			return nil, err
 		}
 		if unpaid && !narrowed {
@@ -122,6 +122,11 @@ func (c *Client) Publish(ctx context.Context, key *protocol.Key, dir string, opt
 		}
 	}
 	return nil, fmt.Errorf("%w\nno host took the bundle; to keep its priority, publish it again within a day with the salt %s", errors.Join(failures...), p.Salt)
+}
+
+// strangerAt reports whether a member does not know an author that another does, as while the author's home is joining.
+func (p *publishing) strangerAt(err error) bool {
+	return p.author != nil && errors.Is(err, ErrUnknownOperator)
 }
 
 // entry returns the signed entry. A signature that the folder already holds is
@@ -232,7 +237,7 @@ func (p *publishing) lodge(ctx context.Context, members []Member, commitment str
 		if err == nil {
 			return receipt, nil
 		}
-		if failure = err; final(err) {
+		if failure = err; final(err) && !p.strangerAt(err) {
 			break
 		}
 	}

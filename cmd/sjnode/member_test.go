@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/sjnode/sjnode/federation"
+	"github.com/sjnode/sjnode/internal/priority"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
@@ -39,6 +40,11 @@ func TestMembersJoinAndRetireWithoutARestart(t *testing.T) {
 	l.fails(1, "failed_check", `unknown key "member.colour"`, "member", "check", "--dir", "b")
 	l.write("b/federation.toml", whole[:strings.LastIndex(whole, "[[member]]")])
 	l.says(l.text(0, "reload", "--dir", "b"), "a is gone, and nothing in its log counts")
+	l.invite("early", "a")
+	l.study("early study")
+	l.eventually("a reaches b", func() bool { return l.sees("a", "b").State == "ok" })
+	atB := priority.Salt([16]byte{}, l.log("b")) // so that b is tried first
+	l.says(l.text(0, "publish", "early study", "--set-author", "--key", "early", "--salt", atB), "passed over the host b", "may not list your home yet")
 	l.write("b/federation.toml", whole)
 	l.says(l.text(0, "reload", "--dir", "b"), "a joined")
 

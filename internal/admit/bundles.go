@@ -216,7 +216,7 @@ func (d *Door) author(ctx context.Context, s *submission) (*rules.Operator, erro
 		return nil, err
 	case o == nil:
 		return nil, wire.Refuse(wire.CodeUnknownOperator, `no operator has the key %s that manifest.json names at /operator_key_digest; `+
-			`write your key's digest there, and register the key with "sjnode key register"`, digest)
+			`write your key's digest there, and register the key with "sjnode key register". If you have, this member may not list your home yet: use another`, digest)
 	case o.Key().Key != digest:
 		return nil, wire.Refuse(wire.CodeBadSignature, "manifest.json names a retired key at /operator_key_digest; write %s there, and sign with that key", o.Key().Key)
 	case !d.signedBy(o, s.entry):
