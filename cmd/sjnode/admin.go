@@ -51,6 +51,7 @@ func (c *cli) admin() *cobra.Command {
 		}
 		return c.recovered(args[0], receipt, since.n)
 	})
+	var force bool
 	withdraw := command("withdraw BUNDLE", "Withdraw a bundle for good: on every node if this is its host, and otherwise here", 1, func(ctx context.Context, args []string) error {
 		if err := bundleArgument(args[0]); err != nil {
 			return err
@@ -58,7 +59,11 @@ func (c *cli) admin() *cobra.Command {
 		if !slices.Contains(node.TakedownReasons, reason) {
 			return usageError{fmt.Errorf("%s is not a reason; write one of %s", wire.Quote(reason), strings.Join(node.TakedownReasons, ", "))}
 		}
-		receipt, err := node.Withdraw(ctx, dir, args[0], reason)
+		act := node.WithdrawKnown
+		if force {
+			act = node.Withdraw
+		}
+		receipt, err := act(ctx, dir, args[0], reason)
 		if err == nil {
 			c.print(map[string]any{"bundle": args[0], "receipt": receipt}, func() {
 				c.printf("Withdrew %s\nLogged as %s/%d\n%s", args[0], receipt.Log, receipt.Index, reach(ctx, dir, args[0], receipt))
@@ -70,6 +75,7 @@ func (c *cli) admin() *cobra.Command {
 	recovery.Flags().StringVar(&key, "public-key", "", "the new public `key`, as \"sjnode key recover\" prints it")
 	recovery.Flags().TimeVar(&from, "from", time.Time{}, []string{time.RFC3339}, "with --since, the `time` between that entry and the one before at which to cut on other members' logs")
 	recovery.Flags().Var(&since, "since", "disown the lost key's work from this `index` of the node's log on")
+	withdraw.Flags().BoolVar(&force, "force", false, "withdraw a hash that this node has never seen")
 	withdraw.Flags().StringVar(&reason, "reason", "", "one of "+strings.Join(node.TakedownReasons, ", "))
 	commands := []*cobra.Command{invite, c.adminGrant(&dir), c.adminFund(&dir), ban, require(recovery, "public-key"), require(withdraw, "reason"), c.adminRetract(&dir), c.adminRemoveWords(&dir), c.adminRemoveArticle(&dir)}
 	commands = append(commands, c.moderationCommands(&dir)...)

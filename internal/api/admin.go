@@ -12,7 +12,7 @@ import (
 // TakedownReasons are those for which an administrator may withdraw a bundle.
 var TakedownReasons = []string{"hazard", "copyright", "personal_data", "private_data", "unlawful", "rights"}
 
-// adminRoutes are what the node's own operator may do, through the local socket.
+// adminRoutes are what the node's administrator may do, through the local socket.
 func (s *server) adminRoutes() map[string]httpjson.Handler {
 	operator := wire.Members{"operator": wire.AnyString}
 	return map[string]httpjson.Handler{
@@ -43,8 +43,13 @@ func (s *server) adminRoutes() map[string]httpjson.Handler {
 				}
 				return s.Identity.Reinvite(ctx, body.Str("operator"), body.Str("key"), since, body.Str("from"))
 			}),
-		"withdrawals": s.admin(wire.Members{"bundle": wire.DigestText, "reason": wire.Enum(TakedownReasons...)},
+		"withdrawals": s.admin(wire.Members{"bundle": wire.DigestText, "reason": wire.Enum(TakedownReasons...), "if?": wire.Enum("known")},
 			func(ctx context.Context, body wire.Object) (rules.Ref, error) {
+				if body.Has("if") {
+					if err := s.Rounds.Knows(body.Str("bundle")); err != nil {
+						return rules.Ref{}, err
+					}
+				}
 				return s.Rounds.Withdraw(ctx, body.Str("bundle"), body.Str("reason"))
 			}),
 	}

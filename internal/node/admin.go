@@ -54,6 +54,11 @@ func Withdraw(ctx context.Context, dir, bundle, reason string) (*protocol.Receip
 	return admin(ctx, dir, "withdrawals", map[string]string{"bundle": bundle, "reason": reason})
 }
 
+// WithdrawKnown is [Withdraw], but refuses a hash that the node has never seen.
+func WithdrawKnown(ctx context.Context, dir, bundle, reason string) (*protocol.Receipt, error) {
+	return admin(ctx, dir, "withdrawals", map[string]string{"bundle": bundle, "reason": reason, "if": "known"})
+}
+
 // Retract has the node that runs in dir retract a bundle that it hosts, for good. The
 // bundle stays served, under the notice.
 func Retract(ctx context.Context, dir, bundle, reason, notice string) (*protocol.Receipt, error) {

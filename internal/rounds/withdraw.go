@@ -35,6 +35,18 @@ func (r *Rounds) Withdraw(ctx context.Context, hash, reason string) (ref rules.R
 	return ref, err
 }
 
+// Knows refuses a hash that is of no bundle or evidence here, and so is likely to be mistyped.
+func (r *Rounds) Knows(hash string) error {
+	round, err := r.Find(hash)
+	b, bundleErr := r.Record.Bundle(hash)
+	owners, ownersErr := r.Custody.Owners(hash)
+	withdrawn, withdrawnErr := audit.Withdrawn(r.Ledger.Audit(r.Ledger.Own().ID()), hash)
+	if err := errors.Join(err, bundleErr, ownersErr, withdrawnErr); err != nil || round != nil || b != nil || len(owners) > 0 || withdrawn {
+		return err
+	}
+	return wire.Refuse(wire.CodeNotFound, "this node knows no such bundle or evidence; check the hash, or add --force to refuse it for good if it ever comes")
+}
+
 // withdrawal signs the entry, which also closes the commitment of a round, if there is one
 // and it is sealed.
 func (r *Rounds) withdrawal(hash, reason string, round *Round) wire.Object {
