@@ -89,6 +89,8 @@ func (m Member) peer() string {
 	return id
 }
 
+var anySetting = regexp.MustCompile(`(?m)^\s*[^\s#]`)
+
 // Load reads a federation file, and lists everything that is wrong with it.
 func Load(path string) (*Config, error) {
 	c := &Config{Rules: DefaultRules()}
@@ -97,7 +99,7 @@ func Load(path string) (*Config, error) {
 		return nil, err
 	}
 	// A copy that failed leaves such a file, and a member would start alone with it.
-	if strings.TrimSpace(string(text)) == "" {
+	if !anySetting.Match(text) {
 		return nil, fmt.Errorf("%s is empty, and so lists no members; copy a member's, or for a node on its own write [rules] in it", path)
 	}
 	if err := conf.Decode(path, text, c); err != nil {

@@ -98,7 +98,7 @@ func fetchReceipts(ctx context.Context, api *client.Client, id string) (*receipt
 func (c *cli) receiptVerify() *cobra.Command {
 	var federationFile string
 	cmd := command("verify FILE", "Verify saved receipts offline, against the members' keys", 1, func(_ context.Context, args []string) error {
-		config, err := federation.Load(federationFile)
+		config, err := readMembers(federationFile)
 		if err != nil {
 			return err
 		}
@@ -118,8 +118,29 @@ func (c *cli) receiptVerify() *cobra.Command {
 		}
 		return nil
 	})
-	cmd.Flags().StringVar(&federationFile, "federation", "", "the federation `file`")
+	cmd.Flags().StringVar(&federationFile, "federation", "", "the federation `file`, or a saved copy of /api/v1/federation from a node that you trust")
 	return require(cmd, "federation")
+}
+
+// readMembers also takes a node's JSON, since an outsider has no federation file.
+func readMembers(path string) (*federation.Config, error) {
+	text, err := conf.ReadText(path, conf.MaxFile)
+	if err != nil || !strings.HasPrefix(wire.Trim(string(text)), "{") {
+		return federation.Load(path)
+	}
+	o, err := wire.ParseObject(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	config := new(federation.Config)
+	for i, item := range o.List("members") {
+		m, _ := item.(wire.Object)
+		if !wire.IsKey(m.Str("public_key")) {
+			return nil, fmt.Errorf("%s: member %d has no public_key; save /api/v1/federation whole", path, i+1)
+		}
+		config.Members = append(config.Members, federation.Member{Name: wire.Printable(m.Str("name")), Key: m.Str("public_key")})
+	}
+	return config, nil
 }
 
 // readReceipts takes whatever a command or a route gives that holds receipts.

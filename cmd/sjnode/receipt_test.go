@@ -14,6 +14,7 @@ func TestReceipts(t *testing.T) {
 	s.study("study")
 	p := s.json(0, "publish", "study", "--set-author")
 	claim := objects(p, "claims")[0].Str("claim_id")
+	_, members := get(s.node + "/api/v1/federation")
 	verify := []string{"receipt", "verify", "r.json", "--federation", "a/federation.toml"}
 
 	for _, id := range []string{p.Obj("receipt").Str("log") + "/0", p.Str("bundle"), claim} {
@@ -58,7 +59,13 @@ func TestReceipts(t *testing.T) {
 	s.write("stranger.toml", s.initNode("b").Str("entry"))
 	s.write("empty.toml", "")
 	s.fails(1, "failed_check", "not a member", "receipt", "verify", "r.json", "--federation", "stranger.toml")
+	s.write("members.json", asOnWindows(string(members)))
+	s.says(s.text(0, "receipt", "verify", "r.json", "--federation", "members.json"), "Valid")
+	s.write("members.json", `{"members": [{"name": "a"}]}`)
+	s.fails(2, "failed", "member 1 has no public_key", "receipt", "verify", "r.json", "--federation", "members.json")
 	s.fails(2, "failed", "lists no members", "receipt", "verify", "r.json", "--federation", "empty.toml")
+	s.write("empty.toml", "# Only the comment with which a copy began.\r\n\r\n")
+	s.fails(2, "failed", "is empty", "receipt", "verify", "r.json", "--federation", "empty.toml")
 	for text, says := range map[string]string{good[:len(good)/2]: "r.json: ", "{}": "holds no receipt"} {
 		s.write("r.json", text)
 		s.fails(2, "failed", says, verify...)
