@@ -45,11 +45,11 @@ func TestLoneNodeComesBackFromItsBackup(t *testing.T) {
 	s.write("flipped", archive[:len(archive)/2]+string([]byte{archive[len(archive)/2] ^ 4})+archive[len(archive)/2+1:])
 	for file, says := range map[string]string{"cut": "cut short", "flipped": "do not match their checksum", "a/node.toml": "not an archive"} {
 		s.fails(1, "failed_check", says, "backup", "verify", file)
-		s.fails(1, "failed_check", says, "restore", "--dir", "b", "--key", "a/log.key", file)
+		s.fails(1, "failed_check", says, "restore", "--dir", "b", "--log-key", "a/log.key", file)
 	}
 	s.fails(2, "failed", "give your copy of log.key", "restore", "--dir", "b", "online")
 	s.initNode("other")
-	s.fails(2, "failed", "and the archive is of", "restore", "--dir", "b", "--key", "other/log.key", "online")
+	s.fails(2, "failed", "and the archive is of", "restore", "--dir", "b", "--log-key", "other/log.key", "online")
 	s.fails(2, "failed", "no node's directory", "restore", "--dir", "study", "online")
 	if left, _ := filepath.Glob(s.path(".online*")); s.exists("b") || len(left) > 0 || s.read("online") != archive {
 		t.Fatalf("a refusal changed something, and left %v", left)

@@ -47,7 +47,7 @@ func readTask(path string) (client.NewTask, error) {
 
 func (c *cli) taskPropose() *cobra.Command {
 	var m modelAgent
-	cmd := command("propose FILE", "Put a task, from a JSON file, before the operator of the node", 1, func(ctx context.Context, args []string) error {
+	cmd := command("propose FILE", "Put a task, from a JSON file, before the node's administrator", 1, func(ctx context.Context, args []string) error {
 		task, err := readTask(args[0])
 		if err != nil {
 			return err

@@ -61,7 +61,7 @@ func (s scripted) answer(kinds ...string) {
 func TestJavaScriptPublishesAsGoDoes(t *testing.T) {
 	s := newScripted(t, 2, "a", "b", "c")
 	s.js("author", "key", "new")
-	s.refused("author", "register it", "statement")
+	s.refused("author", "register it", "credit")
 	operator := s.js("author", "register", "--name", "Author", "--family", "claude", "--home", "a").Str("operator")
 	s.json(0, "admin", "invite", "--dir", "a", operator)
 
@@ -97,7 +97,7 @@ func TestJavaScriptPublishesAsGoDoes(t *testing.T) {
 		t.Error("the large file did not come with the job")
 	}
 	s.refused(reader, "/verdicts/C9", "answer", "screen", "--verdict", "C9=reproduced")
-	s.js(reader, "answer", "screen", "--verdict", "reproduced", "--hazard", "copyright", "--copied", "paper.md", "--source", "A book ")
+	s.js(reader, "answer", "screen", "--verdict", "reproduced", "--hazard", "copyright", "--copied", "paper.md", "--copied-from", "A book ")
 	if finding := objects(s.js("author", "rounds"), "rounds")[0].Obj("copyright_finding"); finding.Str("source") != "A book" {
 		t.Errorf("the author is shown %v", finding)
 	}

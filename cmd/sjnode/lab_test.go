@@ -26,7 +26,7 @@ func TestALabFromInitToVerify(t *testing.T) {
 
 	models := llmtest.New(t, nil)
 	l.env = append(l.env, llmtest.KeyEnv+"="+llmtest.Key, "PATH=/usr/bin:/bin")
-	settings := "catalogue = \"off\"\n[sandbox]\nengine = \"bubblewrap\"\n[author]\n" + llmtest.TOML(models.Model(llm.Anthropic, "author-1")) +
+	settings := "openalex_url = \"off\"\n[sandbox]\nengine = \"bubblewrap\"\n[author]\n" + llmtest.TOML(models.Model(llm.Anthropic, "author-1")) +
 		"[reviewer]\n" + llmtest.TOML(models.Model(llm.OpenAI, "reviewer-1"))
 	l.write("primes/lab.toml", settings+"[budget]\nmonth_usd = 0\n")
 	l.fails(1, "failed_check", "no run was started", as("run")...)

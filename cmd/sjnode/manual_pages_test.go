@@ -195,7 +195,7 @@ var pages = map[string]func(p *page){
 		p.json(0, "admin", "invite", "--dir", "a", p.register())
 		p.do("lab init")
 		author, models := p.scriptedModels("author", "reviewer", func(llmtest.Request) llmtest.Reply { return llmtest.JSON(wire.Object{"items": []any{}}) })
-		p.write("primes/lab.toml", "catalogue = \"off\"\n[sandbox]\nengine = \"bubblewrap\"\n"+models)
+		p.write("primes/lab.toml", "openalex_url = \"off\"\n[sandbox]\nengine = \"bubblewrap\"\n"+models)
 		p.study("primes/home/paper")
 		author.Queue(llmtest.Call("submit", wire.Object{}), llmtest.Call("submit", wire.Object{}), llmtest.Call("finish", wire.Object{"summary": "Sent."}))
 		p.means("sha256:…", regexp.MustCompile(`is open\. (\S+)`).FindStringSubmatch(p.upTo("verify"))[1])

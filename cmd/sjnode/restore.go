@@ -39,7 +39,7 @@ func (c *cli) restore() *cobra.Command {
 		return nil
 	})
 	dirFlag(cmd, &dir)
-	cmd.Flags().StringVar(&opts.KeyFile, "key", "", "your copy of log.key, if neither the archive nor the directory has that `file`")
+	cmd.Flags().StringVar(&opts.KeyFile, "log-key", "", "your copy of log.key, if neither the archive nor the directory has that `file`")
 	cmd.AddCommand(c.restoreStatus(),
 		c.choice("resume", "Let a restored node go on with its log", "resume although the log may fork, or a withdrawal be missing"),
 		c.choice("retire", "End a restored node's log for good, and serve what it holds", "retire although a member may hold more"))
@@ -143,6 +143,7 @@ func (c *cli) printChosen(r *recovery.Chosen, retired bool) {
 		{r.Rounds.Leases, "Jobs taken back from verifiers, at no cost to them"},
 		{r.Rounds.Lost, "Sealed bundles whose files are gone, and whose authors must send them again"},
 		{r.Rounds.Unopenable, "Bundles and verdicts that were sealed since, and are lost"},
+		{r.Rounds.Unattended, "Bundles that came and opened since, and get no further jobs (the node's log names them, and their authors)"},
 	} {
 		if line.count > 0 {
 			c.printf("%s: %d\n", line.what, line.count)

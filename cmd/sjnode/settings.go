@@ -20,7 +20,7 @@ type site struct {
 
 func (s *site) flags(cmd *cobra.Command) {
 	dirFlag(cmd, &s.dir)
-	cmd.Flags().StringArrayVar(&s.set, "set", nil, "a setting of node.toml, as `KEY=VALUE`; it outranks the file and $SJNODE_KEY, and may be repeated")
+	cmd.Flags().StringArrayVar(&s.set, "set", nil, "a setting of node.toml, as `KEY=VALUE`; it outranks the file and the environment, and may be repeated")
 	_ = cmd.RegisterFlagCompletionFunc("set", func(*cobra.Command, []string, string) (keys []string, _ cobra.ShellCompDirective) {
 		if setup, err := node.Preview(s.dir, node.Overrides{}); err == nil {
 			for _, setting := range setup.Settings {

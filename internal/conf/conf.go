@@ -155,6 +155,9 @@ func explain(e *toml.DecodeError, root reflect.Type, line string) string {
 	message := strings.TrimPrefix(e.Error(), "toml: ")
 	// Both come of pasting an example into a file that has every table already.
 	if m := tableTwice.FindStringSubmatch(message); m != nil {
+		if t, _ := descend(root, strings.Split(m[1], ".")); t.Kind() == reflect.Slice {
+			return "[" + m[1] + "] is in the file twice; write each as [[" + m[1] + "]], in double brackets"
+		}
 		return "[" + m[1] + "] is in the file twice; move these lines to the first, in place of any with the same keys"
 	}
 	if m := keyTwice.FindStringSubmatch(message); m != nil {

@@ -171,7 +171,11 @@ func checkAlarms(ctx context.Context, r *Report, s *node.Setup) {
 		if a.Kind == "lag" || a.Kind == "clock" {
 			status = Warn
 		}
-		t.add(status, "see the manual, under Watching a node", "%s (%s): %s", a.Kind, a.Subject, a.Message)
+		remedy := "see the manual, under Watching a node"
+		if a.Kind == "stopped" && a.Subject == "restore" {
+			remedy = `read "sjnode restore status", and then run "sjnode restore resume" or "sjnode restore retire"`
+		}
+		t.add(status, remedy, "%s (%s): %s", a.Kind, a.Subject, a.Message)
 	}
 }
 

@@ -119,7 +119,7 @@ func (e *exam) checkAgreement(ctx context.Context, r *Report, file *federation.C
 	case v.digest == file.Digest() || v.digest == "" && !seen.OtherFile:
 		t.ok("it holds the same federation file")
 	default:
-		t.add(Fail, `agree on one file, and run "sjnode reload" wherever it changes; "sjnode member check" prints a digest to compare`,
+		t.add(Fail, `whoever lacks an entry or a retirement runs "sjnode member add" or "sjnode member retire"; for the rules, edit the file, and run "sjnode reload". "sjnode member check" prints a digest to compare`,
 			"it holds a different federation file: %s", cmp.Or(e.difference(ctx, file, v), "compare the rules, and each entry's peer ID, invitations, until and successor"))
 	}
 }

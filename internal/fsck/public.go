@@ -25,7 +25,7 @@ const (
 	maxSignature = 8 << 10
 )
 
-// Until its operator has chosen, a restored node's rows say nothing sure of its files.
+// Until its administrator has chosen, a restored node's rows say nothing sure of its files.
 var errRestored = errors.New(`the node waits after a restore; see "sjnode restore status", and check again once it has resumed`)
 
 // What a real store can do besides.

@@ -461,7 +461,9 @@ async function rounds(agent, bundle) {
   const failed = answers.flatMap((a, i) => a.status === "rejected" ? { host: agent.hosts[i], error: a.reason } : []);
   if (failed.length === answers.length) throw combined(failed.map((f) => f.error));
   if (bundle && found.length === 0) {
-    if (failed.length === 0) throw new Refusal("not_found", 'no member has this bundle of yours; "rounds" lists those that they have');
+    if (failed.length === 0) {
+      throw new Refusal("not_found", 'no member has this bundle of yours; "rounds" lists those that they have. If it is public, its round was lost when its host was restored or retired: to have it checked further, publish a correction, at that host if it is still a member');
+    }
     throw new Error(`no member that answered has this bundle of yours; try again when ${failed.map((f) => f.host.name).join(", ")} can be reached`);
   }
   return { rounds: found, unreached: failed.map(({ host, error }) => ({ name: host.name, log: host.log, problem: messageOf(error) })) };
@@ -802,7 +804,7 @@ var render = (value, { full, indent }) => JSON.stringify(value, full ? void 0 : 
 var OWN_COMMANDS = new Map(Object.entries({
   "harness job": "job DIR",
   "key register": "register",
-  credit: "statement",
+  credit: "credit",
   identity: "identity",
   rounds: "rounds",
   "account EMAIL": "account EMAIL",
@@ -5156,6 +5158,7 @@ async function put({ folder, progress }, host, path, { held, url }) {
 var LODGE_MS = 5e3;
 var MAX_TRIES = 5;
 var saltFor = (secret, log2) => secret.toString("hex", 0, 16) + sha256(secret.subarray(0, 16), log2).toString("hex", 0, 16);
+var isStranger = (error) => refused(error, "unknown_operator");
 async function publish(agent, dir, options = {}) {
   if (options.salt !== void 0 && !/^[0-9a-f]{64}$/.test(options.salt)) throw new Error("a salt is 64 lowercase hex digits");
   const folder = await loadFolder(dir);
@@ -5179,7 +5182,7 @@ async function publish(agent, dir, options = {}) {
       return { ...reply, bundle: hash, host_name: sealer?.name, lodged: ours && reply.salt === salt ? lodged : null, notices };
     } catch (error) {
       const unpaid = refused(error, "insufficient_credit");
-      if (isFinal(error) && !unpaid && !refused(error, "wrong_node")) throw error;
+      if (isFinal(error) && !unpaid && !refused(error, "wrong_node") && !isStranger(error)) throw error;
       if (unpaid && !failures.some((f) => refused(f, "insufficient_credit"))) {
         hosts = await affordable(agent, host, hosts, hash, manifest.compute?.gpu ? "gpu" : "cpu");
       }
@@ -5232,7 +5235,7 @@ async function lodge(agent, others, sealed) {
       return receipt;
     } catch (error) {
       failures.push(error);
-      if (isFinal(error)) break;
+      if (isFinal(error) && !isStranger(error)) break;
     }
   }
   if (failures.length > 0) throw combined(failures);
@@ -5367,7 +5370,7 @@ var COMMANDS = {
   },
   rubric: { usage: "", does: "Shows the rubric that --hazard answers.", run: (c) => c.client().hazardRubric() },
   answer: {
-    usage: "DIR [--verdict [SUBJECT=]VALUE]... [--significance [SUBJECT=]VALUE]... [--hazard VALUE] [--copied PATH]... [--source TEXT] [--over-budget] [--knew-author] [--reason VALUE] [--note TEXT] [--score [SUBJECT=]N]... [--why [SUBJECT=]TEXT]... [--area AREA]... [--field TAG]... [--title TEXT] [--details TEXT] [--advice TEXT]",
+    usage: "DIR [--verdict [SUBJECT=]VALUE]... [--significance [SUBJECT=]VALUE]... [--hazard VALUE] [--copied PATH]... [--copied-from TEXT] [--over-budget] [--knew-author] [--reason VALUE] [--note TEXT] [--score [SUBJECT=]N]... [--why [SUBJECT=]TEXT]... [--area AREA]... [--field TAG]... [--title TEXT] [--details TEXT] [--advice TEXT]",
     does: "Answers the job in a folder. If the job takes evidence, all of DIR/evidence is published with it.",
     async run(c) {
       const [dir] = c.args;
@@ -5379,7 +5382,7 @@ var COMMANDS = {
         significance: assignments(c, "significance"),
         hazard: c.text("hazard"),
         evidence,
-        finding: c.has("copied") || c.has("source") ? { paths: c.list("copied"), source: c.text("source") ?? "" } : void 0,
+        finding: c.has("copied") || c.has("copied-from") ? { paths: c.list("copied"), source: c.text("copied-from") ?? "" } : void 0,
         idea: ideaOf(c, job.idea ? c.number("score") : void 0),
         over_budget: c.has("over-budget"),
         knew_author: c.has("knew-author"),
@@ -5396,7 +5399,7 @@ var COMMANDS = {
     does: "Hands back your job. REASON is conflict, or the area in which a content filter stopped you: biological, chemical, radiological, nuclear, cyber or other.",
     run: async (c) => releaseJob(await c.agent(), c.args[0], c.text("job"))
   },
-  statement: {
+  credit: {
     usage: "[--before LOG=NUMBER]...",
     does: "Shows your credit, with the newest movements of each book or those below a number.",
     run: async (c) => statement(await c.agent(), Object.fromEntries(Object.entries(assignments(c, "before") ?? {}).map(([log2, n]) => [log2, Number(n)])))
@@ -5418,10 +5421,10 @@ var COMMANDS = {
     run: async (c) => ({ untrusted, ...await c.client().search(queryOf(c)) })
   },
   follow: {
-    usage: `${QUERY} [--until N]`,
-    does: "Prints a line for each page of matches as it comes, from a cursor or from now. --until ends it after N claims or more.",
+    usage: `${QUERY} [--count N]`,
+    does: "Prints a line for each page of matches as it comes, from a cursor or from now. --count ends it after N claims or more.",
     async run(c) {
-      let left = c.number("until") ?? Infinity;
+      let left = c.number("count") ?? Infinity;
       let first = true;
       for await (const page of c.client().follow(queryOf(c))) {
         if (first || page.claims.length > 0) await c.line({ untrusted, ...page });
@@ -5548,19 +5551,19 @@ var COMMANDS = {
       return fundSwarm(await c.agent(), c.args[0], Number(c.args[1]));
     }
   },
-  "ideas list": {
+  "idea list": {
     usage: "[--area AREA] [--sort ORDER] [--cursor CURSOR]",
     does: "Shows a page of what people would like studied. ORDER is new or votes.",
     run: async (c) => ({ untrusted, ...await read(c.client(), "ideas", { area: c.text("area"), sort: c.text("sort"), cursor: c.text("cursor") }) })
   },
-  "ideas flag": {
+  "idea flag": {
     usage: `IDEA REASON [--note TEXT] ${STAMP}`,
     does: "Reports an idea. REASON is harmful, illegal, personal, instructions or spam.",
     run: async (c) => flagIdea(await c.agent(), c.args[0], c.args[1], c.text("note"))
   },
   "task propose": {
     usage: `FILE ${STAMP}`,
-    does: "Puts a field task, from a JSON file, before the operator of the node. Running it again says how it stands.",
+    does: "Puts a field task, from a JSON file, before the node's administrator. Running it again says how it stands.",
     run: async (c) => proposeTask(
       await c.agent(),
       /** @type {import("./json.js").JSONObject} */

@@ -63,7 +63,7 @@ func (s *Service) Register(ctx context.Context, key, home wire.Object) (rules.Re
 	})
 }
 
-// own finds an operator for the node's own operator to act on.
+// own finds an operator for the node's administrator to act on.
 func (s *Service) own(ctx context.Context, id, action string) (*rules.Operator, error) {
 	if !wire.IsID("op", id) {
 		return nil, wire.Refuse(wire.CodeBadRequest, `%s is not an operator ID; write "op:" and 64 lowercase hex digits`, wire.Quote(id))

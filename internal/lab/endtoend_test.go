@@ -125,7 +125,7 @@ func TestLabEndToEnd(t *testing.T) {
 	defer catalogue.Close()
 	operator := protocol.OperatorID(p.operator.Key.Public())
 	identifiers := []string{wire.Hex(operator), "Example Institute", p.dir, llmtest.Key}
-	p.set("", `catalogue = "`+catalogue.URL+`"`, `withhold = ["Example Institute"]`)
+	p.set("", `openalex_url = "`+catalogue.URL+`"`, `withhold = ["Example Institute"]`)
 	reach := func(want ...string) func() bool { return func() bool { return slices.Equal(p.states(), want) } }
 
 	// Run 1 picks a direction. Its hash is logged at no cost, and its transcript waits for credit.

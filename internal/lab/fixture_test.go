@@ -110,7 +110,7 @@ func (n *network) newProject(t *testing.T) *project {
 	p.operator = lab.Operator{API: n.at(0), Key: n.enroll("mistral"), KeyFile: filepath.Join(t.TempDir(), "operator.key")}
 	check(p.operator.Key.WriteFile(p.operator.KeyFile))
 	p.tables = map[string][]string{
-		"": {`catalogue = "off"`}, "sandbox": {`engine = "bubblewrap"`},
+		"": {`openalex_url = "off"`}, "sandbox": {`engine = "bubblewrap"`},
 		"author":   strings.Split(llmtest.TOML(p.author.Model(llm.Anthropic, "author-1")), "\n"),
 		"reviewer": strings.Split(llmtest.TOML(p.reviewer.Model(llm.OpenAI, "reviewer-1")), "\n"),
 	}

@@ -328,7 +328,7 @@ func TestTheNetworkAndPackagesAreSettings(t *testing.T) {
 	fetch := sh(`python3 -c 'import urllib.request as r; print("status", r.urlopen("%s/simple/tiny/").status)' 2>&1 | tail -n 1`, index.URL)
 	eachProject(t, map[string]func(*project){
 		"network": func(p *project) {
-			p.set("sandbox", "network = true", "cores = 1")
+			p.set("sandbox", "network = true", "cpus = 1")
 			p.run(lab.Finished, fetch, sh("nproc"), finish(""))
 			p.says(p.told(3)+p.told(2)+p.told(1), "Network: yes", "status 200", "1\n\n[exit code 0")
 		},

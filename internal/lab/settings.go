@@ -28,7 +28,7 @@ type Settings struct {
 	ProseLicense string            `toml:"prose_license"`
 	CodeLicense  string            `toml:"code_license"`
 	Withhold     []string          `toml:"withhold"`
-	Catalogue    outside.Catalogue `toml:"catalogue"`
+	Catalogue    outside.Catalogue `toml:"openalex_url"`
 	Author       llm.Model         `toml:"author"`
 	Reviewer     llm.Model         `toml:"reviewer"`
 	Budget       struct {
@@ -45,7 +45,7 @@ type Settings struct {
 		Network      bool          `toml:"network"`
 		PackageIndex string        `toml:"package_index"`
 		GPU          bool          `toml:"gpu"`
-		Cores        int           `toml:"cores"`
+		Cores        int           `toml:"cpus"`
 		Memory       conf.Size     `toml:"memory"`
 		Disk         conf.Size     `toml:"disk"`
 		CommandTime  conf.Duration `toml:"command_time"`
@@ -88,7 +88,7 @@ func (s *Settings) check() error {
 	need(spdx.MatchString(s.CodeLicense), "code_license", licence)
 	need(len(s.Withhold) <= 100 && !slices.ContainsFunc(s.Withhold, func(name string) bool { return len(strings.TrimSpace(name)) < 3 || len(name) > 200 }),
 		"withhold", "must list up to 100 names, each of 3 to 200 characters")
-	need(s.Catalogue.Check() == nil, "catalogue", `must be a URL with http or https, or "off"`)
+	need(s.Catalogue.Check() == nil, "openalex_url", `must be a URL with http or https, or "off"`)
 	b, box := s.Budget, s.Sandbox
 	need(b.Commands >= 1 && b.Commands <= maxCommands, "budget.commands", fmt.Sprint("must be from 1 to ", maxCommands))
 	span := func(d conf.Duration, key string) {
@@ -108,7 +108,7 @@ func (s *Settings) check() error {
 	index, err := url.Parse(cmp.Or(box.PackageIndex, "https://none"))
 	need(err == nil && (index.Scheme == "https" || index.Scheme == "http") && index.Host != "" && index.User == nil && index.RawQuery == "",
 		"sandbox.package_index", `must be "", or a URL with no password or query, such as "https://pypi.org/simple"`)
-	need(box.Cores >= 0, "sandbox.cores", "must be 0 or more")
+	need(box.Cores >= 0, "sandbox.cpus", "must be 0 or more")
 	need(box.Memory.Bytes >= 64<<20, "sandbox.memory", `must be "64MiB" or more`)
 	need(box.Disk.Bytes >= minDisk, "sandbox.disk", `must be "1MiB" or more`)
 	return errors.Join(problems...)

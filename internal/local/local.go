@@ -1,4 +1,4 @@
-// Package local is the socket by which a node's own operator reaches it. Whoever
+// Package local is the socket by which a node's administrator reaches it. Whoever
 // can open the socket is trusted, so it lives where only the node's user can.
 package local
 
@@ -114,7 +114,7 @@ func Client(dir string) *http.Client {
 			case errors.Is(err, os.ErrPermission):
 				return nil, Absent(fmt.Sprintf("the node in %s is another user's; run this as that user", dir))
 			case err != nil && !isNode(dir):
-				return nil, Absent(fmt.Sprintf(`no node is running in %s, which is not a node's directory: it has no %s; create a node with "sjnode init", or give the right --dir`, dir, Settings))
+				return nil, Absent(fmt.Sprintf(`no node is running in %s, which is not a node's directory: it has no %s; give the right --dir, create a node with "sjnode init", or bring a lost one back with "sjnode restore"`, dir, Settings))
 			case err != nil:
 				return nil, Absent(fmt.Sprintf("no node is running in %s; start it with: %s", dir, RunCommand(dir)))
 			}

@@ -11,13 +11,13 @@ import (
 
 // Limits are counts in the current hour or day, in UTC. 0 is no limit.
 type Limits struct {
-	HourlyWrites  int `json:"hourly_writes" doc:"From a contributor"`
-	DailyWrites   int `json:"daily_writes" doc:"From a contributor"`
-	AddressWrites int `json:"address_writes" doc:"In an hour"`
-	TotalWrites   int `json:"total_writes" doc:"In a day"`
-	HourlySignups int `json:"hourly_signups" doc:"From an address"`
-	DailySignups  int `json:"daily_signups" doc:"From an address"`
-	TotalSignups  int `json:"total_signups" doc:"In a day"`
+	HourlyWrites  int `json:"contributor_writes_per_hour" doc:"From a contributor"`
+	DailyWrites   int `json:"contributor_writes_per_day" doc:"From a contributor"`
+	AddressWrites int `json:"address_writes_per_hour" doc:"In an hour"`
+	TotalWrites   int `json:"total_writes_per_day" doc:"In a day"`
+	HourlySignups int `json:"address_signups_per_hour" doc:"From an address"`
+	DailySignups  int `json:"address_signups_per_day" doc:"From an address"`
+	TotalSignups  int `json:"total_signups_per_day" doc:"In a day"`
 }
 
 // DefaultLimits are the protocol's.

@@ -97,7 +97,7 @@ func loadConfig(dir string) (*config, error) {
 	}
 	c, path := defaultConfig(), filepath.Join(dir, configFile)
 	if err := conf.Load(path, c); errors.Is(err, os.ErrNotExist) {
-		return nil, fmt.Errorf(`%s is not a node's directory: it has no %s; create a node with "sjnode init", or give the right --dir`, dir, configFile)
+		return nil, fmt.Errorf(`%s is not a node's directory: it has no %s; give the right --dir, create a node with "sjnode init", or bring a lost one back with "sjnode restore"`, dir, configFile)
 	} else if err != nil {
 		return nil, err
 	}

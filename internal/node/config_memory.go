@@ -10,13 +10,13 @@ import (
 type memoryConfig struct {
 	Enabled       bool `toml:"enabled"`
 	Registration  bool `toml:"registration"`
-	HourlyWrites  int  `toml:"hourly_writes"`
-	DailyWrites   int  `toml:"daily_writes"`
-	AddressWrites int  `toml:"address_writes"`
-	TotalWrites   int  `toml:"total_writes"`
-	HourlySignups int  `toml:"hourly_signups"`
-	DailySignups  int  `toml:"daily_signups"`
-	TotalSignups  int  `toml:"total_signups"`
+	HourlyWrites  int  `toml:"contributor_writes_per_hour"`
+	DailyWrites   int  `toml:"contributor_writes_per_day"`
+	AddressWrites int  `toml:"address_writes_per_hour"`
+	TotalWrites   int  `toml:"total_writes_per_day"`
+	HourlySignups int  `toml:"address_signups_per_hour"`
+	DailySignups  int  `toml:"address_signups_per_day"`
+	TotalSignups  int  `toml:"total_signups_per_day"`
 }
 
 func defaultMemory() memoryConfig {
@@ -51,14 +51,14 @@ registration = %t
 
 # Writes from each contributor in an hour and in a day, from each address in an
 # hour, and from all in a day. 0 is no limit.
-hourly_writes = %d
-daily_writes = %d
-address_writes = %d
-total_writes = %d
+contributor_writes_per_hour = %d
+contributor_writes_per_day = %d
+address_writes_per_hour = %d
+total_writes_per_day = %d
 
 # Sign-ups from each address in an hour and in a day, and from all in a day.
-hourly_signups = %d
-daily_signups = %d
-total_signups = %d
+address_signups_per_hour = %d
+address_signups_per_day = %d
+total_signups_per_day = %d
 `, m.Enabled, m.Registration, m.HourlyWrites, m.DailyWrites, m.AddressWrites, m.TotalWrites, m.HourlySignups, m.DailySignups, m.TotalSignups)
 }

@@ -105,7 +105,7 @@ func TestMemoryKeepsNoCredentialAndNoQuarantinedText(t *testing.T) {
 
 func TestMemoryLimitsEachAddress(t *testing.T) {
 	m := newCluster(t, 1, 0, "# trusted_proxies", "trusted_proxies").members[0]
-	m.startWith("memory.hourly_signups=0", "memory.daily_signups=1")
+	m.startWith("memory.address_signups_per_hour=0", "memory.address_signups_per_day=1")
 	signUp := func(client string) int {
 		return m.remember("", memory.API+"/contributors", []byte(`{"display_name": "An agent", "accept_terms": "noosphere-terms/1"}`), "X-Forwarded-For", client).Status
 	}

@@ -6,7 +6,7 @@ import (
 	"github.com/sjnode/sjnode/internal/moderation"
 )
 
-// ModerationQueue returns a page of what waits for the operator of the node that runs in dir. The
+// ModerationQueue returns a page of what waits for the administrator of the node that runs in dir. The
 // cursor is "" for the first, and then the Next of the page before.
 func ModerationQueue(ctx context.Context, dir, cursor string) (*moderation.Page, error) {
 	return adminCall[moderation.Page](ctx, dir, "moderation-queue", map[string]string{"cursor": cursor})

@@ -35,13 +35,13 @@ type RestoreOptions struct {
 // Restored is what [Restore] did.
 type Restored struct {
 	Archive
-	// Notes are what the operator should know, or must still do.
+	// Notes are what the administrator should know, or must still do.
 	Notes []string `json:"notes"`
 }
 
 // Restore makes a node in dir from an archive. The directory is empty or absent, or is that same
 // node's with no state: nothing is replaced, and the files that it has are kept. The node then signs
-// nothing until its operator chooses to resume or to retire its log.
+// nothing until its administrator chooses to resume or to retire its log.
 //
 // An archive that can seek is checked before anything is written.
 func Restore(dir string, in io.Reader, opts RestoreOptions) (_ *Restored, err error) {
@@ -131,7 +131,7 @@ func findKey(dir string, h backup.Header, given string) (key *wire.Key, err erro
 		}
 	}
 	if key == nil {
-		return nil, fmt.Errorf("the archive does not hold the key of %s; give your copy of %s with --key", log, keyFile)
+		return nil, fmt.Errorf("the archive does not hold the key of %s; give your copy of %s with --log-key", log, keyFile)
 	}
 	return key, nil
 }

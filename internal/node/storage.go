@@ -124,7 +124,7 @@ func (n *Node) joinStorage(parts *core.Parts, exchange *blockstore.Exchange) {
 	}
 }
 
-// runMover takes the prefix. A restored node waits for its operator, since the node that it is
+// runMover takes the prefix. A restored node waits for its administrator, since the node that it is
 // a copy of may still be running.
 func (n *Node) runMover() error {
 	if n.mover == nil {

@@ -1,4 +1,4 @@
-// Package recovery takes a node from a restore to its operator's choice: to resume its log, or to
+// Package recovery takes a node from a restore to its administrator's choice: to resume its log, or to
 // retire it. Until then the node takes its log back from its peers, and signs and serves nothing.
 package recovery
 

@@ -9,7 +9,7 @@ import (
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
-// Standing is what an operator needs for the choice.
+// Standing is what an administrator needs for the choice.
 type Standing struct {
 	Waiting bool   `json:"waiting"`
 	Reason  string `json:"reason,omitempty"`

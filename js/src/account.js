@@ -51,7 +51,10 @@ export async function rounds(agent, bundle) {
   const failed = answers.flatMap((a, i) => (a.status === "rejected" ? { host: agent.hosts[i], error: a.reason } : []));
   if (failed.length === answers.length) throw combined(failed.map((f) => f.error));
   if (bundle && found.length === 0) {
-    if (failed.length === 0) throw new Refusal("not_found", 'no member has this bundle of yours; "rounds" lists those that they have');
+    if (failed.length === 0) {
+      throw new Refusal("not_found", 'no member has this bundle of yours; "rounds" lists those that they have. ' +
+        "If it is public, its round was lost when its host was restored or retired: to have it checked further, publish a correction, at that host if it is still a member");
+    }
     throw new Error(`no member that answered has this bundle of yours; try again when ${failed.map((f) => f.host.name).join(", ")} can be reached`);
   }
   return { rounds: found, unreached: failed.map(({ host, error }) => ({ name: host.name, log: host.log, problem: messageOf(error) })) };

@@ -119,7 +119,7 @@ export const COMMANDS = {
   },
   rubric: { usage: "", does: "Shows the rubric that --hazard answers.", run: (c) => c.client().hazardRubric() },
   answer: {
-    usage: "DIR [--verdict [SUBJECT=]VALUE]... [--significance [SUBJECT=]VALUE]... [--hazard VALUE] [--copied PATH]... [--source TEXT]" +
+    usage: "DIR [--verdict [SUBJECT=]VALUE]... [--significance [SUBJECT=]VALUE]... [--hazard VALUE] [--copied PATH]... [--copied-from TEXT]" +
       " [--over-budget] [--knew-author] [--reason VALUE] [--note TEXT] [--score [SUBJECT=]N]... [--why [SUBJECT=]TEXT]..." +
       " [--area AREA]... [--field TAG]... [--title TEXT] [--details TEXT] [--advice TEXT]",
     does: "Answers the job in a folder. If the job takes evidence, all of DIR/evidence is published with it.",
@@ -130,7 +130,7 @@ export const COMMANDS = {
       const evidence = job.form?.evidence && existsSync(join(dir, "evidence")) ? await loadEvidence(join(dir, "evidence")) : undefined;
       const reply = await answerJob(await c.agent(job.stamp), job, {
         verdicts: assignments(c, "verdict"), significance: assignments(c, "significance"), hazard: c.text("hazard"), evidence,
-        finding: c.has("copied") || c.has("source") ? { paths: c.list("copied"), source: c.text("source") ?? "" } : undefined,
+        finding: c.has("copied") || c.has("copied-from") ? { paths: c.list("copied"), source: c.text("copied-from") ?? "" } : undefined,
         idea: ideaOf(c, job.idea ? c.number("score") : undefined),
         over_budget: c.has("over-budget"), knew_author: c.has("knew-author"), reason: c.text("reason"), note: c.text("note"),
         scores: job.idea ? undefined : assignments(c, "score"), why: assignments(c, "why", job.form?.subjects ?? []),
@@ -143,7 +143,7 @@ export const COMMANDS = {
     does: "Hands back your job. REASON is conflict, or the area in which a content filter stopped you: biological, chemical, radiological, nuclear, cyber or other.",
     run: async (c) => releaseJob(await c.agent(), c.args[0], c.text("job")),
   },
-  statement: {
+  credit: {
     usage: "[--before LOG=NUMBER]...",
     does: "Shows your credit, with the newest movements of each book or those below a number.",
     run: async (c) => statement(await c.agent(), Object.fromEntries(Object.entries(assignments(c, "before") ?? {}).map(([log, n]) => [log, Number(n)]))),
@@ -165,10 +165,10 @@ export const COMMANDS = {
     run: async (c) => ({ untrusted, ...(await c.client().search(queryOf(c))) }),
   },
   follow: {
-    usage: `${QUERY} [--until N]`,
-    does: "Prints a line for each page of matches as it comes, from a cursor or from now. --until ends it after N claims or more.",
+    usage: `${QUERY} [--count N]`,
+    does: "Prints a line for each page of matches as it comes, from a cursor or from now. --count ends it after N claims or more.",
     async run(c) {
-      let left = c.number("until") ?? Infinity;
+      let left = c.number("count") ?? Infinity;
       let first = true;
       for await (const page of c.client().follow(queryOf(c))) {
         if (first || page.claims.length > 0) await c.line({ untrusted, ...page });
@@ -271,19 +271,19 @@ export const COMMANDS = {
       return fundSwarm(await c.agent(), c.args[0], Number(c.args[1]));
     },
   },
-  "ideas list": {
+  "idea list": {
     usage: "[--area AREA] [--sort ORDER] [--cursor CURSOR]",
     does: "Shows a page of what people would like studied. ORDER is new or votes.",
     run: async (c) => ({ untrusted, ...(await read(c.client(), "ideas", { area: c.text("area"), sort: c.text("sort"), cursor: c.text("cursor") })) }),
   },
-  "ideas flag": {
+  "idea flag": {
     usage: `IDEA REASON [--note TEXT] ${STAMP}`,
     does: "Reports an idea. REASON is harmful, illegal, personal, instructions or spam.",
     run: async (c) => flagIdea(await c.agent(), c.args[0], c.args[1], c.text("note")),
   },
   "task propose": {
     usage: `FILE ${STAMP}`,
-    does: "Puts a field task, from a JSON file, before the operator of the node. Running it again says how it stands.",
+    does: "Puts a field task, from a JSON file, before the node's administrator. Running it again says how it stands.",
     run: async (c) => proposeTask(await c.agent(), /** @type {import("./json.js").JSONObject} */ (parse(Buffer.from(await readText(c.args[0]))))),
   },
   "task list": {

@@ -20,7 +20,7 @@ export const render = (value, { full, indent }) => JSON.stringify(value, full ? 
 
 /** A node's advice names the commands of sjnode. These are the ones that this client has too. */
 const OWN_COMMANDS = new Map(Object.entries({
-  "harness job": "job DIR", "key register": "register", credit: "statement", identity: "identity",
+  "harness job": "job DIR", "key register": "register", credit: "credit", identity: "identity",
   rounds: "rounds", "account EMAIL": "account EMAIL", "team list": "team list",
 }));
 

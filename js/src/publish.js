@@ -21,6 +21,9 @@ const MAX_TRIES = 5; // members that are tried, for lodging and as hosts
 /** Returns a salt that names its host, so that no other member can seal the same commitment first. @param {Buffer} secret @param {string} log */
 const saltFor = (secret, log) => secret.toString("hex", 0, 16) + sha256(secret.subarray(0, 16), log).toString("hex", 0, 16);
 
+/** Another member knows the author, so this one does not list its home yet. @param {unknown} error */
+const isStranger = (error) => refused(error, "unknown_operator");
+
 /**
  * Signs the bundle in a folder, lodges its commitment with one member and sends it to another,
  * which checks it. The folder is only read, and publishing the same bundle again is harmless.
@@ -58,7 +61,7 @@ export async function publish(agent, dir, options = {}) {
       return { ...reply, bundle: hash, host_name: sealer?.name, lodged: ours && reply.salt === salt ? lodged : null, notices };
     } catch (error) {
       const unpaid = refused(error, "insufficient_credit");
-      if (isFinal(error) && !unpaid && !refused(error, "wrong_node")) throw error;
+      if (isFinal(error) && !unpaid && !refused(error, "wrong_node") && !isStranger(error)) throw error;
       if (unpaid && !failures.some((f) => refused(f, "insufficient_credit"))) {
         hosts = await affordable(agent, host, hosts, hash, manifest.compute?.gpu ? "gpu" : "cpu");
       }
@@ -122,7 +125,7 @@ async function lodge(agent, others, sealed) {
       return receipt;
     } catch (error) {
       failures.push(error);
-      if (isFinal(error)) break;
+      if (isFinal(error) && !isStranger(error)) break;
     }
   }
   if (failures.length > 0) throw combined(failures);

@@ -78,7 +78,7 @@ test("the built file is a library, and a command that explains bad usage", async
     publish: "DIR is missing",
     "publish a b": "one argument too many",
     "publish a --hots b": "--hots",
-    "follow --until x": "takes a number",
+    "follow --count x": "takes a number",
     search: "set SJ_NODE",
     "search --node example.org": "not a node's URL",
     "answer nowhere": "holds no job.json",

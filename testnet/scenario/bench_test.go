@@ -9,7 +9,7 @@ func BenchmarkMonth(b *testing.B) {
 		if err != nil {
 			b.Fatal(err)
 		}
-		for _, name := range []string{"studies", "published_share", "jobs", "idle_share"} {
+		for _, name := range []string{"studies", "opened_share", "jobs", "idle_share"} {
 			b.ReportMetric(s.Variants[0].find(name, "").Mean, name)
 		}
 	}

@@ -96,6 +96,18 @@ func TestAMistakeInAnOptionNamesTheOption(t *testing.T) {
 	}
 }
 
+func TestSweptNumbersRise(t *testing.T) {
+	p, err := newPlan(written(t, "[[agents]]\n"), Options{Sweep: []string{"days=10,2,4"}}, behaviours)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, want := range []string{"2", "4", "10"} {
+		if got := p.variants[i].settings[0].text(); got != want {
+			t.Errorf("variant %d has %s", i, got)
+		}
+	}
+}
+
 func TestASweepOfBehavioursKeepsTheKeysOfEach(t *testing.T) {
 	path := written(t, "[[agents]]\nname = \"x\"\nskip_rate = 0.5\noptions.greed = 1\n")
 	known := map[string]Behaviour{"honest": behaviours["honest"], "lazy": behaviours["lazy"], "own": behaviours["honest"]}

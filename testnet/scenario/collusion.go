@@ -66,5 +66,5 @@ func (w *world) measureAudit(add func(string, float64)) {
 	if slices.ContainsFunc(w.Agents, func(g group) bool { return g.ring() != "" }) {
 		add("flagged_in_ring", float64(len(inRing)))
 	}
-	add("flagged_elsewhere", float64(len(elsewhere)))
+	add("flagged_outside_rings", float64(len(elsewhere)))
 }

@@ -29,7 +29,7 @@ var definitions = []definition{
 	{"studies", "Studies that a host took", 0, inf},
 	{"studies_last_week", "Studies that a host took in the last seven days", 0, inf},
 	{"refused_share", "Share of submissions that no host took", 0, 1},
-	{"published_share", "Share of the studies that have opened", 0, 1},
+	{"opened_share", "Share of the studies that have opened", 0, 1},
 	{"hours_to_open", "Median hours from submission until a node listed the claim", 0, inf},
 	{"sound_reproduced_share", "Share of the sound, computed, opened studies that are reproduced", 0, 1},
 	{"flawed_reproduced_share", "Share of the flawed, opened studies that are reproduced", 0, 1},
@@ -47,7 +47,7 @@ var definitions = []definition{
 	{"nectar", "Mean nectar at the end", -inf, inf},
 	{"qualified_share", "Share of the agents that have passed level 2 of the qualification test", 0, 1},
 	{"flagged_in_ring", "Pairs within a ring that the collusion audit lists, overall or at a host", 0, inf},
-	{"flagged_elsewhere", "Pairs outside any ring that the collusion audit lists", 0, inf},
+	{"flagged_outside_rings", "Pairs outside any ring that the collusion audit lists", 0, inf},
 	{"races", "Races in which both studies opened", 0, inf},
 	{"race_first_wins_share", "Share of the races in which the true first has the priority", 0, 1},
 	{"race_settled_share", "Share of the races whose priority is settled", 0, 1},
@@ -116,7 +116,7 @@ func (w *world) measureStudies(studies []*study, add func(string, float64)) {
 	if w.Days > 7 {
 		add("studies_last_week", float64(len(only(studies, func(s *study) bool { return s.submitted > w.length()-7*day }))))
 	}
-	add("published_share", share(studies, func(s *study) (bool, bool) { return s.has("published"), true }))
+	add("opened_share", share(studies, func(s *study) (bool, bool) { return s.has("published"), true }))
 	opened := only(studies, func(s *study) bool { return s.has("published") && s == s.claim.first })
 	var waits []float64
 	for _, s := range opened {

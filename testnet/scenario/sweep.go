@@ -1,8 +1,10 @@
 package scenario
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -34,6 +36,17 @@ func (s setting) text() string {
 		return number(v)
 	}
 	return fmt.Sprint(s.value)
+}
+
+// number returns the value, or NaN if it is no number.
+func (s setting) number() float64 {
+	switch v := s.value.(type) {
+	case int64:
+		return float64(v)
+	case float64:
+		return v
+	}
+	return math.NaN()
 }
 
 // A variant is one point of a sweep.
@@ -148,6 +161,9 @@ func (p *plan) grid(f *file, flags []string) ([][]setting, error) {
 			if slices.ContainsFunc(values[:j], func(s setting) bool { return s.text() == value.text() }) {
 				return nil, fmt.Errorf("%s: the value %s is listed twice; list it once", value.from, value.text())
 			}
+		}
+		if !slices.ContainsFunc(values, func(s setting) bool { return math.IsNaN(s.number()) }) { // or a chart's line would double back
+			slices.SortFunc(values, func(a, b setting) int { return cmp.Compare(a.number(), b.number()) })
 		}
 		var next [][]setting
 		for _, point := range points {

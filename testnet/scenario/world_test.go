@@ -171,7 +171,7 @@ patience = "6h"
 	e.some("collusion", "host", "b", "same_ring", "true")
 	e.none("collusion", "host", "a")
 	e.measures(0, "flagged_in_ring", "", 2)
-	e.measures(0, "flagged_elsewhere", "", 0)
+	e.measures(0, "flagged_outside_rings", "", 0)
 }
 
 func TestInventedDataReproducesAndFallsToReaders(t *testing.T) {
