@@ -158,6 +158,7 @@ func TestWithSeaweedFS(t *testing.T) {
 	for name, test := range map[string]func(*rig){
 		"there and back": thereAndBack, "outage": outage, "every request fails": everyRequestFails, "unfinished upload": unfinishedUpload,
 		"late upload": lateUpload, "versions": versions, "one owner": oneOwner, "damage": damage, "lost disk": lostDisk, "broken reads": brokenReads, "keys": wrongKeys,
+		"format 1": format1,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

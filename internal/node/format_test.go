@@ -24,15 +24,10 @@ import (
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
-// The fixture stands for the directories that a released sjnode has written. Until there is one, a
-// change of layout makes it again:
-//
-//	go test ./internal/node -run TestFormat1 -update
-//
-// After that, such a change raises the format, and this fixture must still open.
-var update = flag.Bool("update", false, "make testdata/format1.tar.gz again")
-
+// The fixture stands for the directories that a released sjnode has written, so it never changes.
 const fixture = "testdata/format1.tar.gz"
+
+var makeFixture = flag.Bool("make-fixture", false, "write "+fixture+", if it is not there")
 
 // expected is kept beside the directory, and says what its node answered.
 type expected struct {
@@ -44,12 +39,16 @@ type expected struct {
 	Says           map[string]string // part of the answer at each path
 	Sealed, Holder string            // a bundle that waits for its second screen, and the name of who has that job
 	Family         string
+	Spared         string // a file of sparedSize that its quota left out
 }
 
-func makeFixture(t *testing.T) {
+const sparedSize = 7_900_000
+
+func writeFixture(t *testing.T) {
 	c := newCluster(t, 2, 2)
 	c.up()
 	m, peer := c.members[0], c.members[1]
+	check(m.restart("quota.size=10MB"))
 	author, families := peer.enroll("author"), []string{"gpt", "qwen"}
 	take := func(host *member, i int) (*agenttest.Agent, wire.Object) {
 		verifier, family := m.enroll(fmt.Sprint("verifier ", i)), families[i%2] // the same few, since keys are most of the fixture
@@ -63,11 +62,14 @@ func makeFixture(t *testing.T) {
 	}
 	large := strings.Repeat("A file too large for a pack, and for one block.\n", 25_000)
 	opened, retracted := author.Study("opened", "An opened claim").Computed().With("data/large.txt", large), author.Study("retracted", "A retracted claim").Computed()
+	spared := strings.Repeat("Too much.\n", sparedSize/10)
+	retracted = retracted.With("data/spared.txt", spared)
 	withdrawn, sealed := author.Study("withdrawn", "A withdrawn claim"), author.Study("sealed", "A sealed claim").Computed().With("data/large.txt", large[:200_000])
-	for s, host := range map[*agenttest.Study]*member{opened: m, retracted: peer} {
+	for i, s := range []*agenttest.Study{opened, retracted} { // the first leaves no room for the second's file
+		host := c.members[i]
 		host.must("/api/v1/bundles", s.Body(""))
 		work(host, "reproduced", "reproduced", "sound", "sound", "sound")
-		m.serves(s, 2)
+		host.serves(s, 2)
 	}
 	must(node.Retract(t.Context(), peer.dir, retracted.Hash, "error", "The words of a notice."))
 	m.must("/api/v1/bundles", withdrawn.Body(""))
@@ -79,7 +81,7 @@ func makeFixture(t *testing.T) {
 	work(m, "reproduced")
 	take(m, 1)
 
-	e := expected{Log: m.log, Peer: peer.log, Sealed: sealed.Hash, Holder: "verifier 1", Family: families[1], Says: map[string]string{
+	e := expected{Log: m.log, Peer: peer.log, Sealed: sealed.Hash, Holder: "verifier 1", Family: families[1], Spared: wire.DigestBytes([]byte(spared)), Says: map[string]string{
 		"/api/v1/claims/" + opened.Claims[0]: `"statuses":["published","reproduced","reviewed"]`,
 		"/api/v1/bundles/" + opened.Hash:     "The words of an addendum.",
 		"/api/v1/bundles/" + retracted.Hash:  "The words of a notice.",
@@ -88,7 +90,9 @@ func makeFixture(t *testing.T) {
 	}}
 	for _, s := range []*agenttest.Study{opened, retracted} {
 		for _, digest := range s.Files {
-			e.Files = append(e.Files, digest)
+			if digest != e.Spared {
+				e.Files = append(e.Files, digest)
+			}
 		}
 	}
 	c.until(func() string { return e.lacking(m) })
@@ -106,7 +110,7 @@ func makeFixture(t *testing.T) {
 	dir := filepath.Join(root, "node")
 	check(os.Rename(m.dir, dir))
 	check(os.WriteFile(filepath.Join(dir, "federation.toml"), []byte(members.TOML()), 0o600))
-	check(os.WriteFile(filepath.Join(dir, "node.toml"), []byte("[http]\nlisten = \"127.0.0.1:0\"\n\n[p2p]\nlisten = []\n"), 0o600))
+	check(os.WriteFile(filepath.Join(dir, "node.toml"), []byte("[http]\nlisten = \"127.0.0.1:0\"\n\n[p2p]\nlisten = []\n\n[quota]\nsize = \"10MB\"\n"), 0o600))
 	check(os.WriteFile(filepath.Join(root, "expected.json"), must(json.MarshalIndent(e, "", " ")), 0o600))
 	check(errors.Join(os.RemoveAll(filepath.Join(dir, "run")), os.RemoveAll(filepath.Join(dir, "snapshots"))))
 	var out bytes.Buffer
@@ -130,6 +134,9 @@ func (e expected) lacking(m *member) string {
 			return fmt.Sprintf("%s lacks %s: %v", path, want, reply)
 		}
 	}
+	if size, err := m.Core().Archive.Custody.Spared(e.Spared); size != sparedSize {
+		return fmt.Sprintf("the spared file has %d bytes: %v", size, err)
+	}
 	for _, digest := range e.Files {
 		if reply := m.get("/api/v1/files/" + digest); wire.DigestBytes(reply.Body) != digest {
 			return fmt.Sprintf("%s is %v", digest, reply)
@@ -151,8 +158,8 @@ func unpackFixture(root string) (e expected) {
 }
 
 func TestFormat1(t *testing.T) {
-	if *update {
-		t.Run("update", func(t *testing.T) { t.Run("fixture", makeFixture) }) // the outer waits for the parallel one
+	if _, err := os.Stat(fixture); err != nil && *makeFixture {
+		t.Run("make", func(t *testing.T) { t.Run("fixture", writeFixture) }) // the outer waits for the parallel one
 	}
 	t.Parallel()
 	root := t.TempDir()

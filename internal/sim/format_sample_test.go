@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net/http"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -160,5 +161,6 @@ func TestSamplesAreAdded(t *testing.T) {
 	var data bytes.Buffer
 	must(0, gob.NewEncoder(&data).Encode(samples))
 	packer := must(zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedBestCompression), zstd.WithWindowSize(64<<20)))
+	must(0, os.MkdirAll(filepath.Dir(samplesFile), 0o755))
 	must(0, os.WriteFile(samplesFile, packer.EncodeAll(data.Bytes(), nil), 0o644))
 }

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/gob"
 	"encoding/json"
 	"fmt"
@@ -50,6 +51,11 @@ func readSamples() (samples []*sample) {
 		data := must(must(zstd.NewReader(nil)).DecodeAll(packed, nil))
 		must(0, gob.NewDecoder(bytes.NewReader(data)).Decode(&samples))
 	}
+	for _, s := range samples { // gob reads an empty value as nil, which a commit would delete
+		for key, value := range s.Rows {
+			s.Rows[key] = append([]byte{}, value...)
+		}
+	}
 	return samples
 }
 
@@ -74,6 +80,20 @@ func kindOf(name string) string {
 	return fmt.Sprintf("undeclared %.40q", name)
 }
 
+// withoutHex reads a leaf's row, whose parts are text and packed digits by turns, and drops the digits.
+func withoutHex(row []byte) (text []byte) {
+	for packed := false; len(row) > 0; packed = !packed {
+		n, size := binary.Uvarint(row)
+		if size <= 0 || n > uint64(len(row)-size) {
+			return nil
+		} else if !packed {
+			text = append(text, row[size:][:n]...)
+		}
+		row = row[size:][n:]
+	}
+	return text
+}
+
 // kindsOf also counts each member of a row as a kind, so that rounds of every sort are among the samples.
 func kindsOf(rows map[string][]byte, holders []string) map[string]bool {
 	kinds := map[string]bool{}
@@ -88,7 +108,7 @@ func kindsOf(rows map[string][]byte, holders []string) map[string]bool {
 		kinds[kind] = true
 		var leaf struct{ Entry struct{ Type string } }
 		var members map[string]json.RawMessage
-		if kind == "row t/LOG/l" && json.Unmarshal(value, &leaf) == nil {
+		if kind == "row t/LOG/l" && json.Unmarshal(withoutHex(value), &leaf) == nil {
 			kinds["entry "+leaf.Entry.Type] = true
 		} else if kind == "row rounds/round/" && json.Unmarshal(value, &members) == nil {
 			for name := range members {
@@ -176,6 +196,12 @@ func (s *sample) unsound(w *world, m *machine) string {
 			return lacks(got, want, path+" ")
 		}
 	}
+	if s.Rows["ledger/restored"] != nil { // fsck waits, as the node does
+		if m.Ledger.Restored() == nil {
+			return "it no longer waits for its administrator's choice"
+		}
+		return ""
+	}
 	before := found(m.Fsck.Check(w.t.Context(), fsck.Options{}))
 	w.pass(40 * aDay)
 	return before + found(m.Fsck.Check(w.t.Context(), fsck.Options{}))
@@ -183,13 +209,21 @@ func (s *sample) unsound(w *world, m *machine) string {
 
 func TestFormat1(t *testing.T) {
 	t.Parallel()
-	held := map[string]bool{}
+	var witness struct{ Rows [][2][]byte } // no story has one, so its package has the sample
+	must(0, json.Unmarshal(must(os.ReadFile("../witness/testdata/format1.json")), &witness))
+	held := map[string]bool{
+		"row files/spared/": true, // in the directory of internal/node/testdata
+		"holder stray":      true, // never read again
+	}
+	for _, row := range witness.Rows {
+		maps.Copy(held, kindsOf(map[string][]byte{string(row[0]): row[1]}, nil))
+	}
 	for i, s := range readSamples() {
 		maps.Copy(held, s.kinds())
 		t.Run(fmt.Sprint(i), func(t *testing.T) {
 			t.Parallel()
 			s.open(t, func(w *world, m *machine) {
-				if reason := s.unsound(w, m); reason != "" || len(s.Answers) == 0 {
+				if reason := s.unsound(w, m); reason != "" || len(s.Answers) == 0 && m.Ledger.Restored() == nil {
 					t.Errorf("%s of %s, with %d answers: %s", s.Name, s.Story, len(s.Answers), reason)
 				}
 			})
