@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -60,7 +62,7 @@ func Open(dir string, opts Options) (Store, error) {
 	if err := roomToOpen(dir); err != nil {
 		return nil, err
 	}
-	if err := checkOpenable(dir); err != nil {
+	if err := errors.Join(dropEmptyLogs(dir), checkOpenable(dir)); err != nil {
 		return nil, err
 	}
 	db, err := badger.OpenManaged(badger.DefaultOptions(dir).
@@ -89,6 +91,20 @@ func Open(dir string, opts Options) (Store, error) {
 	d.version.Store(db.MaxVersion())
 	d.collector.Go(func() { d.collect(ctx, collectEvery) })
 	return d, nil
+}
+
+// dropEmptyLogs clears what badger would refuse to open. It sizes a log only after creating it, and
+// empties one before removing it, so a crash can leave one with no bytes.
+func dropEmptyLogs(dir string) (err error) {
+	entries, _ := os.ReadDir(dir) // badger says what is wrong with that
+	for _, entry := range entries {
+		if kind := filepath.Ext(entry.Name()); kind == ".mem" || kind == ".vlog" {
+			if info, statErr := entry.Info(); statErr == nil && info.Size() == 0 {
+				err = errors.Join(err, os.Remove(filepath.Join(dir, entry.Name())))
+			}
+		}
+	}
+	return err
 }
 
 func (d *disk) recent(txn *badger.Txn) bool { return d.version.Load()-txn.ReadTs() <= keptVersions }

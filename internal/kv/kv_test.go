@@ -1,9 +1,12 @@
 package kv
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -90,6 +93,26 @@ func TestAScanOfMemorySeesNoLaterCommit(t *testing.T) {
 		})
 		if err != nil || scanErr != nil || seen != uint64(size) {
 			t.Errorf("saw %d of %d rows: %v, %v", seen, size, err, scanErr)
+		}
+	}
+}
+
+func TestAStoreOpensWithAFileThatACrashLeftEmpty(t *testing.T) {
+	for _, name := range []string{"00007.mem", "000007.vlog", "000007.sst", "DISCARD"} {
+		dir := t.TempDir()
+		s, err := Open(dir, Options{})
+		if err == nil {
+			err = errors.Join(s.Commit(map[string][]byte{"k": []byte("v")}), s.Close(), os.WriteFile(filepath.Join(dir, name), nil, 0o600))
+		}
+		if err == nil {
+			s, err = Open(dir, Options{})
+		}
+		if err != nil {
+			t.Fatalf("%s: %v", name, err)
+		}
+		value, err := s.Get("k")
+		if err = errors.Join(err, s.Close()); string(value) != "v" || err != nil {
+			t.Errorf("%s: %q, %v", name, value, err)
 		}
 	}
 }
