@@ -88,7 +88,7 @@ func (a *Agent) rounds(ctx context.Context, f *Federation, bundle string) (*Roun
 		return nil, fmt.Errorf("no member that answered has this bundle of yours; try again when these can be reached:\n  %s", strings.Join(problems, "\n  "))
 	case bundle != "":
 		return nil, &Error{Code: string(wire.CodeNotFound), Message: `no member has this bundle of yours; "sjnode rounds" lists those that they have. ` +
-			"If it is public, its round was lost when its host was restored or retired: to have it checked further, publish a correction, at that host if it is still a member"}
+			"If it is public, its round was lost when its host was restored or retired: to have it checked further, publish a correction, with --host and that host if it is still a member"}
 	}
 	return list, nil
 }

@@ -80,9 +80,10 @@ func (r *Rounds) sortMissed(index uint64, missed map[string][]uint64, m *Mended)
 	entry, id := leaf.Obj("entry"), ""
 	switch entry.Type() {
 	case "bundle":
-		var round *Round
 		id = wire.Hex(entry.Str("bundle"))
-		if round, err = r.Find(id); round == nil && err == nil {
+		round, findErr := r.Find(id)
+		withdrawn, withdrawnErr := audit.Withdrawn(r.Ledger.Audit(own), entry.Str("bundle"))
+		if err = errors.Join(findErr, withdrawnErr); round == nil && !withdrawn && err == nil {
 			m.Unattended++
 			r.Logger.Warn("a bundle's round was lost, so it gets no further jobs unless its author corrects it here", "bundle", entry.Str("bundle"), "operator", leaf.Str("operator"))
 		}

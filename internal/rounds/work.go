@@ -133,31 +133,22 @@ func (r *Rounds) inherit(round *Round, author *credit.Author) error {
 	}
 	claims, err := r.Record.Claims(replaced)
 	prompted, promptedErr := r.Record.Prompted(replaced)
-	over, overErr := r.unattended(replaced)
 	if prompted {
 		author.Corrects = round.Replaces
 	}
 	for i, c := range round.Claims {
 		round.Claims[i].Kept = slices.Contains(claims, c.ID)
-		round.Claims[i].RatedElsewhere = round.Claims[i].Kept && !over
+		round.Claims[i].RatedElsewhere = round.Claims[i].Kept && !replaced.Down()
 	}
-	if err := errors.Join(err, promptedErr, overErr, r.recount(round)); err != nil || !over {
+	if err := errors.Join(err, promptedErr, r.recount(round)); err != nil {
 		return err
+	} else if !replaced.Down() {
+		return r.adopt(round, replaced)
 	}
 	for i, c := range round.Claims { // the other round will check no more
 		round.Claims[i].Kept = c.Kept && c.Earlier.Settled()
 	}
 	return nil
-}
-
-// unattended reports whether a public bundle is known to get no further jobs: it is down, or its
-// round was lost when its host was retired, or when this node was restored.
-func (r *Rounds) unattended(b *rules.Bundle) (bool, error) {
-	if over := b.Down() || r.Record.Retired(b.Host.Log); over || b.Host.Log != r.Ledger.Own().ID() {
-		return over, nil
-	}
-	round, err := r.Find(b.Hash)
-	return round == nil || round.Sig == "", err
 }
 
 // recount reads how the reproductions of a round's kept claims stand elsewhere.

@@ -146,6 +146,12 @@ func TestACorrectionHasTheJobsThatALostRoundLacked(t *testing.T) {
 				r.must(host, "/api/v1/bundles", r.agent.Study("later data", "A later claim").Computed().Declaring("replaces", lost.Hash).Body(""))
 				r.reproduced("reproduced", "reproduced")
 				r.shows(lost, "published reproduced")
+
+				settled := r.agent.Study("the author's data", "The author's claim").Computed().Declaring("replaces", r.study.Hash)
+				r.must(host, "/api/v1/bundles", settled.Body(""))
+				if round := must(host.Rounds.Find(settled.Hash)); round.Left("reproduction") > 0 {
+					t.Errorf("what was settled is bought again: %+v", round.Prepaid)
+				}
 			})
 		})
 	}
