@@ -54,7 +54,7 @@ func (c *cli) admin() *cobra.Command {
 	var force bool
 	withdraw := command("withdraw BUNDLE", "Withdraw a bundle for good: on every node if this is its host, and otherwise here", 1, func(ctx context.Context, args []string) error {
 		if err := bundleArgument(args[0]); err != nil {
-			return err
+			return fmt.Errorf(`%w, as "sjnode show claim:…" prints it`, err)
 		}
 		if !slices.Contains(node.TakedownReasons, reason) {
 			return usageError{fmt.Errorf("%s is not a reason; write one of %s", wire.Quote(reason), strings.Join(node.TakedownReasons, ", "))}
@@ -94,7 +94,7 @@ func reach(ctx context.Context, dir, hash string, withdrawal *protocol.Receipt) 
 	b, err := api.Bundle(ctx, hash)
 	switch refusal, _ := errors.AsType[*client.Error](err); {
 	case refusal != nil && refusal.Code == string(wire.CodeNotFound):
-		return "This node knows no such bundle, so nothing was erased; it will refuse one that comes. If you meant another, check the hash.\n"
+		return "This node knows no such bundle, and will refuse one that comes. Unless the hash is of evidence, nothing was erased.\n"
 	case err != nil:
 		return ""
 	case b.Withdrawn != "":

@@ -249,6 +249,7 @@ func TestBanAndWithdrawal(t *testing.T) {
 		l.fails(2, "usage", "not an operator ID", append([]string{"admin", args[0], "op:0", "--dir", "b"}, args[1:]...)...)
 	}
 	l.says(withdraw(1, wire.DigestBytes(nil), "b"), "knows no such bundle", "--force")
+	l.says(withdraw(1, must(l.api("b").Bundle(l.Context(), other.hash)).Files["paper.md"], "b"), "a single file")
 	l.says(l.text(0, "admin", "withdraw", wire.DigestBytes(nil), "--dir", "b", "--reason", "rights", "--force"), "nothing was erased")
 	l.says(withdraw(0, other.hash, "b"), "Only this node", "its host, a (")
 	l.erased(other, "", "b")

@@ -46,13 +46,24 @@ func (s *server) adminRoutes() map[string]httpjson.Handler {
 		"withdrawals": s.admin(wire.Members{"bundle": wire.DigestText, "reason": wire.Enum(TakedownReasons...), "if?": wire.Enum("known")},
 			func(ctx context.Context, body wire.Object) (rules.Ref, error) {
 				if body.Has("if") {
-					if err := s.Rounds.Knows(body.Str("bundle")); err != nil {
+					if err := s.withdrawable(body.Str("bundle")); err != nil {
 						return rules.Ref{}, err
 					}
 				}
 				return s.Rounds.Withdraw(ctx, body.Str("bundle"), body.Str("reason"))
 			}),
 	}
+}
+
+// withdrawable refuses a hash whose withdrawal would erase nothing, and so is likely to be a mistake.
+func (s *server) withdrawable(hash string) error {
+	if known, err := s.Rounds.Knows(hash); known || err != nil {
+		return err
+	} else if _, err := s.Archive.Evidence(hash); err == nil {
+		return nil
+	}
+	return wire.Refuse(wire.CodeNotFound, "this node knows no such bundle or evidence, and a single file cannot be withdrawn; "+
+		"check the hash, or add --force to refuse it for good if it ever comes")
 }
 
 // admin answers with the receipt of what act logged.

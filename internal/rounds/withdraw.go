@@ -35,16 +35,12 @@ func (r *Rounds) Withdraw(ctx context.Context, hash, reason string) (ref rules.R
 	return ref, err
 }
 
-// Knows refuses a hash that is of no bundle or evidence here, and so is likely to be mistyped.
-func (r *Rounds) Knows(hash string) error {
+// Knows reports whether a hash is of a bundle that is sealed here or on some log, or that this node has withdrawn.
+func (r *Rounds) Knows(hash string) (bool, error) {
 	round, err := r.Find(hash)
 	b, bundleErr := r.Record.Bundle(hash)
-	owners, ownersErr := r.Custody.Owners(hash)
 	withdrawn, withdrawnErr := audit.Withdrawn(r.Ledger.Audit(r.Ledger.Own().ID()), hash)
-	if err := errors.Join(err, bundleErr, ownersErr, withdrawnErr); err != nil || round != nil || b != nil || len(owners) > 0 || withdrawn {
-		return err
-	}
-	return wire.Refuse(wire.CodeNotFound, "this node knows no such bundle or evidence; check the hash, or add --force to refuse it for good if it ever comes")
+	return round != nil && round.Bundle == hash || b != nil || withdrawn, errors.Join(err, bundleErr, withdrawnErr)
 }
 
 // withdrawal signs the entry, which also closes the commitment of a round, if there is one
