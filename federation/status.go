@@ -90,7 +90,7 @@ const dropped = "most of the other members have retired it, so nothing that it l
 // own file does not. It must then sign nothing.
 func (f *Federation) Dropped() bool { return f.dropped.Load() }
 
-// countDrops needs a majority, so that one of several members cannot stop another. The caller holds f.mu.
+// countDrops needs a majority of two or more, so that no one member can stop another. The caller holds f.mu.
 func (f *Federation) countDrops() {
 	drops := 0
 	for _, m := range f.peers {
@@ -99,7 +99,7 @@ func (f *Federation) countDrops() {
 		}
 	}
 	own := f.members[f.ledger.Own().ID()]
-	f.dropped.Store(own != nil && own.until == nil && 2*drops > len(f.peers))
+	f.dropped.Store(own != nil && own.until == nil && drops > 1 && 2*drops > len(f.peers))
 }
 
 // unwilling returns why this node signs nothing, or "".

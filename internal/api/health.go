@@ -12,7 +12,7 @@ type health struct {
 
 func (s *server) health(w http.ResponseWriter, _ *http.Request) (*health, error) {
 	w.Header().Set("Cache-Control", "no-store")
-	if s.Ledger.Err() != nil {
+	if s.Ledger.Err() != nil || s.Federation.Dropped() {
 		return nil, wire.Refuse(wire.CodeUnavailable, `this node has stopped signing or is retired; "sjnode status" says why`)
 	} else if s.Vitals.Look().Err != nil {
 		return nil, wire.Refuse(wire.CodeUnavailable, `this node cannot read its database; "sjnode alarms" says why`)

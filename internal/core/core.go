@@ -249,6 +249,7 @@ func (c *Core) maySign(ctx context.Context) error {
 		return wire.Refuse(wire.CodeUnavailable, "this node's clock is %v ahead of its peers', so it signs nothing until that is set right; use another member", ahead.Round(time.Second)).After(60)
 	}
 	if c.Federation.Dropped() {
+		c.Rounds.RenewLeases() // should that be undone, the answers that it refused are not late
 		return wire.Refuse(wire.CodeUnavailable, "the other members have retired this node, so nothing that it logged would count; use one of them")
 	}
 	return c.floor.Admit(ctx)

@@ -95,7 +95,7 @@ func (e *exam) checkState(r *Report, v *visit) {
 	case federation.StatePaused:
 		t.add(Fail, "upgrade sjnode, and restart it", "%s", detail)
 	case federation.StateStopped:
-		t.add(Fail, fmt.Sprintf(`if a write failed, mend the disk and restart that node; if the log forked or broke a rule, agree on "sjnode member retire %s --dry-run"`, v.Name), "%s", detail)
+		t.add(Fail, fmt.Sprintf(`if the others have retired it, stop it; if a write failed, mend the disk and restart that node; if the log forked or broke a rule, agree on "sjnode member retire %s --dry-run"`, v.Name), "%s", detail)
 	case federation.StateReadOnly:
 		status := Warn
 		if v.self {

@@ -147,8 +147,9 @@ func TestAMemberThatMostHaveRetiredSignsNothing(t *testing.T) {
 			must(0, step.at.Reload(step.config))
 			s.pass(time.Minute)
 			reply := s.b.do("/api/v1/entries", agenttest.New(fmt.Sprint("newcomer ", i)).Registration(s.b.log))
-			if state := s.b.view("b").Str("state"); reply.OK() != step.signs || (state == "stopped") == step.signs {
-				t.Errorf("step %d: it is %s, and answers %v", i, state, reply)
+			seen := s.b.view("b")
+			if reply.OK() != step.signs || (seen.Str("state") == "stopped") == step.signs || seen.Has("suggested_until") || s.b.get("/api/health").OK() != step.signs {
+				t.Errorf("step %d: it is %v, and answers %v", i, seen.Without("public_key"), reply)
 			}
 		}
 	})

@@ -28,7 +28,8 @@ func (r *Reader) Federation(context.Context) (*client.Federation, error) {
 		case federation.StateRetired:
 			member.Size, member.Root = m.Until.Size, m.Until.Root
 		case federation.StateStopped:
-			if r.Ledger.Ended(log.ID()) { // so all of it counts, cross-logged or not
+			// All of an ended log counts, cross-logged or not, and those who dropped this one have their line.
+			if r.Ledger.Ended(log.ID()) || m.Self && r.Members.Dropped() {
 				break
 			}
 			size, root, err := r.Record.Agreed(log.ID())
