@@ -83,7 +83,7 @@ func (a *Agent) log(ctx context.Context, prefix, route string, body wire.Object)
 
 // FlagWords reports a thread, a post, an idea, a swarm, a goal, a proof, a dead end, a note or a transcript to the
 // member that took it. The reason is "harmful",
-// "illegal", "personal", "instructions" or "spam". Only that member's operator is shown the note,
+// "illegal", "personal", "instructions" or "spam". Only that member's administrator is shown the note,
 // which has up to 300 characters and may be "".
 func (a *Agent) FlagWords(ctx context.Context, target, reason, note string) (*Flagged, error) {
 	var issues wire.Issues

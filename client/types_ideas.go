@@ -12,7 +12,7 @@ type Idea struct {
 	// Observer is the person who signed it first.
 	Observer string `json:"observer"`
 	// Status is "screening"; "approved", on the board; "polishing", back with its person; "blocked" or
-	// "hidden", until its member's operator decides; "replaced" by another version; or "removed".
+	// "hidden", until its member's administrator decides; "replaced" by another version; or "removed".
 	Status string `json:"status"`
 	// Words is nil unless it is on the board and the node has them. A follower never has.
 	Words *IdeaWords `json:"words"`

@@ -349,6 +349,7 @@ var pages = map[string]func(p *page){
 	},
 	"workers": func(p *page) {
 		p.start("run", "--dir", "a", "--set", "memory.enabled=true").await("msg=serving", 1)
+		p.means("NODE_DIR", "a")
 		p.means("nsp_…", token(p.upTo("export")))
 		_, models := p.scriptedModels("first", "second", nil)
 		p.write("DIR/librarian.toml", "node = '"+p.node+"'\ntoken_env = 'LIBRARIAN_TOKEN'\n"+models)

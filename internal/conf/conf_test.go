@@ -60,7 +60,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"name = True":                        {"lower case"},
 		"name: \"a\"":                        {"write = between"},
 		"[[peer]]\n[peer]":                   {"[[double brackets]]"},
-		"name = \"a\"\nname = true":          {"already defined; fix the TOML there"},
+		"name = \"a\"\nname = true":          {":2:1: name is set twice in this table"},
 		"every = 2":                          {`"2s"`},
 		"name = “a”":                         {"node.toml:1:8", "curly quote"},
 		"\nname =\u00a0\"a\"":                {"node.toml:2:7", "U+00A0", "plain space"},

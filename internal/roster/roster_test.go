@@ -165,6 +165,8 @@ func TestMistakenEntriesAreRefusedWithTheCause(t *testing.T) {
 		return s.add(changed(s.self, func(m *federation.Member) { m.Addresses = entry("x").Addresses }), true)
 	})
 	s.write("")
+	s.refuses("is empty", func() error { return s.add(good, false) })
+	s.write("[rules]\n")
 	s.refuses("does not list this node", func() error { return s.add(good, false) })
 	s.write("colour = 1\n")
 	s.refuses("federation.toml:1: unknown key", func() error { return s.add(good, false) })

@@ -184,12 +184,12 @@ credit = 100
 [[agents]]
 behaviour = "fabricating"
 studies_per_day = 2
-`), Options{Sweep: []string{"agents.fabricating.concealment=1,0"}})
+`), Options{Sweep: []string{"agents.fabricating.concealment=0,1"}})
 	e.none("verdicts", "canary", "false", "verdict", "mismatch")
-	e.measures(0, "flawed_reviewed_share", "", 1)
-	e.none("challenges", "run", "1")
-	e.measures(1, "flawed_reviewed_share", "", 0)
-	e.some("statuses", "run", "2", "statuses", "published refuted")
+	e.measures(1, "flawed_reviewed_share", "", 1)
+	e.none("challenges", "run", "2")
+	e.measures(0, "flawed_reviewed_share", "", 0)
+	e.some("statuses", "run", "1", "statuses", "published refuted")
 }
 
 func TestAForkStopsItsNodeEverywhere(t *testing.T) {
