@@ -462,7 +462,7 @@ async function rounds(agent, bundle) {
   if (failed.length === answers.length) throw combined(failed.map((f) => f.error));
   if (bundle && found.length === 0) {
     if (failed.length === 0) {
-      throw new Refusal("not_found", 'no member has this bundle of yours; "rounds" lists those that they have. If it is public, its round was lost when its host was restored or retired: to have it checked further, publish a correction, at that host if it is still a member');
+      throw new Refusal("not_found", 'no member has this bundle of yours; "rounds" lists those that they have. If it is public, its round was lost when its host was restored or retired: to have it checked further, publish a correction, with --host and that host if it is still a member');
     }
     throw new Error(`no member that answered has this bundle of yours; try again when ${failed.map((f) => f.host.name).join(", ")} can be reached`);
   }
