@@ -93,11 +93,13 @@ func (e *economy) unchecked(r *hostedRound) string {
 
 // unrewarded names a bounty that a replication has earned, and was not paid.
 func (e *economy) unrewarded(r *hostedRound) string {
-	by := e.person(r.Author)
+	joined := func(operator string) bool { // a group has one bounty, and none on its own work
+		return e.together(e.person(r.Author), e.person(operator), func(*merger) bool { return true })
+	}
 	for _, pair := range r.Originals {
 		for _, original := range e.accounts.of(e.paperOf(pair.Bundle)) {
-			paid := slices.ContainsFunc(original.Done("replication"), func(a rules.Answer) bool { return e.person(a.Operator).organization == by.organization })
-			if !paid && original.Left("replication") > 0 && len(r.Done("replication_match")) >= rules.Quorum && e.person(original.Author).organization != by.organization {
+			paid := slices.ContainsFunc(original.Done("replication"), func(a rules.Answer) bool { return joined(a.Operator) })
+			if !paid && original.Left("replication") > 0 && len(r.Done("replication_match")) >= rules.Quorum && !joined(original.Author) {
 				return "a bounty is owed by " + e.describe(original) + " to"
 			}
 		}
