@@ -289,6 +289,7 @@ func (e *economy) checkConflicts() {
 			case !kin(e.person(other.Operator)), other.Kind == rules.Rating && s.Kind != rules.Rating:
 			case s.Kind == "canary" || other.Kind == "canary":
 				fault("whose organization has seen both the canary and its source")
+			case r.Open() && e.takenBack(r, other): // so it has no vote, and is not to blame
 			case !r.Open() || s.Kind == other.Kind || rules.IsReview(s.Kind) && rules.IsReview(other.Kind) || rules.IsPanel(s.Kind):
 				fault("whose organization had a " + other.Kind)
 			}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sjnode/sjnode/internal/rules"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
@@ -83,6 +84,16 @@ func (e *economy) together(a, b *person, counts func(*merger) bool) bool {
 		}
 	}
 	return group[b.organization]
+}
+
+// takenBack reports whether a job left its holder unanswered and unbarred, after a merger with another party to the round.
+func (e *economy) takenBack(r *hostedRound, s *seat) bool {
+	if slices.Contains(r.Barred, s.Operator) || slices.ContainsFunc(r.Seats(), func(held rules.Seat) bool { return held.Job == s.Job }) {
+		return false
+	}
+	return slices.ContainsFunc(e.mergers, func(m *merger) bool {
+		return !m.known[r.host].Before(s.Assigned) && e.together(e.person(s.Operator), m.one, func(*merger) bool { return true })
+	})
 }
 
 // mergedIn reports whether two who took part in a round may since have become one, which can cost a verdict its vote.
