@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/sjnode/sjnode/internal/audit"
 	"github.com/sjnode/sjnode/internal/bundle"
@@ -38,15 +37,8 @@ func (f *filer) commit() error {
 	if err := errors.Join(f.err, f.noteTouches()); err != nil {
 		return err
 	}
-	if err := f.store.Commit(f.writes.Writes()); err != nil {
-		// It may have taken effect, so the queues read their tasks afresh, after a pause.
-		for q := range f.queued {
-			q.ahead, q.horizon = nil, ""
-			time.AfterFunc(retry, q.added.Fire)
-		}
-		time.AfterFunc(retry, f.stirred.Fire)
-		return err
-	}
+	// One that fails may have taken effect, so the same workers are woken.
+	err := f.store.Commit(f.writes.Writes())
 	if f.renamed {
 		f.edited.Fire()
 	}
@@ -54,10 +46,14 @@ func (f *filer) commit() error {
 		f.stirred.Fire()
 	}
 	for q, tasks := range f.queued {
-		q.note(tasks)
+		if err == nil {
+			q.note(tasks)
+		} else {
+			q.rest()
+		}
 		q.added.Fire()
 	}
-	return nil
+	return err
 }
 
 func (f *filer) file(t topic, subject string, fact rules.Fact) {

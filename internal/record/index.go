@@ -23,14 +23,13 @@ const (
 func (r *Record) Index(ctx context.Context) {
 	for ctx.Err() == nil {
 		touched := r.stirred.Next()
-		pause, err := r.indexSome(ctx)
-		if errors.As(err, new(*wire.Refusal)) { // a rebuild, whose end is signalled
-			pause = wake.Never
-		} else if err != nil && ctx.Err() == nil {
+		switch pause, err := r.indexSome(ctx); {
+		case errors.As(err, new(*wire.Refusal)): // a rebuild, whose end is signalled
+			wake.Sleep(ctx, wake.Never, touched)
+		case err != nil && ctx.Err() == nil:
 			r.logger.Error("cannot update the search index", "error", err)
-			pause = retry
-		}
-		if pause > 0 {
+			wake.Rest(ctx, retry, touched)
+		case pause > 0:
 			wake.Sleep(ctx, pause, touched)
 		}
 	}

@@ -51,6 +51,7 @@ type Queue struct {
 	horizon string
 	serial  uint64          // keeps a new task apart from a running one of the same instant
 	running map[string]bool // by subject
+	resting time.Time       // no task is taken before it
 }
 
 type task struct {
@@ -92,6 +93,15 @@ func (q *Queue) note(tasks []task) {
 	}
 	if len(q.ahead) > 2*readAhead {
 		q.ahead, q.horizon = q.ahead[:readAhead], q.ahead[readAhead].key
+	}
+}
+
+// rest has the queue read its tasks afresh after a pause, since a commit has failed. All the
+// failures of one pause share it: with a timer each, every retry would breed more.
+func (q *Queue) rest() {
+	q.ahead, q.horizon = nil, ""
+	if now := time.Now(); !now.Before(q.resting) {
+		q.resting = now.Add(retry)
 	}
 }
 
@@ -183,6 +193,9 @@ func (q *Queue) Work(ctx context.Context, workers int, do func(ctx context.Conte
 func (q *Queue) take(workers int) (tasks []task, pause time.Duration, err error) {
 	q.record.filing.Lock()
 	defer q.record.filing.Unlock()
+	if wait := time.Until(q.resting); wait > 0 {
+		return nil, wait, nil
+	}
 	for i, now := 0, time.Now(); len(q.running) < workers || len(tasks) > 0 && i < len(q.ahead); i++ {
 		if i == len(q.ahead) && q.horizon != noHorizon {
 			err = q.readOn()

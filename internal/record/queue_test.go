@@ -1,15 +1,21 @@
 package record
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/sjnode/sjnode/internal/agenttest"
 	"github.com/sjnode/sjnode/internal/kv"
+	"github.com/sjnode/sjnode/internal/ledger"
+	"github.com/sjnode/sjnode/internal/wake"
 )
 
 // A testQueue is worked by hand.
@@ -145,13 +151,64 @@ func (p persisting) Commit(writes map[string][]byte) error {
 }
 
 func TestATaskThatPersistedDespiteAnErrorIsDone(t *testing.T) {
-	store := kv.NewMemory()
-	q := newTestQueue(t, persisting{store})
-	q.next(1) // the window now has all that there is
-	if q.Add("subject") == nil {
-		t.Fatal("the commit did not fail")
+	synctest.Test(t, func(t *testing.T) {
+		store := kv.NewMemory()
+		q := newTestQueue(t, persisting{store})
+		q.next(1) // the window now has all that there is
+		if q.Add("subject") == nil {
+			t.Fatal("the commit did not fail")
+		}
+		q.record.store = store
+		if time.Sleep(retry); !slices.Equal(q.drain(), []string{"subject"}) {
+			t.Error("the task waits for a restart")
+		}
+	})
+}
+
+// filling is a store that takes no commit while it is full.
+type filling struct {
+	kv.Store
+	full atomic.Bool
+}
+
+func (f *filling) Commit(writes map[string][]byte) error {
+	if f.full.Load() {
+		return errors.New("the disk is full")
 	}
-	if q.record.store = store; !slices.Equal(q.drain(), []string{"subject"}) {
-		t.Error("the task waits for a restart")
-	}
+	return f.Store.Commit(writes)
+}
+
+// Tasks of uneven length end at different instants, so their retries do not fall together by luck.
+func TestAFullDiskHasEachTaskTriedOnceAPause(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const tasks, pauses = 6, 20
+		store, state, key := &filling{Store: kv.NewMemory()}, kv.NewMemory(), agenttest.Key("log")
+		q := newTestQueue(t, store)
+		q.must(ledger.Create(state, key))
+		l, err := ledger.Open(ledger.Config{Store: state, Key: key, Now: time.Now})
+		q.must(err)
+		defer l.Close()
+		q.record.ledger, q.record.logger = l, slog.New(slog.DiscardHandler)
+		for i := range tasks {
+			q.must(q.Add(fmt.Sprint(i)))
+		}
+		store.full.Store(true)
+		var tries [tasks]atomic.Int64
+		go q.Work(t.Context(), tasks, func(ctx context.Context, subject string) Outcome {
+			i := subject[0] - '0'
+			tries[i].Add(1)
+			wake.Sleep(ctx, time.Duration(i)*37*time.Millisecond, nil)
+			return Done
+		})
+		time.Sleep(pauses*retry - time.Second)
+		for i := range tries {
+			if n := tries[i].Load(); n != pauses {
+				t.Errorf("task %d was tried %d times in %d pauses", i, n, pauses)
+			}
+		}
+		store.full.Store(false)
+		if time.Sleep(retry); len(q.stored()) > 0 {
+			t.Errorf("%d tasks are left, though there is room again", len(q.stored()))
+		}
+	})
 }
