@@ -200,15 +200,15 @@ func (a *Archive) tend(ctx context.Context) {
 
 func (a *Archive) repeat(ctx context.Context, every, slowest time.Duration, early *wake.Signal, pass func(context.Context) error) {
 	for failures := 0; ; {
-		asked, pause := early.Next(), every
+		asked, sleep, pause := early.Next(), wake.Sleep, every
 		if err := pass(ctx); err == nil {
 			failures = 0
 		} else {
 			a.Logger.Debug("the quota's work must wait", "error", err)
 			failures++
-			pause = wake.Backoff(failures, firstRetry, slowest)
+			sleep, pause = wake.Rest, wake.Backoff(failures, firstRetry, slowest)
 		}
-		if !wake.Sleep(ctx, pause, asked) {
+		if !sleep(ctx, pause, asked) {
 			return
 		}
 	}

@@ -71,7 +71,7 @@ func (d *Desk) with(ctx context.Context, id string, fn func(*record.Fieldwork) e
 func (d *Desk) Run(ctx context.Context) {
 	swept := false
 	for failures := 1; ; failures++ {
-		changed := d.changed.Next()
+		changed, sleep := d.changed.Next(), wake.Sleep
 		pause, err := d.CloseDue(ctx)
 		if !swept && err == nil {
 			err = d.sweep(ctx)
@@ -79,10 +79,10 @@ func (d *Desk) Run(ctx context.Context) {
 		}
 		if err == nil {
 			failures = 0
-		} else if pause = wake.Backoff(failures, time.Second, time.Hour); ctx.Err() == nil && !errors.As(err, new(*wire.Refusal)) {
+		} else if sleep, pause = wake.Rest, wake.Backoff(failures, time.Second, time.Hour); ctx.Err() == nil && !errors.As(err, new(*wire.Refusal)) {
 			d.Logger.Error("cannot close the field tasks that are due", "error", err)
 		}
-		if !wake.Sleep(ctx, pause, changed) {
+		if !sleep(ctx, pause, changed) {
 			return
 		}
 	}

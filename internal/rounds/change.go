@@ -24,10 +24,12 @@ const (
 // holds its lock, and has read it since taking that. If change fails, round is not what
 // is stored.
 func (r *Rounds) change(ctx context.Context, round *Round, fn func(*ledger.Tx) error) error {
-	if (round.Closed || round.Edition != round.Rated) && unrevealed(round) {
-		defer r.Sweep() // for the files of the ratings that it drops
+	drops := (round.Closed || round.Edition != round.Rated) && unrevealed(round)
+	err := r.Ledger.Do(ctx, func(tx *ledger.Tx) error { return r.apply(tx, round, fn) })
+	if drops && err == nil {
+		r.Sweep() // for the files of those ratings
 	}
-	return r.Ledger.Do(ctx, func(tx *ledger.Tx) error { return r.apply(tx, round, fn) })
+	return err
 }
 
 func (r *Rounds) apply(tx *ledger.Tx, round *Round, fn func(*ledger.Tx) error) (err error) {

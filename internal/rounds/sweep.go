@@ -189,7 +189,7 @@ func (r *Rounds) Run(ctx context.Context) {
 	defer wg.Wait()
 	wg.Go(func() { r.discard(ctx) })
 	for failures := 0; ; {
-		asked, pause := r.sweep.Next(), sweepInterval
+		asked, sleep, pause := r.sweep.Next(), wake.Sleep, sweepInterval
 		err := r.SweepNow(ctx)
 		if failures++; err == nil {
 			failures = 0
@@ -198,9 +198,9 @@ func (r *Rounds) Run(ctx context.Context) {
 			if !wire.RefusedAs(err, wire.CodeUnavailable) {
 				r.Logger.Error("cannot tidy the sealed store", "error", err)
 			}
-			pause = wake.Backoff(failures, time.Second, sweepInterval)
+			sleep, pause = wake.Rest, wake.Backoff(failures, time.Second, sweepInterval)
 		}
-		if !wake.Sleep(ctx, pause, asked) {
+		if !sleep(ctx, pause, asked) {
 			return
 		}
 	}

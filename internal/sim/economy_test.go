@@ -38,7 +38,7 @@ var economyEvents = []string{
 	"answer: honest", "answer: mistaken", "answer: unable", "answer: over budget", "answer: away from the host", "handed back", "lapsed",
 	"challenge", "challenge: upheld", "challenge: rejected", "challenge: void", "appeal", "appeal: reproduction", "correction", "void",
 	"addendum: up", "addendum: blocked", "flag", "retraction", "withdrawal", "ban", "rotation", "recovery", "grant", "upload", "domain",
-	"partition", "crash", "rebuild", "rush", "merger", "merger: refused its own work",
+	"partition", "crash", "failed disk", "rebuild", "rush", "merger", "merger: refused its own work",
 	"ended: voided", "ended: hazard", "ended: private_data", "ended: rights", "ended: banned", "ended: disowned", "ended: opened_elsewhere",
 	"minted: seed", "minted: weekly", "minted: correction", "minted: canary", "minted: hazard_panel", "minted: grant", "minted: qualification", "minted: idea_screen",
 	"movement: refund", "movement: sent", "movement: release", "missed canary", "charged: over budget", "charged: challenge",
@@ -282,6 +282,11 @@ func (e *economy) crash() { e.anywhere().fuse.set(1+e.random.IntN(12), e.oneIn(2
 func (e *economy) repair() {
 	for _, m := range e.up() {
 		if m.fuse.blown() {
+			if e.oneIn(2) {
+				e.happened["failed disk"] = true
+				e.note("%s runs on with a disk that has failed", m.name)
+				e.wait()
+			}
 			e.stop(m)
 			e.happened["crash"] = true
 			if e.note("%s has crashed", m.name); e.oneIn(4) {

@@ -16,13 +16,15 @@ type fuse struct {
 	left        int // writes until it blows; 0 if it is not lit
 	lands, dead bool
 	// once has only the chosen write fail, and the machine go on.
-	once bool
+	once    bool
+	refused meter
 }
 
 func (f *fuse) write(do func() error) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.dead {
+		f.refused.tick(mostRefusedWrites, "writes to a disk that has failed")
 		return errCrashed
 	}
 	if f.left--; f.left != 0 {

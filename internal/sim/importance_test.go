@@ -16,6 +16,7 @@ import (
 	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/agenttest"
 	"github.com/sjnode/sjnode/internal/credit"
+	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
 	"github.com/sjnode/sjnode/internal/wire"
 )
@@ -253,6 +254,39 @@ func TestRatingsThatCanNoLongerCountAreRefunded(t *testing.T) {
 			})
 		})
 	}
+}
+
+// roundless is a store that fails at the first change of a round.
+type roundless struct{ kv.Store }
+
+func (s roundless) Commit(writes map[string][]byte) error {
+	for key := range writes {
+		if strings.HasPrefix(key, "rounds/round/") {
+			return errCrashed
+		}
+	}
+	return s.Store.Commit(writes)
+}
+
+// Dropping a rating calls for a sweep, and a sweep tries to drop it.
+func TestAHostThatCannotDropARatingRestsBetweenTries(t *testing.T) {
+	ratedRound(t, plain, func(r *round) {
+		r.through(r.b, r.study)
+		r.rate(10)
+		r.stop(r.b)
+		r.reload(func(c *federation.Config) { c.Rules.ImportanceEdition = 0 })
+		healthy := r.b.state
+		r.b.state = roundless{healthy}
+		r.start(r.b)
+		if r.pass(time.Hour); r.b.Ledger.Err() == nil { // a host that spins trips its meter
+			t.Error("the host never tried")
+		}
+		r.stop(r.b)
+		r.b.state = healthy
+		r.start(r.b)
+		r.pass(time.Hour)
+		r.escrow(0)
+	})
 }
 
 func TestRatersWhoseGroupsMergeStillMakeAWholePanel(t *testing.T) {

@@ -38,6 +38,7 @@ type machine struct {
 	role       string
 	noGossip   bool
 	skew       atomic.Int64
+	readings   meter
 	written    atomic.Int64 // counted only for sampling
 	// alarm, if set, is told of each warning or error that its node logs before the fuse blows.
 	alarm func(line string)
@@ -56,7 +57,10 @@ type machine struct {
 	memory        memory.Settings
 }
 
-func (m *machine) now() time.Time { return time.Now().Add(time.Duration(m.skew.Load())) }
+func (m *machine) now() time.Time {
+	m.readings.tick(mostClockReadings, "reads its clock")
+	return time.Now().Add(time.Duration(m.skew.Load()))
+}
 
 func (m *machine) do(path string, body wire.Object) agenttest.Reply {
 	reply := agenttest.Do(m.Local, path, body)

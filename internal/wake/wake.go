@@ -54,6 +54,16 @@ func Sleep(ctx context.Context, d time.Duration, early <-chan struct{}) bool {
 	return ctx.Err() == nil
 }
 
+// leastRest is the part of a [Rest] that nothing cuts short.
+const leastRest = time.Second
+
+// Rest is [Sleep] for a worker whose pass has failed. The pass may itself have set off early,
+// and so would follow itself without end.
+func Rest(ctx context.Context, d time.Duration, early <-chan struct{}) bool {
+	least := min(d, leastRest)
+	return Sleep(ctx, least, nil) && Sleep(ctx, d-least, early)
+}
+
 // Backoff returns the wait after the given number of failures in a row: first,
 // doubling up to most.
 func Backoff(failures int, first, most time.Duration) time.Duration {

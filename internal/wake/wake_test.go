@@ -41,3 +41,18 @@ func TestPollEndsWithItsContext(t *testing.T) {
 		}
 	})
 }
+
+func TestARestIsCutShortOnlyAfterItsFirstPart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fired := make(chan struct{})
+		close(fired)
+		for _, c := range []struct {
+			d, want time.Duration
+			early   <-chan struct{}
+		}{{time.Hour, leastRest, fired}, {time.Hour, time.Hour, nil}, {leastRest / 4, leastRest / 4, fired}} {
+			if start := time.Now(); !Rest(t.Context(), c.d, c.early) || time.Since(start) != c.want {
+				t.Errorf("a rest of %v took %v, want %v", c.d, time.Since(start), c.want)
+			}
+		}
+	})
+}
