@@ -112,7 +112,7 @@ func TestAPeersWordsStayText(t *testing.T) {
 	b, dir := NewBoard(slog.New(slog.DiscardHandler)), t.TempDir()
 	b.Raise(Evidence, "south", "$(touch owned)\nBcc: x\x00\x1b[2J <!channel> @all [a](b)"+strings.Repeat("é", 5000))
 	e := b.event(Firing, b.Active()[0])
-	if err := (Command{[]string{sh, "-c", `printf %s "$ALARM_KIND $ALARM_MESSAGE" >out; cat >>out`}, dir}).Tell(t.Context(), e); err != nil {
+	if err := (Command{Args: []string{sh, "-c", `printf %s "$ALARM_KIND $ALARM_MESSAGE" >out; cat >>out`}, Dir: dir}).Tell(t.Context(), e); err != nil {
 		t.Fatal(err)
 	}
 	out, _ := os.ReadFile(filepath.Join(dir, "out"))

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"time"
 )
@@ -58,6 +59,8 @@ func (w Webhook) Tell(ctx context.Context, e Event) error {
 type Command struct {
 	Args []string
 	Dir  string
+	// Withheld names the variables that it does not inherit.
+	Withheld []string
 }
 
 // Name returns "command".
@@ -70,7 +73,11 @@ func (c Command) Tell(ctx context.Context, e Event) error {
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Dir, bytes.NewReader(append(body, '\n')), output, output
 	cmd.WaitDelay = time.Second // a child that it leaves running may keep the pipes open
 	cancelAsGroup(cmd)
-	cmd.Env = append(os.Environ(), "ALARM_STATE="+e.State, "ALARM_NODE="+e.Node, "ALARM_KIND="+string(e.Kind), "ALARM_SUBJECT="+e.Subject, "ALARM_MESSAGE="+e.Message)
+	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return slices.Contains(c.Withheld, name)
+	})
+	cmd.Env = append(inherited, "ALARM_STATE="+e.State, "ALARM_NODE="+e.Node, "ALARM_KIND="+string(e.Kind), "ALARM_SUBJECT="+e.Subject, "ALARM_MESSAGE="+e.Message)
 	switch err := cmd.Run(); {
 	case err == nil || errors.Is(err, exec.ErrWaitDelay):
 		return nil

@@ -21,7 +21,8 @@ func CheckSettings(webhookFile string, command []string) (found []error) {
 }
 
 // Receivers returns whom an [alarms] table names. Its paths start at dir, and read returns a file's trimmed text.
-func Receivers(dir, webhookFile string, command []string, read func(path string) (string, error)) (all []Receiver, err error) {
+// The command does not inherit the withheld variables.
+func Receivers(dir, webhookFile string, command []string, read func(path string) (string, error), withheld ...string) (all []Receiver, err error) {
 	within := func(path string) string {
 		if filepath.IsAbs(path) {
 			return path
@@ -48,7 +49,7 @@ func Receivers(dir, webhookFile string, command []string, read func(path string)
 		if program, err = exec.LookPath(program); err != nil {
 			return nil, fmt.Errorf("alarms.command: %w; write the program, and then each argument, as an item of its own", err)
 		}
-		all = append(all, Command{Args: append([]string{program}, command[1:]...), Dir: dir})
+		all = append(all, Command{Args: append([]string{program}, command[1:]...), Dir: dir, Withheld: withheld})
 	}
 	return all, nil
 }

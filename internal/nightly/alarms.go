@@ -30,11 +30,15 @@ type standing struct {
 }
 
 func (w *Worker) receivers() ([]alarm.Receiver, error) {
-	_, settings, _ := w.job.common()
+	_, settings, models := w.job.common()
+	secrets := []string{models[0].KeyEnv, models[1].KeyEnv}
+	if librarian, ok := w.job.(*librarianSettings); ok {
+		secrets = append(secrets, librarian.TokenEnv)
+	}
 	return alarm.Receivers(w.dir, settings.WebhookFile, settings.Command, func(path string) (string, error) {
 		text, err := conf.ReadText(path, maxWebhookFile)
 		return wire.Trim(string(text)), err
-	})
+	}, secrets...)
 }
 
 func (w *Worker) raise(kind alarm.Kind, subject, message string) {

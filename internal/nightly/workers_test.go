@@ -10,6 +10,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,6 +18,7 @@ import (
 	"time"
 
 	"github.com/sjnode/sjnode/internal/agenttest"
+	"github.com/sjnode/sjnode/internal/alarm"
 	"github.com/sjnode/sjnode/internal/llm"
 	"github.com/sjnode/sjnode/internal/llm/llmtest"
 	"github.com/sjnode/sjnode/internal/local"
@@ -245,5 +247,26 @@ func TestSettingsThatWouldDefeatTheReviewAreRefused(t *testing.T) {
 			check(os.WriteFile(path, []byte(strings.Replace(filled, `"claude"`, `"gpt-6"`, 1)), 0o600))
 			refused(name, dir, "must differ")
 		}
+	}
+}
+
+func TestAnAlarmsCommandGetsNoKeyOrToken(t *testing.T) {
+	t.Setenv("FIRST_KEY", "a secret")
+	t.Setenv("SECOND_KEY", "a secret")
+	t.Setenv("THE_TOKEN", "a secret")
+	t.Setenv("PAGER_ROUTE", "night")
+	if _, err := exec.LookPath("sh"); err != nil {
+		t.Skip("sh is needed")
+	}
+	w := &Worker{dir: t.TempDir(), job: &librarianSettings{
+		TokenEnv: "THE_TOKEN", First: llm.Model{KeyEnv: "FIRST_KEY"}, Second: llm.Model{KeyEnv: "SECOND_KEY"},
+		Alarms: alarmSettings{Command: []string{"sh", "-c", `echo "$FIRST_KEY$SECOND_KEY$THE_TOKEN$PAGER_ROUTE $ALARM_KIND" > told`}},
+	}}
+	w.state.Alarms = []standing{{Alarm: alarm.Alarm{Kind: alarmFailed}}}
+	if failures := w.deliver(t.Context(), must(w.receivers())); len(failures) > 0 {
+		t.Fatal(failures)
+	}
+	if told := string(must(os.ReadFile(filepath.Join(w.dir, "told")))); told != "night failed\n" {
+		t.Errorf("the command saw %q", told)
 	}
 }
