@@ -62,6 +62,7 @@ const (
 type Parts struct {
 	Key           *wire.Key
 	Role          string
+	ReplicaOf     string // a member's name, or ""
 	Testnet       bool
 	Federation    *federation.Config
 	State, Record kv.Store
@@ -122,6 +123,7 @@ type Core struct {
 	Fieldwork     *fieldwork.Desk
 
 	upstream  string
+	replicaOf string
 	floor     *floor.Floor
 	unfloored files.Sealed // for a part that minds the floor itself
 	recovery  recovery.Desk
@@ -133,7 +135,7 @@ type Core struct {
 
 // New opens the ledger and the record, and starts the workers.
 func New(p Parts) (*Core, error) {
-	c := &Core{Parts: api.Parts{Role: p.Role, Testnet: p.Testnet, Logger: p.Logger}}
+	c := &Core{Parts: api.Parts{Role: p.Role, Testnet: p.Testnet, Logger: p.Logger}, replicaOf: p.ReplicaOf}
 	if p.Role == SecondLog {
 		c.upstream = p.Federation.Members[0].Key
 	}
@@ -160,7 +162,7 @@ func (c *Core) join(p Parts) (err error) {
 	if err := c.Ledger.Track(members(p.Federation)); err != nil {
 		return err
 	}
-	if c.Record, err = record.Open(p.Record, c.Ledger, policy(p.Federation), p.Logger); err != nil {
+	if c.Record, err = record.Open(p.Record, c.Ledger, c.policy(p.Federation), p.Logger); err != nil {
 		return err
 	}
 	if err := c.joinWitnesses(p); err != nil {
@@ -282,7 +284,7 @@ func members(config *federation.Config) []ledger.Member {
 	return all
 }
 
-func policy(config *federation.Config) record.Policy {
+func (c *Core) policy(config *federation.Config) record.Policy {
 	p := record.Policy{Screens: config.Rules.Screens, Edition: config.Rules.ImportanceEdition, Invitations: map[string]int{}, Retired: map[string]string{}, Successors: map[string]string{}}
 	for _, m := range config.Members {
 		if p.Invitations[m.LogID()] = m.Cap(); m.Until != nil {
@@ -290,6 +292,9 @@ func policy(config *federation.Config) record.Policy {
 		}
 		if heir, ok := config.MemberByName(m.Successor); ok {
 			p.Successors[m.LogID()] = heir.LogID()
+		}
+		if m.Name == c.replicaOf {
+			p.ReplicaOf = m.LogID()
 		}
 	}
 	return p
@@ -307,7 +312,7 @@ func (c *Core) Reload(config *federation.Config) error {
 	}
 	defer c.Rounds.Sweep()
 	defer c.Archive.Review()
-	return errors.Join(c.Record.SetPolicy(policy(config)), c.Federation.Reload(config))
+	return errors.Join(c.Record.SetPolicy(c.policy(config)), c.Federation.Reload(config))
 }
 
 // Close stops the workers and the ledger.

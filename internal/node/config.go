@@ -37,6 +37,7 @@ const (
 // config is node.toml: what is one node's own business.
 type config struct {
 	Role       string `toml:"role"`
+	ReplicaOf  string `toml:"replica_of"`
 	Federation string `toml:"federation"`
 	LogLevel   string `toml:"log_level"`
 	HTTP       struct {
@@ -115,6 +116,9 @@ func (c *config) problems() (found []error) {
 	if d := c.Follow.Interval.Duration; d < 10*time.Millisecond || d > 24*time.Hour {
 		found = append(found, fmt.Errorf(`follow.interval is %v; write from "10ms" to "24h"`, d))
 	}
+	if c.ReplicaOf != "" && c.Role != core.Follower {
+		found = append(found, errors.New(`replica_of is only for a follower; remove it, or set role = "follower"`))
+	}
 	if c.Role == core.Follower && len(c.Witnesses) > 0 {
 		found = append(found, errors.New("a follower has no log for a witness to cosign; remove [[witness]]"))
 	}
@@ -151,6 +155,9 @@ func (c *config) text() string {
 # "member" writes a log and takes work. "follower" only copies, audits and serves.
 # "second-log" logs again, in order, the one log that the federation file lists.
 role = %s
+
+# A follower that names a member here also erases whatever that member withdraws.
+# replica_of = "north"
 
 # The file that all members share, relative to this one.
 federation = %s

@@ -20,7 +20,7 @@ const maxTokenFile = 4096
 func (n *Node) settings() (parts core.Parts, err error) {
 	c := n.config
 	parts = core.Parts{
-		Key: n.key, Role: c.Role, Logger: n.logger, Alarms: n.alarms, WitnessName: c.Witnessing.Name, Memory: c.Memory.settings(),
+		Key: n.key, Role: c.Role, ReplicaOf: c.ReplicaOf, Logger: n.logger, Alarms: n.alarms, WitnessName: c.Witnessing.Name, Memory: c.Memory.settings(),
 		NoGossip: !c.P2P.Gossip, PullInterval: c.P2P.PullInterval.Duration, FollowInterval: c.Follow.Interval.Duration,
 	}
 	lookups := lookup.Config{DNS: c.Identity.DNS, GitHubAPI: c.Identity.GitHubAPI}
@@ -71,6 +71,7 @@ func (n *Node) place(c *federation.Config, path string, mayBeEmpty bool) (*feder
 		return nil, fmt.Errorf("%s lists no member; to leave the federation, list this node alone", path)
 	}
 	listed, ok := c.MemberByLog(n.LogID())
+	_, replicated := c.MemberByName(n.config.ReplicaOf)
 	switch role := n.config.Role; {
 	case role != core.Member && ok:
 		return nil, fmt.Errorf(`%s lists this node, %s, but a %s is no member; remove its entry, or set role = "member"`, path, listed.Name, role)
@@ -78,6 +79,8 @@ func (n *Node) place(c *federation.Config, path string, mayBeEmpty bool) (*feder
 		return nil, fmt.Errorf("%s lists %d members; for a second log, list only the one that it copies", path, len(c.Members))
 	case role == core.Follower && len(c.Members) == 0:
 		return nil, fmt.Errorf("%s lists no member to follow; put the federation's file there", path)
+	case n.config.ReplicaOf != "" && !replicated:
+		return nil, fmt.Errorf("%s lists no member %s, which replica_of names; correct one of the two", path, wire.Quote(n.config.ReplicaOf))
 	case role != core.Member:
 		return c, nil
 	}

@@ -121,7 +121,7 @@ func (s *Setup) PublicKey() (string, error) {
 
 // Accepts returns why the node would refuse a valid federation file, or nil.
 func (s *Setup) Accepts(c federation.Config) (err error) {
-	n := &Node{config: &config{Role: fmt.Sprint(s.Value("role"))}}
+	n := &Node{config: &config{Role: fmt.Sprint(s.Value("role")), ReplicaOf: fmt.Sprint(s.Value("replica_of"))}}
 	if n.key, err = keyfile.Read(filepath.Join(s.Dir, keyFile)); err == nil {
 		_, err = n.place(&c, s.File("federation"), true)
 	}

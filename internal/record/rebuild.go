@@ -49,6 +49,7 @@ func (r *Record) rebase(p Policy) error {
 	r.epoch.Store((r.epoch.Load() | 1) + 2)
 	r.policy.Store(&p)
 	basis, _ := json.Marshal([]any{format, fmt.Sprint(p.Retired), fmt.Sprint(p.Successors)})
+	basis = append(basis, p.ReplicaOf...) // a rebuild repeats every erasure and every fetch
 	stored, err := r.store.Get(rowBasis)
 	if err != nil || bytes.Equal(stored, basis) && r.matchesLogs() {
 		return err

@@ -7,6 +7,7 @@
 package record
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -77,7 +78,13 @@ type Policy struct {
 	// Retired has the root that each retired log ends at, and Successors the log
 	// that inherits from it, if any.
 	Retired, Successors map[string]string
+	// ReplicaOf is the log whose withdrawals a follower takes for its own, if any. It is the node's
+	// own setting.
+	ReplicaOf string
 }
+
+// local returns the log whose withdrawals bind this node, whoever hosts the bundle.
+func (r *Record) local() string { return cmp.Or(r.policy.Load().ReplicaOf, r.ledger.Own().ID()) }
 
 // lineage returns a log and its successors, in order.
 func (p *Policy) lineage(log string) []string {

@@ -111,7 +111,7 @@ type Bundle struct {
 	// which is then Withdrawal, or what its author's home has decided.
 	Withdrawn  string
 	Withdrawal *Fact
-	// Dropped is set when this node has withdrawn it, which binds no other.
+	// Dropped is set when this node, or the member that it is a replica of, has withdrawn it.
 	Dropped bool
 	// Disputed is set when several logs opened it and one of them withdrew it, or when its author's
 	// sanction rests on receipts that are not all in, so that a late one could bring it down or back.

@@ -1,7 +1,9 @@
 package sim
 
 import (
+	"bytes"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -253,6 +255,33 @@ func TestOnlyTheHostsWithdrawalErasesEverywhere(t *testing.T) {
 		if reply := s.a.do("/api/v1/bundles", s.study.Body(saltB)); reply.Str("code") != "conflict" {
 			t.Errorf("a withdrawn bundle is taken again: %v", reply)
 		}
+	})
+}
+
+func TestAReplicaErasesWhatItsMemberWithdraws(t *testing.T) {
+	stage(t, func(s scene) {
+		notes := "/api/v1/files/" + s.study.Files["data/notes.txt"]
+		holds := func(m *machine, want bool) {
+			t.Helper()
+			s.pass(10 * time.Minute)
+			stored := slices.ContainsFunc(slices.Collect(maps.Values(m.files.Snapshot())), func(data []byte) bool { return bytes.Equal(data, s.study.Content["data/notes.txt"]) })
+			if served, state := m.get(notes).OK(), m.get("/api/v1/bundles/"+s.study.Hash).Str("files_state"); stored != want || served != want || (state == "withdrawn") == want {
+				t.Errorf("the replica of %q has the files %s; stored: %v, served: %v", m.replicaOf, state, stored, served)
+			}
+		}
+		replica, other := s.add("replica", "follower"), s.add("other", "follower")
+		replica.replicaOf, other.replicaOf = "c", "a"
+		s.start(replica, other)
+		holds(replica, true)
+		s.must(s.c, "/admin/withdrawals", wire.Object{"bundle": s.study.Hash, "reason": "unlawful"}) // b is the host
+		holds(replica, false)
+		holds(other, true)
+
+		s.stop(replica, other)
+		replica.replicaOf, other.replicaOf = "", "c"
+		s.start(replica, other)
+		holds(other, false)
+		holds(replica, true)
 	})
 }
 

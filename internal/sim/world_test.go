@@ -36,6 +36,7 @@ type machine struct {
 	key        *wire.Key
 	log, peer  string
 	role       string
+	replicaOf  string
 	noGossip   bool
 	skew       atomic.Int64
 	readings   meter
@@ -170,7 +171,7 @@ func (w *world) start(machines ...*machine) {
 		var err error
 		m.Core, err = core.New(core.Parts{
 			SnapshotDir: m.snapshots, Alarms: m.board, Floor: m.floor, Origin: m.origin(), Mail: &m.mail, Memory: m.memory,
-			Key: m.key, Role: m.role, Federation: w.config, Now: m.now, Logger: logger, Resolver: w.resolver,
+			Key: m.key, Role: m.role, ReplicaOf: m.replicaOf, Federation: w.config, Now: m.now, Logger: logger, Resolver: w.resolver,
 			State: fusedStore{sampledStore{m.state, w, m}, m.fuse}, Record: fusedStore{m.record, m.fuse}, Public: public, Sealed: sealed,
 			Scrub: m.scrub, Disk: fsck.Disk{Scratch: m.scratch, Replace: func(ctx context.Context, digest string) error { return public.Fetch(m.port)(ctx, "", 0, digest) }},
 			Transport: m.port, Fetch: public.Fetch(m.port), NoGossip: m.noGossip, PullInterval: w.pull,
