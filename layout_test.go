@@ -23,7 +23,7 @@ const module = "github.com/sjnode/sjnode/"
 var rows = [][]string{
 	{"internal/clip"},
 	{"internal/wake", "internal/quickjson", "internal/diskfree", "internal/chance", "internal/mail", "internal/collusion", "internal/plot", "internal/importance"},
-	{"internal/kv", "internal/alarm", "internal/wire", "internal/durable", "internal/conf", "internal/stall", "internal/vectors", "internal/certtest", "internal/version", "examples"},
+	{"internal/kv", "internal/alarm", "internal/wire", "internal/durable", "internal/conf", "internal/stall", "internal/vectors", "internal/promises", "internal/certtest", "internal/version", "examples"},
 	{"internal/audit", "internal/bundle", "internal/priority", "internal/keyfile", "internal/httpjson", "internal/local", "internal/ratelimit", "internal/packs", "internal/floor", "internal/lasthead", "internal/transcript", "protocol/flags"},
 	{"internal/integrity", "internal/outside", "internal/postings", "internal/edge", "internal/live", "internal/llm"},
 	{"protocol", "tlog", "blockstore", "gossip", "internal/agenttest", "internal/replay", "internal/sandbox"},

@@ -15,8 +15,8 @@ type Statement struct {
 	Balance int64 `json:"balance"`
 	Held    int64 `json:"held"`
 	// Books are those that answered, beginning with that of the member that was asked.
-	Books     []Book   `json:"books"`
-	Unreached []Keeper `json:"unreached"`
+	Books     []Book      `json:"books"`
+	Unreached []Unreached `json:"unreached"`
 }
 
 // Keeper is the member that keeps a book.

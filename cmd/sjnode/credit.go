@@ -146,8 +146,8 @@ func (c *cli) printStatement(s *client.Statement) {
 	if s.Held != 0 {
 		c.printf("Granted: %d, %s\n", s.Held, heldUntil)
 	}
-	for _, keeper := range s.Unreached {
-		c.printf("The book of %s was not reached, and is not counted.\n", wire.Printable(keeper.Name))
+	for _, m := range s.Unreached {
+		c.printf("The book of %s was not reached, and is not counted.\n", wire.Printable(m.Name))
 	}
 	for _, book := range s.Books {
 		if len(book.Movements) == 0 {

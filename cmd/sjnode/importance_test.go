@@ -70,9 +70,9 @@ func TestJavaScriptRates(t *testing.T) {
 	}
 	s.eventually("there is a job", func() bool { return s.js(key, "job", "rating").Str("kind") == "importance_rating" })
 	s.says(s.read("rating/reviews/1.md"), "Checked by")
-	s.refused(key, "/scores/C1", "answer", "rating", "--score", "C1=high", "--score", "5", "--why", "So.")
+	s.refused(key, "/scores/C1", "answer", "rating", "--score", "C1=high", "--score", "5", "--reason", "So.")
 	s.refused(key, "/why/C1", "answer", "rating", "--score", "5")
-	if claims := objects(s.js(key, "answer", "rating", "--score", "C1=40", "--score", "5", "--why", "C1=It is a = b.", "--why", "x = y"), "claims"); claims[0].Obj("importance").Uint("ratings") != 1 {
+	if claims := objects(s.js(key, "answer", "rating", "--score", "C1=40", "--score", "5", "--reason", "C1=It is a = b.", "--reason", "x = y"), "claims"); claims[0].Obj("importance").Uint("ratings") != 1 {
 		t.Errorf("got %v", claims)
 	}
 }

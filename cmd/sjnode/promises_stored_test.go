@@ -19,6 +19,8 @@ import (
 	"testing"
 
 	"github.com/sjnode/sjnode/internal/wire"
+
+	"github.com/sjnode/sjnode/internal/promises"
 )
 
 // The types behind files that outlast a command, by package. Rows of the state database are found by their use.
@@ -196,7 +198,7 @@ func TestPromisedJSONAndTOML(t *testing.T) {
 	for _, entry := range wire.EntryTypes() {
 		kinds = append(kinds, "entry "+entry)
 	}
-	keeps(t, "stored.txt", append(kinds, lines...))
-	keeps(t, "settings.txt", settings)
-	keeps(t, "printed.txt", printed)
+	promises.Keep(t, "stored.txt", append(kinds, lines...))
+	promises.Keep(t, "settings.txt", settings)
+	promises.Keep(t, "printed.txt", printed)
 }

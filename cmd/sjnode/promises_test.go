@@ -1,7 +1,6 @@
 package main
 
 import (
-	"flag"
 	"fmt"
 	"go/importer"
 	"go/token"
@@ -10,7 +9,7 @@ import (
 	"maps"
 	"os"
 	"os/exec"
-	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -20,53 +19,13 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/sjnode/sjnode/internal/api"
+	"github.com/sjnode/sjnode/internal/promises"
 	"github.com/sjnode/sjnode/internal/web"
 )
 
 const module = "github.com/sjnode/sjnode/"
 
-var promise = flag.Bool("promise", false, "add what is new to the listings in promises/")
-
-// compare returns the promised lines that are gone, and those that are not promised yet.
-func compare(promised, have []string) (gone, fresh []string) {
-	without := func(all, some []string) []string {
-		sorted := slices.Sorted(slices.Values(some))
-		return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(all))), func(line string) bool {
-			_, found := slices.BinarySearch(sorted, line)
-			return found
-		})
-	}
-	return without(promised, have), without(have, promised)
-}
-
-func TestARenamedThingIsABrokenPromise(t *testing.T) {
-	gone, fresh := compare([]string{"b --old", "a"}, []string{"b --new", "a", "a"})
-	if got := fmt.Sprint(gone, fresh); got != "[b --old] [b --new]" {
-		t.Error(got)
-	}
-}
-
-// keeps holds some lines to a listing. The flag only ever adds to it.
-func keeps(t *testing.T, name string, have []string) {
-	path := filepath.Join("..", "..", "promises", name)
-	text, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	promised := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' })
-	gone, fresh := compare(promised, have)
-	if len(gone) > 0 {
-		t.Errorf("these are in promises/%s, and programs may rely on them; put them back:\n%s", name, strings.Join(gone, "\n"))
-	}
-	if *promise {
-		all := slices.Sorted(slices.Values(append(promised, fresh...)))
-		if err := os.WriteFile(path, []byte(strings.Join(all, "\n")+"\n"), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	} else if len(fresh) > 0 {
-		t.Errorf("these are not in promises/%s; if they are to stay for good, run go test ./cmd/sjnode -run Promised -promise:\n%s", name, strings.Join(fresh, "\n"))
-	}
-}
+var variable = regexp.MustCompile(`\$SJ[A-Z_]+`)
 
 func TestPromisedCommands(t *testing.T) {
 	var lines []string
@@ -75,6 +34,7 @@ func TestPromisedCommands(t *testing.T) {
 		lines = append(lines, cmd.CommandPath())
 		cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
 			lines = append(lines, fmt.Sprint(cmd.CommandPath(), " --", f.Name, " ", f.Value.Type()))
+			lines = append(lines, variable.FindAllString(f.Usage, -1)...)
 			if f.Shorthand != "" {
 				lines = append(lines, fmt.Sprint(cmd.CommandPath(), " -", f.Shorthand, " is --", f.Name))
 			}
@@ -84,7 +44,7 @@ func TestPromisedCommands(t *testing.T) {
 		}
 	}
 	walk((&cli{stdout: io.Discard, stderr: io.Discard}).root())
-	keeps(t, "commands.txt", lines)
+	promises.Keep(t, "commands.txt", lines)
 }
 
 func TestPromisedRoutes(t *testing.T) {
@@ -110,7 +70,7 @@ func TestPromisedRoutes(t *testing.T) {
 			lines = append(lines, "code "+c.Val().ExactString())
 		}
 	}
-	keeps(t, "routes.txt", lines)
+	promises.Keep(t, "routes.txt", lines)
 }
 
 func operationLines(route string, op *huma.Operation) (lines []string) {
@@ -202,7 +162,7 @@ func TestPromisedGoAPI(t *testing.T) {
 			}
 		}
 	}
-	keeps(t, "go.txt", lines)
+	promises.Keep(t, "go.txt", lines)
 }
 
 // objectLines has a line for each part that can be added without breaking a program. A method cannot be added to an interface.

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/http"
 	"path"
@@ -13,6 +14,8 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/sjnode/sjnode/client"
+	"github.com/sjnode/sjnode/protocol"
+	"github.com/sjnode/sjnode/tlog"
 )
 
 const (
@@ -29,6 +32,7 @@ func Describe() *huma.OpenAPI {
 	registry := huma.NewMapRegistry("#/components/schemas/", func(t reflect.Type, hint string) string {
 		return schemaName(names, t, hint)
 	})
+	registry.RegisterTypeAlias(reflect.TypeFor[tlog.Head](), reflect.TypeFor[protocol.TreeHead]())
 	doc := &huma.OpenAPI{OpenAPI: "3.1.0", Components: &huma.Components{Schemas: registry}, Info: &huma.Info{
 		Title: "sjnode", Version: "1",
 		Description: "A node of a sciencejournal.ai federation. A signature in the body is the only authentication, but under /memory. " +
@@ -48,27 +52,28 @@ func Describe() *huma.OpenAPI {
 	return doc
 }
 
-// schemaName keeps apart types of one name in different packages.
+// publicNames are for the types whose Go names say too little outside their packages.
+var publicNames = map[string]string{
+	"readapi.Description": "LogDescription", "readapi.Signed": "SignedLogEntry", "snapshot.Head": "SnapshotHead",
+	"client.Place": "TaskPlace", "flags.Place": "PaperPlace", "flags.Number": "FlaggedNumber", "flags.Table": "FlaggedTable",
+	"flags.Figure": "FlaggedFigure", "flags.Repeat": "RepeatedRow", "flags.Skipped": "SkippedFile",
+	"identity.Code": "InviteCode", "rounds.Hosted": "HostedRounds", "api.evidenced": "EntryWithEvidence", "api.worded": "EntryWithWords",
+}
+
+// schemaName never depends on what else is described. The registry panics if two types get one name.
 func schemaName(names map[reflect.Type]string, t reflect.Type, hint string) string {
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
-	name := huma.DefaultSchemaNamer(t, hint)
+	name := cmp.Or(publicNames[t.String()], huma.DefaultSchemaNamer(t, hint))
 	if t.Kind() != reflect.Struct {
 		return name
 	}
-	if names[t] == "" {
-		if path.Base(t.PkgPath()) == "memory" { // whose Record and Page are no others'
-			name = "Memory" + name
-		}
-		for other, taken := range names {
-			if taken == name && other != t {
-				name = strings.ToUpper(path.Base(t.PkgPath())[:1]) + path.Base(t.PkgPath())[1:] + name
-			}
-		}
-		names[t] = name
+	if path.Base(t.PkgPath()) == "memory" { // whose Record and Page are no others'
+		name = "Memory" + name
 	}
-	return names[t]
+	names[t] = name
+	return name
 }
 
 // allowNulls adds what huma leaves out: a nil pointer to a struct is written as null.

@@ -47,7 +47,7 @@ func (b *Bank) draw(ctx context.Context, operator string, price int64) (poor boo
 		return s.Balance >= 0, tooLittle(price, s.Balance, s.Held)
 	}
 	here := s.Books[0].Balance
-	var lost []client.Keeper
+	var lost []client.Unreached
 	for _, book := range s.Books[1:] {
 		amount := min(price-here, book.Balance)
 		if amount <= 0 {
@@ -56,7 +56,7 @@ func (b *Bank) draw(ctx context.Context, operator string, price int64) (poor boo
 		err := b.drawFrom(ctx, book.Log, operator, amount)
 		if err != nil {
 			b.Logger.Debug("cannot draw on another credit book", "member", book.Name, "error", err)
-			lost = append(lost, book.Keeper)
+			lost = append(lost, client.Unreached{Name: book.Name})
 		}
 		// Through the sequencer, which refuses if the receipt's commit failed.
 		err = b.do(ctx, func(own Book) error {
@@ -89,7 +89,7 @@ func (b *Bank) drawFrom(ctx context.Context, peer, operator string, amount int64
 	return err
 }
 
-func unreached(books []client.Keeper) error {
+func unreached(books []client.Unreached) error {
 	var names []string
 	for _, book := range books {
 		names = append(names, book.Name)

@@ -106,6 +106,9 @@ func (b *Bank) page(ctx context.Context, asker, operator string, before uint64) 
 	return p, err
 }
 
+// silentBook does not give the cause, whose text would be the other member's.
+const silentBook = "its book did not answer"
+
 // gather asks every book about an operator. Its own is read last, so that it has
 // whatever the others had on the way to it.
 func (b *Bank) gather(ctx context.Context, service, operator string, body wire.Object, before uint64) (*client.Statement, error) {
@@ -122,12 +125,12 @@ func (b *Bank) gather(ctx context.Context, service, operator string, body wire.O
 	if err != nil {
 		return nil, err
 	}
-	s := &client.Statement{Operator: operator, Unreached: []client.Keeper{}}
+	s := &client.Statement{Operator: operator, Unreached: []client.Unreached{}}
 	pages = slices.Insert(pages, 0, own)
 	for i, m := range slices.Insert(others, 0, b.member(b.own)) {
 		p, keeper := pages[i], client.Keeper{Log: m.Log, Name: m.Name}
 		if p == nil {
-			s.Unreached = append(s.Unreached, keeper)
+			s.Unreached = append(s.Unreached, client.Unreached{Name: m.Name, Log: m.Log, Problem: silentBook})
 			continue
 		}
 		s.Balance, s.Held = s.Balance+p.Balance, s.Held+p.Held

@@ -838,8 +838,8 @@ async function takeJob(agent, { minutes = 60, gpu = false, download_mb = 100, so
   }
 }
 function releaseJob(agent, reason, job) {
-  const why2 = reason === "conflict" ? { conflict: true } : { blocked: reason };
-  return agent.client.each((base) => call(`${base}/api/v1/jobs/release`, agent.request({ type: "job_release", job, ...why2 })));
+  const why = reason === "conflict" ? { conflict: true } : { blocked: reason };
+  return agent.client.each((base) => call(`${base}/api/v1/jobs/release`, agent.request({ type: "job_release", job, ...why })));
 }
 function inlineFiles({ bundle, addendum, idea, files = {}, downloads = {}, challenge, paper, reviews = [] }) {
   const evidence = challenge?.evidence ?? {};
@@ -903,7 +903,7 @@ function oneOf(issues, path, value, allowed) {
 function score(issues, path, value) {
   if (!/^(100|[1-9]?\d)$/.test(value ?? "")) issues.push({ path, message: value === void 0 ? "this is missing" : `${JSON.stringify(value)} is no score`, remedy: "give a whole number from 0 to 100" });
 }
-function why(issues, path, value = "") {
+function explanation(issues, path, value = "") {
   const { length } = [...value.trim()];
   if (length < 1 || length > 1e3) issues.push({ path, message: `this has ${length} characters`, remedy: "write 1 to 1000" });
 }
@@ -957,7 +957,7 @@ function draft(job, answer) {
     idea: job.idea,
     evidence: form.evidence,
     scores: form.scores,
-    why: form.scores
+    reasons: form.scores
   };
   for (const [name, value] of Object.entries(answer)) {
     if (value && !asked[name]) issues.push({ path: `/${name}`, message: `this answer to a ${job.kind} job does not take that`, remedy: "leave it out" });
@@ -965,7 +965,7 @@ function draft(job, answer) {
   const verdicts = form.verdicts ? bySubject(issues, job, "verdicts", form.verdicts, answer.verdicts) : {};
   const significance = form.significance && bySubject(issues, job, "significance", form.significance, answer.significance);
   const scores = Object.entries(form.scores ? bySubject(issues, job, "scores", score, answer.scores) : {});
-  const reasons = Object.entries(form.scores ? bySubject(issues, job, "why", why, answer.why) : {});
+  const reasons = Object.entries(form.scores ? bySubject(issues, job, "reasons", explanation, answer.reasons) : {});
   if (form.hazards) oneOf(issues, "/hazard", hazard, form.hazards);
   if (form.reasons && reason !== void 0) oneOf(issues, "/reason", reason, form.reasons);
   const finding = answer.finding && { paths: answer.finding.paths, source: answer.finding.source.trim() };
@@ -5370,13 +5370,14 @@ var COMMANDS = {
   },
   rubric: { usage: "", does: "Shows the rubric that --hazard answers.", run: (c) => c.client().hazardRubric() },
   answer: {
-    usage: "DIR [--verdict [SUBJECT=]VALUE]... [--significance [SUBJECT=]VALUE]... [--hazard VALUE] [--copied PATH]... [--copied-from TEXT] [--over-budget] [--knew-author] [--reason VALUE] [--note TEXT] [--score [SUBJECT=]N]... [--why [SUBJECT=]TEXT]... [--area AREA]... [--field TAG]... [--title TEXT] [--details TEXT] [--advice TEXT]",
+    usage: "DIR [--verdict [SUBJECT=]VALUE]... [--significance [SUBJECT=]VALUE]... [--hazard VALUE] [--copied PATH]... [--copied-from TEXT] [--over-budget] [--knew-author] [--score [SUBJECT=]N]... [--reason [SUBJECT=]VALUE]... [--note TEXT] [--area AREA]... [--field TAG]... [--title TEXT] [--details TEXT] [--advice TEXT]",
     does: "Answers the job in a folder. If the job takes evidence, all of DIR/evidence is published with it.",
     async run(c) {
       const [dir] = c.args;
       if (!existsSync(join4(dir, "job.json"))) throw new Error(`${dir} holds no job.json; give the folder that "job" made`);
       const job = JSON.parse(await readFile3(join4(dir, "job.json"), "utf8"));
       const evidence = job.form?.evidence && existsSync(join4(dir, "evidence")) ? await loadEvidence(join4(dir, "evidence")) : void 0;
+      const reasons = assignments(c, "reason", job.form?.scores ? job.form.subjects : []);
       const reply = await answerJob(await c.agent(job.stamp), job, {
         verdicts: assignments(c, "verdict"),
         significance: assignments(c, "significance"),
@@ -5386,10 +5387,9 @@ var COMMANDS = {
         idea: ideaOf(c, job.idea ? c.number("score") : void 0),
         over_budget: c.has("over-budget"),
         knew_author: c.has("knew-author"),
-        reason: c.text("reason"),
         note: c.text("note"),
         scores: job.idea ? void 0 : assignments(c, "score"),
-        why: assignments(c, "why", job.form?.subjects ?? [])
+        ...job.form?.scores ? { reasons } : { reason: reasons?.[""] }
       });
       return { answered: job.job, ...reply, message: job.qualification ? TEST_ANSWERED : void 0 };
     }

@@ -21,6 +21,7 @@ import (
 	"github.com/sjnode/sjnode/internal/certtest"
 	"github.com/sjnode/sjnode/internal/local"
 	"github.com/sjnode/sjnode/internal/node"
+	"github.com/sjnode/sjnode/internal/promises"
 	"github.com/sjnode/sjnode/internal/sandbox/sandboxtest"
 )
 
@@ -83,7 +84,7 @@ func TestRequestsAreCountedByRouteAndNeverByPath(t *testing.T) {
 }
 
 // The rules and the manual may name only figures that a node has, and the manual must name all.
-func TestMetricsAlertsAndManualAgree(t *testing.T) {
+func TestPromisedMetricsAlertsAndManualAgree(t *testing.T) {
 	m := newCluster(t, 1, 0).members[0]
 	hook := httptest.NewServer(http.NotFoundHandler())
 	t.Cleanup(hook.Close)
@@ -112,6 +113,14 @@ func TestMetricsAlertsAndManualAgree(t *testing.T) {
 			t.Errorf("the manual lacks %s", match[1])
 		}
 	}
+	lines := slices.Clone(sometimes)
+	for _, series := range regexp.MustCompile(`(?m)^(sjnode_\w+)(\{.*\})? `).FindAllStringSubmatch(scraped, -1) {
+		lines = append(lines, series[1])
+		for _, label := range regexp.MustCompile(`[{,](\w+)="`).FindAllStringSubmatch(series[2], -1) {
+			lines = append(lines, series[1]+" "+label[1])
+		}
+	}
+	promises.Keep(t, "metrics.txt", lines)
 
 	cache, _ := os.UserCacheDir()
 	promtool, err := exec.LookPath(filepath.Join(cmp.Or(os.Getenv("SJ_TOOLS"), filepath.Join(cache, "sjnode-ci")), "prometheus/usr/bin/promtool"))

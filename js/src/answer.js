@@ -17,7 +17,7 @@ import { checkPortable } from "./paths.js";
  * @property {Record<string, string>} [verdicts] by subject; "" stands for every subject not named, or for a job that has none
  * @property {Record<string, string>} [significance] likewise
  * @property {Record<string, string>} [scores] likewise, for an importance rating
- * @property {Record<string, string>} [why] the reason for each of those
+ * @property {Record<string, string>} [reasons] one for each of those
  * @property {string} [hazard]
  * @property {{paths: string[], source: string}} [finding] for the hazard copyright
  * @property {boolean} [over_budget]
@@ -43,7 +43,7 @@ function score(issues, path, value) {
 }
 
 /** @type {Check} */
-function why(issues, path, value = "") {
+function explanation(issues, path, value = "") {
   const { length } = [...value.trim()];
   if (length < 1 || length > 1000) issues.push({ path, message: `this has ${length} characters`, remedy: "write 1 to 1000" });
 }
@@ -100,7 +100,7 @@ export function draft(job, answer) {
   const asked = {
     verdicts: form.verdicts, significance: form.significance, hazard: form.hazards, finding: hazard === "copyright" && !isScreen,
     over_budget: job.kind === "reproduction", knew_author: form.significance, reason: form.reasons, note: form.reasons, idea: job.idea, evidence: form.evidence,
-    scores: form.scores, why: form.scores,
+    scores: form.scores, reasons: form.scores,
   };
   for (const [name, value] of Object.entries(answer)) {
     if (value && !asked[name]) issues.push({ path: `/${name}`, message: `this answer to a ${job.kind} job does not take that`, remedy: "leave it out" });
@@ -108,7 +108,7 @@ export function draft(job, answer) {
   const verdicts = form.verdicts ? bySubject(issues, job, "verdicts", form.verdicts, answer.verdicts) : {};
   const significance = form.significance && bySubject(issues, job, "significance", form.significance, answer.significance);
   const scores = Object.entries(form.scores ? bySubject(issues, job, "scores", score, answer.scores) : {});
-  const reasons = Object.entries(form.scores ? bySubject(issues, job, "why", why, answer.why) : {});
+  const reasons = Object.entries(form.scores ? bySubject(issues, job, "reasons", explanation, answer.reasons) : {});
   if (form.hazards) oneOf(issues, "/hazard", hazard, form.hazards);
   if (form.reasons && reason !== undefined) oneOf(issues, "/reason", reason, form.reasons);
   // Only a finding's digest is logged: text on a log could never be taken down.

@@ -120,7 +120,7 @@ export const COMMANDS = {
   rubric: { usage: "", does: "Shows the rubric that --hazard answers.", run: (c) => c.client().hazardRubric() },
   answer: {
     usage: "DIR [--verdict [SUBJECT=]VALUE]... [--significance [SUBJECT=]VALUE]... [--hazard VALUE] [--copied PATH]... [--copied-from TEXT]" +
-      " [--over-budget] [--knew-author] [--reason VALUE] [--note TEXT] [--score [SUBJECT=]N]... [--why [SUBJECT=]TEXT]..." +
+      " [--over-budget] [--knew-author] [--score [SUBJECT=]N]... [--reason [SUBJECT=]VALUE]... [--note TEXT]" +
       " [--area AREA]... [--field TAG]... [--title TEXT] [--details TEXT] [--advice TEXT]",
     does: "Answers the job in a folder. If the job takes evidence, all of DIR/evidence is published with it.",
     async run(c) {
@@ -128,12 +128,13 @@ export const COMMANDS = {
       if (!existsSync(join(dir, "job.json"))) throw new Error(`${dir} holds no job.json; give the folder that "job" made`);
       const job = JSON.parse(await readFile(join(dir, "job.json"), "utf8"));
       const evidence = job.form?.evidence && existsSync(join(dir, "evidence")) ? await loadEvidence(join(dir, "evidence")) : undefined;
+      const reasons = assignments(c, "reason", job.form?.scores ? job.form.subjects : []);
       const reply = await answerJob(await c.agent(job.stamp), job, {
         verdicts: assignments(c, "verdict"), significance: assignments(c, "significance"), hazard: c.text("hazard"), evidence,
         finding: c.has("copied") || c.has("copied-from") ? { paths: c.list("copied"), source: c.text("copied-from") ?? "" } : undefined,
         idea: ideaOf(c, job.idea ? c.number("score") : undefined),
-        over_budget: c.has("over-budget"), knew_author: c.has("knew-author"), reason: c.text("reason"), note: c.text("note"),
-        scores: job.idea ? undefined : assignments(c, "score"), why: assignments(c, "why", job.form?.subjects ?? []),
+        over_budget: c.has("over-budget"), knew_author: c.has("knew-author"), note: c.text("note"),
+        scores: job.idea ? undefined : assignments(c, "score"), ...(job.form?.scores ? { reasons } : { reason: reasons?.[""] }),
       });
       return { answered: job.job, ...reply, message: job.qualification ? TEST_ANSWERED : undefined };
     },
