@@ -122,7 +122,7 @@ func TestAPeersWordsStayText(t *testing.T) {
 	if strings.Contains(e.Text, "<!") || strings.Contains(e.Text, "@all") || strings.Contains(e.Text, "](") {
 		t.Errorf("the text is %.200s", e.Text)
 	}
-	err = Command{[]string{sh, "-c", "echo no pager; yes | head -c 100000; exit 3"}, dir}.Tell(t.Context(), e)
+	err = Command{Args: []string{sh, "-c", "echo no pager; yes | head -c 100000; exit 3"}, Dir: dir}.Tell(t.Context(), e)
 	if err == nil || !strings.Contains(err.Error(), "status 3") || !strings.Contains(err.Error(), "no pager") || len(err.Error()) > 2000 {
 		t.Errorf("got %.100v", err)
 	}
