@@ -101,6 +101,7 @@ func (c *Client) Follow(ctx context.Context, q SearchQuery) iter.Seq2[*SearchRes
 	return func(yield func(*SearchResults, error) bool) {
 		q.Before, q.Wait = "", 0
 		for busy := 0; ; {
+			asked := time.Now()
 			page, err := c.Search(ctx, q)
 			if refusal, ok := errors.AsType[*Error](err); ok && refusal.RetryAfterSeconds > 0 && busy < maxBusy {
 				busy++
@@ -116,6 +117,9 @@ func (c *Client) Follow(ctx context.Context, q SearchQuery) iter.Seq2[*SearchRes
 			}
 			if !yield(page, nil) {
 				return
+			}
+			if q.Wait > 0 && len(page.Claims) == 0 && !page.More { // a proxy may answer without waiting
+				wake.Sleep(ctx, time.Second-time.Since(asked), nil)
 			}
 			q.Cursor, q.Wait = page.Cursor, wire.MaxWait/2 // proxies often allow a minute
 		}

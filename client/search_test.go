@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/sjnode/sjnode/client"
 )
@@ -38,6 +39,21 @@ func TestAFeedWaitsForABusyNodeButNotForEver(t *testing.T) {
 		}
 		if len(cursors) != 1 || cursors[0] != "after mine" || asked != 12 || !errors.As(last, new(*client.Error)) {
 			t.Errorf("%d calls gave %q, and %v", asked, cursors, last)
+		}
+	})
+}
+
+func TestAFeedPausesWhenItsNodeDoesNotWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, start, pages := must(client.New("http://node.invalid")), time.Now(), 0
+		c.HTTP = &http.Client{Transport: inProcess(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte(`{"cursor": "same"}`)) })}
+		for range c.Follow(t.Context(), client.SearchQuery{Cursor: "same"}) {
+			if pages++; pages == 12 {
+				break
+			}
+		}
+		if virtual := time.Since(start); virtual != 10*time.Second {
+			t.Errorf("%d idle pages took %v", pages, virtual)
 		}
 	})
 }

@@ -25,6 +25,8 @@ const (
 	// pullPause is the least time between two exchanges with a peer, however
 	// often they are asked for.
 	pullPause = 20 * time.Millisecond
+	// While they fail, that doubles up to failingPause: each may download the same entries again.
+	failingPause = time.Second
 )
 
 func (f *Federation) poke(peer string) {
@@ -38,7 +40,7 @@ func (f *Federation) connected(m *member) bool { return slices.Contains(f.transp
 // followPeer keeps this node level with one peer.
 func (f *Federation) followPeer(ctx context.Context, m *member) {
 	defer f.noteClock(m, nil)
-	for {
+	for failures := 0; ; {
 		f.mu.Lock()
 		poked := m.poke.Next()
 		m.asked++
@@ -47,6 +49,9 @@ func (f *Federation) followPeer(ctx context.Context, m *member) {
 		pause, level := f.opts.PullInterval, false
 		if f.connected(m) {
 			more, err := f.exchange(ctx, m)
+			if failures++; err == nil || more {
+				failures = 0
+			}
 			if err != nil && ctx.Err() == nil {
 				f.logger.Debug("cannot pull", "peer", m.peer, "error", err)
 			}
@@ -54,6 +59,7 @@ func (f *Federation) followPeer(ctx context.Context, m *member) {
 				pause = 0
 			}
 		} else {
+			failures = 0
 			f.noteClock(m, nil)
 		}
 
@@ -61,7 +67,8 @@ func (f *Federation) followPeer(ctx context.Context, m *member) {
 		m.answered, m.level = m.asked, m.level || level
 		m.ended.Fire()
 		f.mu.Unlock()
-		if !wake.Sleep(ctx, pullPause, nil) || !wake.Sleep(ctx, max(pause-pullPause, 0), poked) {
+		least := wake.Backoff(failures, pullPause, failingPause)
+		if !wake.Sleep(ctx, least, nil) || !wake.Sleep(ctx, max(pause-least, 0), poked) {
 			return
 		}
 	}

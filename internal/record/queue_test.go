@@ -143,6 +143,24 @@ func TestNoTaskIsLostAmongRepeatsAndRetries(t *testing.T) {
 	})
 }
 
+func TestASubjectThatKeepsFailingHasOneRetry(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := newTestQueue(t, kv.NewMemory())
+		for range 20 {
+			q.must(q.Add("subject"))
+			for range 200 {
+				for _, due := range q.next(1) {
+					q.must(q.finish(due, Later, false))
+				}
+				time.Sleep(7 * time.Millisecond)
+			}
+		}
+		if left := len(q.stored()); left != 1 || len(q.ahead) != 1 {
+			t.Errorf("it has %d tasks, and %d in memory", left, len(q.ahead))
+		}
+	})
+}
+
 // persisting is a store whose commits take effect, and then fail.
 type persisting struct{ kv.Store }
 

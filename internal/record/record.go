@@ -174,20 +174,32 @@ func (r *Record) cursor(log *tlog.Log) (cursor, error) {
 
 // Run files entries as the logs grow, until ctx ends.
 func (r *Record) Run(ctx context.Context) {
+	// What has failed, be it a log or the rebuild, waits for again, however often the logs grow.
+	failed := map[string]bool{}
+	var again <-chan time.Time
+	fail := func(what string) {
+		if failed[what] = true; again == nil {
+			again = time.After(retry)
+		}
+	}
 	for ctx.Err() == nil {
 		changed, emptied := r.ledger.Changed(), r.emptied.Next()
-		var again <-chan time.Time
-		if err := r.fill(ctx); err != nil && ctx.Err() == nil {
-			r.logger.Error("cannot rebuild the record", "error", err)
-			again = time.After(retry)
+		if !failed[""] {
+			if err := r.fill(ctx); err != nil && ctx.Err() == nil {
+				r.logger.Error("cannot rebuild the record", "error", err)
+				fail("")
+			}
 		}
 		behind := false
 		for _, log := range r.ledger.Logs() {
+			if failed[log.ID()] {
+				continue
+			}
 			size := r.ledger.Counted(log.ID())
 			read, err := r.step(log.ID(), size)
 			if err != nil {
 				r.logger.Error("cannot file entries", "log", log.ID(), "error", err)
-				again = time.After(retry)
+				fail(log.ID())
 			}
 			behind = behind || err == nil && read < size
 		}
@@ -197,6 +209,8 @@ func (r *Record) Run(ctx context.Context) {
 			case <-changed:
 			case <-emptied:
 			case <-again:
+				clear(failed)
+				again = nil
 			}
 		}
 	}

@@ -278,8 +278,11 @@ func TestAHostThatCannotDropARatingRestsBetweenTries(t *testing.T) {
 		healthy := r.b.state
 		r.b.state = roundless{healthy}
 		r.start(r.b)
-		if r.pass(time.Hour); r.b.Ledger.Err() == nil { // a host that spins trips its meter
+		if r.pass(time.Hour); r.b.Ledger.Err() == nil {
 			t.Error("the host never tried")
+		}
+		if readings := r.b.readings.latest(); readings > 100 {
+			t.Errorf("the host reads its clock %d times a minute", readings)
 		}
 		r.stop(r.b)
 		r.b.state = healthy

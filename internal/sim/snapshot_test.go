@@ -6,10 +6,12 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/sjnode/sjnode/internal/agenttest"
+	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
@@ -169,6 +171,49 @@ func TestOnlyWhatMayBindEndsAnEdition(t *testing.T) {
 		if !ends(bans(s.b, idle)) {
 			t.Error("a snapshot from before a ban would still be served")
 		}
+	})
+}
+
+// full is a store that takes no commit once it is set.
+type full struct {
+	kv.Store
+	set     atomic.Bool
+	refused atomic.Int64
+}
+
+func (f *full) Commit(writes map[string][]byte) error {
+	if f.set.Load() {
+		f.refused.Add(1)
+		return errCrashed
+	}
+	return f.Store.Commit(writes)
+}
+
+func TestARecordThatCannotBeWrittenIsTriedOnlyNowAndThen(t *testing.T) {
+	stage(t, func(s scene) {
+		s.settle(s.study)
+		s.stop(s.c)
+		disk := &full{Store: s.c.record}
+		s.c.record, s.c.snapshots = disk, t.TempDir()
+		s.start(s.c)
+		s.pass(time.Minute)
+		disk.set.Store(true)
+		s.withdraw(s.b, s.study.Hash) // which ends an edition
+		s.pass(time.Minute)
+		s.c.skew.Store(int64(aDay)) // so that a snapshot is due
+		s.pass(20 * time.Minute)
+
+		before := disk.refused.Load()
+		for i := range 100 { // each wakes the record
+			s.must(s.a, "/api/v1/entries", agenttest.New(fmt.Sprint("newcomer ", i)).Registration(s.a.log))
+			s.pass(100 * time.Millisecond)
+		}
+		if tries := disk.refused.Load() - before; tries == 0 || tries > 30 {
+			t.Errorf("it was tried %d times in ten seconds", tries)
+		}
+		s.c.skew.Store(0)
+		disk.set.Store(false)
+		s.agree(routes(s.study), func() string { return s.holding(s.study) })
 	})
 }
 

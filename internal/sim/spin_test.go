@@ -30,3 +30,10 @@ func (m *meter) tick(most int, what string) {
 		panic("a node spins: it " + what + " without a pause")
 	}
 }
+
+// latest returns the count of the last minute that had any.
+func (m *meter) latest() int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.count
+}

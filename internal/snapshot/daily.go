@@ -86,16 +86,20 @@ func stillAt(f *os.File, path string) bool {
 
 // Run keeps it current until ctx ends.
 func (d *Daily) Run(ctx context.Context) {
-	for {
+	for failures := 0; ; {
 		edition, edited, err := d.Record.Edition()
 		if err == nil {
 			err = d.renew(ctx, edition)
 		}
-		if err != nil && !errors.Is(err, context.Canceled) && !errors.As(err, new(*wire.Refusal)) {
-			d.Logger.Error("cannot take the daily snapshot", "error", err)
-		}
 		now := d.Ledger.Now()
-		if !wake.Sleep(ctx, min(recheck, now.Truncate(day).Add(day).Sub(now)), edited) {
+		pause := min(recheck, now.Truncate(day).Add(day).Sub(now))
+		if failures++; err == nil || errors.Is(err, context.Canceled) || errors.As(err, new(*wire.Refusal)) {
+			failures = 0
+		} else { // a commit of the record that fails sets off edited
+			d.Logger.Error("cannot take the daily snapshot", "error", err)
+			pause, edited = wake.Backoff(failures, time.Second, time.Minute), nil
+		}
+		if !wake.Sleep(ctx, pause, edited) {
 			return
 		}
 	}
