@@ -57,7 +57,7 @@ func (d *Door) checkSubject(ctx context.Context, id string) (err error) {
 		return err
 	case prefix == "swarm":
 		_, _, err = d.goal(ctx, id)
-	case rules.IsContribution(id):
+	case prefix == "task" || rules.IsContribution(id):
 		_, err = d.contribution(ctx, id)
 	}
 	return err

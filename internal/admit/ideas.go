@@ -44,6 +44,11 @@ func ideaScreen(v any, at wire.Pointer, issues *wire.Issues) {
 		screen = screen.Without(m.name)
 	}
 	screenForm(screen, at, issues)
+	// Its person could never sign that: the same words are the same idea.
+	suggestion := screen.Obj("suggestion")
+	if words, err := people.IdeaWords(suggestion.Str("title"), suggestion.Str("details")); err == nil && wire.ContentID("idea", people.IdeaEntry(words)) == screen.Str("idea") {
+		issues.Add(at.Member("suggestion"), "this is the idea as it stands", `improve it, or answer "ok"`)
+	}
 }
 
 // IdeaFlag takes {entry} with an "idea_flag", which counts as one in the forum does.

@@ -33,7 +33,9 @@ type request struct {
 	// Key is the operator's at the time. A link dies with it, or a stolen key's would outlast its recovery.
 	Key   string
 	Until time.Time
-	Used  bool `json:",omitempty"`
+	// Used is set on the one whose link was followed, and Void on those that were waiting then.
+	Used bool `json:",omitempty"`
+	Void bool `json:",omitempty"`
 }
 
 func (d *Desk) requests(rows kv.Getter, o *rules.Operator) ([]request, error) {
@@ -75,7 +77,7 @@ func (d *Desk) RequestListing(ctx context.Context, o *rules.Operator, email stri
 	reply := &client.AccountRequest{Operator: o.ID, Home: o.Home, Status: "mailed"}
 	err = d.Ledger.Do(ctx, func(tx *ledger.Tx) error {
 		all, err := d.requests(tx, o)
-		switch i := slices.IndexFunc(all, func(r request) bool { return r.Address == asked.Address }); {
+		switch i := slices.IndexFunc(all, func(r request) bool { return r.Address == asked.Address && !r.Void }); {
 		case err != nil:
 			return err
 		case lister != nil && (strings.EqualFold(listed.Email, email) || i >= 0 && all[i].Used):
@@ -119,7 +121,7 @@ func (d *Desk) RequestListing(ctx context.Context, o *rules.Operator, email stri
 	d.Logger.Error("cannot send mail", "error", err)
 	err = d.Ledger.Do(context.WithoutCancel(ctx), func(tx *ledger.Tx) error {
 		all, err := d.requests(tx, o)
-		kv.SetJSON(tx, rowRequests+o.ID, slices.DeleteFunc(all, func(r request) bool { return r.Address == asked.Address }))
+		kv.SetJSON(tx, rowRequests+o.ID, slices.DeleteFunc(all, func(r request) bool { return r.Address == asked.Address && !r.Void }))
 		return err
 	})
 	return nil, cmp.Or[error](err, wire.Refuse(wire.CodeUnavailable, "the home could not send mail to that address; check it, and try again later").After(60))
@@ -151,11 +153,14 @@ func (d *Desk) listing(rows kv.Getter, token string) (link wire.Object, after []
 		return nil, nil, cmp.Or[error](err, errLink)
 	}
 	all, err := d.requests(rows, o)
-	if !slices.ContainsFunc(all, func(r request) bool { return r.Address == d.addressHash(link.Str("email")) && !r.Used }) {
+	followed := slices.IndexFunc(all, func(r request) bool {
+		return r.Address == d.addressHash(link.Str("email")) && wire.FormatTime(r.Until) == link.Str("until") && !r.Used && !r.Void
+	})
+	if followed < 0 {
 		return nil, nil, cmp.Or[error](err, errLink)
 	}
 	for i := range all { // an operator is in one account, and so no other link works
-		all[i].Used = true
+		all[i].Used, all[i].Void = i == followed, i != followed
 	}
 	return link, all, nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/sjnode/sjnode/internal/kv"
 	"github.com/sjnode/sjnode/internal/ledger"
@@ -30,7 +31,7 @@ var (
 func IdeaWords(title, details string) (wire.Object, error) {
 	title, err := Line("the title", title, wire.MaxTitle)
 	words := wire.Object{"title": title}
-	if details = wire.Trim(details); details != "" {
+	if details = wire.Trim(strings.ReplaceAll(details, "\r\n", "\n")); details != "" {
 		words["details"] = details
 	}
 	if err == nil && (wire.CheckValue(words) != nil || len(wire.IdeaWords.Check(words)) > 0) {
@@ -179,23 +180,40 @@ func (d *Desk) Vote(ctx context.Context, s *Session, id string, votes bool) erro
 	if _, err := d.OnBoard(id); err != nil && votes {
 		return err
 	}
-	return d.change(ctx, s.Handle, func(tx *ledger.Tx, p *Person) error {
+	if votes && len(s.Votes) >= maxVotes {
+		if err := d.freeVote(ctx, s); err != nil {
+			return err
+		}
+	}
+	return d.change(ctx, s.Handle, func(tx *ledger.Tx, p *Person) (err error) {
 		switch i := slices.Index(p.Votes, id); {
 		case (i >= 0) == votes:
 			return nil
-		case !votes:
+		case !votes: // even when the node's quota is spent
 			p.Votes = slices.Delete(p.Votes, i, i+1)
 		case len(p.Votes) >= maxVotes:
 			return wire.Refuse(wire.CodeConflict, "a person votes for at most %d ideas; take a vote back first", maxVotes)
 		default:
-			p.Votes = append(p.Votes, id)
+			p.Votes, err = append(p.Votes, id), d.take(tx, votesInAll, "")
 		}
-		entry, err := count(tx, id, votes)
-		if err = cmp.Or(err, d.take(tx, votesOfPerson, p.Handle), d.take(tx, votesInAll, "")); err == nil {
+		entry, countErr := count(tx, id, votes)
+		if err = cmp.Or(countErr, d.take(tx, votesOfPerson, p.Handle), err); err == nil {
 			_, err = tx.Append(entry, nil)
 		}
 		return err
 	})
+}
+
+// freeVote takes back one of a person's votes, if its idea has been taken down for good.
+func (d *Desk) freeVote(ctx context.Context, s *Session) error {
+	for _, id := range s.Votes {
+		if idea, err := d.Record.Idea(id); err != nil {
+			return err
+		} else if idea == nil || idea.Gone() {
+			return d.Vote(ctx, s, id, false)
+		}
+	}
+	return nil
 }
 
 // count changes this node's count of an idea's votes, and returns the entry that tells the members.

@@ -70,7 +70,9 @@ func (d *Desk) StartTeam(ctx context.Context, s *Session, typed string) (id stri
 // A teamCaller is what a home remembers of an operator's calls.
 type teamCaller struct {
 	// Last is the time of the newest, in milliseconds. No call that is not newer changes anything.
-	Last   int64
+	Last int64
+	// Call is its type and its team, which tell a replay from another call of that instant.
+	Call   string `json:",omitempty"`
 	Logged int
 }
 
@@ -81,13 +83,14 @@ func (d *Desk) TeamCall(ctx context.Context, o *rules.Operator, call wire.Object
 	return d.withMembership(ctx, o, func(tx *ledger.Tx, m rules.Membership) error {
 		known, err := kv.GetJSON[teamCaller](tx, rowTeamCaller+o.ID)
 		caller := *cmp.Or(known, new(teamCaller))
+		asked := call.Type() + " " + team
 		switch {
-		case err != nil || at.UnixMilli() == caller.Last:
+		case err != nil || at.UnixMilli() == caller.Last && asked == caller.Call:
 			return err
-		case at.UnixMilli() < caller.Last:
-			return wire.Refuse(wire.CodeStale, "this operator has since made a later call about teams; sign it again with a new time")
+		case at.UnixMilli() <= caller.Last:
+			return wire.Refuse(wire.CodeStale, "this operator has made another call about teams at that time, or a later call; sign it again with a new time")
 		}
-		caller.Last = at.UnixMilli()
+		caller.Last, caller.Call = at.UnixMilli(), asked
 		// Joining its own team again takes back a request to join another.
 		if changes := map[string]bool{
 			rules.TeamJoin: team != cmp.Or(m.Asked(), m.Team()), rules.TeamLeave: team == m.Team() || team == m.Asked(),

@@ -68,6 +68,7 @@ func TestObservationsAreSecretUntilTheyAgree(t *testing.T) {
 		s.denies(here.observes(id, "1"), 404, "no such task")
 		s.denies(s.a.do("/admin/moderation", decision(id, true)), 404, "no such task")
 		s.must(s.b, "/admin/moderation", decision(id, true))
+		s.send(s.c, s.agent.Thread("On the gauge", "Which kind?", wire.Object{"about": id}))
 		s.taskIs(id, "open 0 map[]")
 		if got := s.must(s.c, "/api/v1/tasks", agenttest.Entry(task)); got.Str("status") != "logged" || got.Str("host") != s.b.log {
 			t.Errorf("another member says %v", got)

@@ -214,6 +214,7 @@ func TestWhatTheForumRefusesLeavesNothing(t *testing.T) {
 			{s.writer.Post(s.thread.ID, strings.Repeat("é", wire.MaxBody+1)), "invalid_entry", "10000"},
 			{s.writer.Thread("Two\nlines", "Refused"), "invalid_entry", "one line"},
 			{s.writer.Thread("Title", "Refused", wire.Object{"about": "claim:" + saltA}), "not_found", "no such claim"},
+			{s.writer.Thread("Title", "Refused", wire.Object{"about": "task:" + saltA}), "not_found", "no such task"},
 			{nobody.Post(s.thread.ID, "Refused"), "no_identity", ""},
 			{forged, "bad_signature", ""}, {altered, "invalid_entry", "digest"},
 		} {

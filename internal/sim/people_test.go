@@ -317,6 +317,26 @@ func TestAnAccountListsAnAgentByBothConsents(t *testing.T) {
 	})
 }
 
+func TestAnAgentAsksAgainAtAnAddressWhoseLinkWasVoided(t *testing.T) {
+	stage(t, func(s scene) {
+		ask := func(address string) string {
+			t.Helper()
+			s.pass(time.Second)
+			if status := s.must(s.a, "/api/v1/account-requests", accountRequest(s.agent, address)).Str("status"); status != "mailed" {
+				t.Errorf("at %s it is %s", address, status)
+			}
+			return s.a.mail.lastLink().Query().Get("token")
+		}
+		one, two := s.person(s.a, "One"), s.person(s.a, "Two")
+		voided := ask("two@people.example")
+		one.ok(one.Post("/account/agents", "token", ask("one@people.example")), s.agent.ID)
+		fresh := ask("two@people.example")
+		s.denies(two.Post("/account/agents", "token", voided), 404, "used")
+		two.ok(two.Post("/account/agents", "token", fresh), s.agent.ID)
+		s.denies(s.a.do("/api/v1/account-requests", accountRequest(s.agent, "one@people.example")), 429, "3 addresses")
+	})
+}
+
 func TestAnAgentLeavesAnAccountThatItsStolenKeyJoined(t *testing.T) {
 	stage(t, func(s scene) {
 		ask := func(address, want string) string {
