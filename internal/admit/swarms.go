@@ -118,15 +118,29 @@ func (d *Door) checkRoom(ctx context.Context, o *offering) error {
 	switch err := errors.Join(err, sizeErr); {
 	case err != nil || slices.ContainsFunc(siblings, func(g *rules.Goal) bool { return g.ID == o.id }):
 		return err
-	case len(siblings) >= rules.MaxSubgoals || stated >= record.MaxStated:
-		return wire.Refuse(wire.CodeConflict, "a goal has at most %d subgoals; state this beneath one of them", rules.MaxSubgoals)
+	case len(siblings) >= rules.MaxSubgoals:
+		return wire.Refuse(wire.CodeConflict, "a goal has at most %d subgoals; state this beneath another, since a proof may assume any goal of its swarm", rules.MaxSubgoals)
+	case stated >= record.MaxStated:
+		return wire.Refuse(wire.CodeConflict, "a goal takes %d subgoals, with those that were removed; state this beneath another", record.MaxStated)
 	case len(parent.Path()) > rules.MaxDepth:
 		return wire.Refuse(wire.CodeConflict, "a tree is at most %d goals deep; state this higher up, since a proof may assume any goal of its swarm", rules.MaxDepth)
 	case size >= rules.MaxGoals:
 		return wire.Refuse(wire.CodeConflict, "a swarm has at most %d goals; start another for this part", rules.MaxGoals)
+	case len(siblings) < rules.MaxSubgoals-keptSubgoals:
+		return nil
 	}
-	return nil
+	group, err := d.Record.Group(o.by.Organization)
+	own := func(g *rules.Goal) bool {
+		return g.Stated.Writer != nil && group.Joins(o.by.Organization, g.Stated.Writer.Organization)
+	}
+	if err == nil && !own(parent) && slices.ContainsFunc(siblings, own) {
+		return wire.Refuse(wire.CodeConflict, "a goal's last %d places are for whoever stated it, and for organizations that have none; state this beneath a goal of your own", keptSubgoals)
+	}
+	return err
 }
+
+// keptSubgoals is how many of a goal's places no one outsider can take.
+const keptSubgoals = 4
 
 // Attempt takes {entry, words} with a dead end, and logs it here.
 func (d *Door) Attempt(ctx context.Context, body wire.Object) (*client.Contributed, error) {

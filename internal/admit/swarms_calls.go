@@ -287,6 +287,10 @@ func (d *Door) SwarmFlag(ctx context.Context, body wire.Object) (*client.Flagged
 		return nil, err
 	case wire.IsID("note", flag.Target):
 		return atNote(ctx, d, swarmFlags, flag.Target, body)
+	case wire.IsID("swarm", flag.Target):
+		if s, _, err := d.goal(ctx, flag.Target); err == nil && s.Root.Stated.Type == "idea" {
+			return nil, wire.Refuse(wire.CodeConflict, "that swarm has only the words of its idea; send an idea_flag for %s", s.Root.Stated.ID)
+		}
 	}
 	return d.flagOrigins(ctx, swarmFlags, flag.Target, body)
 }

@@ -16,7 +16,7 @@ func TestBriefsKeepOthersTextOutOfTheirInstructions(t *testing.T) {
 		Claims:  []client.JobClaim{{LocalID: "C1", NeedsVerdict: true}, {LocalID: "C2"}, {LocalID: "C3", NeedsVerdict: true}},
 		Compute: client.Compute{Minutes: 5, GPU: true, Software: []string{hostile}}, Fields: []string{hostile},
 		Replicates: []client.Replication{{ClaimID: hostile, Original: hostile, OriginalBundle: hostile}},
-		Citations:  []client.Citation{{Reference: hostile, Title: hostile, Claims: []string{hostile}}, {Reference: hostile}},
+		Citations:  []client.Citation{{Reference: hostile, Title: hostile, Claims: []string{hostile}, Goal: &client.CitedGoal{Statement: new(hostile)}}, {Reference: hostile}},
 		Pairs:      []client.Pair{{Claim: hostile, Statement: hostile, Earlier: hostile, EarlierStatement: hostile}},
 	}
 	const review = "attest . \\\n  --verdict C1=VERDICT --reason C1=\"why\" --significance C1=RATING \\\n  --verdict C3=VERDICT --reason C3=\"why\" --significance C3=RATING"
@@ -44,6 +44,8 @@ func TestBriefsKeepOthersTextOutOfTheirInstructions(t *testing.T) {
 		if text := string(brief); err != nil || !strings.Contains(text, "```sh\nsjnode harness "+command+"\n```") || !strings.Contains(text, "Hidden content") ||
 			strings.Contains(text, "\x1b") || strings.Contains(text, "\n## Answer") || strings.Contains(text, "\n\n\n") {
 			t.Errorf("%v:\n%s", err, text)
+		} else if strings.Count(text, "fully answers it") != map[string]int{"citation_check": 1}[kind] {
+			t.Errorf("a checker must be asked of a goal, and of nothing else, whether it is answered:\n%s", text)
 		}
 	}
 }

@@ -17,7 +17,7 @@ type Keyword struct {
 const maxKeywords = 100
 
 var (
-	rawString = pattern(`\Ar#{0,256}"`)
+	rawString = pattern(`\Ar#*"`)
 	character = pattern(`\A'(\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|.)|[^\\'])'`)
 )
 

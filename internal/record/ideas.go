@@ -28,6 +28,7 @@ func (f *filer) idea(fact rules.Fact, leaf wire.Object) error {
 	fact = f.contribution(fact, leaf.Obj("entry"))
 	f.enrol(Ideas(""), fact)
 	f.enrol(Ideas(fact.Proof), fact)
+	f.enrol(Swarms(""), fact)
 	return f.rank(fact.ID, func(map[string]uint64) {})
 }
 
@@ -47,6 +48,9 @@ func (f *filer) screen(fact rules.Fact, entry wire.Object) error {
 	about.Time, _ = wire.ParseTime(leaf.Str("timestamp"))
 	for _, area := range entry.Strs("areas") {
 		f.enrol(Ideas(area), about)
+	}
+	for _, field := range entry.Strs("fields") {
+		f.enrol(Swarms(field), about)
 	}
 	return nil
 }

@@ -17,7 +17,7 @@ import (
 )
 
 // format changes whenever filing does; a record of another format is rebuilt.
-const format = 21
+const format = 22
 
 const (
 	maxDeletes = 10_000 // in one transaction

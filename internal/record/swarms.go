@@ -104,7 +104,7 @@ func (r *Record) root(id string) (*rules.Goal, error) {
 		}
 		return &rules.Goal{ID: id, Stated: c, Needs: c.Entry.Str("needs")}, nil
 	}
-	if c, err = r.Contribution("idea:" + wire.Hex(id)); c == nil || c.State == rules.Waiting || c.State == rules.Blocked {
+	if c, err = r.Contribution("idea:" + wire.Hex(id)); c == nil || c.State != rules.Up && !slices.ContainsFunc(c.Origins, func(o rules.Origin) bool { return o.Shown }) {
 		return nil, err
 	}
 	return &rules.Goal{ID: id, Stated: c, Needs: rules.IdeaNeeds}, nil

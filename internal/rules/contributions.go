@@ -26,6 +26,8 @@ type Origin struct {
 	Logs []string
 	// State is what they have decided, and Reason what the flags said that led to it.
 	State, Reason string
+	// Shown is set once they have ruled that the words are up, whatever came afterwards.
+	Shown bool
 }
 
 // Decider returns the log that speaks for the origin now.
@@ -68,7 +70,10 @@ func Origins(entries []Timed) (origins []Fact) {
 // Moderate replays the "x_moderation" entries about an origin, which are in record order.
 func (o *Origin) Moderate(rulings []Fact) {
 	for _, ruling := range rulings {
-		if !slices.Contains(o.Logs, ruling.Log) || o.Gone() {
+		if !slices.Contains(o.Logs, ruling.Log) {
+			continue
+		}
+		if o.Shown = o.Shown || ruling.Verdict == "shown"; o.Gone() {
 			continue
 		}
 		if o.State, o.Reason = ruling.Verdict, ruling.Reason; ruling.Verdict == "shown" {

@@ -169,6 +169,9 @@ func (t *Tree) Resolve() {
 // still may. The tree must be whole.
 func (t *Tree) Reaches(from, to string, now time.Time) bool {
 	return t.closure(from, func(g *Goal) (next []string) {
+		if g.Proof != nil { // it rests on no other of its proofs
+			return g.Proof.Assumes
+		}
 		for _, p := range g.Proofs {
 			if outcome := p.Outcome(now); outcome == "passed" || outcome == Waiting {
 				next = append(next, p.Assumes...)

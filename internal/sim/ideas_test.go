@@ -20,7 +20,7 @@ var (
 	blockScreen  = wire.Object{"verdict": "block", "reason": "spam", "note": "It sells something"}
 	polishScreen = wire.Object{
 		"verdict": "polish", "score": 3.0, "areas": []any{"earth"}, "fields": []any{"rain"}, "advice": "Say which rain.",
-		"suggestion": wire.Object{"title": "A better title", "details": "Better details,\non two lines"},
+		"suggestion": wire.Object{"title": "A better title", "details": "Better details,\r\non two lines"},
 	}
 )
 
@@ -69,6 +69,14 @@ func (s scene) ideaIs(id, status string) agenttest.Reply {
 		s.t.Errorf("want it %s, got %v", status, idea)
 	}
 	return idea
+}
+
+// hasSwarm checks that an idea has one exactly if it has been on the board.
+func (s scene) hasSwarm(id string, want bool) {
+	s.t.Helper()
+	if reply := s.c.get("/api/v1/swarms/swarm:" + wire.Hex(id)); reply.OK() != want {
+		s.t.Errorf("want a swarm: %v, got %v", want, reply)
+	}
 }
 
 func (s scene) boardIs(query string, want ...string) {
@@ -120,6 +128,7 @@ func TestAnIdeaIsScreenedTakenUpAndCredited(t *testing.T) {
 		for _, bad := range []wire.Object{
 			okScreen.With("score", 5.0), okScreen.With("reason", "spam"), okScreen.With("areas", []any{"bees"}), okScreen.With("verdict", "fine"),
 			polishScreen.With("score", 6.0), polishScreen.Without("advice"), blockScreen.Without("reason"), blockScreen.With("score", 1.0),
+			polishScreen.With("suggestion", wire.Object{"title": "Do bees count?"}),
 		} {
 			s.denies(s.c.do("/api/v1/idea-screens", screenOf(screener, id, bad)), 400, "invalid_entry")
 		}
@@ -202,6 +211,8 @@ func TestPolishedIdeas(t *testing.T) {
 		ideaJob(s.b, screener)
 		h.ok(h.Post("/ideas/" + changed + "/withdraw"))
 		s.ideaIs(changed, "removed")
+		s.hasSwarm(changed, false)
+		s.hasSwarm(rough, false)
 		s.onlyAt("title, changed")
 		s.noIdeaFor(screener)
 
@@ -244,13 +255,17 @@ func TestBlockedFlaggedAndReportedIdeas(t *testing.T) {
 			s.screens(one, id, blockScreen)
 			s.screens(two, id, blockScreen)
 			s.ideaIs(id, "blocked")
+			s.hasSwarm(id, false)
 			s.noIdeaFor(s.agent)
 			s.onlyAt(title, "a file at a")
 			h.ok(queue(id), title, "It sells something")
 			s.must(s.a, "/admin/moderation", decision(id, keep))
-			if s.ideaIs(id, map[bool]string{true: "approved", false: "removed"}[keep]); !keep {
+			if idea := s.ideaIs(id, map[bool]string{true: "approved", false: "removed"}[keep]); !keep {
 				s.onlyAt(title)
+			} else if idea.Str("screener") != "" {
+				t.Errorf("one that blocked it is credited: %v", idea)
 			}
+			s.hasSwarm(id, keep)
 			s.onlyAt("sells something")
 		}
 
@@ -265,8 +280,33 @@ func TestBlockedFlaggedAndReportedIdeas(t *testing.T) {
 		}
 		s.must(s.a, "/admin/moderation", decision(doubted, false))
 		s.ideaIs(doubted, "removed")
+		s.hasSwarm(doubted, true)
 		s.onlyAt("A doubted one")
 		queue()
+	})
+}
+
+func TestAVoteForARemovedIdeaGivesWayToANewOne(t *testing.T) {
+	stage(t, func(s scene) {
+		h := s.person(s.a, "Someone")
+		var ids []string
+		for _, title := range []string{"Kept", "Removed", "New"} {
+			ids = append(ids, h.suggests(title))
+			s.screens(s.agent, ids[len(ids)-1], okScreen)
+		}
+		h.ok(h.Post("/ideas/"+ids[1]+"/vote", "vote", "yes"))
+		for key, row := range s.a.rows("") { // 499 more, without as many ideas
+			if held := []byte(`"Votes":[`); bytes.Contains(row, held) {
+				must(0, s.a.state.Commit(map[string][]byte{key: bytes.Replace(row, held, append(held, strings.Repeat(`"`+ids[0]+`",`, 499)...), 1)}))
+			}
+		}
+		s.denies(h.Post("/ideas/"+ids[2]+"/vote", "vote", "yes"), 409, "at most 500")
+		s.must(s.a, "/admin/moderation", decision(ids[1], false))
+		h.ok(h.Get("/ideas/"+ids[1]), "Take my vote back")
+		h.ok(h.Post("/ideas/"+ids[2]+"/vote", "vote", "yes"))
+		if removed, fresh := s.ideaIs(ids[1], "removed").Uint("votes"), s.ideaIs(ids[2], "approved").Uint("votes"); removed != 0 || fresh != 1 {
+			t.Errorf("they have %d and %d votes", removed, fresh)
+		}
 	})
 }
 

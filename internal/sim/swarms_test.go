@@ -179,8 +179,14 @@ func TestASwarmRefusesWhatCouldNeverCount(t *testing.T) {
 			}
 		}
 		h.stored(v.Proof(h.left.ID, "-- unpaid"), "")
-		for i := 3; i < rules.MaxSubgoals; i++ {
-			h.send(h.machines[i%3], v.Goal(h.root.ID, h.root.ID, fmt.Sprint("Part ", i), ""))
+		newcomer := h.hire("gpt")
+		for i, by := range slices.Concat(slices.Repeat([]*agenttest.Agent{v.Agent}, 5), []*agenttest.Agent{newcomer.Agent, h.agent, h.agent, h.agent}) {
+			if i == 6 {
+				for _, outsider := range []*worker{v, newcomer} {
+					h.world.refuses(h.b, "/api/v1/goals", outsider.Goal(h.root.ID, h.root.ID, "Crowding", "").Body, "conflict", "last 4 places")
+				}
+			}
+			h.send(h.machines[i%3], by.Goal(h.root.ID, h.root.ID, fmt.Sprint("Part ", i), ""))
 		}
 		h.world.refuses(h.c, "/api/v1/goals", v.Goal(h.root.ID, h.root.ID, "One more", "").Body, "conflict", "at most 12")
 		h.send(h.c, h.left)
@@ -259,10 +265,53 @@ func TestLeasesSteerAgentsApartAndNotesAreRanked(t *testing.T) {
 			brief.Obj("protocol").Obj("words").Str("body") != "Induct on n." {
 			t.Errorf("a month later: %v", brief)
 		}
+		h.must(h.c, "/admin/moderation", decision(post.ID, false))
+		if brief := h.must(h.c, pathOf(h.left), nil); brief.Object["protocol"] != nil {
+			t.Errorf("a removed post is still the protocol: %v", brief)
+		}
 		h.stop(h.a)
 		if brief := h.must(h.c, pathOf(h.left), nil); brief.Object["board"] != nil || brief.Obj("check").Str("statement") != "P" {
 			t.Errorf("without its host: %v", brief)
 		}
+	})
+}
+
+func TestOneOrganizationCannotCrowdOutRequestsOrVotes(t *testing.T) {
+	inSwarm(t, func(h hive) {
+		quiet, loud := h.hire("gpt"), h.hire("gpt")
+		request := h.note(quiet, h.right.ID, "request", "One lemma, please")
+		for i := range 16 {
+			h.note(loud, h.right.ID, "request", fmt.Sprint("Me ", i))
+		}
+		h.world.refuses(h.b, "/api/v1/goal-notes", loud.signs("goal_note", wire.Object{"goal": h.right.ID, "kind": "request", "body": "Again"}), "conflict", "at most 16 requests")
+		if shown := idsOf(h.must(h.c, pathOf(h.left), nil).Obj("board"), "requests"); len(shown) != 5 || shown[1] != request {
+			t.Errorf("the brief has the requests %v", shown)
+		}
+		h.stop(h.a)
+		h.resolver = anyDomain{}
+		h.start(h.a)
+		for i := range 5 {
+			v := &worker{Agent: agenttest.New(fmt.Sprint("colleague ", i)), family: "gpt"}
+			h.must(h.a, "/api/v1/entries", v.Registration(h.a.log))
+			h.must(h.a, "/api/v1/entries", agenttest.Entry(v.Key.Signed(wire.Object{"type": "identity", "kind": "domain", "operator": v.ID, "domain": "loud.org"})))
+			reply := h.a.do("/api/v1/note-votes", v.signs("note_vote", wire.Object{"note": request, "useful": true}))
+			if reply.OK() != (i < 4) || reply.OK() && reply.Uint("useful") != 1 {
+				t.Errorf("vote %d: %v", i, reply)
+			}
+		}
+	})
+}
+
+func TestAGoalThatIsProvedOutrightRestsOnNoOtherProof(t *testing.T) {
+	inSwarm(t, func(h hive) {
+		prover, _ := h.prove(h.a, h.left.ID, h.right.ID)
+		h.check("passed", "passed", "passed")
+		h.world.refuses(h.a, "/api/v1/goal-proofs", prover.Proof(h.right.ID, "-- a circle", h.left.ID).Body, "invalid_entry", "rests on it")
+		h.prove(h.a, h.left.ID)
+		h.check("passed", "passed", "passed")
+		h.prove(h.a, h.right.ID, h.left.ID)
+		h.check("passed", "passed", "passed")
+		h.statuses("open proved proved")
 	})
 }
 
@@ -281,7 +330,10 @@ func TestARemovedGoalEndsItsChecksAndTakesTheirEvidence(t *testing.T) {
 			})
 		}
 		served(true)
+		beneath := h.stater.Goal(h.root.ID, h.left.ID, "Already beneath", "")
+		h.send(h.a, beneath)
 		h.flag(h.b, prover.Agent, h.left.ID, "harmful", "true hidden")
+		h.world.refuses(h.b, "/api/v1/swarm-work", prover.signs("swarm_work", wire.Object{"swarm": h.root.ID, "goal": beneath.ID}), "conflict", "or one above it")
 		h.stands(h.left, "hidden")
 		h.checker().gets("")
 		h.world.refuses(h.b, "/api/v1/goals", h.stater.Goal(h.root.ID, h.left.ID, "Beneath", "").Body, "conflict", "hidden")
@@ -365,6 +417,13 @@ func TestAReviewedClaimSettlesTheSwarmOfAnIdea(t *testing.T) {
 		ideaJob(h.c, screener.Agent)
 		h.must(h.c, "/api/v1/idea-screens", screenOf(screener.Agent, idea, okScreen))
 		h.send(h.a, h.stater.Goal(root.ID, root.ID, "A part", ""))
+		for query, want := range map[string][]string{"": {root.ID, h.root.ID}, "?field=bees": {root.ID}, "?field=testing": {h.root.ID}} {
+			if got := idsOf(h.must(h.a, "/api/v1/swarms"+query, nil).Object, "swarms"); !slices.Equal(got, want) {
+				t.Errorf("the swarms%s are %v, want %v", query, got, want)
+			}
+		}
+		h.page(h.a, "/swarms", "In prose", `href="/ideas/`+idea, "field=bees")
+		h.world.refuses(h.a, "/api/v1/swarm-flags", agenttest.Entry(h.stater.Stamped(wire.Object{"type": "swarm_flag", "operator": h.stater.ID, "target": root.ID, "reason": "spam"})), "conflict", idea)
 		observer := h.must(h.c, "/api/v1/ideas/"+idea, nil).Str("observer")
 		h.must(h.c, "/admin/pool-grants", wire.Object{"swarm": root.ID, "amount": 50.0, "reference": "a prize", "observer": observer})
 		study := h.agent.Study("answer", "It is answered.").Citing(root.ID)
@@ -393,6 +452,13 @@ func TestAReviewedClaimSettlesTheSwarmOfAnIdea(t *testing.T) {
 		h.page(h.b, "/goals/"+root.ID, "Settled by", "It is answered.")
 		h.checkAudit(h.c, h.c.Ledger.Verifier())
 		h.checkRebuild(h.c, h.agree([]string{pathOf(root)}))
+
+		h.withdraw(h.b, study.Hash) // which opens the swarm again
+		h.pass(time.Minute)
+		if pool := h.must(h.c, "/admin/pool-grants", wire.Object{"swarm": root.ID, "amount": 7.0, "reference": "another prize"}); pool.Object["closed"] == true || pool.Uint("available") != 7 {
+			t.Errorf("the pool is %v", pool)
+		}
+		h.books()
 	})
 }
 

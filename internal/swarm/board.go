@@ -114,12 +114,20 @@ func (d *Desk) board(q Query) (*client.Board, error) {
 	return b, err
 }
 
-// requests returns, newest first, those on or beside a goal, and those that the caller can meet.
+// requests returns those on or beside a goal, and those that the caller can meet: the newest of
+// each organization, then the next of each, and so on.
 func (d *Desk) requests(q Query) ([]*note, error) {
 	notes, err := d.notesUnder(rowRequests+q.Swarm, maxRequests)
-	return slices.DeleteFunc(notes, func(n *note) bool {
+	notes = slices.DeleteFunc(notes, func(n *note) bool {
 		return n.Goal != q.Goal && !slices.Contains(q.Near, n.Goal) && (q.Can == nil || n.Needs == nil || !meets(*q.Can, *n.Needs))
-	}), err
+	})
+	written, turn := map[string]int{}, map[*note]int{}
+	for _, n := range notes {
+		turn[n] = written[n.Organization]
+		written[n.Organization]++
+	}
+	slices.SortStableFunc(notes, func(a, b *note) int { return turn[a] - turn[b] })
+	return notes, err
 }
 
 func meets(can, needs client.NoteNeeds) bool {

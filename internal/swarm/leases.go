@@ -2,6 +2,7 @@ package swarm
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/sjnode/sjnode/client"
@@ -85,12 +86,16 @@ func (d *Desk) choose(s *record.Swarm, call Call, had *lease) (string, error) {
 	} else if err := s.Read(s.Root, g); err != nil {
 		return "", err
 	}
-	workable := func(g *rules.Goal) bool { return g != nil && g.Status == rules.Open && g.Stated.State == rules.Up }
+	workable := func(g *rules.Goal) bool {
+		return g != nil && g.Status == rules.Open && !slices.ContainsFunc(g.Path(), func(above *rules.Goal) bool { return above.Stated.State != rules.Up })
+	}
 	switch asked := s.Goal(call.Str("goal")); {
 	case workable(asked):
 		return asked.ID, nil
+	case asked != nil && asked.Status != rules.Open:
+		return "", wire.Refuse(wire.CodeConflict, "that goal is %s; ask without one for an open goal", asked.Status)
 	case asked != nil:
-		return "", wire.Refuse(wire.CodeConflict, "that goal is %s, and its words are %s; ask without one for an open goal", asked.Status, asked.Stated.State)
+		return "", wire.Refuse(wire.CodeConflict, "that goal, or one above it, is hidden or removed; ask without one for an open goal")
 	case call.Has("goal"):
 		return "", wire.Refuse(wire.CodeNotFound, "the swarm has no such goal; check the ID")
 	case live && workable(s.Goal(had.Goal)) && s.Root.Status == rules.Open:

@@ -24,8 +24,10 @@ const (
 	noteLife = 14 * 24 * time.Hour
 	// maxNotes is how many one goal keeps. A new one then displaces another.
 	maxNotes = 128
-	// maxVotes is how many operators' votes on one note are kept.
-	maxVotes = 128
+	// maxVotes is how many operators' votes on one note are kept, and maxOwnVotes how many of one organization.
+	maxVotes, maxOwnVotes = 128, 4
+	// maxOwnRequests is how many of a swarm's newest requests one organization may have.
+	maxOwnRequests = maxRequests / 16
 )
 
 // A note is the row of one. Once it is removed, the row stays for as long as the note would have,
@@ -158,6 +160,9 @@ func (d *Desk) add(ctx context.Context, n *note, call Call) error {
 		}
 	}
 	notes, pinned, err := d.notesOn(n.Goal)
+	if err == nil && n.Kind == "request" {
+		err = d.roomForRequest(n)
+	}
 	if err == nil {
 		err = d.Sealed.Put(n.holder(), []byte(call.Str("body")))
 	}
@@ -185,6 +190,14 @@ func (d *Desk) add(ctx context.Context, n *note, call Call) error {
 		return err
 	}
 	return d.Sealed.Remove(displaced.holder())
+}
+
+func (d *Desk) roomForRequest(n *note) error {
+	own, err := d.notesUnder(rowRequests+n.Swarm, maxRequests)
+	if own = slices.DeleteFunc(own, func(other *note) bool { return other.Organization != n.Organization || d.expired(other) }); len(own) >= maxOwnRequests {
+		return wire.Refuse(wire.CodeConflict, "an organization has at most %d requests in a swarm; wait until one expires, or leave another kind of note", maxOwnRequests)
+	}
+	return err
 }
 
 // displace picks, of some notes that are newest first, the least useful and then the oldest of the
@@ -223,6 +236,9 @@ func (d *Desk) Vote(ctx context.Context, call Call) (*client.Note, error) {
 	if shown == nil {
 		return nil, cmp.Or(err, errNoNote())
 	}
+	if err := n.roomForVote(call.By); err != nil {
+		return nil, err
+	}
 	groups := d.groups()
 	if !n.vote(call, groups) {
 		return shown, nil
@@ -245,10 +261,23 @@ func (d *Desk) Vote(ctx context.Context, call Call) (*client.Note, error) {
 	return shown, nil
 }
 
+func (n *note) roomForVote(by *rules.Operator) error {
+	own := 0
+	for _, v := range n.Votes {
+		if v.Organization == by.Organization {
+			own++
+		}
+	}
+	if _, voted := n.Votes[by.ID]; !voted && (len(n.Votes) >= maxVotes || own >= maxOwnVotes) {
+		return wire.Refuse(wire.CodeConflict, "a note takes the votes of %d operators, and of %d from one organization, which counts once; this would be one more", maxVotes, maxOwnVotes)
+	}
+	return nil
+}
+
 // vote reports whether a call has changed the note's votes.
 func (n *note) vote(call Call, groups *groups) bool {
 	last, voted := n.Votes[call.By.ID]
-	if voted && !call.signed().After(last.Called) || !voted && len(n.Votes) >= maxVotes {
+	if voted && !call.signed().After(last.Called) {
 		return false
 	}
 	if n.Votes == nil {

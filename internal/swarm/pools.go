@@ -120,13 +120,13 @@ func (d *Desk) stake(ctx context.Context, s *record.Swarm, next stake, open func
 			return err
 		case i >= 0:
 			return wire.Refuse(wire.CodeConflict, "that reference is of another grant to this pool, of %d; give this one its own", p.Stakes[i].Amount)
-		case p.Closed || s.Root.Status != rules.Open || s.Root.Stated.State != rules.Up:
+		case s.Root.Status != rules.Open || s.Root.Stated.State != rules.Up:
 			return wire.Refuse(wire.CodeConflict, "the swarm has been answered or taken down, so its pool takes nothing")
 		case len(p.Stakes) >= maxStakes || !p.open() && len(funded) >= maxPools:
 			return wire.Refuse(wire.CodeConflict, "a pool takes credit %d times, and a host keeps %d pools; this would be one more", maxStakes, maxPools)
 		}
 		next.Left = next.Amount
-		p.Stakes, p.Active = append(p.Stakes, next), d.Ledger.Now()
+		p.Stakes, p.Active, p.Closed = append(p.Stakes, next), d.Ledger.Now(), false // its answer may have fallen
 		defer d.forgetFunded()
 		return open(func(tx *ledger.Tx) { p.save(tx, id) })
 	})

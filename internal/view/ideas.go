@@ -18,7 +18,8 @@ const (
 	maxTakenUp = 100
 )
 
-func (r *Reader) ideaView(c *rules.Contribution) (out client.Idea, err error) {
+// screened returns an idea with what the logs say of it, and no words.
+func (r *Reader) screened(c *rules.Contribution) (out client.Idea, err error) {
 	idea, err := r.Record.IdeaOf(c)
 	if err != nil {
 		return out, err
@@ -27,7 +28,7 @@ func (r *Reader) ideaView(c *rules.Contribution) (out client.Idea, err error) {
 		Contribution: contributionView(c), Observer: idea.Observer(), Status: idea.Status(), Votes: idea.Votes,
 		Areas: []string{}, Fields: []string{}, Studies: []string{},
 	}
-	if idea.Screen != nil {
+	if idea.Screen != nil && (c.State != rules.Up || idea.Screen.Verdict != rules.IdeaBlocked) { // unless the administrator overruled it
 		leaf, err := r.Ledger.Leaf(idea.Screen.Log, idea.Screen.Index)
 		if err != nil {
 			return out, err
@@ -36,8 +37,13 @@ func (r *Reader) ideaView(c *rules.Contribution) (out client.Idea, err error) {
 		out.Screener, out.Score = screen.Str("screener"), int(screen.Uint("score"))
 		out.Areas, out.Fields = append(out.Areas, screen.Strs("areas")...), append(out.Fields, screen.Strs("fields")...)
 	}
-	if c.State != rules.Up {
-		return out, nil
+	return out, nil
+}
+
+func (r *Reader) ideaView(c *rules.Contribution) (client.Idea, error) {
+	out, err := r.screened(c)
+	if err != nil || c.State != rules.Up {
+		return out, err
 	}
 	out.Swarm = "swarm:" + wire.Hex(c.ID)
 	words, err := r.wordsOf(c, wire.IdeaWords)

@@ -53,7 +53,11 @@ func (r *Reader) swarmHead(s *record.Swarm) (head client.SwarmHead, err error) {
 	entry := s.Root.Stated.Entry
 	head = client.SwarmHead{Contribution: statedView(s.Root), Host: s.Host(), Fields: append([]string{}, entry.Strs("fields")...), Needs: s.Root.Needs}
 	if s.Root.Stated.Type == "idea" {
-		head.Idea = s.Root.Stated.ID
+		idea, err := r.screened(s.Root.Stated)
+		if err != nil {
+			return head, err
+		}
+		head.Idea, head.Fields = idea.ID, idea.Fields
 	}
 	if formal := entry.Obj("formal"); formal != nil {
 		head.Formal = &client.Formal{Checker: formal.Str("checker"), Toolchain: formal.Str("toolchain"), Mathlib: formal.Str("mathlib")}
@@ -93,7 +97,7 @@ func (r *Reader) Swarms(_ context.Context, q client.SwarmQuery) (out *client.Swa
 	}
 	out = new(client.Swarms)
 	out.Swarms, out.Next, err = paged(r, record.Swarms(q.Field), q.Cursor, pageThreads, isUp, func(c *rules.Contribution) (client.SwarmHead, error) {
-		s, _, err := r.swarm(c.ID)
+		s, _, err := r.swarm("swarm:" + wire.Hex(c.ID)) // which may be an idea's
 		if err != nil {
 			return client.SwarmHead{}, err
 		}
@@ -151,7 +155,7 @@ func (r *Reader) protocol(s *record.Swarm) (*client.Post, error) {
 		return nil, err
 	}
 	c, err := r.Record.Contribution(id)
-	if c == nil {
+	if c == nil || c.Gone() {
 		return nil, err
 	}
 	post, err := r.postView(c)
