@@ -281,8 +281,9 @@ func TestAHostThatCannotDropARatingRestsBetweenTries(t *testing.T) {
 		if r.pass(time.Hour); r.b.Ledger.Err() == nil {
 			t.Error("the host never tried")
 		}
-		if readings := r.b.readings.latest(); readings > 100 {
-			t.Errorf("the host reads its clock %d times a minute", readings)
+		before := r.b.readings.total()
+		if r.pass(time.Hour); r.b.readings.total()-before > 5000 { // a try every second makes 30,000
+			t.Errorf("the host read its clock %d times in an hour", r.b.readings.total()-before)
 		}
 		r.stop(r.b)
 		r.b.state = healthy

@@ -15,25 +15,24 @@ const (
 // A meter panics at a worker that spins. Its story would otherwise last until the tests time
 // out, and the panic's stack names the loop.
 type meter struct {
-	mu     sync.Mutex
-	minute time.Time
-	count  int
+	mu             sync.Mutex
+	minute         time.Time
+	count, earlier int
 }
 
 func (m *meter) tick(most int, what string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if minute := time.Now().Truncate(time.Minute); !minute.Equal(m.minute) {
-		m.minute, m.count = minute, 0
+		m.minute, m.count, m.earlier = minute, 0, m.earlier+m.count
 	}
 	if m.count++; m.count > most {
 		panic("a node spins: it " + what + " without a pause")
 	}
 }
 
-// latest returns the count of the last minute that had any.
-func (m *meter) latest() int {
+func (m *meter) total() int {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.count
+	return m.earlier + m.count
 }
