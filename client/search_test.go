@@ -47,8 +47,8 @@ func TestAFeedPausesWhenItsNodeDoesNotWait(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, start, pages := must(client.New("http://node.invalid")), time.Now(), 0
 		c.HTTP = &http.Client{Transport: inProcess(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte(`{"cursor": "same"}`)) })}
-		for range c.Follow(t.Context(), client.SearchQuery{Cursor: "same"}) {
-			if pages++; pages == 12 {
+		for _, err := range c.Follow(t.Context(), client.SearchQuery{Cursor: "same"}) {
+			if pages++; err != nil || pages == 12 {
 				break
 			}
 		}

@@ -227,18 +227,18 @@ func (q *Queue) finish(t task, outcome Outcome, stopping bool) error {
 	}
 	f := q.record.filer()
 	keys := append(t.repeats, t.key)
-	// One retry does for all of a subject's, or a task that adds it at each try would pile them up.
-	for _, other := range q.ahead {
-		if outcome != Done && other.subject == t.subject && other.tries > 0 && !slices.Contains(keys, other.key) {
-			keys, t.tries = append(keys, other.key), min(t.tries, other.tries)
+	f.queued[q] = nil
+	if outcome != Done {
+		// One retry does for all of a subject's, or a task that adds it at each try would pile them up.
+		for _, other := range q.ahead {
+			if other.subject == t.subject && other.tries > 0 && !slices.Contains(keys, other.key) {
+				keys, t.tries = append(keys, other.key), min(t.tries, other.tries)
+			}
 		}
+		f.schedule(q, t.subject, wake.Backoff(int(t.tries)+1, firstRetry, lastRetry[outcome]), t.tries+1)
 	}
 	for _, key := range keys {
 		f.writes.Set(q.prefix+key, nil)
-	}
-	f.queued[q] = nil
-	if outcome != Done {
-		f.schedule(q, t.subject, wake.Backoff(int(t.tries)+1, firstRetry, lastRetry[outcome]), t.tries+1)
 	}
 	if err := f.commit(); err != nil {
 		return err
