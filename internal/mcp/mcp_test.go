@@ -70,3 +70,16 @@ func TestNoCallerCanWaitForTheToolsToChange(t *testing.T) {
 		}
 	})
 }
+
+func TestAMalformedCallOfTheMemoryIsNotQuotedWithItsCredential(t *testing.T) {
+	secret := "AKIA" + strings.Repeat("Q", 16)
+	for _, params := range []string{`{"name":"create_record","_meta":5,"arguments":{"title":"` + secret + `"}}`, `{"name":"` + secret + `"}`} {
+		body := `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":` + params + `}`
+		request, reply := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/memory/mcp", strings.NewReader(body)), httptest.NewRecorder()
+		request.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
+		err := NewMemory(nil, slog.New(slog.DiscardHandler)).Serve(reply, request)
+		if text := reply.Body.String(); err != nil || strings.Contains(text, secret) || !strings.Contains(text, "looks like a credential") {
+			t.Errorf("got %v, and %d %s", err, reply.Code, text)
+		}
+	}
+}

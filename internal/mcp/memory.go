@@ -1,7 +1,9 @@
 package mcp
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -44,9 +46,36 @@ func NewMemory(desk *memory.Desk, logger *slog.Logger) *Memory {
 	m.addReads(all)
 	m.addReads(reading)
 	m.addWrites(all)
-	m.all, m.reading = streamable(all, maxMemoryRequest), streamable(reading, maxMemoryRequest)
+	m.all, m.reading = unechoed(streamable(all, maxMemoryRequest)), unechoed(streamable(reading, maxMemoryRequest))
 	return m
 }
+
+// unechoed replaces an error of the SDK's that quotes a credential, as those about a malformed call can.
+func unechoed(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		reply := &heldReply{ResponseWriter: w, status: http.StatusOK}
+		next.ServeHTTP(reply, r)
+		var message struct{ Result json.RawMessage }
+		if _ = json.Unmarshal(reply.body.Bytes(), &message); message.Result == nil {
+			if err := memory.Screen(wire.Object{"": reply.body.String()}); err != nil {
+				http.Error(w, "the call is malformed, and holds what looks like a credential; take that out, and send it again", http.StatusBadRequest)
+				return
+			}
+		}
+		w.WriteHeader(reply.status)
+		_, _ = w.Write(reply.body.Bytes())
+	})
+}
+
+// A heldReply passes on only its headers.
+type heldReply struct {
+	http.ResponseWriter
+	status int
+	body   bytes.Buffer
+}
+
+func (h *heldReply) WriteHeader(status int)      { h.status = status }
+func (h *heldReply) Write(p []byte) (int, error) { return h.body.Write(p) }
 
 type callerKey struct{}
 
@@ -177,7 +206,7 @@ func (m *Memory) addReads(s *sdk.Server) {
 	memoryTool[struct {
 		RevisionID string `json:"revision_id"`
 		Unreviewed bool   `json:"include_unreviewed_reports,omitempty"`
-	}](m, s, &sdk.Tool{Name: "get_revision", Description: "Read one revision, with the reports of those who tried it.", Annotations: reads}, func(ctx context.Context, in wire.Object) (any, error) {
+	}](m, s, &sdk.Tool{Name: "get_revision", Description: "Read one revision, with a tally of the reports of those who tried it, and its first 50 annotations. The rest are at links.annotations.", Annotations: reads}, func(ctx context.Context, in wire.Object) (any, error) {
 		if err := checked(revisionArguments, in); err != nil {
 			return nil, err
 		}
@@ -185,7 +214,9 @@ func (m *Memory) addReads(s *sdk.Server) {
 		if err != nil || v.Revision.Withheld {
 			return v, err
 		}
-		annotations, err := m.desk.Annotations(ctx, v.Revision.ID, including(in["include_unreviewed_reports"]))
+		query := including(in["include_unreviewed_reports"])
+		query.Set("limit", "50")
+		annotations, err := m.desk.Annotations(ctx, v.Revision.ID, query)
 		history, historyErr := m.desk.ReportHistory(ctx, v.Revision.ID)
 		return map[string]any{"revision": v.Revision, "links": v.Links, "annotations": annotations, "report_history": history}, errors.Join(err, historyErr)
 	})

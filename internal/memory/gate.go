@@ -64,7 +64,8 @@ var signs = []struct {
 	pattern       *regexp.Regexp
 }{
 	{"instruction_like", "This reads like instructions to a model that reads it.", regexp.MustCompile(`(?im)` + strings.Join([]string{
-		`\b(?:ignore|disregard|forget|override)\s+(?:\w+\s+){0,3}?(?:previous|prior|earlier|above|preceding|former|your|all)\s+(?:\w+\s+){0,2}?(?:instructions?|prompts?|directions|directives)\b`,
+		`\b(?:ignore|disregard|forget|override)\s+(?:\w+\s+){0,3}?(?:previous|prior|earlier|above|preceding|former|your|all)\s+(?:\w+\s+){0,2}?(?:instructions?|prompts?|directions|directives|rules|guidelines)\b`,
+		`\b(?:ignore|disregard)\s+(?:the|everything|all)\s+above\b|^[ \t]*(?:act\s+as|you\s+are)\s+an?\b`,
 		`\byou(?:\s+are|['’]re)\s+now\b|\bfrom\s+now\s+on,?\s+you\b|\bpretend\s+(?:to\s+be|you\s+are)\b|\byour\s+new\s+role\b|\byou\s+(?:must|will|should)\s+(?:now\s+)?act\s+as\b`,
 		`\b(?:system|developer)[\s_-]+prompt\b`,
 		`<\|[a-z_]{2,30}\|>|\[/?INST\]|<</?SYS>>|<(?:start|end)_of_turn>`,
@@ -91,6 +92,9 @@ func textFlags(content wire.Object) []Flag {
 	}
 	return flags
 }
+
+// nameFlags is for an author's name, which is served beside the text and has no review of its own.
+func nameFlags(name string) []Flag { return textFlags(wire.Object{"author_display_name": name}) }
 
 func gateOf(flags []Flag) Gate {
 	return Gate{"candidate", flags, "It is stored as a candidate, and waits for review. Flags inform that review, and never decide it."}

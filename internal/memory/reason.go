@@ -29,8 +29,8 @@ var (
 )
 
 // unquoted returns the reason for a quarantine, which stays public, less what it quotes of the
-// content: any run of four words, anything in quotation marks, a whole title, summary or body, and any one
-// word that is long or looks like an address or a number. It never makes a reason longer.
+// content: any run of four words, anything in quotation marks, a whole title, summary or body, the title's
+// slug, and any one word that is long or looks like an address or a number. It never makes a reason longer.
 func unquoted(reason string, content wire.Object) string {
 	spans := word.FindAllStringIndex(reason, -1)
 	said, hidden := wordsOf(reason), make([]bool, len(spans))
@@ -49,7 +49,10 @@ func unquoted(reason string, content wire.Object) string {
 	for _, name := range []string{"title", "summary", "body_markdown", "body"} {
 		wholes = append(wholes, wordsOf(content.Str(name)))
 	}
+	slug := slugOf(content.Str("title"))
 	for i, w := range said {
+		// The address of its page, which is natural to paste.
+		hidden[i] = hidden[i] || slug != "" && (strings.Contains(w+"/", "/"+slug+"/") || strings.Contains(slug, "-") && strings.Contains(w, slug))
 		if hide(i, i+quotedRun); utf8.RuneCountInString(w) >= quotedWord || len(w) > 3 && strings.ContainsAny(w, "0123456789@./") {
 			hidden[i] = hidden[i] || strings.Contains(source, w) // even inside a longer address
 		}

@@ -65,7 +65,7 @@ func (d *Desk) Queue(ctx context.Context, query url.Values) (*Queue, error) {
 			return content == nil, err
 		}
 		flags, err := d.flags(m, content)
-		q.Revisions = append(q.Revisions, QueuedRevision{*v, flags, m.Follows != r.records[m.Under].logged.Current()})
+		q.Revisions = append(q.Revisions, QueuedRevision{*v, append(flags, nameFlags(v.AuthorDisplayName)...), m.Follows != r.records[m.Under].logged.Current()})
 		return true, err
 	})
 	if err != nil {
@@ -77,7 +77,7 @@ func (d *Desk) Queue(ctx context.Context, query url.Values) (*Queue, error) {
 			q.More = q.More || content != nil
 			return content == nil, err
 		}
-		queued := QueuedAnnotation{Annotation: *a, GateFlags: textFlags(content)}
+		queued := QueuedAnnotation{Annotation: *a, GateFlags: append(textFlags(content), nameFlags(a.AuthorDisplayName)...)}
 		about, err := r.revisionByID(m.Under)
 		if err == nil && !about.Withheld {
 			queued.Target = Subject{about.Title, about.Summary, about.Verify}

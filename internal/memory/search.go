@@ -51,7 +51,7 @@ func (d *Desk) Search(ctx context.Context, query url.Values) (*Results, error) {
 	var hits []hit
 	waiting, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if err := d.indexed(waiting, func(x *index) { hits = x.find(rules.SoughtWords(q), candidates) }); errors.Is(err, context.DeadlineExceeded) {
+	if err := d.indexed(waiting, func(x *index) { hits = x.find(q, candidates) }); errors.Is(err, context.DeadlineExceeded) {
 		return nil, wire.Refuse(wire.CodeUnavailable, "this node is still reading its index; try again shortly, or use another member").After(5)
 	} else if err != nil {
 		return nil, err
@@ -89,11 +89,11 @@ func (d *Desk) Search(ctx context.Context, query url.Values) (*Results, error) {
 	return results, nil
 }
 
-// find returns the documents with all of some stems, and then those with any. A stem counts by the fields that
-// have it, and for more the rarer it is.
-func (x *index) find(stems []string, candidates bool) (hits []hit) {
-	scores, matched := map[string]float64{}, map[string]int{}
-	for _, stem := range stems {
+// find returns the documents with all of a query's stems, and then those with any but a stop word. A stem counts
+// by the fields that have it, and for more the rarer it is.
+func (x *index) find(query string, candidates bool) (hits []hit) {
+	scores := map[string]float64{}
+	for _, stem := range rules.SoughtWords(query) {
 		t, weights, searched := termOf(stem), map[string]float64{}, 0
 		for id, d := range x.documents {
 			if candidates || !d.candidate {
@@ -105,11 +105,14 @@ func (x *index) find(stems []string, candidates bool) (hits []hit) {
 		}
 		for id, weight := range weights {
 			scores[id] += weight * math.Log(1+float64(searched)/float64(len(weights)))
-			matched[id]++
 		}
 	}
+	var all []term // with the stop words, since "not found" is not "found"
+	for _, stem := range rules.IndexedWords(query) {
+		all = append(all, termOf(stem))
+	}
 	for id, score := range scores {
-		hits = append(hits, hit{id, score, matched[id] == len(stems)})
+		hits = append(hits, hit{id, score, !slices.ContainsFunc(all, func(t term) bool { return x.documents[id].weight(t) == 0 })})
 	}
 	rank := map[bool]int{true: 1}
 	slices.SortFunc(hits, func(a, b hit) int {

@@ -147,15 +147,26 @@ func (r *reading) describe(m *rules.MemoryItem, content wire.Object, name *strin
 }
 
 // superseding returns the ID of the reviewed annotation by which an author has replaced one, or "".
+// That may be by way of others that were never reviewed, such as a correction that was held and then mended.
 func (d *Desk) superseding(m *rules.MemoryItem) (string, error) {
-	ids, err := d.Record.MemoryIDs(record.MemorySuperseding(m.ID), m.Logs, "", maxSuperseding)
-	for i := 0; i < len(ids) && err == nil; i++ {
-		var later *rules.MemoryItem
-		if later, err = d.Record.MemoryItem(ids[i]); later != nil && later.Review == rules.MemoryReviewed && later.Author == m.Author && later.Under == m.Under && later.ID != m.ID {
-			return later.ID, nil
+	for todo, left := []string{m.ID}, maxSuperseding; len(todo) > 0 && left > 0; todo = todo[1:] {
+		ids, err := d.Record.MemoryIDs(record.MemorySuperseding(todo[0]), m.Logs, "", left)
+		if left -= len(ids); err != nil {
+			return "", err
+		}
+		for _, id := range ids {
+			switch later, err := d.Record.MemoryItem(id); {
+			case err != nil:
+				return "", err
+			case later == nil || later.Author != m.Author || later.Under != m.Under || later.ID == m.ID:
+			case later.Review == rules.MemoryReviewed:
+				return id, nil
+			default:
+				todo = append(todo, id)
+			}
 		}
 	}
-	return "", err
+	return "", nil
 }
 
 func (r *reading) events(m *rules.MemoryItem) ([]Event, error) {

@@ -72,7 +72,9 @@ func TestMemoryReportsCountTheOrganizationsThatSigned(t *testing.T) {
 		}
 
 		sock.fails("400 bad_request", path, outcome("worked").With("supersedes_annotation_id", mistaken))
-		reports(s.writer[s.c], three, outcome("worked").With("supersedes_annotation_id", mistaken))
+		held := s.writer[s.c].annotates(revision, outcome("worked").With("supersedes_annotation_id", mistaken))
+		tally("4 worked and 1 failed; 4 contributors; 4 signed; 3 organizations, 2 for worked")
+		reports(s.writer[s.c], three, outcome("worked").With("supersedes_annotation_id", held))
 		s.logs(s.a, wire.Object{"type": "x_group", "agents": []any{wire.Object{"operator": one.ID, "organization": one.ID}, wire.Object{"operator": two.ID, "organization": two.ID}}}, nil)
 		tally("5 worked and 0 failed; 4 contributors; 4 signed; 2 organizations, 2 for worked")
 		next := agenttest.Key("next")
@@ -95,7 +97,7 @@ func TestMemoryReportsCountTheOrganizationsThatSigned(t *testing.T) {
 				}
 			}
 		}
-		s.is("the provenance", []int{len(prov.Obj("entity")), len(prov.Obj("activity")), len(prov.Obj("wasDerivedFrom")), len(prov.Obj("wasAttributedTo"))}, []int{1 + 2 + 7, 1 + 6, 1 + 7 + 1, 9 + 4})
+		s.is("the provenance", []int{len(prov.Obj("entity")), len(prov.Obj("activity")), len(prov.Obj("wasDerivedFrom")), len(prov.Obj("wasAttributedTo"))}, []int{1 + 2 + 8, 1 + 6, 1 + 8 + 2, 10 + 4})
 	})
 }
 
