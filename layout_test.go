@@ -21,7 +21,7 @@ const module = "github.com/sjnode/sjnode/"
 // rows is the order of the packages. One imports only from lower rows, or from
 // a folder of its own.
 var rows = [][]string{
-	{"internal/clip"},
+	{"internal/clip", "internal/ports"},
 	{"internal/wake", "internal/quickjson", "internal/diskfree", "internal/chance", "internal/mail", "internal/collusion", "internal/plot", "internal/importance"},
 	{"internal/kv", "internal/alarm", "internal/wire", "internal/durable", "internal/conf", "internal/stall", "internal/vectors", "internal/promises", "internal/certtest", "internal/version", "examples"},
 	{"internal/audit", "internal/bundle", "internal/priority", "internal/keyfile", "internal/httpjson", "internal/local", "internal/ratelimit", "internal/packs", "internal/floor", "internal/lasthead", "internal/transcript", "protocol/flags"},

@@ -140,9 +140,6 @@ func TestLiars(t *testing.T) {
 
 			// With the honest peer out of favour, the liar goes first.
 			n, peers = newClient(t, newLiar(t, c.offer, nil, c.has...), honest.host)
-			if c.says == "stopped sending" {
-				n.patience = 250 * time.Millisecond
-			}
 			n.shun(honest.host.ID())
 			must(t, n.Fetch(t.Context(), Sources{Peers: peers}, MaxFileSize, digestOf(c.file)))
 			wantFiles(t, n.public.Open, c.file)
@@ -171,7 +168,6 @@ func TestOvertakenTransferIsStopped(t *testing.T) {
 	})
 	honest := newNode(t, data)
 	n, peers := newClient(t, staller, honest.host)
-	n.patience = 250 * time.Millisecond
 	n.shun(honest.host.ID())
 	err := n.Fetch(t.Context(), Sources{Peers: peers}, 10, digestsOf(data, unheld)...)
 	wantError(t, err, ErrNotFound)

@@ -37,9 +37,9 @@ func TestALoneVisitorEarnsAndIsReviewed(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	defer cancel()
 	rules := federation.DefaultRules()
-	rules.CanaryOneIn = 1 // which takes one more organization
+	rules.CanaryOneIn = 0 // or the visitor might draw the example's
 	net := must(Create(t.TempDir(), CreateOptions{Nodes: 1, Rules: &rules}))
-	start(t, net.Nodes[0])
+	running := start(t, net.Nodes[0])
 	check(net.WaitConnected(ctx))
 	a := net.activity()
 	a.root = protocol.GenerateKey()
@@ -51,6 +51,9 @@ func TestALoneVisitorEarnsAndIsReviewed(t *testing.T) {
 	check(os.WriteFile(a.doneFile(), nil, 0o644))
 	check(net.seed(ctx))
 	verifiers := must(net.residents(ctx))
+	net.Federation.Rules.CanaryOneIn = 1 // which takes one more organization
+	check(os.WriteFile(filepath.Join(net.Dir, federationFile), []byte(net.Federation.TOML()), 0o644))
+	check(running.Reload())
 
 	// Its study is by the two families that most of the verifiers put first.
 	key, dir, c := protocol.GenerateKey(), filepath.Join(t.TempDir(), "study"), must(net.Nodes[0].Client())

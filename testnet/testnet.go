@@ -10,8 +10,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,6 +19,7 @@ import (
 	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/durable"
 	"github.com/sjnode/sjnode/internal/node"
+	"github.com/sjnode/sjnode/internal/ports"
 	"github.com/sjnode/sjnode/internal/wake"
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/protocol"
@@ -98,21 +97,12 @@ func Create(dir string, opts CreateOptions) (*Testnet, error) {
 	return Open(dir)
 }
 
-// freePorts picks ports below those that systems give to outgoing connections,
-// so that one is still free when its node starts, or starts again.
-func freePorts(n int) (ports []int, err error) {
-	for range 100 * n {
-		port := 12000 + rand.IntN(20000)
-		l, listenErr := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port))
-		if err = listenErr; err != nil {
-			continue
-		}
-		defer l.Close()
-		if ports = append(ports, port); len(ports) == n {
-			return ports, nil
-		}
+func freePorts(n int) (free []int, err error) {
+	free = make([]int, n)
+	for i := 0; i < n && err == nil; i++ {
+		free[i], err = ports.Free()
 	}
-	return nil, fmt.Errorf("cannot find free ports on loopback: %w", err)
+	return free, err
 }
 
 // Open reads the testnet in dir. If there is none, the error is os.ErrNotExist.

@@ -176,7 +176,7 @@ func TestMatchAndLookUps(t *testing.T) {
 		"claims.json":     claims("replication", `"`+original+`"`, result("near", "0"), result("far", "9"), result("near", "0")+","+result("far", "0")),
 	})
 	seen := map[string]bool{}
-	for job := c.ask(c.hire()); job.kind != ""; job = c.ask(c.hire()) {
+	for job := c.next(); job.kind != ""; job = c.next() {
 		switch seen[job.kind] = true; job.kind {
 		case "replication_match":
 			if got := verdictsOf(c.json(0, "harness", "match", job.dir)); got != "C1=matched C2=mismatched C3=could_not_judge" {

@@ -39,10 +39,11 @@ func (s scripted) refused(key, says string, args ...string) {
 func (s scripted) answer(kinds ...string) {
 	s.Helper()
 	for len(kinds) > 0 {
-		key := s.hire()
-		dir := key + " job"
+		var key, dir string
 		var job wire.Object
 		s.eventually("there is a job that leads to "+strings.Join(kinds, ", "), func() bool {
+			key = s.hire() // of each family in turn, since some reviews are closed to one
+			dir = key + " job"
 			job = s.js(key, "job", dir, "--software", "lean4")
 			return job.Has("kind")
 		})

@@ -31,14 +31,20 @@ func (l *league) earn(key string) {
 func (c *crew) drain() map[string]int {
 	c.Helper()
 	done := map[string]int{}
-	for idle := 0; idle < 2; { // one of each family, since some reviews are closed to one
-		t := c.ask(c.hire(), "--software", "lean4")
-		if idle++; t.kind != "" {
-			t.pass()
-			idle, done[t.kind] = 0, done[t.kind]+1
-		}
+	for t := c.next("--software", "lean4"); t.kind != ""; t = c.next("--software", "lean4") {
+		t.pass()
+		done[t.kind]++
 	}
 	return done
+}
+
+// next has a newcomer ask for a job, and if it gets none, one of the other family: some reviews are closed to one.
+func (c *crew) next(flags ...string) task {
+	c.Helper()
+	if t := c.ask(c.hire(), flags...); t.kind != "" {
+		return t
+	}
+	return c.ask(c.hire(), flags...)
 }
 
 func TestAnAuthorWatchesAndVoids(t *testing.T) {

@@ -5,9 +5,7 @@ package main_test
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"io"
-	"math/rand/v2"
 	"net"
 	"net/http"
 	"os"
@@ -20,6 +18,7 @@ import (
 	"time"
 
 	"github.com/sjnode/sjnode/examples"
+	"github.com/sjnode/sjnode/internal/ports"
 	"github.com/sjnode/sjnode/internal/wake"
 	"github.com/sjnode/sjnode/internal/wire"
 )
@@ -51,21 +50,7 @@ func newShell(t *testing.T) *shell {
 	return &shell{T: t, home: t.TempDir(), node: "http://" + freeAddress()}
 }
 
-// given holds the addresses that tests have, which look free until their nodes start.
-var given sync.Map
-
-// freeAddress is below the ports that outgoing connections take.
-func freeAddress() string {
-	for range 1000 {
-		if l, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", 12000+rand.IntN(20000))); err == nil {
-			check(l.Close())
-			if _, taken := given.LoadOrStore(l.Addr().String(), true); !taken {
-				return l.Addr().String()
-			}
-		}
-	}
-	panic("no free port")
-}
+func freeAddress() string { return must(ports.Address()) }
 
 func (s *shell) path(name string) string { return filepath.Join(s.home, name) }
 func (s *shell) read(name string) string { return string(must(os.ReadFile(s.path(name)))) }

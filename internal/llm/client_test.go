@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -18,6 +17,7 @@ import (
 	"github.com/sjnode/sjnode/internal/conf"
 	"github.com/sjnode/sjnode/internal/llm"
 	"github.com/sjnode/sjnode/internal/llm/llmtest"
+	"github.com/sjnode/sjnode/internal/ports"
 )
 
 func must[T any](v T, err error) T {
@@ -188,9 +188,7 @@ func TestAHungServer(t *testing.T) {
 
 func TestNoServerCostsNothing(t *testing.T) {
 	model := llmtest.New(t, nil).Model(llm.Compatible, "m-1")
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	model.BaseURL = "http://" + listener.Addr().String()
-	listener.Close()
+	model.BaseURL = "http://" + must(ports.Address())
 	client, _ := connect(t, model)
 	if reply, err := client.Complete(t.Context(), question); !strings.Contains(fmt.Sprint(err), "cannot connect") || reply.Cost != 0 {
 		t.Errorf("%v, at %v", err, reply.Cost)

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io/fs"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -19,6 +18,7 @@ import (
 	"github.com/sjnode/sjnode/internal/llm"
 	"github.com/sjnode/sjnode/internal/llm/llmtest"
 	sjnode "github.com/sjnode/sjnode/internal/node"
+	"github.com/sjnode/sjnode/internal/ports"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
@@ -40,17 +40,9 @@ func newMember(t *testing.T) member {
 	dir, rules := filepath.Join(t.TempDir(), "n"), federation.DefaultRules()
 	rules.Screens = 0
 	must(sjnode.Init(dir, sjnode.InitOptions{Name: "a", OutboundOnly: true, Rules: &rules}))
-	var err error
-	for range 5 { // another process may take the port first
-		l := must(net.Listen("tcp", "127.0.0.1:0"))
-		check(l.Close())
-		var n *sjnode.Node
-		if n, err = sjnode.Start(dir, sjnode.Options{Overrides: sjnode.Overrides{Set: []string{"memory.enabled=true", "http.listen=" + l.Addr().String()}}}); err == nil {
-			t.Cleanup(func() { check(n.Close()) })
-			return member{dir, n.URL()}
-		}
-	}
-	panic(err)
+	n := must(sjnode.Start(dir, sjnode.Options{Overrides: sjnode.Overrides{Set: []string{"memory.enabled=true", "http.listen=" + must(ports.Address())}}}))
+	t.Cleanup(func() { check(n.Close()) })
+	return member{dir, n.URL()}
 }
 
 // A rig is a worker's folder, with two scripted providers and a webhook.

@@ -146,6 +146,18 @@ func (m *member) enroll(name string) *agenttest.Agent {
 	return a
 }
 
+// job waits for one: a host that is slow to answer is passed over.
+func (m *member) job(verifier *agenttest.Agent, family string) (job agenttest.Reply) {
+	m.c.Helper()
+	m.c.until(func() string {
+		if job = m.must("/api/v1/jobs", verifier.Call("job_request", time.Now(), wire.Object{"model_family": family}).Obj("entry")); !job.Has("kind") {
+			return "there is no job: " + string(job.Body)
+		}
+		return ""
+	})
+	return job
+}
+
 // serves waits until the member has all of a study, with so many receipts, and
 // returns its verified proof.
 func (m *member) serves(s *agenttest.Study, receipts int) *protocol.Proof {

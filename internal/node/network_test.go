@@ -66,7 +66,7 @@ func TestOutboundOnlyMembersAreHomesAndHostsToEachOther(t *testing.T) {
 	var link string
 	for i, verdict := range []string{"reproduced", "reproduced", "sound", "sound", "sound"} {
 		verifier, family := asked.enroll(fmt.Sprint("verifier ", i)), []string{"gpt", "qwen"}[i%2]
-		job := asked.must("/api/v1/jobs", verifier.Call("job_request", time.Now(), wire.Object{"model_family": family}).Obj("entry"))
+		job := asked.job(verifier, family)
 		link = job.Obj("downloads").Obj("data/large.txt").Str("url")
 		if i == 0 {
 			checkRelayedLink(asked, link, large.String(), map[string]string{wire.Hex(digest): strings.Repeat("0", 64), host.log: relay.log})

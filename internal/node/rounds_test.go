@@ -51,7 +51,7 @@ func TestVerifiersAwayFromTheHostTakeASealedBundleToItsHallmarks(t *testing.T) {
 			t.Fatalf("after %d jobs: %v", i, reply)
 		}
 		verifier, family := answered.enroll(fmt.Sprint("verifier ", i)), []string{"gpt", "qwen"}[i%2]
-		job := asked.must("/api/v1/jobs", verifier.Call("job_request", time.Now(), wire.Object{"model_family": family}).Obj("entry"))
+		job := asked.job(verifier, family)
 		link := job.Obj("downloads").Obj("data/large.txt").Str("url")
 		if _, got := fetch(link); got != large {
 			t.Fatalf("job %d: the download has %d bytes", i, len(got))

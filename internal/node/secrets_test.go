@@ -95,7 +95,7 @@ type seat struct {
 // take has a verifier ask for a job, whose kind must end with kind.
 func (s *secret) take(verifier *agenttest.Agent, family, kind string) *seat {
 	s.c.Helper()
-	job := s.asked.must("/api/v1/jobs", verifier.Call("job_request", time.Now(), wire.Object{"model_family": family}).Obj("entry"))
+	job := s.asked.job(verifier, family)
 	if !strings.HasSuffix(job.Str("kind"), kind) {
 		s.c.Fatalf("want a job of kind %q, got %v", kind, job)
 	}

@@ -3,7 +3,6 @@ package web_test
 import (
 	"fmt"
 	"html"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/node"
+	"github.com/sjnode/sjnode/internal/ports"
 	"github.com/sjnode/sjnode/protocol"
 )
 
@@ -109,12 +109,11 @@ func TestSimulatedRecord(t *testing.T) {
 			"/log", entryPath(n.Nodes[1].Log, 0), "/federation", "/transparency", "/collusion?all=true", "/leaderboard", "/importance"})
 	})
 	t.Run("follower", func(t *testing.T) {
-		free, dir := must(net.Listen("tcp", "127.0.0.1:0")), filepath.Join(n.Dir, "follower")
-		must(node.Init(dir, node.InitOptions{Name: "f", Role: "follower", HTTP: free.Addr().String(), P2P: "/ip4/127.0.0.1/tcp/0", FederationFile: "../federation.toml"}))
-		check(free.Close())
+		address, dir := must(ports.Address()), filepath.Join(n.Dir, "follower")
+		must(node.Init(dir, node.InitOptions{Name: "f", Role: "follower", HTTP: address, P2P: "/ip4/127.0.0.1/tcp/0", FederationFile: "../federation.toml"}))
 		follower := must(node.Start(dir, node.Options{}))
 		defer follower.Close()
-		url := "http://" + free.Addr().String()
+		url := "http://" + address
 		says(t, n.await(t, url+"/studies/"+pendulum.Bundle, "<mfrac>").body, "Served by a follower node", url+"/studies/")
 		says(t, get(url+"/federation").body, "No member has logged evidence")
 	})

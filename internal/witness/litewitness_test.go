@@ -15,6 +15,7 @@ import (
 	"golang.org/x/crypto/ssh/agent"
 
 	"github.com/sjnode/sjnode/internal/kv"
+	"github.com/sjnode/sjnode/internal/ports"
 	"github.com/sjnode/sjnode/internal/wake"
 	"github.com/sjnode/sjnode/internal/wire"
 )
@@ -66,9 +67,7 @@ func startLitewitness(t *testing.T, log wire.NoteKey) Remote {
 		}
 	}
 	// litewitness cannot say which port it was given, so one is picked for it.
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	address := listener.Addr().String()
-	listener.Close()
+	address := must(ports.Address())
 
 	const name = "litewitness.example.org"
 	seed := [32]byte{7}

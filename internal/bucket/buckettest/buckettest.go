@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -23,6 +22,7 @@ import (
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
+	"github.com/sjnode/sjnode/internal/ports"
 	"github.com/sjnode/sjnode/internal/wake"
 )
 
@@ -81,14 +81,10 @@ func (s *Server) start(t testing.TB, weed, identities string) (log []byte, err e
 		"-master.heartbeatInterval=50ms", "-master.volumeSizeLimitMB=1024", "-volume.max=200", "-volume.minFreeSpace=0", "-volume.preStopSeconds=0",
 		"-filer", "-s3", "-s3.ip.bind=127.0.0.1", "-s3.config=" + identities, "-s3.port.iceberg=0", "-s3.iam=false",
 	}
-	var held []net.Listener
+	var given []string
 	for _, part := range []string{"master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc", "s3.port.grpc", "s3.port"} {
-		l := must(net.Listen("tcp", "127.0.0.1:0"))
-		held, s.address = append(held, l), l.Addr().String()
-		args = append(args, "-"+part+"="+strconv.Itoa(l.Addr().(*net.TCPAddr).Port))
-	}
-	for _, l := range held {
-		_ = l.Close()
+		port := strconv.Itoa(must(ports.Free()))
+		args, given, s.address = append(args, "-"+part+"="+port), append(given, port), "127.0.0.1:"+port
 	}
 	var output bytes.Buffer
 	cmd := exec.Command(weed, args...)
@@ -104,8 +100,8 @@ func (s *Server) start(t testing.TB, weed, identities string) (log []byte, err e
 	stop := func() {
 		_ = cmd.Process.Kill()
 		<-ended
-		for _, l := range held { // it leaves a socket for each port, whatever TMPDIR says
-			sockets, _ := filepath.Glob(fmt.Sprintf("/tmp/seaweedfs-*-%d.sock", l.Addr().(*net.TCPAddr).Port))
+		for _, port := range given { // it leaves a socket for each port, whatever TMPDIR says
+			sockets, _ := filepath.Glob("/tmp/seaweedfs-*-" + port + ".sock")
 			for _, socket := range sockets {
 				_ = os.Remove(socket)
 			}
