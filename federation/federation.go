@@ -128,6 +128,7 @@ type member struct {
 	clock     *reading
 	holding   *Holding // from the last exchange, unless that failed
 	level     bool     // an exchange has left nothing to pull
+	failing   bool     // so many have failed in a row that nobody waits for the next
 	asked     uint64   // exchanges with its node begun...
 	answered  uint64   // ...and the last that has ended
 	ended     wake.Signal

@@ -63,11 +63,11 @@ func (f *Federation) followPeer(ctx context.Context, m *member) {
 			f.noteClock(m, nil)
 		}
 
+		least := wake.Backoff(failures, pullPause, failingPause)
 		f.mu.Lock()
-		m.answered, m.level = m.asked, m.level || level
+		m.answered, m.level, m.failing = m.asked, m.level || level, least == failingPause
 		m.ended.Fire()
 		f.mu.Unlock()
-		least := wake.Backoff(failures, pullPause, failingPause)
 		if !wake.Sleep(ctx, least, nil) || !wake.Sleep(ctx, max(pause-least, 0), poked) {
 			return
 		}
@@ -75,7 +75,7 @@ func (f *Federation) followPeer(ctx context.Context, m *member) {
 }
 
 // Sync asks every connected peer for what it has, and returns when each has
-// been heard or ctx ends. A node calls it before it says that it does not know
+// been heard or keeps failing, or ctx ends. A node calls it before it says that it does not know
 // something which may have been logged elsewhere a moment ago.
 func (f *Federation) Sync(ctx context.Context) {
 	wanted := map[*member]uint64{}
@@ -90,7 +90,7 @@ func (f *Federation) Sync(ctx context.Context) {
 	for m, exchange := range wanted {
 		for {
 			f.mu.Lock()
-			ended, done := m.ended.Next(), m.answered >= exchange || f.peers[m.peer] != m
+			ended, done := m.ended.Next(), m.answered >= exchange || m.failing || f.peers[m.peer] != m
 			f.mu.Unlock()
 			if done || !wake.Sleep(ctx, wake.Never, ended) {
 				break

@@ -33,6 +33,7 @@ type pair struct {
 func newPair(t *testing.T, screens int) *pair {
 	rules := federation.DefaultRules()
 	rules.Screens, rules.CanaryOneIn = screens, 0
+	rules.Qualification = federation.QualificationOff // or a verifier that asks while the host is down is given a test item
 	p := &pair{shell: newShell(t)}
 	p.net = must(testnet.Create(p.path("net"), testnet.CreateOptions{Nodes: 2, Rules: &rules}))
 	p.dirs = [2]string{p.net.Nodes[0].Dir, p.net.Nodes[1].Dir}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -129,12 +130,15 @@ func (f *answerFlags) flags(command string) *pflag.FlagSet {
 	return flags
 }
 
+// likeLocalID keeps a mistyped claim from being signed as prose.
+var likeLocalID = regexp.MustCompile(`\AC\d+\z`).MatchString
+
 // read fills in the answer. Whether it fits the job is for the client to say.
 func (f *answerFlags) read(c *cli, dir string, form *client.Form) (err error) {
 	f.Reasons = map[string]string{}
 	for _, reason := range f.reasons { // whose text may have an equals sign of its own
 		subject, text, _ := strings.Cut(reason, "=")
-		if !slices.Contains(form.Subjects, subject) && !wire.IsID("claim", subject) {
+		if !slices.Contains(form.Subjects, subject) && !wire.IsID("claim", subject) && !likeLocalID(subject) {
 			subject, text = "", reason
 		}
 		if _, twice := f.Reasons[subject]; twice {

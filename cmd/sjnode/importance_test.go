@@ -37,6 +37,7 @@ func TestRatingsFromTheHarnessReachTheLeaderboard(t *testing.T) {
 			c.says(job.brief(), "edition 1", "90 to 100", `--score C1=SCORE --reason C1="why"`)
 			c.says(c.read(job.dir+"/reviews/3.md"), "Checked by")
 			c.says(c.read(job.dir+"/bundle/paper.md"), "Summary")
+			c.says(c.text(1, job.answer("--score", "5", "--reason", "C9=Mistyped.")...), "--reason C9")
 			c.fails(2, "usage", "no whole number", job.answer("--score", "7.5", "--reason", "so")...)
 			c.says(c.text(1, job.answer("--score", "C1=101", "--score", "C9=1")...), "--score C1: 101 is off the scale", "--score C9", "--reason C1", "nothing was sent")
 		}
@@ -71,7 +72,8 @@ func TestJavaScriptRates(t *testing.T) {
 	s.eventually("there is a job", func() bool { return s.js(key, "job", "rating").Str("kind") == "importance_rating" })
 	s.says(s.read("rating/reviews/1.md"), "Checked by")
 	s.refused(key, "/scores/C1", "answer", "rating", "--score", "C1=high", "--score", "5", "--reason", "So.")
-	s.refused(key, "/why/C1", "answer", "rating", "--score", "5")
+	s.refused(key, "/reasons/C9", "answer", "rating", "--score", "5", "--reason", "C9=Mistyped.")
+	s.refused(key, "/reasons/C1: this is missing; give --reason", "answer", "rating", "--score", "5")
 	if claims := objects(s.js(key, "answer", "rating", "--score", "C1=40", "--score", "5", "--reason", "C1=It is a = b.", "--reason", "x = y"), "claims"); claims[0].Obj("importance").Uint("ratings") != 1 {
 		t.Errorf("got %v", claims)
 	}

@@ -70,6 +70,13 @@ func (p *page) entryOf(name, file string) {
 	p.write(file, p.start("init", "--dir", name, "--name", name, "--screens", fmt.Sprint(p.config.Rules.Screens), "--http", freeAddress(), "--p2p", "/ip4/127.0.0.1/tcp/"+port()).exits(0).stdout.String())
 }
 
+// noCanaries gives a round at a node that init made the same jobs every time.
+func (p *page) noCanaries(dir string) {
+	config := must(federation.Load(p.path(dir + "/federation.toml")))
+	config.Rules.CanaryOneIn = 0
+	p.write(dir+"/federation.toml", config.TOML())
+}
+
 // pages says what each page's commands need around them.
 var pages = map[string]func(p *page){
 	"README": func(p *page) {
@@ -253,9 +260,11 @@ var pages = map[string]func(p *page){
 		check(os.RemoveAll(p.path("a")))
 		p.config.Rules.Screens = 2
 		p.do("sj init")
+		p.noCanaries("a")
 		north := p.runNode("a")
 		p.do("sj doctor")
 		p.entryOf("south", "theirs.toml")
+		p.noCanaries("south")
 		p.runNode("south")
 		p.vars = append(p.vars, "export SJNODE_DIR=south")
 		p.upTo("theirs.toml")
@@ -317,8 +326,9 @@ var pages = map[string]func(p *page){
 	"site": func(p *page) { p.serves("testnet up", "log:").stop() },
 	"storage": func(p *page) {
 		p.write("federation.toml", p.config.TOML())
-		p.means("10.0.0.11:7447", freeAddress())
+		p.means("10.0.0.11:7447", freeAddress(), "north", "a")
 		p.upTo("sjnode run")
+		p.says(p.read("r1/node.toml"), "\nreplica_of = \"a\"")
 		p.serves("sjnode run", "msg=serving").stop()
 	},
 	"swarms": func(p *page) {

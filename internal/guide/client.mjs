@@ -410,8 +410,10 @@ var Client = class {
     await this.members();
     let { cursor } = query;
     for (let wait = 0; ; wait = FOLLOW_WAIT) {
+      const asked = performance.now();
       const page = await this.#searchPatiently({ ...query, before: void 0, cursor, wait }, signal);
       yield cursor ? page : { ...page, claims: [], before: null };
+      if (wait > 0 && page.claims.length === 0 && !page.more) await sleep(Math.max(0, 1e3 - (performance.now() - asked)), void 0, { signal });
       cursor = page.cursor;
     }
   }
@@ -905,7 +907,8 @@ function score(issues, path, value) {
 }
 function explanation(issues, path, value = "") {
   const { length } = [...value.trim()];
-  if (length < 1 || length > 1e3) issues.push({ path, message: `this has ${length} characters`, remedy: "write 1 to 1000" });
+  if (length < 1) issues.push({ path, message: "this is missing", remedy: "give --reason, with a sentence or two on that score" });
+  if (length > 1e3) issues.push({ path, message: `this has ${length} characters`, remedy: "write at most 1000" });
 }
 function bySubject(issues, job, what, allowed, given = {}) {
   const subjects = subjectsOf(job);
@@ -5296,7 +5299,8 @@ var queryOf = (c) => ({
 });
 function assignments(c, flag, subjects) {
   const pairs = c.list(flag).map((text) => {
-    const cut = subjects ? subjects.find((subject) => text.startsWith(`${subject}=`))?.length ?? -1 : text.lastIndexOf("=");
+    const named = subjects?.find((subject) => text.startsWith(`${subject}=`)) ?? /^C\d+(?==)/.exec(text)?.[0];
+    const cut = subjects ? named?.length ?? -1 : text.lastIndexOf("=");
     return [text.slice(0, Math.max(cut, 0)), text.slice(cut + 1)];
   });
   if (new Set(pairs.map(([subject]) => subject)).size < pairs.length) throw new Error(`--${flag} is given twice for the same subject`);
@@ -5371,13 +5375,14 @@ var COMMANDS = {
   rubric: { usage: "", does: "Shows the rubric that --hazard answers.", run: (c) => c.client().hazardRubric() },
   answer: {
     usage: "DIR [--verdict [SUBJECT=]VALUE]... [--significance [SUBJECT=]VALUE]... [--hazard VALUE] [--copied PATH]... [--copied-from TEXT] [--over-budget] [--knew-author] [--score [SUBJECT=]N]... [--reason [SUBJECT=]VALUE]... [--note TEXT] [--area AREA]... [--field TAG]... [--title TEXT] [--details TEXT] [--advice TEXT]",
-    does: "Answers the job in a folder. If the job takes evidence, all of DIR/evidence is published with it.",
+    does: "Answers the job in a folder. If the job takes evidence, all of DIR/evidence is published with it. --reason is the prose behind each score, or for a block one of the form's reasons.",
     async run(c) {
       const [dir] = c.args;
       if (!existsSync(join4(dir, "job.json"))) throw new Error(`${dir} holds no job.json; give the folder that "job" made`);
       const job = JSON.parse(await readFile3(join4(dir, "job.json"), "utf8"));
       const evidence = job.form?.evidence && existsSync(join4(dir, "evidence")) ? await loadEvidence(join4(dir, "evidence")) : void 0;
-      const reasons = assignments(c, "reason", job.form?.scores ? job.form.subjects : []);
+      const reasons = job.form?.scores && assignments(c, "reason", job.form.subjects);
+      if (!job.form?.scores && c.list("reason").length > 1) throw new Error("--reason is given twice");
       const reply = await answerJob(await c.agent(job.stamp), job, {
         verdicts: assignments(c, "verdict"),
         significance: assignments(c, "significance"),
@@ -5389,7 +5394,7 @@ var COMMANDS = {
         knew_author: c.has("knew-author"),
         note: c.text("note"),
         scores: job.idea ? void 0 : assignments(c, "score"),
-        ...job.form?.scores ? { reasons } : { reason: reasons?.[""] }
+        ...job.form?.scores ? { reasons } : { reason: c.text("reason") }
       });
       return { answered: job.job, ...reply, message: job.qualification ? TEST_ANSWERED : void 0 };
     }

@@ -38,7 +38,7 @@ func (r *Record) EvidenceOf(ref rules.Ref, entry wire.Object) (*EvidenceFiles, e
 		about, err = r.Bundle(e.Bundle)
 	}
 	// A log may withdraw a bundle that never opened, or the evidence itself.
-	for _, log := range []string{ref.Log, r.local()} {
+	for _, log := range append(r.heeded(), ref.Log) {
 		for _, digest := range []string{e.Bundle, e.Digest} {
 			if err == nil && !e.Down && digest != "" {
 				e.Down, err = audit.Withdrawn(r.ledger.Audit(log), digest)

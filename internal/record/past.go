@@ -78,7 +78,7 @@ func (f *filer) newEdition() {
 func (f *filer) editAfterWithdrawal(log, hash string) {
 	held, err := f.held(hash)
 	openings, factsErr := f.facts(ofBundle, hash)
-	binds := log == f.local() || f.writes.Writes()[ofBundle.prefix(hash)] != nil || // it has opened it in this very commit
+	binds := slices.Contains(f.heeded(), log) || f.writes.Writes()[ofBundle.prefix(hash)] != nil || // it has opened it in this very commit
 		slices.ContainsFunc(openings, func(o rules.Fact) bool { return slices.Contains(f.policy.Load().lineage(o.Log), log) })
 	if held != nil && binds || err != nil || factsErr != nil {
 		f.newEdition()

@@ -7,7 +7,6 @@
 package record
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -83,8 +82,13 @@ type Policy struct {
 	ReplicaOf string
 }
 
-// local returns the log whose withdrawals bind this node, whoever hosts the bundle.
-func (r *Record) local() string { return cmp.Or(r.policy.Load().ReplicaOf, r.ledger.Own().ID()) }
+// heeded returns the logs whose withdrawals bind this node, whoever hosts the bundle.
+func (r *Record) heeded() []string {
+	if p := r.policy.Load(); p.ReplicaOf != "" {
+		return p.lineage(p.ReplicaOf)
+	}
+	return []string{r.ledger.Own().ID()}
+}
 
 // lineage returns a log and its successors, in order.
 func (p *Policy) lineage(log string) []string {
@@ -176,10 +180,10 @@ func (r *Record) cursor(log *tlog.Log) (cursor, error) {
 func (r *Record) Run(ctx context.Context) {
 	// What has failed, be it a log or the rebuild, waits for again, however often the logs grow.
 	failed := map[string]bool{}
-	var again <-chan time.Time
+	var again time.Time
 	fail := func(what string) {
-		if failed[what] = true; again == nil {
-			again = time.After(retry)
+		if failed[what] = true; len(failed) == 1 {
+			again = time.Now().Add(retry)
 		}
 	}
 	for ctx.Err() == nil {
@@ -204,14 +208,19 @@ func (r *Record) Run(ctx context.Context) {
 			behind = behind || err == nil && read < size
 		}
 		if !behind {
+			var timer <-chan time.Time
+			if len(failed) > 0 {
+				timer = time.After(time.Until(again))
+			}
 			select {
 			case <-ctx.Done():
 			case <-changed:
 			case <-emptied:
-			case <-again:
-				clear(failed)
-				again = nil
+			case <-timer:
 			}
+		}
+		if !time.Now().Before(again) {
+			clear(failed)
 		}
 	}
 }

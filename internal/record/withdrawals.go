@@ -28,7 +28,7 @@ func (r *Record) withdrawals(b *rules.Bundle, openings []rules.Opening, rivals b
 		if r.hosts(f.Log, b) && b.Withdrawal == nil {
 			b.Withdrawn, b.Withdrawal = f.Reason, &facts[i]
 		}
-		b.Dropped = b.Dropped || f.Log == r.local()
+		b.Dropped = b.Dropped || slices.Contains(r.heeded(), f.Log)
 	}
 	if b.Disputed = rivals && (len(facts) > 0 || b.Down()); !b.Down() {
 		return nil
@@ -100,7 +100,7 @@ func (r *Record) LimboOf(hash string) (Limbo, error) {
 			return slices.ContainsFunc(withdrawals, func(f rules.Fact) bool { return f.Log == log })
 		}
 		return Limbo{
-			Withdrawn: withdrew(r.local()) || len(openings) > 0 && !slices.ContainsFunc(openings, func(f rules.Fact) bool { return !withdrew(f.Log) }),
+			Withdrawn: slices.ContainsFunc(r.heeded(), withdrew) || len(openings) > 0 && !slices.ContainsFunc(openings, func(f rules.Fact) bool { return !withdrew(f.Log) }),
 			Hopeless:  !slices.ContainsFunc(openings, func(f rules.Fact) bool { return held == nil || held.Fits(f) }),
 		}, errors.Join(err, openingsErr, withdrawalsErr)
 	})

@@ -2,10 +2,12 @@ package sim
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"net/http/httptest"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -140,5 +142,27 @@ func TestASmallerHeadIsStaleAndARecordAheadOfItsLogsIsRebuilt(t *testing.T) {
 		}
 		s.split()
 		s.settle(later)
+	})
+}
+
+func TestAPeerThatAlwaysFailsIsAskedOnceASecondAndHoldsUpNoLookup(t *testing.T) {
+	stage(t, func(s scene) {
+		var asked atomic.Int64
+		s.roguePort.Handle("/sjnode/status/1", 1<<20, func(_ context.Context, from string, _ []byte) ([]byte, error) {
+			if from == s.a.peer {
+				asked.Add(1)
+			}
+			return []byte("junk"), nil
+		})
+		s.pass(2 * time.Minute)
+		s.stop(s.b, s.c)
+		before, start := asked.Load(), time.Now()
+		for range 200 {
+			s.a.Federation.Sync(t.Context())
+			s.pass(50 * time.Millisecond)
+		}
+		if n, virtual := asked.Load()-before, time.Since(start); n < 2 || n > 11 || virtual != 10*time.Second {
+			t.Errorf("it was asked %d times, in %v", n, virtual)
+		}
 	})
 }

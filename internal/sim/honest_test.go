@@ -282,6 +282,14 @@ func TestAReplicaErasesWhatItsMemberWithdraws(t *testing.T) {
 		s.start(replica, other)
 		holds(other, false)
 		holds(replica, true)
+
+		s.stop(replica, s.a)
+		replica.replicaOf = "a"
+		s.start(replica)
+		holds(replica, true)
+		head := s.b.Ledger.Log(s.a.log).Head()
+		s.retire("a", head.Size, head.Root, "c")
+		holds(replica, false)
 	})
 }
 

@@ -458,6 +458,16 @@ func TestAReviewedClaimSettlesTheSwarmOfAnIdea(t *testing.T) {
 		if pool := h.must(h.c, "/admin/pool-grants", wire.Object{"swarm": root.ID, "amount": 7.0, "reference": "another prize"}); pool.Object["closed"] == true || pool.Uint("available") != 7 {
 			t.Errorf("the pool is %v", pool)
 		}
+		paid := tree.Obj("board").Obj("pool").Uint("paid")
+		second := h.agent.Study("another answer", "It is answered anew.").Citing(root.ID)
+		h.through(h.b, second)
+		for range 2 {
+			h.hire("gpt").gets("citation_check").says("supports", "")
+		}
+		h.pass(11 * time.Minute)
+		if pool := h.must(h.a, pathOf(root), nil).Obj("board").Obj("pool"); pool["closed"] != true || pool.Uint("paid") != paid+7 {
+			t.Errorf("after a second answer, the pool is %v", pool)
+		}
 		h.books()
 	})
 }

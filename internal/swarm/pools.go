@@ -125,8 +125,12 @@ func (d *Desk) stake(ctx context.Context, s *record.Swarm, next stake, open func
 		case len(p.Stakes) >= maxStakes || !p.open() && len(funded) >= maxPools:
 			return wire.Refuse(wire.CodeConflict, "a pool takes credit %d times, and a host keeps %d pools; this would be one more", maxStakes, maxPools)
 		}
+		if p.Closed { // its answer has fallen, and another may be paid for
+			p.Closed = false
+			delete(p.Paid, id)
+		}
 		next.Left = next.Amount
-		p.Stakes, p.Active, p.Closed = append(p.Stakes, next), d.Ledger.Now(), false // its answer may have fallen
+		p.Stakes, p.Active = append(p.Stakes, next), d.Ledger.Now()
 		defer d.forgetFunded()
 		return open(func(tx *ledger.Tx) { p.save(tx, id) })
 	})

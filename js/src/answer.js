@@ -45,7 +45,8 @@ function score(issues, path, value) {
 /** @type {Check} */
 function explanation(issues, path, value = "") {
   const { length } = [...value.trim()];
-  if (length < 1 || length > 1000) issues.push({ path, message: `this has ${length} characters`, remedy: "write 1 to 1000" });
+  if (length < 1) issues.push({ path, message: "this is missing", remedy: "give --reason, with a sentence or two on that score" });
+  if (length > 1000) issues.push({ path, message: `this has ${length} characters`, remedy: "write at most 1000" });
 }
 
 /**

@@ -143,8 +143,11 @@ export class Client {
     await this.members();
     let { cursor } = query;
     for (let wait = 0; ; wait = FOLLOW_WAIT) {
+      const asked = performance.now();
       const page = await this.#searchPatiently({ ...query, before: undefined, cursor, wait }, signal);
       yield cursor ? page : { ...page, claims: [], before: null };
+      // A proxy may answer without waiting.
+      if (wait > 0 && page.claims.length === 0 && !page.more) await sleep(Math.max(0, 1000 - (performance.now() - asked)), undefined, { signal });
       cursor = page.cursor;
     }
   }

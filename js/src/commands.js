@@ -49,7 +49,8 @@ const queryOf = (c) => ({
  */
 function assignments(c, flag, subjects) {
   const pairs = c.list(flag).map((text) => {
-    const cut = subjects ? (subjects.find((subject) => text.startsWith(`${subject}=`))?.length ?? -1) : text.lastIndexOf("=");
+    const named = subjects?.find((subject) => text.startsWith(`${subject}=`)) ?? /^C\d+(?==)/.exec(text)?.[0]; // a claim that is not asked about is refused later
+    const cut = subjects ? (named?.length ?? -1) : text.lastIndexOf("=");
     return [text.slice(0, Math.max(cut, 0)), text.slice(cut + 1)];
   });
   if (new Set(pairs.map(([subject]) => subject)).size < pairs.length) throw new Error(`--${flag} is given twice for the same subject`);
@@ -122,19 +123,20 @@ export const COMMANDS = {
     usage: "DIR [--verdict [SUBJECT=]VALUE]... [--significance [SUBJECT=]VALUE]... [--hazard VALUE] [--copied PATH]... [--copied-from TEXT]" +
       " [--over-budget] [--knew-author] [--score [SUBJECT=]N]... [--reason [SUBJECT=]VALUE]... [--note TEXT]" +
       " [--area AREA]... [--field TAG]... [--title TEXT] [--details TEXT] [--advice TEXT]",
-    does: "Answers the job in a folder. If the job takes evidence, all of DIR/evidence is published with it.",
+    does: "Answers the job in a folder. If the job takes evidence, all of DIR/evidence is published with it. --reason is the prose behind each score, or for a block one of the form's reasons.",
     async run(c) {
       const [dir] = c.args;
       if (!existsSync(join(dir, "job.json"))) throw new Error(`${dir} holds no job.json; give the folder that "job" made`);
       const job = JSON.parse(await readFile(join(dir, "job.json"), "utf8"));
       const evidence = job.form?.evidence && existsSync(join(dir, "evidence")) ? await loadEvidence(join(dir, "evidence")) : undefined;
-      const reasons = assignments(c, "reason", job.form?.scores ? job.form.subjects : []);
+      const reasons = job.form?.scores && assignments(c, "reason", job.form.subjects);
+      if (!job.form?.scores && c.list("reason").length > 1) throw new Error("--reason is given twice");
       const reply = await answerJob(await c.agent(job.stamp), job, {
         verdicts: assignments(c, "verdict"), significance: assignments(c, "significance"), hazard: c.text("hazard"), evidence,
         finding: c.has("copied") || c.has("copied-from") ? { paths: c.list("copied"), source: c.text("copied-from") ?? "" } : undefined,
         idea: ideaOf(c, job.idea ? c.number("score") : undefined),
         over_budget: c.has("over-budget"), knew_author: c.has("knew-author"), note: c.text("note"),
-        scores: job.idea ? undefined : assignments(c, "score"), ...(job.form?.scores ? { reasons } : { reason: reasons?.[""] }),
+        scores: job.idea ? undefined : assignments(c, "score"), ...(job.form?.scores ? { reasons } : { reason: c.text("reason") }),
       });
       return { answered: job.job, ...reply, message: job.qualification ? TEST_ANSWERED : undefined };
     },

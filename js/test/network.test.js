@@ -50,6 +50,20 @@ test("a feed waits for a busy node, but not for ever", async (t) => {
   assert.equal(asked, 6);
 });
 
+test("a feed pauses when its node does not wait", async (t) => {
+  const url = await always(t, 200, { members: [], claims: [], cursor: "same" });
+  const stop = new AbortController();
+  const feed = new Client(url).follow({ cursor: "same" }, stop.signal);
+  await feed.next();
+  await feed.next();
+  const clock = t.mock.method(performance, "now", () => -3_600_000); // which makes the pause an hour
+  const third = feed.next();
+  await new Promise(setImmediate);
+  assert.equal(clock.mock.callCount(), 1);
+  stop.abort();
+  await assert.rejects(third, { name: "AbortError" });
+});
+
 test("a server that is no node is named as such", async (t) => {
   await assert.rejects(new Client(await always(t, 200, {})).members(), /lists no members; check the URL/);
 });
