@@ -51,17 +51,12 @@ test("a feed waits for a busy node, but not for ever", async (t) => {
 });
 
 test("a feed pauses when its node does not wait", async (t) => {
-  const url = await always(t, 200, { members: [], claims: [], cursor: "same" });
   const stop = new AbortController();
-  const feed = new Client(url).follow({ cursor: "same" }, stop.signal);
+  const feed = new Client(await always(t, 200, { members: [], claims: [], cursor: "same" })).follow({ cursor: "same" }, stop.signal);
   await feed.next();
   await feed.next();
-  const clock = t.mock.method(performance, "now", () => -3_600_000); // which makes the pause an hour
-  const third = feed.next();
-  await new Promise(setImmediate);
-  assert.equal(clock.mock.callCount(), 1);
   stop.abort();
-  await assert.rejects(third, { name: "AbortError" });
+  await assert.rejects(feed.next(), { stack: /node:timers/ }); // and not from another call
 });
 
 test("a server that is no node is named as such", async (t) => {
