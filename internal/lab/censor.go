@@ -34,14 +34,11 @@ func (p *Project) censor() *censor {
 	for folders := strings.Split(filepath.ToSlash(p.home()), "/"); len(folders) > 3; folders = folders[1:] {
 		anywhere = append(anywhere, regexp.QuoteMeta("/"+strings.Join(folders[1:], "/")))
 	}
-	// A sandbox's PATH can lead into it. One like /root names nobody.
-	if user, _ := os.UserHomeDir(); strings.Count(filepath.ToSlash(filepath.Clean(user)), "/") > 1 {
-		anywhere = append(anywhere, regexp.QuoteMeta(filepath.Clean(user))+`\b`)
+	if user := usersHome(); user != "" {
+		anywhere = append(anywhere, regexp.QuoteMeta(user)+`\b`)
 	}
-	for _, variable := range []string{p.Settings.Author.KeyEnv, p.Settings.Reviewer.KeyEnv} {
-		if key := strings.TrimSpace(os.Getenv(variable)); len(key) >= minSecret {
-			anywhere = append(anywhere, regexp.QuoteMeta(key))
-		}
+	for _, key := range p.providersKeys() {
+		anywhere = append(anywhere, regexp.QuoteMeta(key))
 	}
 	var names []string
 	for _, name := range p.identifiers() {
@@ -61,6 +58,23 @@ func (p *Project) censor() *censor {
 		c.names = compile(names)
 	}
 	return c
+}
+
+// usersHome can be on a sandbox's PATH. One like /root names nobody, and is given as "".
+func usersHome() string {
+	if user, _ := os.UserHomeDir(); strings.Count(filepath.ToSlash(filepath.Clean(user)), "/") > 1 {
+		return filepath.Clean(user)
+	}
+	return ""
+}
+
+func (p *Project) providersKeys() (keys []string) {
+	for _, variable := range []string{p.Settings.Author.KeyEnv, p.Settings.Reviewer.KeyEnv} {
+		if key := strings.TrimSpace(os.Getenv(variable)); len(key) >= minSecret {
+			keys = append(keys, key)
+		}
+	}
+	return keys
 }
 
 func (p *Project) identifiers() (all []string) {

@@ -167,28 +167,32 @@ func (p *Project) loadFrozen(dir string) (*frozen, error) {
 	return &frozen{folder, b, transcript.Audited(folder.Files)}, nil
 }
 
+var errLost = errors.New("no longer holds the files that were frozen there; the author can submit them again")
+
 // thaw returns the paper that a submission froze.
 func (p *Project) thaw(digest string) (*frozen, error) {
 	paper, err := p.loadFrozen(p.frozenDir(digest))
 	if errors.Is(err, fs.ErrNotExist) || errors.As(err, new(unusable)) || err == nil && paper.digest != digest {
-		return nil, fmt.Errorf("%s no longer holds the files that were frozen there; restore it", p.frozenDir(digest))
+		return nil, fmt.Errorf("%s %w", p.frozenDir(digest), errLost)
 	}
 	return paper, err
 }
 
-// checkAnonymous applies a host's rule now, while the author can still mend the files.
+// checkAnonymous applies a host's rule now, while the author can still mend the files. It also looks for
+// the paths that a transcript withholds, which no host knows.
 func (r *run) checkAnonymous(paper *frozen) error {
+	telling := append(r.identifiers(), r.home(), usersHome())
 	for _, path := range paper.paths() {
 		f, err := paper.Open(path)
 		if err != nil {
 			return err
 		}
-		found, err := bundle.Mentions(io.MultiReader(strings.NewReader(path+"\n"), f), r.identifiers())
+		found, err := bundle.Mentions(io.MultiReader(strings.NewReader(path+"\n"), f), telling)
 		if err := errors.Join(err, f.Close()); err != nil {
 			return err
 		}
 		if len(found) > 0 {
-			return unusablef("%s names who runs this lab, which verifiers must not learn; take that out", wire.Quote(path))
+			return unusablef("%s names who runs this lab, which verifiers must not learn; take out whatever is printed as "+withheld, wire.Quote(path))
 		}
 	}
 	return nil

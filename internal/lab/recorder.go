@@ -72,7 +72,9 @@ func (p *Project) recover() error {
 // write stamps a line, and returns once it is on the disk. It returns the text as it was recorded,
 // which is all that a model may be shown.
 func (r *recorder) write(line transcript.Line) string {
-	line.Text, line.Withheld = r.censor.apply(line.Text)
+	if line.Kind != transcript.Note { // whose texts have been censored, and whose own words, such as "major", could be names
+		line.Text, line.Withheld = r.censor.apply(line.Text)
+	}
 	line.Model, _ = r.censor.apply(line.Model)
 	line.Tool, _ = r.censor.apply(clip.Bytes(line.Tool, 100))
 	line.Run, line.N, line.Prev, line.Time = r.number, r.count+1, r.last, wire.FormatTime(time.Now())

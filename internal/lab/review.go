@@ -140,8 +140,12 @@ func (a *audit) conduct(ctx context.Context) error {
 		"\nYou have read the transcript and the files in parts. Conclude from your notes, and clear any finding that a later part answered:\n"+notes)
 }
 
-// readParts returns the reviewer's last notes, quoted. It fails only if not one part was read.
+// readParts returns the reviewer's last notes, quoted. It fails if not one part was read, or if the reviewer
+// fails in the first round, which can be held again.
 func (a *audit) readParts(ctx context.Context, parts []part, findings string, noteRoom int) (notes string, _ error) {
+	end, _ := ctx.Deadline()
+	ctx, cancel := context.WithTimeout(ctx, time.Until(end)*3/4) // the rest is for the conclusion
+	defer cancel()
 	for i, p := range parts {
 		which := fmt.Sprintf("part %d of %d, from %s to %s", i+1, len(parts), p.from, p.to)
 		question := fmt.Sprintf("%s\nThe transcript and the files are too long to read at once, so you are reading them in parts, the newest first. This is %s. "+
@@ -153,10 +157,12 @@ func (a *audit) readParts(ctx context.Context, parts []part, findings string, no
 		if a.rec.size >= 2*fullRecord {
 			err = unusablef("the run's transcript was full")
 		}
-		if err == nil {
+		bounded := err != nil
+		if !bounded {
 			answer, err = a.ask(ctx, "the paper, the findings, its notes, and "+which, question)
+			bounded = ctx.Err() != nil || errors.As(err, new(*llm.CapError))
 		}
-		if err != nil && i == 0 {
+		if err != nil && (i == 0 || a.round == 1 && !bounded) {
 			return "", err
 		} else if err != nil {
 			a.add(byLab(0, "major", "The reviewer did not read %d of the %d parts of the record, from %s to %s, because %s.", len(parts)-i, len(parts), parts[len(parts)-1].from, p.to, publicly(err)))
@@ -217,12 +223,14 @@ func (v *verdict) check() error {
 	if v.Items == nil {
 		return errors.New(`it has no "items"`)
 	}
-	for i, item := range v.Items {
-		if item.Check < 1 || item.Check >= len(transcript.Checks) || !slices.Contains(transcript.Severities, item.Severity) || wire.Trim(item.Text) == "" {
-			return fmt.Errorf("item %d needs a check from 1 to 6, one of the three severities, and a text", i+1)
-		}
+	if i := slices.IndexFunc(v.items(), malformed); i >= 0 {
+		return fmt.Errorf("item %d needs a check from 1 to 6, one of the three severities, and a text", i+1)
 	}
 	return nil
+}
+
+func malformed(item client.AuditItem) bool {
+	return item.Check < 1 || item.Check >= len(transcript.Checks) || !slices.Contains(transcript.Severities, item.Severity) || wire.Trim(item.Text) == ""
 }
 
 func (v *verdict) items() (items []client.AuditItem) {
@@ -259,6 +267,7 @@ func (a *audit) ask(ctx context.Context, about, question string) (*verdict, erro
 			a.signer = reply.Model
 			return answer, nil
 		}
+		a.add(slices.DeleteFunc(answer.items(), malformed)...) // the next answer has a fresh context, and may not find them again
 		if retry != "" || reply.Stop == llm.Refused {
 			return nil, unusablef("the reviewer's answer could not be used (%s)", clip.Bytes(err.Error(), 200))
 		}

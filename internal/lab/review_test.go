@@ -14,6 +14,7 @@ import (
 	"github.com/sjnode/sjnode/internal/llm"
 	"github.com/sjnode/sjnode/internal/llm/llmtest"
 	"github.com/sjnode/sjnode/internal/node"
+	"github.com/sjnode/sjnode/internal/ports"
 	"github.com/sjnode/sjnode/internal/transcript"
 	"github.com/sjnode/sjnode/protocol"
 )
@@ -72,6 +73,12 @@ func TestReview(t *testing.T) {
 				p.Error("one was taken")
 			}
 		},
+		"a paper with the path of its home is refused": func(p *project) {
+			p.run(lab.Finished, experiment, writeUp(""), finish(""))
+			check(os.WriteFile(p.path("home/paper/code/warnings.txt"), []byte("In "+p.path("home")+"/lib.py"), 0o644))
+			p.run(lab.Finished, submit, finish(""))
+			p.says(p.told(1), `"code/warnings.txt" names who runs this lab`)
+		},
 		"a letter stays open, and the second round publishes whatever happens": func(p *project) {
 			p.reviewer.Queue(llmtest.Say("{}"), llmtest.Say("Looks fine."), faults(9, "fatal", "?"), faults(3, "moderate", "The script is not a sieve."))
 			report := p.run(lab.Finished, experiment, writeUp("It took 12.25 seconds."), submit, submit, finish(""))
@@ -126,6 +133,49 @@ func TestReview(t *testing.T) {
 			}
 			p.says(all, "part 4 of", "| Nothing yet.", "is lost", "F1, by the reviewer, check 6")
 			p.says(p.told(1), "1. (major) Uncertainty and selection: An early attempt is left out.")
+		},
+		"a provider that fails between parts publishes nothing in the first round": func(p *project) {
+			p.scriptReviewer(func(r llmtest.Request) llmtest.Reply {
+				if strings.Contains(r.Text(), "This is part 2 of") {
+					return llmtest.Fail(400)
+				}
+				return noFaults
+			})
+			if report := p.run(lab.Finished, append(chatter(), experiment, writeUp(""), submit, finish(""))...); len(report.Papers) > 0 {
+				p.Errorf("%+v", report.Papers)
+			}
+			p.says(p.told(1), "does not count")
+		},
+		"what the time leaves unread is in the note": func(p *project) {
+			p.scriptReviewer(func(r llmtest.Request) llmtest.Reply {
+				if strings.Contains(r.Text(), "This is part 2 of") {
+					return llmtest.Reply{Hang: true}
+				}
+				return noFaults
+			})
+			p.set("budget", `review_time = "24s"`)
+			note := p.note(p.run(lab.Finished, append(chatter(), experiment, writeUp(""), submit, finish(""))...)).EditorialNote
+			p.says(fmt.Sprint(note.Items), "major 0 lab The reviewer did not read")
+		},
+		"a malformed item loses no other, and no withheld name spoils a note": func(p *project) {
+			p.set("", `withhold = ["Major"]`)
+			mixed := llmtest.JSON(object{"items": []any{object{"check": 4, "severity": "major", "text": "It claims too much."}, object{"check": 4, "severity": "Slight", "text": "?"}}})
+			p.reviewer.Queue(mixed, noFaults, mixed, noFaults)
+			note := p.note(p.run(lab.Finished, experiment, writeUp(""), submit, submit, finish(""))).EditorialNote
+			p.says(fmt.Sprint(note.Items), "major 4 reviewer It claims too much.")
+		},
+		"a paper whose frozen files are lost holds nothing back": func(p *project) {
+			p.scriptReviewer(func(llmtest.Request) llmtest.Reply { return noFaults })
+			api := p.operator.API
+			p.run(lab.Finished, finish(""))
+			p.operator.API = must(client.New("http://" + must(ports.Address())))
+			must(p.try(p.ctx, experiment, writeUp(""), submit, finish("")))
+			check(os.RemoveAll(p.path("papers")))
+			p.operator.API = api
+			if report := must(p.try(p.ctx, finish(""))); report.Papers[0].State != "refused" || report.Runs[2].Transcript != "sent" {
+				p.Errorf("%+v", report)
+			}
+			p.note(must(p.try(p.ctx, submit, finish(""))))
 		},
 		"what the money leaves unread is in the note": func(p *project) {
 			p.scriptReviewer(func(llmtest.Request) llmtest.Reply { return noFaults })

@@ -177,7 +177,9 @@ func (s *shell) install(ctx context.Context, packages []string, limit time.Durat
 	index := s.Settings.Sandbox.PackageIndex
 	job := s.job(dir, "python3 -I -m pip install --isolated --quiet --no-input --no-cache-dir --no-compile --disable-pip-version-check --only-binary=:all: --target=/work/new --index-url="+
 		sandbox.Quote(index)+" -- "+strings.Join(packages, " "), limit)
-	job.Network = true
+	used, _ := sandbox.Usage(s.home()) // if that fails, the next command says so
+	replaced, _ := sandbox.Usage(filepath.Join(s.home(), packagesDir))
+	job.Network, job.Limits.Disk = true, max(job.Limits.Disk-used+replaced, minDisk)
 	line, err := s.watch(ctx, job)
 	if address, _ := url.Parse(index); strings.Contains(line.Text, address.Hostname()) { // a mirror's name may be the operator's
 		line.Text = strings.ReplaceAll(line.Text, address.Hostname(), withheld)

@@ -199,6 +199,9 @@ func (p *Project) advance(ctx context.Context, o Operator, agent *client.Agent, 
 		return err
 	}
 	dir, err := p.assemble(paper.Run, o.Key)
+	if errors.Is(err, errLost) { // or it would hold back every later transcript and paper
+		paper.State, paper.Reason = "refused", err.Error()
+	}
 	if err != nil {
 		return err
 	}
