@@ -70,10 +70,10 @@ func (p *page) entryOf(name, file string) {
 	p.write(file, p.start("init", "--dir", name, "--name", name, "--screens", fmt.Sprint(p.config.Rules.Screens), "--http", freeAddress(), "--p2p", "/ip4/127.0.0.1/tcp/"+port()).exits(0).stdout.String())
 }
 
-// noCanaries gives a round at a node that init made the same jobs every time.
-func (p *page) noCanaries(dir string) {
+// sameJobs gives a round at a node that init made the same jobs every time.
+func (p *page) sameJobs(dir string) {
 	config := must(federation.Load(p.path(dir + "/federation.toml")))
-	config.Rules.CanaryOneIn = 0
+	config.Rules.CanaryOneIn, config.Rules.Qualification = 0, federation.QualificationOff
 	p.write(dir+"/federation.toml", config.TOML())
 }
 
@@ -260,11 +260,11 @@ var pages = map[string]func(p *page){
 		check(os.RemoveAll(p.path("a")))
 		p.config.Rules.Screens = 2
 		p.do("sj init")
-		p.noCanaries("a")
+		p.sameJobs("a")
 		north := p.runNode("a")
 		p.do("sj doctor")
 		p.entryOf("south", "theirs.toml")
-		p.noCanaries("south")
+		p.sameJobs("south")
 		p.runNode("south")
 		p.vars = append(p.vars, "export SJNODE_DIR=south")
 		p.upTo("theirs.toml")

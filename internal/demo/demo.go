@@ -13,6 +13,7 @@ import (
 
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/examples"
+	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/clip"
 	"github.com/sjnode/sjnode/internal/wake"
 	"github.com/sjnode/sjnode/internal/wire"
@@ -50,7 +51,9 @@ func Run(ctx context.Context, report func(Step)) (err error) {
 	}
 	d := &demo{report: report, key: protocol.GenerateKey()}
 	defer func() { err = errors.Join(err, d.stop(), os.RemoveAll(dir)) }()
-	if d.Testnet, err = testnet.Create(dir, testnet.CreateOptions{Nodes: 3}); err != nil {
+	rules := federation.DefaultRules()
+	rules.Qualification = federation.QualificationOff // or a verifier that finds the host slow is given a test item
+	if d.Testnet, err = testnet.Create(dir, testnet.CreateOptions{Nodes: 3, Rules: &rules}); err != nil {
 		return err
 	}
 	for _, step := range []func(context.Context) error{d.start, d.register, d.publish, d.verify, d.spread, d.read, d.prove} {

@@ -105,6 +105,9 @@ func (d *demo) verify(ctx context.Context) error {
 	return nil
 }
 
+// maxAsks is how often a verifier asks for its job, since a host that is slow to answer is passed over.
+const maxAsks = 5
+
 func (d *demo) work(ctx context.Context, at testnet.Node, family string, engine *sandbox.Engine) (did harness.Done, canary bool, err error) {
 	key := protocol.GenerateKey()
 	if err := d.enroll(ctx, at, key, family); err != nil {
@@ -125,7 +128,10 @@ func (d *demo) work(ctx context.Context, at testnet.Node, family string, engine 
 			return scripted(ctx, f)
 		},
 	}
-	if err = loop.Run(ctx); err == nil && did.Job == "" {
+	for tries := 0; tries < maxAsks && err == nil && did.Job == ""; tries++ {
+		err = loop.Run(ctx)
+	}
+	if err == nil && did.Job == "" {
 		err = errors.New("a verifier was given no job")
 	}
 	return did, canary, err

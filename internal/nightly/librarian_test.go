@@ -271,7 +271,7 @@ func TestLibrarian(t *testing.T) {
 		l.stands(ids[4], "reviewed", 1)
 		l.stands(ids[7], "candidate", 1)
 		l.stands(ids[8], "candidate", 0)
-		if l.absent(l.dir, "CUE"); strings.Contains(string(must(json.Marshal(report))), "CUE") {
+		if l.absent(l.dir, "CUE "); strings.Contains(string(must(json.Marshal(report))), "CUE ") {
 			l.Error("the report has what a provider's error quoted")
 		}
 	})

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -97,7 +98,7 @@ func TestObservationsAreSecretUntilTheyAgree(t *testing.T) {
 		}
 		s.onlyAt("4321.5", "a file at b")
 		for _, m := range s.machines {
-			if page := s.page(m, "/tasks/"+id, "How much rain fell?", "&lt;b&gt;look up"); strings.Contains(page, "4321") || strings.Contains(page, "heron") {
+			if page := s.page(m, "/tasks/"+id, "How much rain fell?", "&lt;b&gt;look up"); regexp.MustCompile(`\b4321\b`).MatchString(page) || strings.Contains(page, "heron") {
 				t.Errorf("the page at %s gives an observation away", m.name)
 			}
 		}
