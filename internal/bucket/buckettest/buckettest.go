@@ -145,6 +145,7 @@ func Outage(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 func (s *Server) Bucket(t testing.TB, options minio.MakeBucketOptions) *Bucket {
 	b := &Bucket{Server: s, Name: strings.ToLower(rand.Text()), CredentialsFile: filepath.Join(t.TempDir(), "keys"), t: t}
 	must(0, s.Admin.MakeBucket(t.Context(), b.Name, options))
+	b.awaitWritable()
 	must(0, os.WriteFile(b.CredentialsFile, []byte("AWS_ACCESS_KEY_ID="+s.ID+"\nAWS_SECRET_ACCESS_KEY="+s.Secret+"\n"), 0o600))
 	server := &httputil.ReverseProxy{
 		Transport:    &http.Transport{DisableCompression: true},
@@ -164,6 +165,22 @@ func (s *Server) Bucket(t testing.TB, options minio.MakeBucketOptions) *Bucket {
 	t.Cleanup(proxy.Close)
 	b.Endpoint = proxy.URL
 	return b
+}
+
+// awaitWritable makes the bucket's first write. The server allots it storage only then, which can
+// take longer than a node waits.
+func (b *Bucket) awaitWritable() {
+	ctx, cancel := context.WithTimeout(b.t.Context(), 3*time.Minute)
+	defer cancel()
+	var err error
+	var probe minio.UploadInfo
+	if wake.Poll(ctx, func() (bool, error) {
+		probe, err = b.Admin.Client.PutObject(ctx, b.Name, "ready", strings.NewReader("ready"), 5, minio.PutObjectOptions{})
+		return err == nil, nil
+	}) != nil {
+		b.t.Fatalf("the bucket takes no write: %v", err)
+	}
+	must(0, b.Admin.RemoveObject(ctx, b.Name, "ready", minio.RemoveObjectOptions{VersionID: probe.VersionID}))
 }
 
 // Fail sets the fault, or with nil ends it.
