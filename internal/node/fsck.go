@@ -150,7 +150,6 @@ func (n *Node) serveTask(t task) httpjson.Handler {
 		if !n.upkeep.TryLock() {
 			return nil, wire.Refuse(wire.CodeUnavailable, "another fsck or rebuild is under way; wait for it to end")
 		}
-		defer n.upkeep.Unlock()
 		var mu sync.Mutex
 		var latest *fsck.Progress
 		ended := make(chan event, 1)
@@ -161,6 +160,7 @@ func (n *Node) serveTask(t task) httpjson.Handler {
 				defer mu.Unlock()
 				latest = &p
 			})
+			n.upkeep.Unlock() // before the report, on which the caller may start the next
 			if last.Report, _ = json.Marshal(result); err != nil {
 				last = event{Error: err.Error()}
 			}
