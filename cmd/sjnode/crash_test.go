@@ -108,6 +108,10 @@ func (a *acknowledged) verify(s *shell, api *client.Client) {
 		}
 	}
 	for _, b := range a.bundles {
+		s.eventually("the record has filed again what the kill took from it", func() bool {
+			now, err := api.Bundle(s.Context(), b.Bundle)
+			return err == nil && now.FilesState == client.FilesComplete
+		})
 		if _, err := api.DownloadBundle(s.Context(), b.Bundle, filepath.Join(s.TempDir(), "got")); err != nil {
 			s.Fatalf("%s: %v", b.Bundle, err)
 		}
