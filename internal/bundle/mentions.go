@@ -24,7 +24,7 @@ var windows = sync.Pool{New: func() any { return new([]byte) }}
 // An identifier of 64 hex digits, with or without a prefix such as "op:", is
 // named wherever its digits appear. Any other must not be part of a longer
 // name: sub.example.org names example.org, and my-example.org, example.organic
-// and example.org.uk do not.
+// and example.org.uk do not. A path may follow anything, as in -I/home/kim.
 func Mentions(r io.Reader, identifiers []string) ([]string, error) {
 	var all []*needle
 	overlap := 0
@@ -92,8 +92,9 @@ func (n *needle) in(text []byte) bool {
 		}
 		start += i
 		end := start + len(n.text)
+		starts := n.text[0] == '/' || !joins(text[start-1], text[start-2], false)
 		// A dot joins only after a domain: account.github.io names the account.
-		if n.anywhere || !joins(text[start-1], text[start-2], false) && !joins(text[end], text[end+1], n.domain) {
+		if n.anywhere || starts && !joins(text[end], text[end+1], n.domain) {
 			return true
 		}
 	}

@@ -29,10 +29,9 @@ type censor struct {
 
 func (p *Project) censor() *censor {
 	// Any operator's ID, since a host refuses a bundle that names a colleague, and no node lists those.
-	anywhere := []string{`op:[0-9a-f]{64}`, regexp.QuoteMeta(p.home())}
-	// A list of mounts gives the home's path from the top of its own disk, such as /kim/primes/home.
-	for folders := strings.Split(filepath.ToSlash(p.home()), "/"); len(folders) > 3; folders = folders[1:] {
-		anywhere = append(anywhere, regexp.QuoteMeta("/"+strings.Join(folders[1:], "/")))
+	anywhere := []string{`op:[0-9a-f]{64}`}
+	for _, path := range p.homePaths() {
+		anywhere = append(anywhere, regexp.QuoteMeta(path))
 	}
 	if user := usersHome(); user != "" {
 		anywhere = append(anywhere, regexp.QuoteMeta(user)+`\b`)
@@ -58,6 +57,16 @@ func (p *Project) censor() *censor {
 		c.names = compile(names)
 	}
 	return c
+}
+
+// homePaths are the home's path and its tails, since a list of mounts gives it from the top of its
+// own disk, as /kim/primes/home.
+func (p *Project) homePaths() []string {
+	paths := []string{p.home()}
+	for folders := strings.Split(filepath.ToSlash(p.home()), "/"); len(folders) > 3; folders = folders[1:] {
+		paths = append(paths, "/"+strings.Join(folders[1:], "/"))
+	}
+	return paths
 }
 
 // usersHome can be on a sandbox's PATH. One like /root names nobody, and is given as "".

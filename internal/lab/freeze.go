@@ -181,7 +181,7 @@ func (p *Project) thaw(digest string) (*frozen, error) {
 // checkAnonymous applies a host's rule now, while the author can still mend the files. It also looks for
 // the paths that a transcript withholds, which no host knows.
 func (r *run) checkAnonymous(paper *frozen) error {
-	telling := append(r.identifiers(), r.home(), usersHome())
+	telling := slices.Concat(r.identifiers(), r.homePaths(), []string{usersHome()})
 	for _, path := range paper.paths() {
 		f, err := paper.Open(path)
 		if err != nil {

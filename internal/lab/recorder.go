@@ -72,7 +72,8 @@ func (p *Project) recover() error {
 // write stamps a line, and returns once it is on the disk. It returns the text as it was recorded,
 // which is all that a model may be shown.
 func (r *recorder) write(line transcript.Line) string {
-	if line.Kind != transcript.Note { // whose texts have been censored, and whose own words, such as "major", could be names
+	// The texts in these have been censored, and their own words, such as "major", could be names.
+	if line.Kind != transcript.Note && line.Kind != transcript.Letter {
 		line.Text, line.Withheld = r.censor.apply(line.Text)
 	}
 	line.Model, _ = r.censor.apply(line.Model)

@@ -315,7 +315,7 @@ func (s standing) unanswered() (items []client.AuditItem) {
 
 func (a *audit) letter() string {
 	standing, _ := a.sorted()
-	return "To the author, after the first round of review:\n\n" + numbered(standing) + "\nSigned: " + a.signer + "\n"
+	return "To the author, after the first round of review:\n\n" + numbered(standing) + "\nSigned: " + a.tidy(a.signer) + "\n"
 }
 
 func (a *audit) note() client.Audit {

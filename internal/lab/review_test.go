@@ -2,6 +2,7 @@ package lab_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -75,9 +76,12 @@ func TestReview(t *testing.T) {
 		},
 		"a paper with the path of its home is refused": func(p *project) {
 			p.run(lab.Finished, experiment, writeUp(""), finish(""))
-			check(os.WriteFile(p.path("home/paper/code/warnings.txt"), []byte("In "+p.path("home")+"/lib.py"), 0o644))
-			p.run(lab.Finished, submit, finish(""))
-			p.says(p.told(1), `"code/warnings.txt" names who runs this lab`)
+			home := p.path("home")
+			for _, text := range []string{"In " + home + "/lib.py", "cc -I" + home, "8:1 " + home[strings.Index(home[1:], "/")+1:] + " /work rw"} {
+				check(os.WriteFile(p.path("home/paper/code/warnings.txt"), []byte(text), 0o644))
+				p.run(lab.Finished, submit, finish(""))
+				p.says(p.told(1), `"code/warnings.txt" names who runs this lab`)
+			}
 		},
 		"a letter stays open, and the second round publishes whatever happens": func(p *project) {
 			p.reviewer.Queue(llmtest.Say("{}"), llmtest.Say("Looks fine."), faults(9, "fatal", "?"), faults(3, "moderate", "The script is not a sieve."))
@@ -163,6 +167,7 @@ func TestReview(t *testing.T) {
 			p.reviewer.Queue(mixed, noFaults, mixed, noFaults)
 			note := p.note(p.run(lab.Finished, experiment, writeUp(""), submit, submit, finish(""))).EditorialNote
 			p.says(fmt.Sprint(note.Items), "major 4 reviewer It claims too much.")
+			p.says(p.lines(1, transcript.Letter)[0].Text, "1. (major) ")
 		},
 		"a paper whose frozen files are lost holds nothing back": func(p *project) {
 			p.scriptReviewer(func(llmtest.Request) llmtest.Reply { return noFaults })
@@ -319,6 +324,23 @@ func TestATranscriptFollowsItsPapersRound(t *testing.T) {
 			p.run(lab.Finished, another, submit, finish(""))
 			p.says(p.told(1), "can publish no more")
 			p.omits(p.told(3), "can publish no more") // a refusal's words are for the operator
+		}
+	}
+}
+
+func TestALostPaperThatWasSentKeepsItsTranscriptBack(t *testing.T) {
+	t.Parallel()
+	p := startNetwork(t, 1, 2).newProject(t)
+	p.reviewer.Queue(noFaults)
+	study := p.run(lab.Finished, experiment, writeUp(""), submit, finish("")).Papers[0].Bundle
+	check(errors.Join(os.Remove(p.path("state.json")), os.RemoveAll(p.path("papers"))))
+	for _, state := range []string{"sealed", "withdrawn"} {
+		if state == "withdrawn" {
+			must(node.Withdraw(p.ctx, p.Nodes[0].Dir, study, "private_data"))
+		}
+		report := p.sync()
+		if p.says(fmt.Sprint(report.Problems), study+", which is "+state); report.Runs[0].Transcript != "held" {
+			t.Errorf("%+v", report)
 		}
 	}
 }

@@ -315,7 +315,7 @@ func TestTheNetworkAndPackagesAreSettings(t *testing.T) {
 			wheel := zip.NewWriter(w)
 			for name, text := range map[string]string{
 				"tiny.py": "answer = 6 * 7\n", "tiny-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: tiny\nVersion: 1.0\n", "tiny-1.0.dist-info/RECORD": "",
-				"tiny-1.0.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+				"tiny-1.0.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n", "pad": strings.Repeat("0", 2<<20),
 			} {
 				must(io.WriteString(must(wheel.Create(name)), text))
 			}
@@ -326,18 +326,30 @@ func TestTheNetworkAndPackagesAreSettings(t *testing.T) {
 	}))
 	t.Cleanup(index.Close)
 	fetch := sh(`python3 -c 'import urllib.request as r; print("status", r.urlopen("%s/simple/tiny/").status)' 2>&1 | tail -n 1`, index.URL)
+	install := func(names ...string) llmtest.Reply { return llmtest.Call("install", object{"packages": names}) }
+	withIndex := func(p *project) {
+		if exec.Command("python3", "-I", "-c", "import pip").Run() != nil {
+			p.Skip("python3 has no pip")
+		}
+		p.set("sandbox", `package_index = "`+index.URL+`/simple"`)
+	}
 	eachProject(t, map[string]func(*project){
+		"packages have the room that the rest of the home leaves": func(p *project) {
+			withIndex(p)
+			p.set("sandbox", `disk = "8MiB"`)
+			p.run(lab.Finished, sh("head -c 7500000 /dev/zero > big; ln -s . .packages"), install("tiny"), sh("rm .packages; mkdir .packages; mv big .packages"), install("tiny"),
+				sh("rm -r .packages; mkfifo .packages"), install("tiny"), finish(""))
+			p.omits(p.told(5), "Installed:")
+			p.says(p.told(3), "Installed: tiny")
+			p.says(p.told(1), "Installed: tiny")
+		},
 		"network": func(p *project) {
 			p.set("sandbox", "network = true", "cpus = 1")
 			p.run(lab.Finished, fetch, sh("nproc"), finish(""))
 			p.says(p.told(3)+p.told(2)+p.told(1), "Network: yes", "status 200", "1\n\n[exit code 0")
 		},
 		"packages": func(p *project) {
-			if exec.Command("python3", "-I", "-c", "import pip").Run() != nil {
-				p.Skip("python3 has no pip")
-			}
-			p.set("sandbox", `package_index = "`+index.URL+`/simple"`)
-			install := func(names ...string) llmtest.Reply { return llmtest.Call("install", object{"packages": names}) }
+			withIndex(p)
 			p.run(lab.Finished, install("--pre"), install("tiny", "./local"), install("tiny @ "+index.URL), install("tiny==1.0"), fetch, finish(""))
 			p.says(p.told(3), "Not carried out: give a list of names")
 			p.says(p.told(2)+p.told(1), "Installed: tiny==1.0", "URLError")

@@ -128,12 +128,30 @@ func (s *shell) watch(ctx context.Context, job sandbox.Run) (transcript.Line, er
 
 func seconds(since time.Time) float64 { return math.Round(time.Since(since).Seconds()*1000) / 1000 }
 
-func (s *shell) run(ctx context.Context, command string, limit time.Duration) (transcript.Line, error) {
-	const environment = `export PYTHONPATH=/work/` + packagesDir + ` PATH="$PATH:/work/` + packagesDir + `/bin"; `
+// used returns the disk space that the home takes.
+func (s *shell) used() (int64, error) {
 	used, err := sandbox.Usage(s.home())
 	if err != nil && sandbox.Reopen(s.home()) == nil { // a folder that cannot be measured would stop every later command
-		used, err = sandbox.Usage(s.home())
+		return sandbox.Usage(s.home())
 	}
+	return used, err
+}
+
+// kept is that, less the packages, which an install replaces.
+func (s *shell) kept() (int64, error) {
+	used, err := s.used()
+	packages := filepath.Join(s.home(), packagesDir)
+	// The model may have put a link there, or a pipe, which must not be opened.
+	if info, statErr := os.Lstat(packages); err != nil || statErr != nil || !info.IsDir() {
+		return used, err
+	}
+	replaced, err := sandbox.Usage(packages)
+	return used - replaced, err
+}
+
+func (s *shell) run(ctx context.Context, command string, limit time.Duration) (transcript.Line, error) {
+	const environment = `export PYTHONPATH=/work/` + packagesDir + ` PATH="$PATH:/work/` + packagesDir + `/bin"; `
+	used, err := s.used()
 	if err != nil {
 		return transcript.Line{Kind: transcript.Output, Stop: LabError}, err
 	}
@@ -169,17 +187,16 @@ func (h history) wanted(more []string) ([]string, error) {
 // install is the one use of the network while that is off. It runs where the model has written nothing, and
 // takes only wheels, so no code of the model's choosing runs. The result then replaces the home's packages.
 func (s *shell) install(ctx context.Context, packages []string, limit time.Duration) (transcript.Line, error) {
+	kept, keptErr := s.kept()
 	dir, err := s.scratch()
-	if err != nil {
+	if err := errors.Join(keptErr, err); err != nil {
 		return transcript.Line{Kind: transcript.Output, Stop: LabError}, err
 	}
 	defer sandbox.Remove(dir) //nolint:errcheck // the next use of it tries again
 	index := s.Settings.Sandbox.PackageIndex
 	job := s.job(dir, "python3 -I -m pip install --isolated --quiet --no-input --no-cache-dir --no-compile --disable-pip-version-check --only-binary=:all: --target=/work/new --index-url="+
 		sandbox.Quote(index)+" -- "+strings.Join(packages, " "), limit)
-	used, _ := sandbox.Usage(s.home()) // if that fails, the next command says so
-	replaced, _ := sandbox.Usage(filepath.Join(s.home(), packagesDir))
-	job.Network, job.Limits.Disk = true, max(job.Limits.Disk-used+replaced, minDisk)
+	job.Network, job.Limits.Disk = true, max(job.Limits.Disk-kept, minDisk)
 	line, err := s.watch(ctx, job)
 	if address, _ := url.Parse(index); strings.Contains(line.Text, address.Hostname()) { // a mirror's name may be the operator's
 		line.Text = strings.ReplaceAll(line.Text, address.Hostname(), withheld)

@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/bundle"
@@ -19,6 +20,9 @@ import (
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/protocol"
 )
+
+// maxSkew is how far the lab's clock is taken to be ahead of a host's.
+const maxSkew = 10 * time.Minute
 
 // A Paper is one whose review is over.
 type Paper struct {
@@ -200,6 +204,9 @@ func (p *Project) advance(ctx context.Context, o Operator, agent *client.Agent, 
 	}
 	dir, err := p.assemble(paper.Run, o.Key)
 	if errors.Is(err, errLost) { // or it would hold back every later transcript and paper
+		if doubt := p.neverSent(ctx, agent, paper); doubt != nil {
+			return fmt.Errorf("its files in %s are lost, and it may have been sent; put them back if this lasts: %w", p.path(papersDir), doubt)
+		}
 		paper.State, paper.Reason = "refused", err.Error()
 	}
 	if err != nil {
@@ -224,6 +231,29 @@ func (p *Project) advance(ctx context.Context, o Operator, agent *client.Agent, 
 		paper.State, paper.Bundle = "sealed", published.Bundle
 	}
 	return err
+}
+
+// neverSent says why a paper whose hash is no longer known may be in a round that keeps its
+// transcript secret, or is nil.
+func (p *Project) neverSent(ctx context.Context, agent *client.Agent, paper *Paper) error {
+	list, err := agent.Rounds(ctx, "")
+	if err != nil {
+		return err
+	}
+	if len(list.Unreached) > 0 {
+		return fmt.Errorf("%s has not answered", wire.Printable(list.Unreached[0].Name))
+	}
+	began, _ := wire.ParseTime(p.history[paper.Run-1].lines[0].Time)
+	known := p.Report().Papers
+	for _, round := range list.Rounds {
+		other := Paper{State: "sealed"}
+		other.follow([]client.HostedRound{round})
+		if (other.secret() || other.hazardous()) && round.SealedAt >= wire.FormatTime(began.Add(-maxSkew)) &&
+			!slices.ContainsFunc(known, func(k Paper) bool { return k.Bundle == round.Bundle }) {
+			return fmt.Errorf("it could be %s, which is %s", wire.Printable(round.Bundle), other.State)
+		}
+	}
+	return nil
 }
 
 // follow takes the furthest that any host has come with it.
