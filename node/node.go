@@ -4,6 +4,9 @@
 // The node's settings are in that directory's node.toml, and its federation in the file that
 // package federation reads. Talk to it through package client. The sjnode command can administer,
 // check and back up the directory while your program runs the node.
+//
+// If a badger database in the process, yours included, cannot sync its MANIFEST, the process
+// exits with status 2: going on could leave a database that never opens again.
 package node
 
 import (

@@ -75,15 +75,15 @@ func (t *Testnet) Up(ctx context.Context, opts UpOptions) (err error) {
 	if s.conditions, err = live.Read(t.Dir); err != nil {
 		return err
 	}
-	defer s.workers.Wait()
-	var stop context.CancelFunc
-	s.life, stop = context.WithCancel(ctx)
-	defer stop()
-	defer func() {
+	defer func() { // after the nodes, so that whoever sees it go finds their ports free
 		s.controlling.Lock() // a restart would write the file again
 		defer s.controlling.Unlock()
 		_ = os.Remove(ready)
 	}()
+	defer s.workers.Wait()
+	var stop context.CancelFunc
+	s.life, stop = context.WithCancel(ctx)
+	defer stop()
 	s.starting, s.started = context.WithCancelCause(s.life)
 	defer s.started(nil)
 	if err := s.start(); ctx.Err() != nil {

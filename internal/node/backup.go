@@ -214,7 +214,7 @@ func (n *Node) lockStopped() error {
 	if locked, err := lock.TryLock(); err != nil {
 		return err
 	} else if !locked {
-		return fmt.Errorf("%s is in use by a node that is running or starting, or by another command", n.dir)
+		return fmt.Errorf("%s is in use by a node that is running, starting or stopping, or by another command", n.dir)
 	}
 	n.onClose(lock.Close)
 	return nil

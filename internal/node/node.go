@@ -122,7 +122,7 @@ func (n *Node) claim() (parts core.Parts, err error) {
 	if locked, err := lock.TryLock(); err != nil {
 		return parts, err
 	} else if !locked {
-		return parts, fmt.Errorf("a node is already running in %s; two would fork its log", n.dir)
+		return parts, fmt.Errorf("a node is already running in %s, or has yet to finish stopping; two would fork its log", n.dir)
 	}
 	n.onClose(lock.Close)
 	if n.key, err = keyfile.Read(n.path(keyFile)); errors.Is(err, os.ErrNotExist) {
@@ -187,6 +187,7 @@ func (n *Node) start() error {
 	if err != nil {
 		return err
 	}
+	n.catchEdit()
 	n.serve(socket, n.withControl(n.metrics.Local(n.core.Local)))
 	n.serve(listener, n.metrics.Count(n.core.Public), n.guard)
 	return nil

@@ -56,6 +56,14 @@ func (n *Node) reload() (*Reloaded, error) {
 	return r, nil
 }
 
+// catchEdit puts in force an edit made during the start, whose maker found no socket to ask for a
+// reload on. The socket must be open by now, so that any later one does.
+func (n *Node) catchEdit() {
+	if file, err := n.loadFederation(true); err == nil && len(changes(n.core.Federation.Config(), file)) > 0 {
+		_, _ = n.reloadFederation() // which logs a failure
+	}
+}
+
 func (n *Node) reloadFederation() (*Reloaded, error) {
 	old := n.core.Federation.Config()
 	c, err := n.loadFederation(len(old.Members) == 1)
