@@ -20,6 +20,9 @@ import (
 // floorSample is how many entries the floor goes round.
 const floorSample = 256
 
+// minFloorCPU is the seconds of CPU time that it is taken over at least.
+const minFloorCPU = 0.05
+
 // floor returns how many of some entries this process can verify and hash in a CPU-second.
 // It does the least that any node must: keys are unpacked, and JSON and hex read, beforehand.
 func floor(plans []plan, hold time.Duration) (float64, error) {
@@ -43,7 +46,8 @@ func floor(plans []plan, hold time.Duration) (float64, error) {
 	}
 	runtime.GC()
 	before, done := ownCPU(), 0
-	for began := time.Now(); time.Since(began) < hold; done++ {
+	// The CPU clock moves in ticks, and a busy machine may not give this process one in that time.
+	for began := time.Now(); time.Since(began) < hold || done%floorSample > 0 || ownCPU()-before < minFloorCPU; done++ {
 		p := &all[done%len(all)]
 		sha256.Sum256(p.entry)
 		if !wire.VerifyEd25519(p.ed, p.payload, p.sig[:ed25519.SignatureSize]) || !wire.VerifyMLDSA(&p.ml, p.payload, p.sig[ed25519.SignatureSize:]) {

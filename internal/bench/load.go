@@ -68,10 +68,15 @@ func obey(ctx context.Context, err error) bool {
 	return ok && refusal.Status == http.StatusServiceUnavailable && refusal.RetryAfterSeconds > 0 && wake.Sleep(ctx, time.Duration(refusal.RetryAfterSeconds)*time.Second, nil)
 }
 
-// insist is [call] as a well-behaved client makes it: again, when the node says to.
+// insist is [call] as a well-behaved client makes it.
 func insist(ctx context.Context, url string, body []byte, reply any) error {
+	return persist(ctx, func() error { return call(ctx, url, body, reply) })
+}
+
+// persist tries again when the node says to.
+func persist(ctx context.Context, try func() error) error {
 	for began := time.Now(); ; {
-		if err := call(ctx, url, body, reply); time.Since(began) > maxStall || !obey(ctx, err) {
+		if err := try(); time.Since(began) > maxStall || !obey(ctx, err) {
 			return err
 		}
 	}
@@ -81,7 +86,7 @@ func insist(ctx context.Context, url string, body []byte, reply any) error {
 type load struct {
 	what           string // in the plural
 	clients, count int
-	hold           time.Duration // if set, no call starts after it
+	hold           time.Duration // if set, no call but the first starts after it
 	rate           float64       // if set, call i is due at i/rate seconds, and is timed from then
 	do             func(ctx context.Context, i int) error
 }
@@ -112,7 +117,7 @@ func (r *run) drive(ctx context.Context, l load) (latencies, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	for range l.clients {
 		group.Go(func() error {
-			for l.hold == 0 || time.Since(began) < l.hold {
+			for l.hold == 0 || time.Since(began) < l.hold || next.Load() == 0 {
 				i, start := int(next.Add(1))-1, time.Now()
 				if i >= l.count {
 					break

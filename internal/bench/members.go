@@ -44,6 +44,9 @@ func (r *run) membersOf(ctx context.Context, size int) error {
 	if err = errors.Join(err, n.up(ctx)); err != nil {
 		return err
 	}
+	if _, err := n.quiet(ctx); err != nil { // or what a start costs would count as idling
+		return err
+	}
 	idle, err := n.measure(ctx, fmt.Sprint("members-idle-", size), hold/2, func() error { wake.Sleep(ctx, hold/2, nil); return ctx.Err() })
 	if err != nil {
 		return err

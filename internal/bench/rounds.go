@@ -113,7 +113,8 @@ func (r *run) rounds(ctx context.Context) error {
 func (d docket) work(ctx context.Context, agent *client.Agent, over *atomic.Bool) error {
 	for {
 		last := over.Load()
-		offer, err := agent.TakeJob(ctx, capacity)
+		var offer *client.Offer
+		err := persist(ctx, func() (err error) { offer, err = agent.TakeJob(ctx, capacity); return err })
 		if err == nil && offer.Job != nil {
 			err = d.answer(ctx, agent, offer.Job)
 		} else if err == nil && last {
@@ -152,7 +153,8 @@ func (d docket) answer(ctx context.Context, agent *client.Agent, job *client.Job
 	if verdict != "" {
 		a.Verdicts, a.Evidence = map[string]string{"": verdict}, map[string][]byte{"report.md": []byte("A benchmark's answer to " + job.ID + ". Nothing was read or run.\n")}
 	}
-	if _, err = agent.Answer(ctx, job, a); err == nil && w != nil && w.left.Add(-1) == 0 {
+	err = persist(ctx, func() error { _, err := agent.Answer(ctx, job, a); return err })
+	if err == nil && w != nil && w.left.Add(-1) == 0 {
 		close(w.over)
 	}
 	return err
