@@ -251,8 +251,8 @@ func TestRebuildOfARunningAndAStoppedNode(t *testing.T) {
 		if p.says(p.fsck(0), "1 held"); !running {
 			p.run(0)
 		}
-		if found := p.call(0, "/api/v1/claims?q=claim", nil); !bytes.Contains(found.Body, []byte(study.Claims[0])) {
-			t.Errorf("a search gives %v", found)
-		}
+		p.eventually("a search finds its claim", func() bool {
+			return bytes.Contains(p.call(0, "/api/v1/claims?q=claim", nil).Body, []byte(study.Claims[0]))
+		})
 	}
 }

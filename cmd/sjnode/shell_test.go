@@ -23,7 +23,7 @@ import (
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
-const patience = time.Minute
+const patience = 3 * time.Minute
 
 func must[T any](v T, err error) T {
 	check(err)

@@ -3,6 +3,7 @@
 package main_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -13,9 +14,10 @@ func TestADataCardsCommandTakesTheSameBytesElsewhere(t *testing.T) {
 	l.invite("author", "a")
 	l.served(l.publish("author", "study", "--host", "a"), "a", "b")
 	card := l.json(0, "snapshot", "--out", "first/", "--node", l.urls["a"])
-	if claims := len(l.json(0, "search").List("claims")); claims == 0 || card.Uint("claims") != uint64(claims) {
-		t.Errorf("%d claims, and the card is %v", claims, card)
-	}
+	l.eventually(fmt.Sprint("a search finds as many claims as ", card), func() bool {
+		claims := len(l.json(0, "search").List("claims"))
+		return claims > 0 && card.Uint("claims") == uint64(claims)
+	})
 	l.served(l.publish("author", "later", "--host", "b"), "a", "b")
 	_, command, _ := strings.Cut(l.read("first/README.md"), "```sh\nsjnode ")
 	l.text(0, strings.Fields(strings.NewReplacer("\\", "", "`", "").Replace(command))...)

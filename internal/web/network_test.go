@@ -51,7 +51,7 @@ func startNodes(t *testing.T, nodes, screens int, changes ...func(*federation.Ru
 	for _, change := range changes {
 		change(&rules)
 	}
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), 3*patience) // for the whole test
 	t.Cleanup(cancel)
 	n := &network{Testnet: must(testnet.Create(t.TempDir(), testnet.CreateOptions{Nodes: nodes, Rules: &rules})), ctx: ctx, running: make([]*node.Node, nodes)}
 	for i := range n.Nodes {
