@@ -6,6 +6,7 @@ import (
 	"encoding/base32"
 	"errors"
 	"fmt"
+	"slices"
 	"sort"
 	"strings"
 	"time"
@@ -151,23 +152,49 @@ func (c *Client) RecoverKey(ctx context.Context, o *Operator, next *protocol.Key
 
 // IndexAt returns the index of a member's first entry at or after t, or the size
 // of its log if there is none. With the zero time it returns the size.
+//
+// An index from an old copy would have a recovery erase work that was to be kept. So only
+// the member itself is asked for the size. For a time, which the member checks against the
+// index, a node that is in step with it will do if the member cannot be asked.
 func (c *Client) IndexAt(ctx context.Context, log string, t time.Time) (uint64, error) {
-	base := "/logs/" + log + "/api/v1/log"
-	own, err := ask[struct {
-		Head protocol.TreeHead `json:"tree_head"`
-	}](ctx, c, base, nil)
-	if err != nil {
+	base, m, err := c.closest(ctx, log)
+	switch {
+	case err != nil:
 		return 0, err
+	case m.State != "ok":
+		return 0, &Error{Code: string(wire.CodeUnavailable), Message: wire.Printable(fmt.Sprintf(
+			"%s is %s, so what can be read of its log may be old; try again later, or use another node", m.Name, m.State))}
+	case t.IsZero() && !m.Self:
+		return 0, &Error{Code: string(wire.CodeUnavailable), Message: wire.Printable(fmt.Sprintf(
+			"%s cannot be asked directly, and a copy of its log may be old; give its address as the node, or give a time as --since", m.Name))}
+	case t.IsZero():
+		return m.Size, nil
 	}
-	if t.IsZero() {
-		return own.Head.Size, nil
-	}
-	index := sort.Search(int(own.Head.Size), func(i int) bool {
-		receipt, askErr := ask[protocol.Receipt](ctx, c, fmt.Sprintf("%s/entries/%d", base, i), nil)
-		err = errors.Join(err, askErr)
+	index := sort.Search(int(m.Size), func(i int) bool {
+		var receipt protocol.Receipt
+		err = errors.Join(err, c.call(ctx, callTimeout, fmt.Sprintf("%s/logs/%s/api/v1/log/entries/%d", base, log, i), nil, &receipt))
 		return err != nil || !receipt.Time().Before(t)
 	})
 	return uint64(index), err
+}
+
+// closest returns a member as it sees itself or, if it does not answer, as another node sees
+// it, and the address of whichever answered.
+func (c *Client) closest(ctx context.Context, log string) (base string, m *Member, err error) {
+	f, base, err := c.federation(ctx)
+	if err != nil {
+		return "", nil, err
+	}
+	listed := func(m Member) bool { return m.Log == log }
+	if own, theirs := f.url(log), new(Federation); own != "" && own != base {
+		if c.call(ctx, callTimeout, own+"/api/v1/federation", nil, theirs) == nil && slices.ContainsFunc(theirs.Members, listed) {
+			f, base = theirs, own
+		}
+	}
+	if i := slices.IndexFunc(f.Members, listed); i >= 0 {
+		return base, &f.Members[i], nil
+	}
+	return "", nil, &Error{Code: string(wire.CodeNotFound), Message: fmt.Sprintf(`no member has the log %s; "sjnode status" lists them`, wire.Quote(log))}
 }
 
 // newCode draws a code of 160 bits, for a person to pass on.

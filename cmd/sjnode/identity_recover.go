@@ -34,13 +34,16 @@ func (c *cli) keyRecover() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		index, from, err := disownFrom(ctx, api, o.Home, since)
+		disown, from, err := disownFrom(ctx, api, o.Home, since)
 		if err != nil {
 			return err
 		}
-		var disown *uint64
-		if since != "" {
-			disown = &index
+		// What is signed always names an index. An invited operator's home needs none.
+		index := func() (uint64, error) {
+			if disown != nil {
+				return *disown, nil
+			}
+			return api.IndexAt(ctx, o.Home, time.Time{})
 		}
 		if receipt, err := recoveredBefore(ctx, api, o, next); err != nil {
 			return err
@@ -57,7 +60,11 @@ func (c *cli) keyRecover() *cobra.Command {
 		case identity.Kind == "vouched" && printOnly:
 			return usageError{errors.New("a vouched operator has nothing to publish; leave --print out, and the command gives a link for its voucher")}
 		case identity.Kind == "vouched":
-			receipt, err := c.askVoucher(ctx, api, o, next, index, from)
+			at, err := index()
+			if err != nil {
+				return err
+			}
+			receipt, err := c.askVoucher(ctx, api, o, next, at, from)
 			if err != nil {
 				return err
 			}
@@ -70,7 +77,11 @@ func (c *cli) keyRecover() *cobra.Command {
 			c.print(map[string]any{"publish": p}, func() { c.printf("%s\nThen run this command without --print.\n", p) })
 			return nil
 		}
-		receipt, err := api.RecoverKey(ctx, o, next, index, from)
+		at, err := index()
+		if err != nil {
+			return err
+		}
+		receipt, err := api.RecoverKey(ctx, o, next, at, from)
 		if err != nil {
 			return c.explain(err, p)
 		}
@@ -82,21 +93,22 @@ func (c *cli) keyRecover() *cobra.Command {
 	return cmd
 }
 
-// disownFrom reads --since. Without it, nothing that is logged is disowned.
-func disownFrom(ctx context.Context, api *client.Client, home, since string) (uint64, time.Time, error) {
+// disownFrom reads --since. Without it, the index is nil.
+func disownFrom(ctx context.Context, api *client.Client, home, since string) (*uint64, time.Time, error) {
 	if index, err := strconv.ParseUint(since, 10, 53); err == nil {
-		return index, time.Time{}, nil
+		return &index, time.Time{}, nil
 	}
 	t, err := time.Parse(time.RFC3339, since)
 	switch {
 	case since == "":
+		return nil, time.Time{}, nil
 	case err != nil || t.IsZero():
-		return 0, t, usageError{fmt.Errorf("--since is %s; write a time with its zone, such as 2026-10-03T12:00:00Z, or a log index", wire.Quote(since))}
+		return nil, t, usageError{fmt.Errorf("--since is %s; write a time with its zone, such as 2026-10-03T12:00:00Z, or a log index", wire.Quote(since))}
 	case t.After(time.Now()):
-		return 0, t, usageError{fmt.Errorf("--since is in the future, and would disown nothing; check its zone, as it is now %s", wire.FormatTime(time.Now()))}
+		return nil, t, usageError{fmt.Errorf("--since is in the future, and would disown nothing; check its zone, as it is now %s", wire.FormatTime(time.Now()))}
 	}
 	index, err := api.IndexAt(ctx, home, t)
-	return index, t, err
+	return &index, t, err
 }
 
 // recoveredBefore returns the receipt of the recovery that made this key the
