@@ -16,7 +16,7 @@ import (
 
 // checkAgainstRecord applies the rules of acceptance that need the author.
 func (d *Door) checkAgainstRecord(ctx context.Context, s *submission, author *rules.Operator) error {
-	return errors.Join(d.checkAnonymous(s, author), d.checkPlans(s, author), d.checkPosts(ctx, s, author), d.checkCorrection(ctx, s, author))
+	return errors.Join(d.checkAnonymous(s, author), d.checkPlans(ctx, s, author), d.checkPosts(ctx, s, author), d.checkCorrection(ctx, s, author))
 }
 
 // identifiers returns what would tell a verifier whose work it is checking.
@@ -79,13 +79,19 @@ func (d *Door) checkAnonymous(s *submission, author *rules.Operator) error {
 
 // checkPlans makes a bundle that reports its author's pre-registration carry the
 // registered plan. Anyone may cite another operator's.
-func (d *Door) checkPlans(s *submission, author *rules.Operator) error {
+func (d *Door) checkPlans(ctx context.Context, s *submission, author *rules.Operator) error {
+	heard := false
 	for i, id := range s.bundle.References {
 		if !wire.IsID("prereg", id) {
 			continue
 		}
-		at := wire.Pointer("").Index(i).Member("id")
-		switch registered, err := d.Record.Preregistration(id); {
+		registered, err := d.Record.Preregistration(id)
+		if registered == nil && err == nil && !heard { // it may be new, and on another log
+			d.Identity.Refresh(ctx)
+			heard = true
+			registered, err = d.Record.Preregistration(id)
+		}
+		switch at := wire.Pointer("").Index(i).Member("id"); {
 		case err != nil:
 			return err
 		case registered == nil:

@@ -149,6 +149,14 @@ func reportOf(by *agenttest.Agent, id, plan string) *agenttest.Study {
 	return by.Study(id, "The result of "+id).With("plan/analysis.md", plan).With("references.json", fmt.Sprintf(`[{"id":%q}]`, id))
 }
 
+func TestAStudyMayReportAPlanThatAnotherMemberHasJustLogged(t *testing.T) {
+	onBoard(t, func(s board) {
+		id, body := planOf(s.agent, "plan", time.Now())
+		s.must(s.c, "/api/v1/entries", body)
+		s.must(s.a, "/api/v1/bundles", reportOf(s.agent, id, "plan").Body(""))
+	})
+}
+
 func TestPreregistrationIsReportedOrShownAsNot(t *testing.T) {
 	onBoard(t, func(s board) {
 		const route = "/api/v1/entries"
