@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -236,6 +237,30 @@ func TestSettingsAreChecked(t *testing.T) {
 		key, _, _ := strings.Cut(old, " ")
 		if _, err := Inspect(dir); (err == nil) != (key == "gpu") || err != nil && !strings.Contains(err.Error(), key+" must") {
 			t.Errorf("%s: %v", bad, err)
+		}
+	}
+}
+
+func TestAPaperIsWithdrawnOnlyOnceEveryHostThatMayHaveItHasSaidSo(t *testing.T) {
+	members := client.Federation{Members: []client.Member{{Name: "b", Log: "log:b", URL: "http://127.0.0.1:1"}, {Name: "outbound", Log: "log:c"}}}
+	node := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _ = json.NewEncoder(w).Encode(members) }))
+	defer node.Close()
+	api, _ := client.New(node.URL)
+	for _, c := range []struct{ reasons, silent, want string }{
+		{"voided", "", "withdrawn voided"},
+		{"voided", "log:b", "sealed "},
+		{"voided", "log:c", "withdrawn voided"},
+		{"voided private_data voided", "log:b", "withdrawn private_data"},
+	} {
+		paper, list := Paper{State: "sealed"}, new(client.RoundList)
+		for reason := range strings.FieldsSeq(c.reasons) {
+			list.Rounds = append(list.Rounds, client.HostedRound{Round: client.Round{State: "withdrawn", Reason: reason}})
+		}
+		if c.silent != "" {
+			list.Unreached = []client.Unreached{{Log: c.silent}}
+		}
+		if err := paper.conclude(t.Context(), Operator{API: api}, list); paper.State+" "+paper.Reason != c.want || (err != nil) != paper.secret() {
+			t.Errorf("%+v: got %+v, %v", c, paper, err)
 		}
 	}
 }

@@ -182,6 +182,14 @@ func TestReview(t *testing.T) {
 			}
 			p.note(must(p.try(p.ctx, submit, finish(""))))
 		},
+		"a lost paper that was published is found again": func(p *project) {
+			p.reviewer.Queue(noFaults)
+			study := p.note(p.run(lab.Finished, experiment, writeUp(""), submit, finish(""))).Hash
+			check(errors.Join(os.Remove(p.path("state.json")), os.RemoveAll(p.path("papers"))))
+			if report := p.sync(); report.Papers[0] != (lab.Paper{Run: 1, State: "open", Bundle: study}) || len(report.Problems) > 0 {
+				p.Errorf("%+v", report)
+			}
+		},
 		"what the money leaves unread is in the note": func(p *project) {
 			p.scriptReviewer(func(llmtest.Request) llmtest.Reply { return noFaults })
 			p.set("budget", "review_usd = 0.19")

@@ -10,7 +10,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/internal/bundle"
@@ -20,9 +19,6 @@ import (
 	"github.com/sjnode/sjnode/internal/wire"
 	"github.com/sjnode/sjnode/protocol"
 )
-
-// maxSkew is how far the lab's clock is taken to be ahead of a host's.
-const maxSkew = 10 * time.Minute
 
 // A Paper is one whose review is over.
 type Paper struct {
@@ -192,7 +188,7 @@ func (p *Project) advance(ctx context.Context, o Operator, agent *client.Agent, 
 	if paper.State == "sealed" {
 		list, err := agent.Rounds(ctx, paper.Bundle)
 		if err == nil {
-			paper.follow(list.Rounds)
+			err = paper.conclude(ctx, o, list)
 		}
 		if !refusedAs(err, wire.CodeNotFound) { // otherwise its host has lost it, or has been retired
 			return err
@@ -203,13 +199,9 @@ func (p *Project) advance(ctx context.Context, o Operator, agent *client.Agent, 
 		return err
 	}
 	dir, err := p.assemble(paper.Run, o.Key)
-	if errors.Is(err, errLost) { // or it would hold back every later transcript and paper
-		if doubt := p.neverSent(ctx, agent, paper); doubt != nil {
-			return fmt.Errorf("its files in %s are lost, and it may have been sent; put them back if this lasts: %w", p.path(papersDir), doubt)
-		}
-		paper.State, paper.Reason = "refused", err.Error()
-	}
-	if err != nil {
+	if errors.Is(err, errLost) {
+		return p.settleLost(ctx, o, agent, paper, err)
+	} else if err != nil {
 		return err
 	}
 	defer sandbox.Remove(dir) //nolint:errcheck // the next use of it tries again
@@ -220,8 +212,8 @@ func (p *Project) advance(ctx context.Context, o Operator, agent *client.Agent, 
 	case refusedAs(err, wire.CodeConflict): // an answer was lost, and the round has ended since
 		if folder, _, _ := bundle.LoadFolder(dir); folder != nil {
 			if list, unknown := agent.Rounds(ctx, folder.Files.Hash()); unknown == nil {
-				paper.Bundle, err = folder.Files.Hash(), nil
-				paper.follow(list.Rounds)
+				paper.State, paper.Bundle = "sealed", folder.Files.Hash()
+				err = paper.conclude(ctx, o, list)
 			}
 		}
 	case err != nil:
@@ -233,24 +225,30 @@ func (p *Project) advance(ctx context.Context, o Operator, agent *client.Agent, 
 	return err
 }
 
-// neverSent says why a paper whose hash is no longer known may be in a round that keeps its
-// transcript secret, or is nil.
-func (p *Project) neverSent(ctx context.Context, agent *client.Agent, paper *Paper) error {
-	list, err := agent.Rounds(ctx, "")
+// conclude is follow, but takes no withdrawal for the end while a member that may have it sealed is silent.
+func (p *Paper) conclude(ctx context.Context, o Operator, list *client.RoundList) error {
+	next := *p
+	if next.follow(list.Rounds); next.State == "withdrawn" && !next.hazardous() {
+		if err := silence(ctx, o, list); err != nil {
+			return fmt.Errorf("it is withdrawn at one host, but may be sealed at another: %w", err)
+		}
+	}
+	*p = next
+	return nil
+}
+
+// silence names a member that could have been sent a paper, and has not answered.
+func silence(ctx context.Context, o Operator, list *client.RoundList) error {
+	if len(list.Unreached) == 0 {
+		return nil
+	}
+	f, err := o.API.Federation(ctx)
 	if err != nil {
 		return err
 	}
-	if len(list.Unreached) > 0 {
-		return fmt.Errorf("%s has not answered", wire.Printable(list.Unreached[0].Name))
-	}
-	began, _ := wire.ParseTime(p.history[paper.Run-1].lines[0].Time)
-	known := p.Report().Papers
-	for _, round := range list.Rounds {
-		other := Paper{State: "sealed"}
-		other.follow([]client.HostedRound{round})
-		if (other.secret() || other.hazardous()) && round.SealedAt >= wire.FormatTime(began.Add(-maxSkew)) &&
-			!slices.ContainsFunc(known, func(k Paper) bool { return k.Bundle == round.Bundle }) {
-			return fmt.Errorf("it could be %s, which is %s", wire.Printable(round.Bundle), other.State)
+	for _, silent := range list.Unreached {
+		if slices.ContainsFunc(f.Members, func(m client.Member) bool { return m.Log == silent.Log && (m.URL != "" || m.Self) }) {
+			return fmt.Errorf("%s has not answered", wire.Printable(silent.Name))
 		}
 	}
 	return nil
@@ -262,7 +260,11 @@ func (p *Paper) follow(rounds []client.HostedRound) {
 	case slices.ContainsFunc(rounds, func(r client.HostedRound) bool { return r.State == "open" || r.Reason == "opened_elsewhere" }):
 		p.State = "open"
 	case !slices.ContainsFunc(rounds, func(r client.HostedRound) bool { return r.State != "withdrawn" }):
-		p.State, p.Reason = "withdrawn", rounds[0].Reason
+		for _, round := range rounds { // a hazard at any host outweighs a void at another
+			if p.State, p.Reason = "withdrawn", round.Reason; p.hazardous() {
+				break
+			}
+		}
 	}
 }
 
