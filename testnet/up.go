@@ -75,12 +75,12 @@ func (t *Testnet) Up(ctx context.Context, opts UpOptions) (err error) {
 	if s.conditions, err = live.Read(t.Dir); err != nil {
 		return err
 	}
-	defer func() { // after the nodes, so that whoever sees it go finds their ports free
-		s.controlling.Lock() // a restart would write the file again
+	defer func() {
+		s.controlling.Lock() // a restart would add a worker, and write the file again
 		defer s.controlling.Unlock()
-		_ = os.Remove(ready)
+		s.workers.Wait()
+		_ = os.Remove(ready) // last, so that whoever sees it go finds the ports free
 	}()
-	defer s.workers.Wait()
 	var stop context.CancelFunc
 	s.life, stop = context.WithCancel(ctx)
 	defer stop()
