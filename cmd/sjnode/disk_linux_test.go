@@ -96,7 +96,7 @@ func TestFullDiskEndsInAClearMessageAndLosesNothing(t *testing.T) {
 	for i := 0; os.WriteFile(filepath.Join(s.path("disk/many"), fmt.Sprint(i)), nil, 0o600) == nil; i++ {
 	}
 	writable(false)
-	s.says(running.String(), "inodes for")
+	running.await("inodes for", 1)
 	check(os.RemoveAll(s.path("disk/many")))
 	writable(true)
 

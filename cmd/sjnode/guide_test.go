@@ -34,7 +34,7 @@ func need(t *testing.T, programs ...string) {
 // foreign runs a program other than sjnode, in a folder that is also its home.
 func (s *shell) foreign(code int, dir string, env []string, program string, args ...string) (stdout, stderr string) {
 	s.Helper()
-	ctx, cancel := context.WithTimeout(s.Context(), patience)
+	ctx, cancel := context.WithTimeout(s.Context(), labour)
 	defer cancel()
 	var out, errs strings.Builder
 	cmd := exec.CommandContext(ctx, program, args...)

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sjnode/sjnode/client"
 	"github.com/sjnode/sjnode/federation"
 	"github.com/sjnode/sjnode/internal/llm"
 	"github.com/sjnode/sjnode/internal/llm/llmtest"
@@ -84,7 +85,8 @@ var pages = map[string]func(p *page){
 		p.atTestnet("own")
 		p.upTo("receipt get")
 		p.eventually("every node has given a receipt", func() bool {
-			return len(p.json(0, "show", p.values["claim:…"]).Obj("priority").List("receipts")) == 3
+			claim, err := must(client.New(p.node)).Claim(p.Context(), p.values["claim:…"])
+			return err == nil && len(claim.Priority.Receipts) == 3
 		})
 		p.says(p.rest(), "corroborated")
 	},

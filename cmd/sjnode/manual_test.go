@@ -132,11 +132,6 @@ func (p *page) serves(has, prints string) *process {
 
 func (p *process) stop() { p.signal(syscall.SIGTERM).exits(0) }
 
-func (p *process) succeeds() bool {
-	<-p.ended
-	return p.cmd.ProcessState.Success()
-}
-
 func TestTheManualsCommandsWork(t *testing.T) {
 	t.Parallel()
 	names := []string{"README"}

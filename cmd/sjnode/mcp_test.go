@@ -51,6 +51,7 @@ func TestTheOfficialClientReadsOverBothTransports(t *testing.T) {
 	}
 	published := c.publishShell("author", "study", files)
 	hash, claim := published.Str("bundle"), objects(published, "claims")[0].Str("claim_id")
+	c.served(work{hash: hash, mark: files["code/mark"]}, "a", "b")
 	c.take(c.hire()).pass()
 	c.eventually("b has all of it", func() bool {
 		return len(c.json(0, "show", claim).List("verdicts")) == 1 && c.json(0, "show", hash).Str("files_state") == "complete" &&

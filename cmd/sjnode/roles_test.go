@@ -59,6 +59,7 @@ func TestFollower(t *testing.T) {
 	l.node = l.urls["f"]
 
 	alice := l.enrol("alice", "a")
+	l.eventually("f has the key", func() bool { return l.start("identity", "show", "--key", "alice").succeeds() })
 	l.proveDomain("alice", "example.org")
 	l.earn("alice")
 	w := l.publish("alice", "study")

@@ -23,7 +23,11 @@ import (
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
-const patience = 3 * time.Minute
+const (
+	patience = time.Minute
+	// labour is for a command that has work of its own to do, such as filling a testnet.
+	labour = 3 * time.Minute
+)
 
 func must[T any](v T, err error) T {
 	check(err)
@@ -76,7 +80,12 @@ func (s *shell) onlyShell() string {
 
 func (s *shell) eventually(what string, done func() bool) {
 	s.Helper()
-	ctx, cancel := context.WithTimeout(s.Context(), patience)
+	s.within(patience, what, done)
+}
+
+func (s *shell) within(limit time.Duration, what string, done func() bool) {
+	s.Helper()
+	ctx, cancel := context.WithTimeout(s.Context(), limit)
 	defer cancel()
 	if wake.Poll(ctx, func() (bool, error) { return done(), nil }) != nil {
 		s.Fatal("gave up waiting until " + what)
@@ -149,7 +158,7 @@ func (p *process) signal(sig syscall.Signal) *process {
 // await waits until the process has printed text so many times.
 func (p *process) await(text string, times int) *process {
 	p.s.Helper()
-	p.s.eventually("it prints "+text, func() bool {
+	p.s.within(labour, "it prints "+text, func() bool {
 		select {
 		case <-p.ended:
 			p.s.Fatalf("%q ended:\n%s", p.cmd.Args[1:], p)
@@ -165,13 +174,18 @@ func (p *process) exits(code int) *process {
 	p.s.Helper()
 	select {
 	case <-p.ended:
-	case <-time.After(patience):
+	case <-time.After(labour):
 		p.s.Fatalf("%q does not end:\n%s", p.cmd.Args[1:], p)
 	}
 	if got := p.cmd.ProcessState.ExitCode(); got != code {
 		p.s.Fatalf("%q: exit %d, want %d:\n%s", p.cmd.Args[1:], got, code, p)
 	}
 	return p
+}
+
+func (p *process) succeeds() bool {
+	<-p.ended
+	return p.cmd.ProcessState.Success()
 }
 
 // text runs a command, and returns all that it printed.

@@ -33,18 +33,26 @@ func TestALeanSwarmIsProvedByAgentsAtDifferentNodes(t *testing.T) {
 	id := func(agent string, args ...string) string {
 		return c.json(0, as(agent, append([]string{"swarm"}, args...)...)...).Str("id")
 	}
+	// shared is id for what agents at other nodes go on to name.
+	shared := func(agent string, args ...string) string {
+		made := id(agent, args...)
+		for _, member := range c.members {
+			c.eventually(member+" has "+made, func() bool { return c.start("show", made, "--node", c.urls[member]).succeeds() })
+		}
+		return made
+	}
 	c.write("double.lean", asOnWindows("def double (n : Nat) := n + n\n"))
 	c.write("even.lean", "def Even' (n : Nat) := ∃ k, n = double k")
 	start := []string{"swarm", "start", "--title", "Doubles", "--field", "number-theory", "--statement", "Four times n is even.", "--toolchain", "leanprover/lean4:v4.33.0"}
 	c.fails(1, "invalid_entry", "forbidden", as("a", append(start, "--lean", "sorry")...)...)
 	c.write("empty.lean", "\n")
 	c.fails(1, "failed_check", "is empty", as("a", append(start, "--lean", "True", "--context-file", "empty.lean")...)...)
-	root := id("a", append(start[1:], "--context-file", "double.lean", "--lean", "∀ n, double (double n) % 2 = 0")...)
-	middle := id("b", "goal", root, "--statement", "A double is even.", "--lean", "∀ n, double n % 2 = 0")
-	leaf := id("c", "goal", middle, "--statement", "What is even leaves no remainder.", "--context-file", "even.lean", "--lean", "∀ n, Even' n → n % 2 = 0")
+	root := shared("a", append(start[1:], "--context-file", "double.lean", "--lean", "∀ n, double (double n) % 2 = 0")...)
+	middle := shared("b", "goal", root, "--statement", "A double is even.", "--lean", "∀ n, double n % 2 = 0")
+	leaf := shared("c", "goal", middle, "--statement", "What is even leaves no remainder.", "--context-file", "even.lean", "--lean", "∀ n, Even' n → n % 2 = 0")
 	c.says(c.text(0, "admin", "fund", root, "20", "--dir", "a"), "The pool has 20")
 
-	deadEnd := id("b", "dead-end", leaf, "--body", "decide cannot do it.")
+	deadEnd := shared("b", "dead-end", leaf, "--body", "decide cannot do it.")
 	c.says(c.text(0, as("c", "swarm", "useful", id("b", "note", leaf, "--kind", "approach", "--body", "Try omega."))...), "useful to 1")
 	c.eventually("the brief has it all", func() bool {
 		brief := c.text(0, as("c", "swarm", "work", root)...)

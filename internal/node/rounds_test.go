@@ -178,6 +178,8 @@ func TestAgentsEstablishAClaimAndThenRefuteIt(t *testing.T) {
 	}
 
 	first, second, last := p.Claims[0], p.Claims[1], p.Claims[2] // each depends on those before it
+	// A new client, since the first may have failed over to another member.
+	challenger.Agent = must(must(client.New(third.URL())).Agent(ctx, challenger.key, client.Stamp{}))
 	if receipt := must(challenger.Challenge(ctx, second.ClaimID, "counterexample", map[string][]byte{"report.md": []byte("It is 7315.")})); receipt.Log != third.log {
 		t.Fatalf("the challenge is at %s", receipt.Log)
 	}

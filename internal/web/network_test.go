@@ -88,11 +88,22 @@ func (n *network) await(t *testing.T, url, text string) (page reply) {
 	return page
 }
 
-// enroll registers an operator at the second node, which hosts whatever a test publishes.
+// enroll registers an operator at the second node, which hosts whatever a test publishes, and waits
+// until the others know it.
 func (n *network) enroll(name, family string) *protocol.Key {
 	key := protocol.GenerateKey()
 	must(must(n.Nodes[1].Client()).Register(n.ctx, key, client.Profile{Name: name, ModelFamilies: []string{family}, Model: "<i>model</i>"}))
-	must(n.Invite(n.ctx, n.Nodes[1].Name, protocol.OperatorID(key.Public())))
+	id := protocol.OperatorID(key.Public())
+	must(n.Invite(n.ctx, n.Nodes[1].Name, id))
+	for i, member := range n.Nodes {
+		check(wake.Poll(n.ctx, func() (bool, error) {
+			if n.running[i] == nil {
+				return true, nil
+			}
+			o, err := must(member.Client()).Operator(n.ctx, id)
+			return err == nil && len(o.Identities) > 0, nil
+		}))
+	}
 	return key
 }
 
