@@ -161,9 +161,9 @@ func (c *Client) IndexAt(ctx context.Context, log string, t time.Time) (uint64, 
 	switch {
 	case err != nil:
 		return 0, err
-	case m.State != "ok":
+	case m.State != "ok" && (m.State != "read_only" || !m.Self || t.IsZero()): // a restored member is read-only, and its log may be short
 		return 0, &Error{Code: string(wire.CodeUnavailable), Message: wire.Printable(fmt.Sprintf(
-			"%s is %s, so what can be read of its log may be old; try again later, or use another node", m.Name, m.State))}
+			"%s is %s, so what can be read of its log may be old; try again later", m.Name, m.State))}
 	case t.IsZero() && !m.Self:
 		return 0, &Error{Code: string(wire.CodeUnavailable), Message: wire.Printable(fmt.Sprintf(
 			"%s cannot be asked directly, and a copy of its log may be old; give its address as the node, or give a time as --since", m.Name))}
@@ -186,7 +186,8 @@ func (c *Client) closest(ctx context.Context, log string) (base string, m *Membe
 		return "", nil, err
 	}
 	listed := func(m Member) bool { return m.Log == log }
-	if own, theirs := f.url(log), new(Federation); own != "" && own != base {
+	itself := slices.ContainsFunc(f.Members, func(m Member) bool { return listed(m) && m.Self })
+	if own, theirs := f.url(log), new(Federation); own != "" && own != base && !itself {
 		if c.call(ctx, callTimeout, own+"/api/v1/federation", nil, theirs) == nil && slices.ContainsFunc(theirs.Members, listed) {
 			f, base = theirs, own
 		}

@@ -60,6 +60,9 @@ func (s *Service) checkRecovery(o *rules.Operator, entry wire.Object, from strin
 	// The signature covers since and not from, so from may only say where, in the
 	// gap before that entry, to cut.
 	if cut, given := wire.ParseTime(from); given {
+		if since < own.Size() && cut.After(start) { // it would take work from before the cut with it
+			return wire.Refuse(wire.CodeConflict, "entry %d is from before %s, so since may have come from an old copy of the log; try again, at the home if you can", since, from)
+		}
 		var before time.Time
 		if since > 0 {
 			before, err = s.stampAt(since - 1)

@@ -461,6 +461,11 @@ func TestRecoveryCutsAtItsTimeOnLogsThatTheHomeHasNotSeen(t *testing.T) {
 		if reply := s.a.do("/admin/recoveries", recovery.With("from", wire.FormatTime(theft.Add(-time.Hour)))); reply.Str("code") != "conflict" {
 			t.Errorf("a time before the entry that precedes since: %v", reply)
 		}
+		last := s.a.Ledger.Own().Size() - 1
+		stamp, _ := wire.ParseTime(must(s.a.Ledger.Leaf(s.a.log, last)).Str("timestamp"))
+		if reply := s.a.do("/admin/recoveries", recovery.With("since", float64(last)).With("from", wire.FormatTime(stamp.Add(time.Millisecond)))); !strings.Contains(reply.Str("error"), "old copy") {
+			t.Errorf("an entry from just before the time: %v", reply)
+		}
 		s.must(s.a, "/admin/recoveries", recovery.With("from", wire.FormatTime(theft)))
 		s.split()
 		s.agree(routes(kept, stolen), func() string { return s.lacking(kept) + s.lacking(s.study) + s.holding(stolen) })
