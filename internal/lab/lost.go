@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sjnode/sjnode/client"
+	"github.com/sjnode/sjnode/internal/transcript"
 	"github.com/sjnode/sjnode/internal/wire"
 )
 
@@ -25,6 +26,9 @@ func (p *Project) settleLost(ctx context.Context, o Operator, agent *client.Agen
 			paper.State, paper.Bundle = "open", study
 			return nil
 		}
+	} else if b, err := o.API.Bundle(ctx, paper.Bundle); err == nil && b.Withdrawn == "" { // its host has lost the round, which had opened
+		paper.State = "open"
+		return nil
 	}
 	paper.State, paper.Reason = "refused", lost.Error()
 	return lost
@@ -57,7 +61,7 @@ func (p *Project) trace(ctx context.Context, o Operator, agent *client.Agent, ru
 				doubt = err
 			case b.EditorialNote != nil && b.EditorialNote.Audited == note.Audited && b.EditorialNote.Run == run:
 				return round.Bundle, nil
-			case b.FilesState == client.FilesPending:
+			case b.FilesState == client.FilesPending, b.EditorialNote == nil && b.Files[transcript.NoteFile] != "":
 				doubt = fmt.Errorf("it could be %s, whose files have not arrived", wire.Printable(round.Bundle))
 			}
 		}
